@@ -1,0 +1,1 @@
+"""What users call: each function checks its arguments and describes one call."""

@@ -1,0 +1,1 @@
+"""Turns the arguments of each operation into loop nests. Nothing here needs a device."""

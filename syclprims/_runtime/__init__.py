@@ -1,0 +1,1 @@
+"""The only code that imports dpctl: devices, compiling, allocating, launching and order."""

@@ -1,0 +1,50 @@
+"""Finds devices and reads their capabilities."""
+
+from typing import TypeAlias
+
+import dpctl
+
+from syclprims._core.specs import DeviceCaps
+from syclprims._errors import DeviceError
+
+Device: TypeAlias = dpctl.SyclDevice
+Queue: TypeAlias = dpctl.SyclQueue
+
+_NO_DEVICE = """\
+SYCL finds no device.
+- For the CPU: `pip install intel-opencl-rt`, and import syclprims before the first dpnp array is
+  made, as drivers are looked up only once.
+- For an Intel GPU: install Intel's compute runtime (Debian and Ubuntu: intel-opencl-icd and
+  libze-intel-gpu1), and join the group that owns /dev/dri/renderD*, usually `render`.
+- ONEAPI_DEVICE_SELECTOR, OCL_ICD_FILENAMES and OCL_ICD_VENDORS can hide devices: unset them."""
+
+
+def all_devices() -> list[Device]:
+    """Every device that SYCL finds, or an error that says how to get one."""
+    devices: list[Device] = dpctl.get_devices()
+    if not devices:
+        raise DeviceError(_NO_DEVICE)
+    return devices
+
+
+def find_queue(selector: str | None = None) -> Queue:
+    """The queue that dpnp uses for a filter such as "level_zero:gpu", or by default."""
+    devices = all_devices()
+    try:
+        device = dpctl.SyclDevice(selector) if selector else dpctl.select_default_device()
+    except dpctl.SyclDeviceCreationError:
+        names = ", ".join(device.filter_string for device in devices)
+        raise DeviceError(f"no device matches {selector!r}; there are: {names}") from None
+    return dpctl.get_device_cached_queue(device)
+
+
+def caps_of(device: Device) -> DeviceCaps:
+    return DeviceCaps(
+        is_gpu=not device.is_cpu,
+        max_group_size=device.max_work_group_size,
+        local_bytes=device.local_mem_size,
+        compute_units=device.max_compute_units,
+        sub_group_sizes=tuple(device.sub_group_sizes),
+        fp16=device.has_aspect_fp16,
+        fp64=device.has_aspect_fp64,
+    )
