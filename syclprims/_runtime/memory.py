@@ -57,7 +57,7 @@ def empty(stream: Stream, shape: Shape, dtype: DType, usm_type: str = "device") 
     nbytes = dtype.itemsize
     for extent in shape:
         nbytes *= extent
-    return usm_ndarray(shape, dtype.char, allocate(stream, nbytes, usm_type))
+    return usm_ndarray(shape, dtype.char, buffer=allocate(stream, nbytes, usm_type))
 
 
 def upload(stream: Stream, values: NDArray[Any], usm_type: str = "device") -> UsmArray:
