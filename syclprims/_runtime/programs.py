@@ -1,6 +1,11 @@
-"""Builds programs for a device: from source on OpenCL, and through SPIR-V on Level Zero."""
+"""Builds programs for a device.
+
+Our own source goes to an OpenCL driver as it is, and to Level Zero as SPIR-V. A user's goes to both
+as the SPIR-V that a child process has made and tried, so what was checked is what runs.
+"""
 
 import threading
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import dpctl
@@ -9,45 +14,109 @@ import dpctl.program
 from syclprims._core.cache import BoundedCache
 from syclprims._core.plan import Program
 from syclprims._errors import BuildError
-from syclprims._runtime import frontend
+from syclprims._runtime import compiler_process, disk_cache, frontend, options
 from syclprims._runtime.devices import Device, Queue
+from syclprims._runtime.includes import headers_of
+from syclprims._runtime.spirv import link_faults
 
 SyclKernel: TypeAlias = dpctl.program.SyclKernel
+SyclProgram: TypeAlias = dpctl.program.SyclProgram
 
-_kernels: BoundedCache[Any, SyclKernel] = BoundedCache(1024)
+LARGE_BUFFER_BYTES = 4 << 30
+"""An allocation of this size or more needs `large_buffers`."""
+
+# A built program, and those of its kernels that were asked for: Level Zero frees none.
+_built: BoundedCache[Any, tuple[SyclProgram, dict[str, SyclKernel]]] = BoundedCache(1024)
+_results: BoundedCache[str, bytes] = BoundedCache(256)
 _build_lock = threading.RLock()
 
 
 def build_kernel(queue: Queue, program: Program, *, large_buffers: bool = False) -> SyclKernel:
     """The kernel for `queue`'s context and device. `large_buffers` allows 4 GB and more."""
     device = queue.sycl_device
-    driver_options = _large_buffer_option(device) if large_buffers else ""
-    key = (queue.sycl_context, device, program, driver_options)
+    driver_options = _driver_options(device, program, large_buffers)
+    # A user's headers can change while the source stays the same.
+    code = (program.source, program.options) if program.trusted else spirv_of(device, program)
+    key = (queue.sycl_context, device, code, driver_options)
+    if (found := _built.get(key)) and program.entry in found[1]:
+        return found[1][program.entry]
     with _build_lock:
-        return _kernels.get(key) or _kernels.put(key, _build(queue, program, driver_options))
+        built, kernels = _built.get(key) or _built.put(
+            key, (_build(queue, program, code, driver_options), {})
+        )
+        if program.entry not in kernels:
+            if not built.has_sycl_kernel(program.entry):  # launching a missing one segfaults
+                raise BuildError(f"the source has no kernel named {program.entry!r}")
+            kernels[program.entry] = built.get_sycl_kernel(program.entry)
+        return kernels[program.entry]
 
 
-def _large_buffer_option(device: Device) -> str:
-    if not (device.is_gpu and "intel" in device.vendor.lower()):
-        return ""
-    if device.backend == dpctl.backend_type.opencl:
-        return "-cl-intel-greater-than-4GB-buffer-required"
-    return "-ze-opt-greater-than-4GB-buffer-required"
-
-
-def _build(queue: Queue, program: Program, driver_options: str) -> SyclKernel:
-    device = queue.sycl_device
+def spirv_of(device: Device, program: Program, *, debug: bool = False) -> bytes:
+    """The program's SPIR-V. With `debug` it also describes types, names and lines."""
     features = {"fp64": device.has_aspect_fp64, "fp16": device.has_aspect_fp16}
+    flags = ("-g " if debug else "") + options.for_front_end(program.options)
+    to_spirv = frontend.to_spirv if program.trusted else compiler_process.to_spirv
+    headers = {} if program.trusted else headers_of(program.source, flags)
+    if headers is None:
+        return to_spirv(program.source, flags, **features)
+    compiler = (frontend.compiler_identity(), frontend.clang_options(**features))
+    return _remembered(
+        disk_cache.entry_name(*compiler, program.source, flags, *headers, *headers.values()),
+        lambda: to_spirv(program.source, flags, **features),
+    )
+
+
+def _remembered(name: str, make: Callable[[], bytes]) -> bytes:
+    if (result := _results.get(name)) is not None:
+        return result
+    if (result := disk_cache.load(name)) is None:
+        result = make()
+        disk_cache.store(name, result)
+    return _results.put(name, result)
+
+
+def _driver_options(device: Device, program: Program, large_buffers: bool) -> str:
+    wanted = f"{options.LARGE_BUFFERS} {program.options}" if large_buffers else program.options
+    if not wanted:
+        return ""
+    opencl = device.backend == dpctl.backend_type.opencl
+    words = options.for_opencl_back_end(wanted) if opencl and not program.trusted else []
+    if device.is_gpu and "intel" in device.vendor.lower():
+        words += options.for_intel_gpu(wanted, level_zero=not opencl)
+    return " ".join(words)
+
+
+def _build(queue: Queue, program: Program, code: object, driver_options: str) -> SyclProgram:
+    device = queue.sycl_device
     try:
+        if isinstance(code, bytes):
+            _try_in_child(device, program, code, driver_options)
+            return dpctl.program.create_program_from_spirv(queue, code, driver_options)
         if device.backend == dpctl.backend_type.opencl:
-            options = f"{program.options} {driver_options}"
-            built = dpctl.program.create_program_from_source(queue, program.source, options)
-        else:
-            spirv = frontend.to_spirv(program.source, program.options, **features)
-            built = dpctl.program.create_program_from_spirv(queue, spirv, driver_options)
+            flags = f"{options.for_front_end(program.options)} {driver_options}"
+            return dpctl.program.create_program_from_source(queue, program.source, flags)
+        spirv = spirv_of(device, program)
+        return dpctl.program.create_program_from_spirv(queue, spirv, driver_options)
     except dpctl.program.SyclProgramCompilationError:
-        frontend.to_spirv(program.source, program.options, **features)  # dpctl's error has no log
-        raise BuildError(f"the driver of {device.name} could not build {program.entry}") from None
-    if not built.has_sycl_kernel(program.entry):
-        raise BuildError(f"the source has no kernel named {program.entry!r}")
-    return built.get_sycl_kernel(program.entry)
+        raise _refusal(device, program) from None
+
+
+def _try_in_child(device: Device, program: Program, spirv: bytes, driver_options: str) -> None:
+    """Raises what would fail or crash in the driver. A pass is kept, as an empty cache entry."""
+
+    def trial() -> bytes:
+        whole = device.get_unpartitioned_parent_device().filter_string
+        objection = compiler_process.driver_objection(whole, spirv, driver_options)
+        if objection is not None:
+            raise _refusal(device, program, objection)
+        return b""
+
+    driver = (device.backend.name, device.name, device.driver_version)
+    _remembered(disk_cache.entry_name(*driver, spirv, driver_options), trial)
+
+
+def _refusal(device: Device, program: Program, printed: str = "") -> BuildError:
+    """dpctl's own error is empty. If the front end objects too, its error is raised from here."""
+    faults = link_faults(spirv_of(device, program, debug=True))
+    log = "\n".join([*faults, printed]).strip()
+    return BuildError(f"the driver of {device.name} could not build {program.entry}", log)

@@ -1,0 +1,74 @@
+"""Keeps the compiler's results between processes. Any fault in it is only a miss.
+
+An entry is a checksum and a payload. It is written under another name and then renamed, so
+processes share the folder without locks.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+MAX_BYTES = 128 << 20
+MAX_ENTRIES = 2048
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+# The folder may hold a user's files too. A killed writer's leftovers match, and so age out.
+_OUR_FILES = re.compile(r"[0-9a-f]{64}\.syclprims")
+
+
+def folder() -> Path:
+    return Path(os.environ.get("SYCLPRIMS_CACHE_DIR") or platformdirs.user_cache_dir("syclprims"))
+
+
+def entry_name(*key: str | bytes | None) -> str:
+    return f"{hashlib.sha256(ascii(key).encode()).hexdigest()}.syclprims"
+
+
+def load(name: str) -> bytes | None:
+    path = folder() / name
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    if checksum != _checksum(name, payload):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(path)  # the least recently used go first
+    return payload
+
+
+def store(name: str, payload: bytes) -> None:
+    directory = folder()
+    with contextlib.suppress(OSError):
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(prefix=name, dir=directory)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(_checksum(name, payload) + payload)
+            os.replace(draft, directory / name)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+        _trim(directory)
+
+
+def _checksum(name: str, payload: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + payload).digest()
+
+
+def _trim(directory: Path) -> None:
+    entries = []
+    for name in filter(_OUR_FILES.match, os.listdir(directory)):
+        with contextlib.suppress(FileNotFoundError):  # another process is trimming too
+            status = os.stat(directory / name)
+            entries.append((status.st_mtime_ns, status.st_size, name))
+    total = 0
+    for newer, (_, size, name) in enumerate(sorted(entries, reverse=True)):
+        total += size
+        if total > MAX_BYTES or newer >= MAX_ENTRIES:
+            (directory / name).unlink(missing_ok=True)

@@ -1,0 +1,45 @@
+"""Sorts build options between the front end and the driver."""
+
+import os
+import re
+from collections.abc import Iterable
+
+LARGE_BUFFERS = "-cl-intel-greater-than-4GB-buffer-required"
+
+# What only an Intel GPU's driver takes: OpenCL's spelling, and Level Zero's.
+_LEVEL_ZERO_SPELLING = {
+    LARGE_BUFFERS: "-ze-opt-greater-than-4GB-buffer-required",
+    "-cl-intel-256-GRF-per-thread": "-ze-opt-large-register-file",
+}
+_WORD = re.compile(r'(?:[^\s"]+|"[^"]*"?)+')
+_INCLUDE = re.compile(r'(?<!\S)-I\s*(?:"([^"]*)"|(\S+))')
+
+
+def for_front_end(options: str) -> str:
+    for_gpus = {*_LEVEL_ZERO_SPELLING, *_LEVEL_ZERO_SPELLING.values()}
+    return " ".join(word for word in _WORD.findall(options) if word not in for_gpus)
+
+
+def for_intel_gpu(options: str, *, level_zero: bool) -> list[str]:
+    words = _WORD.findall(options)
+    return [
+        ze if level_zero else cl
+        for cl, ze in _LEVEL_ZERO_SPELLING.items()
+        if cl in words or ze in words
+    ]
+
+
+def for_opencl_back_end(options: str) -> list[str]:
+    """The options on arithmetic and optimisation, which SPIR-V does not wholly record."""
+    words = _WORD.findall(for_front_end(options))
+    return [word for word in words if word.startswith("-cl-") and not word.startswith("-cl-std")]
+
+
+def include_folders(options: str) -> list[str]:
+    return [quoted or bare for quoted, bare in _INCLUDE.findall(options)]
+
+
+def with_include_folders(options: str, more: Iterable[str]) -> str:
+    """Appends `-I` for each of `more`. All become absolute, as the compiler runs elsewhere."""
+    folders = dict.fromkeys(map(os.path.abspath, [*include_folders(options), *more]))
+    return " ".join([_INCLUDE.sub("", options), *(f'-I "{path}"' for path in folders)]).strip()

@@ -1,0 +1,111 @@
+"""Reads the parts of a SPIR-V module that describe its kernels. It needs no device."""
+
+import contextlib
+import graphlib
+import struct
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import TypeAlias
+
+Operands: TypeAlias = tuple[int, ...]
+
+_MAGIC = 0x07230203
+_HEADER_WORDS = 5
+_LINKAGE_DECORATION, _IMPORT = 41, 1
+
+
+class Op(IntEnum):
+    NAME = 5
+    STRING = 7
+    LINE = 8
+    EXT_INST_IMPORT = 11
+    EXT_INST = 12
+    ENTRY_POINT = 15
+    EXECUTION_MODE = 16
+    TYPE_INT = 21
+    TYPE_FLOAT = 22
+    TYPE_VECTOR = 23
+    TYPE_POINTER = 32
+    CONSTANT = 43
+    FUNCTION = 54
+    FUNCTION_PARAMETER = 55
+    FUNCTION_CALL = 57
+    VARIABLE = 59
+    DECORATE = 71
+
+
+def text(words: Sequence[int]) -> str:
+    return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
+
+
+@contextlib.contextmanager
+def reading() -> Iterator[None]:
+    """Makes one clear error of the many ways in which operands can be missing or point nowhere."""
+    try:
+        yield
+    except (LookupError, ValueError, RecursionError) as error:
+        raise ValueError(f"the SPIR-V module is malformed: {error!r}") from error
+
+
+class Module:
+    """Instructions in order, and by opcode. Use it inside `reading`."""
+
+    def __init__(self, binary: bytes) -> None:
+        words = struct.unpack_from(f"<{len(binary) // 4}I", binary)
+        if len(binary) % 4 or len(words) < _HEADER_WORDS or words[0] != _MAGIC:
+            raise ValueError("no header")
+        self.instructions: list[tuple[int, Operands]] = []
+        self.by_opcode: dict[int, list[Operands]] = defaultdict(list)
+        start = _HEADER_WORDS
+        while start < len(words):
+            length, opcode = divmod(words[start], 1 << 16)
+            if not 0 < length <= len(words) - start:
+                raise ValueError(f"an instruction of {length} words at word {start}")
+            operands = words[start + 1 : start + length]
+            self.instructions.append((opcode, operands))
+            self.by_opcode[opcode].append(operands)
+            start += length
+
+    def texts(self, opcode: Op) -> dict[int, str]:
+        """For an instruction that is an id and a string."""
+        return {operands[0]: text(operands[1:]) for operands in self.by_opcode[opcode]}
+
+
+def link_faults(binary: bytes) -> list[str]:
+    """Calls that the front end accepts and a driver won't, in the style of a compiler's log.
+
+    dpctl drops the driver's own log. The module needs debug information, for the lines.
+    """
+    with reading():
+        module = Module(binary)
+        names, files = module.texts(Op.NAME), module.texts(Op.STRING)
+        undefined = {
+            target
+            for target, decoration, *rest in module.by_opcode[Op.DECORATE]
+            if decoration == _LINKAGE_DECORATION and rest[-1] == _IMPORT
+        }
+        calls: dict[int, dict[int, str]] = defaultdict(dict)
+        caller, place = 0, "<source>"
+        for opcode, operands in module.instructions:
+            if opcode == Op.FUNCTION:
+                caller = operands[1]
+            elif opcode == Op.LINE:
+                place = f"{files[operands[0]]}:{operands[1]}:{operands[2]}"
+            elif opcode == Op.FUNCTION_CALL:
+                calls[caller].setdefault(operands[2], place)
+        faults = [
+            f"{place}: error: '{names[callee]}' is declared, but not defined"
+            for callees in calls.values()
+            for callee, place in callees.items()
+            if callee in undefined
+        ]
+        try:
+            graphlib.TopologicalSorter(calls).prepare()
+        except graphlib.CycleError as error:
+            callee, caller = error.args[1][:2]
+            faults.append(
+                f"{calls[caller][callee]}: error: the call to '{names[callee]}' is recursive, "
+                "which OpenCL C forbids"
+            )
+        return faults
