@@ -67,3 +67,5 @@ class DeviceCaps:
     sub_group_sizes: tuple[int, ...] = ()
     fp16: bool = False
     fp64: bool = False
+    vector_bytes: int = 32
+    """The width of a CPU's SIMD registers."""

@@ -47,4 +47,5 @@ def caps_of(device: Device) -> DeviceCaps:
         sub_group_sizes=tuple(device.sub_group_sizes),
         fp16=device.has_aspect_fp16,
         fp64=device.has_aspect_fp64,
+        vector_bytes=max(16, 4 * device.native_vector_width_float),
     )

@@ -1,0 +1,1 @@
+"""Benchmark workloads, and how they are timed beside other libraries."""

@@ -1,0 +1,170 @@
+"""One call of an operation: finds or makes its plan, and runs it."""
+
+import functools
+import inspect
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, NoReturn, ParamSpec
+
+import dpnp
+
+from syclprims._core.cache import BoundedCache
+from syclprims._core.plan import Plan
+from syclprims._core.problems import Job
+from syclprims._core.specs import MAX_ALIGNMENT, DeviceCaps
+from syclprims._problems.copies import copy_job
+from syclprims._runtime import arrays as device_arrays
+from syclprims._runtime.arrays import Array, UsmArray, usm_array
+from syclprims._runtime.executor import Executable, FaultError
+from syclprims._runtime.private import address_of, as_dpnp
+from syclprims._runtime.programs import LARGE_BUFFER_BYTES
+from syclprims._runtime.stream import stream_of
+from syclprims.selector import Choice, Explanation, select
+
+P = ParamSpec("P")
+
+deliver = as_dpnp
+
+
+class Call(NamedTuple):
+    """An operation with its arguments checked.
+
+    Attributes:
+        job_of: Takes the device's caps, the spec or None of each input and out, and `options`.
+        inputs: None stands for one that was left out.
+        outs: What the user passed for each output, or None.
+        options: Equal options must mean the same job, as plans are kept by them.
+        scalars: One slot for each of the problem's scalars.
+        raise_fault: Raises the error for the bad index that a kernel met.
+        in_step: The inputs of which each element is read only to write the same element of the
+            outputs. One that is the very view of an output needs no copy.
+    """
+
+    job_of: Callable[..., Job]
+    inputs: tuple[UsmArray | None, ...]
+    outs: tuple[Array | None, ...]
+    options: tuple[Hashable, ...]
+    kernel: str | None = None
+    scalars: bytes = b""
+    raise_fault: Callable[[], NoReturn] | None = None
+    in_step: tuple[int, ...] = ()
+
+
+_executables: BoundedCache[Hashable, Executable] = BoundedCache(1024)
+forget_plans = _executables.clear
+
+
+def operation(describe: Callable[P, Call]) -> Callable[P, dpnp.ndarray]:
+    """Makes a public function of one that describes a call, which `explain` can still reach."""
+
+    @functools.wraps(describe)
+    def function(*args: P.args, **kwargs: P.kwargs) -> dpnp.ndarray:
+        return run(describe(*args, **kwargs))[0]
+
+    function.__module__ = "syclprims"
+    function.__annotations__ = describe.__annotations__ | {"return": dpnp.ndarray}
+    vars(function).update(
+        __signature__=inspect.signature(describe).replace(return_annotation=dpnp.ndarray),
+        _describe=describe,
+    )
+    return function
+
+
+def run(call: Call) -> list[Any]:
+    """Returns each output: the user's own object, or a new dpnp array."""
+    arrays = _arrays_of(call, copy_overlaps=True)
+    signature: list[Hashable] = [call.job_of, call.options, call.kernel]
+    for array in arrays:
+        if array is None:
+            signature.append(None)
+        else:
+            address = address_of(array) | MAX_ALIGNMENT
+            queue = array.sycl_queue
+            signature += (
+                queue,
+                array.dtype,
+                array.shape,
+                array.strides,
+                array.usm_type,
+                address & -address,
+                array.usm_data.nbytes >= LARGE_BUFFER_BYTES,
+            )
+    stream_of(queue)  # refuses a forked child
+    key = tuple(signature)
+    executable = _executables.get(key) or _executables.put(key, prepare(call, arrays)[0])
+    try:
+        executable.run(arrays, call.scalars)
+    except FaultError:
+        pass
+    else:
+        results = arrays[len(call.inputs) :]
+        return [
+            as_dpnp(new) if out is None else out
+            for out, new in zip(call.outs, results, strict=True)
+        ]
+    assert call.raise_fault is not None
+    call.raise_fault()
+
+
+def _arrays_of(call: Call, copy_overlaps: bool) -> list[UsmArray | None]:
+    """The call's inputs and outputs, in the order of its slots."""
+    arrays = list(call.inputs)
+    for given in call.outs:
+        out = None if given is None else usm_array(given, "out")
+        if out is not None:
+            device_arrays.require_writable(out, "out")
+            for slot, array in enumerate(call.inputs if copy_overlaps else ()):
+                if (
+                    array is not None
+                    and arrays[slot] is array
+                    and _clash(array, out, slot in call.in_step)
+                ):
+                    arrays[slot] = contiguous_copy(array)
+        arrays.append(out)
+    return arrays
+
+
+def _clash(array: UsmArray, out: UsmArray, in_step: bool) -> bool:
+    def view(a: UsmArray) -> Hashable:
+        return address_of(a), a.itemsize, a.shape, a.strides
+
+    return device_arrays.may_overlap(array, out) and not (in_step and view(array) == view(out))
+
+
+def contiguous_copy(array: UsmArray) -> UsmArray:
+    return run(Call(copy_job, (array,), (None,), ()))[0].get_array()
+
+
+def job_of(call: Call, arrays: Sequence[UsmArray | None], caps: DeviceCaps) -> Job:
+    specs = [None if array is None else device_arrays.spec_of(array) for array in arrays]
+    return call.job_of(caps, *specs, *call.options)
+
+
+def _plan(
+    call: Call, arrays: Sequence[UsmArray | None], caps: DeviceCaps, choice: Choice | None
+) -> tuple[Plan, Explanation]:
+    if not isinstance(call.kernel, str | None):
+        raise TypeError(f"kernel is {call.kernel!r}; it must be a kernel's name, as explain lists")
+    return select(job_of(call, arrays, caps), caps, choice or call.kernel)
+
+
+def prepare(
+    call: Call, arrays: Sequence[UsmArray | None], choice: Choice | None = None
+) -> tuple[Executable, Explanation]:
+    """Plans and builds, with smaller groups if a kernel can't have as many as the device."""
+    present = [array for array in arrays if array is not None]
+    stream = stream_of(device_arrays.common_queue(present))
+    usm_type, caps = device_arrays.common_usm_type(present), stream.caps
+    while True:
+        plan, explanation = _plan(call, arrays, caps, choice)
+        executable = Executable(stream, plan, arrays, usm_type)
+        limit = executable.group_limit()
+        if limit is None:
+            return executable, explanation
+        caps = replace(caps, max_group_size=limit)
+
+
+def explanation_of(call: Call) -> Explanation:
+    arrays = _arrays_of(call, copy_overlaps=False)
+    queue = device_arrays.common_queue([array for array in arrays if array is not None])
+    return _plan(call, arrays, stream_of(queue).caps, None)[1]

@@ -1,0 +1,28 @@
+"""explain."""
+
+from collections.abc import Callable
+from typing import Any
+
+from syclprims._ops.call import explanation_of
+from syclprims.selector import Explanation
+
+
+def explain(operation: Callable[..., object], /, *args: Any, **kwargs: Any) -> Explanation:
+    """Says which kernel `operation(*args, **kwargs)` would run, and why. It launches nothing.
+
+    Args:
+        operation: A function of syclprims, or one of your own kernels.
+        *args: Its arguments.
+        **kwargs: Its keywords.
+
+    Examples:
+        >>> why = sp.explain(sp.gather, dpnp.ones((100, 64), dtype="f4"), [3, 1], axis=0)
+        >>> "map_general" in why.candidates
+        True
+    """
+    if describe := getattr(operation, "_describe", None):
+        return explanation_of(describe(*args, **kwargs))
+    if explain_itself := getattr(operation, "_explain", None):
+        explanation: Explanation = explain_itself(*args, **kwargs)
+        return explanation
+    raise TypeError(f"operation is {operation!r}; it must be one of syclprims', such as sp.gather")

@@ -1,0 +1,38 @@
+"""Turns the options that users pass into plain, hashable values."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsIndex, TypeAlias
+
+Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+
+
+def as_int(value: Any, name: str) -> int:
+    if type(value) is int:
+        return value
+    try:
+        if not isinstance(value, bool):
+            return operator.index(value)
+    except TypeError:
+        pass
+    raise TypeError(f"{name} is {value!r}; it must be an int")
+
+
+def as_ints(value: Any, name: str) -> tuple[int, ...]:
+    if type(value) is int:
+        return (value,)
+    many = type(value) is tuple or (isinstance(value, Iterable) and getattr(value, "ndim", 1))
+    try:
+        return tuple([as_int(item, name) for item in (value if many else (value,))])
+    except TypeError:
+        raise TypeError(f"{name} is {value!r}; it must be an int or a sequence of ints") from None
+
+
+def optional_ints(value: Any, name: str) -> tuple[int, ...] | None:
+    return None if value is None else as_ints(value, name)
+
+
+def as_name(value: object, name: str) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} is {value!r}; it must be a str")
+    return value

@@ -1,0 +1,111 @@
+"""Embedding bags."""
+
+from syclprims._core import loops
+from syclprims._core.loops import Nest, ceil_div
+from syclprims._core.problems import BagProblem, Role
+from syclprims._core.specs import DeviceCaps
+from syclprims._variants import access, cpu
+from syclprims._variants.launching import GPU_RANKS, Field, group_size, launch, pack_ctype
+from syclprims._variants.variant import GENERAL, Knobs, Pass, Variant
+
+_TABLE = 1
+_MOST_ACCUMULATOR_BYTES = 32
+_MOST_VECTORS = 8
+"""Half of the SIMD registers that a CPU with AVX2 has."""
+
+
+def _nest(problem: BagProblem) -> Nest:
+    return loops.padded(problem.nest, GPU_RANKS, len(problem.operands))
+
+
+def _pooling(problem: BagProblem) -> list[Field]:
+    """A pooling_t."""
+    entries, bags = problem.entries, problem.nest[-1].extent
+    return [_nest(problem), entries.strides, entries.extent, bags, problem.offset_stride or 0]
+
+
+def _defines(problem: BagProblem, unroll: int) -> dict[str, object]:
+    """The settings of lib/bags.cl."""
+    ragged = problem.offset_stride is not None
+    return {"RANK": len(_nest(problem)), "RAGGED": ragged, "UNROLL": unroll}
+
+
+def _launch_packs(
+    problem: BagProblem, caps: DeviceCaps, width: int, unroll: int, group: int
+) -> Pass:
+    items, group = loops.count(problem.nest) // width, group_size(caps, group)
+    return Pass(
+        launch(
+            problem,
+            caps,
+            "bag_packs",
+            fields=[_pooling(problem), items],
+            groups=ceil_div(items, group),
+            group=group,
+            defines=_defines(problem, unroll)
+            | {"TABLE_PACK_T": pack_ctype(problem.operands[_TABLE], width)},
+            access=access.pack_classes(problem, width, problem.nest),
+            width=width,
+        )
+    )
+
+
+def _plan_packs(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
+    size = problem.operands[_TABLE].element.size
+    width = max(1, min(access.PACK_BYTES // size, _MOST_ACCUMULATOR_BYTES // problem.reducer.size))
+    while width > 1 and not access.is_packed(problem, _TABLE, width, problem.nest):
+        width //= 2
+    while problem.nest[0].extent % width:
+        width //= 2
+    return _launch_packs(problem, caps, width, knobs["unroll"], knobs["group"])
+
+
+def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
+    row, *_, bags = problem.nest
+    lanes, entries = cpu.lane_count(caps, problem.reducer.size), problem.entries
+    registers = max(1, lanes * problem.reducer.size // caps.vector_bytes)
+    vectors = min(max(1, _MOST_VECTORS // registers), loops.floor_power_of_two(row.extent // lanes))
+    runs = loops.count(problem.nest[1:])
+    piece, groups = cpu.pieces(runs, cpu.piece_count(problem, caps))
+    flat = all(
+        bags.strides[k] == entries.extent * entries.strides[k] for k in problem.having(Role.INPUT)
+    )
+    return Pass(
+        launch(
+            problem,
+            caps,
+            "bag_rows_cpu",
+            fields=[_pooling(problem), runs, piece, int(flat and problem.offset_stride is None)],
+            groups=groups,
+            group=lanes,
+            sub_group=lanes,
+            defines=_defines(problem, 32) | {"VECTORS": vectors, "AHEAD": knobs["ahead"]},
+            access=access.stride_classes(row),
+            bits=cpu.CPU_INDEX_BITS,
+        )
+    )
+
+
+VARIANTS: tuple[Variant[BagProblem], ...] = (
+    Variant(
+        name="bag_general",
+        families=("bag",),
+        rank=lambda *_: GENERAL,
+        plan=lambda problem, caps, *_: _launch_packs(problem, caps, width=1, unroll=4, group=64),
+    ),
+    Variant(
+        name="bag_packs_gpu",
+        families=("bag",),
+        device="gpu",
+        knobs={"group": (128, 64, 256), "unroll": (4, 2, 8)},
+        plan=_plan_packs,
+    ),
+    Variant(
+        name="bag_rows_cpu",
+        families=("bag",),
+        layouts=("contiguous",),
+        device="cpu",
+        knobs={"ahead": (16, 8, 32)},
+        plan=_plan_rows,
+    ),
+)

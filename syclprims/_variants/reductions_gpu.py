@@ -1,0 +1,205 @@
+"""Reductions: the general kernel, and those for GPUs."""
+
+from syclprims._core import loops
+from syclprims._core.loops import ceil_div, floor_power_of_two
+from syclprims._core.problems import ReduceProblem
+from syclprims._core.specs import DeviceCaps
+from syclprims._variants import access, cpu, parts
+from syclprims._variants.launching import Divisor, group_size, launch
+from syclprims._variants.variant import BEST, GENERAL, SUITED, UNSUITED, Knobs, Pass, Variant
+
+_RANKS = (1, 2, 4, 8, 16)
+_ITEMS_PER_UNIT = 1024
+"""Work-items for each compute unit in one wave. The knob `waves` says how many waves to aim for."""
+# A work-item's share of the inputs should outweigh its share of the fold.
+_LEAST_STEPS = 16
+# Rows of at most this many bytes are read fastest by one work-item each.
+_SHORT_ROW_BYTES = 32
+_SUB_GROUP = 16
+"""The one size that all of Intel's GPUs have."""
+# A work-item's accumulators, above which registers spill.
+_MOST_ACCUMULATOR_BYTES = 48
+_PACKS_IN_FLIGHT = 4
+
+
+def has_steps(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
+    return None if loops.count(problem.reduced) else "there is nothing to reduce"
+
+
+def _items_wanted(caps: DeviceCaps, knobs: Knobs) -> int:
+    return caps.compute_units * _ITEMS_PER_UNIT * knobs["waves"]
+
+
+def _plan_general(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
+    outputs, steps, group = (
+        loops.count(problem.kept),
+        loops.count(problem.reduced),
+        group_size(caps, 64),
+    )
+    items = (
+        caps.compute_units * _ITEMS_PER_UNIT
+        if caps.is_gpu
+        else cpu.piece_count(problem, caps) * group
+    )
+    cuts = parts.cut(
+        problem, slot, steps=steps, wanted=items // outputs, multiple=256, by_output=False
+    )
+    return cuts.as_pass(
+        launch(
+            cuts.first,
+            caps,
+            "reduce_general",
+            fields=[cuts.fields(_RANKS), Divisor(outputs), outputs * cuts.count],
+            groups=ceil_div(outputs * cuts.count, group),
+            group=group,
+            defines=cuts.defines(_RANKS, unroll=4),
+        )
+    )
+
+
+def _unroll(problem: ReduceProblem, width: int) -> int:
+    """Enough loads in flight to cover memory's latency, and few enough to stay in registers."""
+    pack_bytes = width * problem.operands[problem.lead].element.size
+    return _PACKS_IN_FLIGHT * (2 if pack_bytes <= 4 else 1)
+
+
+def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
+    lead, (run, *outer) = problem.lead, problem.reduced
+    others = (*outer, *problem.kept)
+    width = access.widest_pack(problem, lead) if run.strides[lead] == 1 else 1
+    width = min(width, 4 * _MOST_ACCUMULATOR_BYTES // problem.reducer.size)
+    width = floor_power_of_two(width)
+    peels = width > 1 and not access.is_packed(problem, lead, width, (run,), others)
+    if run.extent < (8 * width if peels else width):  # the edges would be most of each run
+        width, peels = 1, False
+    run_packs = (run.extent - peels * (width - 1)) // width
+    run_edges = run.extent - run_packs * width
+    outputs, runs = loops.count(problem.kept), loops.count(outer)
+    packs, edges = runs * run_packs, runs * run_edges
+
+    group, unroll = group_size(caps, knobs["group"]), _unroll(problem, width)
+    team = min(group, floor_power_of_two(packs // unroll))
+    while team > 32 and packs < team * _LEAST_STEPS and outputs * team > _items_wanted(caps, knobs):
+        team //= 2
+    cuts = parts.cut(
+        problem,
+        slot,
+        steps=packs,
+        wanted=min(_items_wanted(caps, knobs) // (outputs * team), packs // (team * _LEAST_STEPS)),
+        multiple=team * unroll,
+        by_output=True,
+    )
+    first = cuts.first
+    classes = access.stride_classes(first.reduced[0])
+    if peels:
+        classes[lead] = "PACKED"
+    else:
+        classes = access.pack_classes(
+            first, width, first.reduced[:1], (*first.reduced[1:], *first.kept)
+        )
+    teams = outputs * cuts.count
+    groups = ceil_div(teams * team, group)
+    lead_name = problem.operands[lead].name
+    return cuts.as_pass(
+        launch(
+            first,
+            caps,
+            "reduce_rows_gpu",
+            fields=[
+                cuts.fields(_RANKS),
+                [Divisor(outputs), teams, team.bit_length() - 1, groups],
+                [Divisor(run_packs), Divisor(run_edges), edges, ceil_div(edges, cuts.count)],
+            ],
+            groups=groups,
+            group=group,
+            sub_group=_SUB_GROUP if group >= _SUB_GROUP else None,
+            defines=cuts.defines(_RANKS, unroll)
+            | {"EDGES": width > 1}
+            | ({"LEAD": lead_name, "AT_LEAD": f"AT_{lead_name}"} if peels else {}),
+            access=classes,
+            width=width,
+        )
+    )
+
+
+def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
+    lead, steps = problem.lead, loops.count(problem.reduced)
+    group = group_size(caps, knobs["group"])
+    room = min(_MOST_ACCUMULATOR_BYTES, caps.local_bytes // (2 * group)) // problem.reducer.size
+    width = min(access.widest_pack(problem, lead), floor_power_of_two(room))
+    while width > 1 and not (
+        problem.kept[0].extent % width == 0
+        and access.is_packed(problem, lead, width, problem.kept, problem.reduced)
+    ):
+        width //= 2
+    if problem.reducer.size & (problem.reducer.size - 1) or problem.reducer.size * width > 32:
+        width = min(width, max(1, floor_power_of_two(32 // problem.reducer.size)))
+    packs = loops.count(problem.kept) // width
+    unroll = _unroll(problem, width) if steps > _PACKS_IN_FLIGHT else _PACKS_IN_FLIGHT
+
+    # As tall a grid as leaves each work-item enough steps, but wide enough to read whole lines.
+    wanted = _items_wanted(caps, knobs)
+    tallest = max(1, min(steps // _LEAST_STEPS, ceil_div(wanted, packs), group // 32))
+    across = min(packs, group // floor_power_of_two(tallest))
+    if packs <= group // 2:
+        across = packs
+    down = max(1, min(group // across, steps))
+    strips = ceil_div(packs, across)
+    cuts = parts.cut(
+        problem,
+        slot,
+        steps=steps,
+        wanted=min(wanted // (strips * group), steps // (down * _LEAST_STEPS)),
+        multiple=down * unroll,
+        by_output=False,
+    )
+    first, groups = cuts.first, strips * cuts.count
+    classes = access.pack_classes(first, width, first.kept, first.reduced)
+    if cuts.second and width > 1:  # a struct is not a word
+        classes[-1] = "UNIT"
+    return cuts.as_pass(
+        launch(
+            first,
+            caps,
+            "reduce_columns_gpu",
+            fields=[cuts.fields(_RANKS), packs, Divisor(across), down, Divisor(strips), groups],
+            groups=groups,
+            group=group,
+            defines=cuts.defines(_RANKS, unroll),
+            access=classes,
+            width=width,
+        )
+    )
+
+
+def _rank_rows(problem: ReduceProblem, caps: DeviceCaps) -> int:
+    row_bytes = problem.reduced[0].extent * problem.operands[problem.lead].element.size
+    short = row_bytes <= _SHORT_ROW_BYTES and loops.count(problem.kept) > 1
+    return UNSUITED if short else BEST
+
+
+VARIANTS: tuple[Variant[ReduceProblem], ...] = (
+    Variant(
+        name="reduce_general", families=("reduce",), plan=_plan_general, rank=lambda *_: GENERAL
+    ),
+    Variant(
+        name="reduce_rows_gpu",
+        families=("reduce",),
+        axes=("inner", "all"),
+        device="gpu",
+        objection=has_steps,
+        rank=_rank_rows,
+        knobs={"group": (256, 128, 512), "waves": (4, 1, 16)},
+        plan=_plan_rows,
+    ),
+    Variant(
+        name="reduce_columns_gpu",
+        families=("reduce",),
+        axes=("inner", "outer"),
+        device="gpu",
+        objection=has_steps,
+        rank=lambda *_: SUITED,
+        knobs={"group": (256, 128, 512), "waves": (4, 1, 16)},
+        plan=_plan_columns,
+    ),
+)

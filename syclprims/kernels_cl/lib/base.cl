@@ -1,0 +1,51 @@
+// What every kernel starts with.
+//
+// INDEX_BITS   32 or 64: the width of extents, strides and positions
+// FP64         defined only for float64 data, so that all else runs on devices without it
+// NATIVE_HALF  defined if the device has cl_khr_fp16
+// GROUP        work-items in a group
+// SUB_GROUP    if defined, the sub-group size to require
+
+#ifdef FP64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+
+#ifdef SUB_GROUP
+#define SUB_GROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(SUB_GROUP)))
+#else
+#define SUB_GROUP_ATTRIBUTE
+#endif
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) SUB_GROUP_ATTRIBUTE void
+
+#if INDEX_BITS == 32
+typedef int index_t;
+typedef uint uindex_t;
+#else
+typedef long index_t;
+typedef ulong uindex_t;
+#endif
+
+// A launch is capped at 2^31 - 1 work-items, so these go round again if there is more to do.
+#define FOR_EACH_ITEM(item, count) \
+    ROLLED for (index_t item = get_global_id(0); item < (count); item += get_global_size(0))
+#define FOR_EACH_GROUP(group, count) \
+    ROLLED for (index_t group = get_group_id(0); group < (count); group += get_num_groups(0))
+
+// float16 is stored as ushort and computed as float.
+#ifdef NATIVE_HALF
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+INLINE float from_half(ushort bits) { return as_half(bits); }
+INLINE ushort to_half(float value) { return as_ushort((half)value); }
+#else
+INLINE float from_half(ushort bits) { return vload_half(0, (const half *)&bits); }
+INLINE ushort to_half(float value)
+{
+    ushort bits;
+    vstore_half(value, 0, (half *)&bits);
+    return bits;
+}
+#endif

@@ -1,0 +1,78 @@
+// Turns a user's indices into an offset within a table. No index gives one outside it.
+//
+// MODE           RAISE, FILL, WRAP or CLIP
+// INDICES(X)     X(name, axis) for each input that holds an index
+// INDEX_T        their type once decoded, and INDEX_VALUE(stored) decodes one
+// WHOLE_T        int or long: holds any of them, and any extent
+// FLOAT_INDEX, ULONG_INDEX  defined for the types that WHOLE_T holds only by saturating
+
+#include "lib/operands.cl"
+
+#define RAISE 1
+#define FILL 2
+#define WRAP 3
+#define CLIP 4
+
+INLINE WHOLE_T whole_part(INDEX_T index)
+{
+#if defined(FLOAT_INDEX)
+    const bool refused = isnan(index) || (MODE == RAISE && index != trunc(index));
+    return refused ? LONG_MIN : convert_long_sat(index);
+#elif defined(ULONG_INDEX)
+    return min(index, (ulong)LONG_MAX);
+#else
+    return index;
+#endif
+}
+
+// Barrett's reduction: the estimated quotient is at most 1 short.
+INLINE long modulo(ulong magnitude, bool negative, lookup_t axis)
+{
+    ulong rest = magnitude - mul_hi(magnitude, axis.reciprocal) * axis.extent;
+    if (rest >= (ulong)axis.extent) rest -= axis.extent;
+    return negative && rest ? axis.extent - rest : rest;
+}
+
+// The row that `index` selects, or 0 with `*found` cleared.
+INLINE index_t resolve(INDEX_T index, lookup_t axis, bool *found)
+{
+    const WHOLE_T extent = axis.extent, whole = whole_part(index);
+    if (MODE == CLIP) return clamp(whole, (WHOLE_T)0, extent - 1);
+    const WHOLE_T row = whole < 0 ? whole + extent : whole;
+    if (__builtin_expect(row >= 0 && row < extent, 1)) return row;
+#if MODE != WRAP
+    *found = false;
+    return 0;
+#elif defined(ULONG_INDEX)
+    return modulo(index, false, axis);
+#else
+    return modulo(abs(whole), whole < 0, axis);
+#endif
+}
+
+typedef struct {
+    index_t offset;
+    bool found;
+} entry_t;
+
+// Has no side effect, so it also serves to look ahead.
+INLINE entry_t peek(context_t c, inputs_t in)
+{
+    entry_t entry = {0, true};
+#define ADD_TERM(name, axis)                                                              \
+    entry.offset += resolve(INDEX_VALUE(in.name), c.bindings.lookup[axis], &entry.found) * \
+                    (index_t)c.bindings.lookup[axis].stride;
+    INDICES(ADD_TERM)
+    return entry;
+}
+
+// Under RAISE a bad index sets the fault flag and reads row 0, which the host then discards.
+INLINE entry_t look_up(context_t c, inputs_t in)
+{
+    entry_t entry = peek(c, in);
+#if MODE == RAISE
+    if (!entry.found) *c.fault = 1;
+#endif
+    entry.found |= MODE != FILL;
+    return entry;
+}

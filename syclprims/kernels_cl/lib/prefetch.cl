@@ -1,0 +1,17 @@
+// Asks a CPU for memory ahead of its use. Random rows are the one thing its own prefetcher misses.
+
+#include "lib/base.cl"
+
+#define CACHE_LINE 64
+
+INLINE void prefetch_line(global const void *address)
+{
+    __builtin_prefetch((const void *)(size_t)address);
+}
+
+INLINE void prefetch_bytes(global const void *start, index_t bytes)
+{
+    global const uchar *first = start;
+    ROLLED for (index_t byte = 0; byte < bytes; byte += CACHE_LINE) prefetch_line(first + byte);
+    prefetch_line(first + bytes - 1);
+}

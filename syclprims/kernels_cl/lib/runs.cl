@@ -1,0 +1,41 @@
+// Walks a range of a nest as runs along axis 0, dividing only when axis 1 wraps.
+
+#include "lib/nest.cl"
+
+typedef struct {
+    position_t at;  // of the run's first step
+    index_t length; // of the run, and 0 once the range is spent
+    index_t first;  // the flat count of the run's first step
+    index_t column; // its place on axis 0
+    index_t row;    // its place on axis 1
+} run_t;
+
+INLINE run_t run_from(position_t base, const axis_t *axes, int rank, index_t first, index_t end)
+{
+    run_t run = {locate_known(base, axes, rank, first), 0, first, first, 0};
+    if (rank > 1) {
+        const index_t rows = quotient(first, axes[0].extent);
+        run.column -= rows * axes[0].extent.value;
+        run.row = rows - quotient(rows, axes[1].extent) * axes[1].extent.value;
+    }
+    run.length = min(axes[0].extent.value - run.column, end - first);
+    return run;
+}
+
+INLINE run_t next_run(run_t run, position_t base, const axis_t *axes, int rank, index_t end)
+{
+    run.first += run.length;
+    if (rank == 1) {
+        run.length = 0;
+        return run;
+    }
+    if (++run.row == axes[1].extent.value || run.column)
+        return run_from(base, axes, rank, run.first, end);
+    run.at = moved(run.at, axes[1].stride, 1);
+    run.length = min(axes[0].extent.value, end - run.first);
+    return run;
+}
+
+#define FOR_EACH_RUN(run, base, axes, rank, first, end)                      \
+    for (run_t run = run_from(base, axes, rank, first, end); run.length > 0; \
+         run = next_run(run, base, axes, rank, end))

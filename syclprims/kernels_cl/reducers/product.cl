@@ -1,0 +1,9 @@
+// Products. Integers come as ulong, which wraps as NumPy's do.
+
+#include "lib/numbers.cl"
+
+typedef value_t acc_t;
+
+INLINE acc_t identity(void) { return ONE; }
+INLINE acc_t lift(value_t value, index_t ordinal) { return value; }
+INLINE acc_t merge(acc_t a, acc_t b) { return times(a, b); }

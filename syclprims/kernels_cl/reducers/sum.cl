@@ -1,0 +1,12 @@
+// Sums. Integers come as ulong, which wraps as NumPy's do.
+
+#include "lib/numbers.cl"
+
+typedef value_t acc_t;
+#ifdef REAL_T
+#define COMPENSATED
+#endif
+
+INLINE acc_t identity(void) { return 0; }
+INLINE acc_t lift(value_t value, index_t ordinal) { return value; }
+INLINE acc_t merge(acc_t a, acc_t b) { return a + b; }
