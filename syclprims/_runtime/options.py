@@ -30,9 +30,8 @@ def for_intel_gpu(options: str, *, level_zero: bool) -> list[str]:
 
 
 def for_opencl_back_end(options: str) -> list[str]:
-    """The options on arithmetic and optimisation, which SPIR-V does not wholly record."""
-    words = _WORD.findall(for_front_end(options))
-    return [word for word in words if word.startswith("-cl-") and not word.startswith("-cl-std")]
+    """What SPIR-V does not record: the CPU's driver finds OpenCL 2's atomics only if told."""
+    return [word for word in _WORD.findall(for_front_end(options)) if word.startswith("-cl-")]
 
 
 def include_folders(options: str) -> list[str]:

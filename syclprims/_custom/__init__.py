@@ -1,0 +1,1 @@
+"""Users' own OpenCL C. Only `kernel`, `launcher` and `execute` need dpnp."""

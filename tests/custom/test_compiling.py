@@ -1,0 +1,174 @@
+"""Building programs: the caches in memory and on disk, and the compiler's process."""
+
+import os
+import subprocess
+import sys
+import types
+
+import dpctl
+import dpnp
+import pytest
+
+import syclprims as sp
+from syclprims._core.plan import Program
+from syclprims._runtime import compiler_process, disk_cache, frontend, programs
+
+SET = "kernel void set(global int *x) { x[0] = VALUE; }"
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SYCLPRIMS_CACHE_DIR", str(tmp_path / "cache"))
+    forget()
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """What the compiler's process is asked to do."""
+    asked, request = [], compiler_process._request
+
+    def spy(job, *args, **kwargs):
+        asked.append(job)
+        return request(job, *args, **kwargs)
+
+    monkeypatch.setattr(compiler_process, "_request", spy)
+    return asked
+
+
+def forget():
+    """As in a new process."""
+    programs._built.clear()
+    programs._results.clear()
+
+
+def value_of(source=SET, options="-DVALUE=1"):
+    x = dpnp.zeros(1, dtype="i4")
+    sp.Kernel(source, options=options)(x, gws=1)
+    return int(x[0])
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_build_kernel(trusted, jobs):
+    queue = dpnp.empty(1).sycl_queue
+    kernel = programs.build_kernel(queue, Program(SET, "set", "-DVALUE=1", trusted))
+    assert programs.build_kernel(queue, Program(SET, "set", "-DVALUE=1", trusted)) is kernel
+    assert jobs == ([] if trusted else ["to_spirv", "driver_refuses"])
+    with pytest.raises(sp.BuildError, match="no kernel named 'get'"):
+        programs.build_kernel(queue, Program(SET, "get", "-DVALUE=1", trusted))
+    with pytest.raises(sp.BuildError, match=r"<source>:1:41: error: .* 'VALUE'"):
+        programs.build_kernel(queue, Program(SET, "set", "", trusted))
+
+
+@pytest.mark.parametrize(
+    ("backend", "is_gpu", "vendor", "expected"),
+    [
+        ("opencl", True, "Intel(R) Corporation", "-cl-intel-greater-than-4GB-buffer-required"),
+        ("level_zero", True, "Intel(R) Corporation", "-ze-opt-greater-than-4GB-buffer-required"),
+        ("opencl", False, "Intel(R) Corporation", ""),
+        ("opencl", True, "Another", ""),
+    ],
+)
+def test_the_option_for_large_buffers(backend, is_gpu, vendor, expected):
+    device = types.SimpleNamespace(
+        backend=dpctl.backend_type[backend], is_gpu=is_gpu, vendor=vendor
+    )
+    assert programs._driver_options(device, Program(SET, "set"), True) == expected
+    assert programs._driver_options(device, Program(SET, "set"), False) == ""
+
+
+def test_the_disk_cache_is_keyed_on_source_options_and_compiler(jobs, monkeypatch):
+    assert value_of() == 1
+    forget()
+    jobs.clear()
+    assert (value_of(), jobs) == (1, [])
+    monkeypatch.setattr(frontend, "compiler_identity", lambda: "a newer one")
+    assert value_of() == 1
+    assert "to_spirv" in jobs
+    assert value_of(options="-DVALUE=2") == 2
+    assert value_of(SET.replace("VALUE", "-VALUE")) == -1
+
+
+@pytest.mark.parametrize("include", ['#include "outer.h"', "#define H <outer.h>\n#include H"])
+def test_a_changed_or_newly_hidden_header_is_noticed(include, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    first.mkdir()
+    second.mkdir()
+    (second / "outer.h").write_text("# /* nested */ include <inner.h>")
+    for value, folder in enumerate([second, second, first]):
+        (folder / "inner.h").write_text(f"#define VALUE {value}")
+        assert value_of(f"{include}\n{SET}", f'-I "{first}" -I"{second}"') == value
+
+
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-4], lambda b: b[::-1]])
+def test_a_corrupt_cache_is_mended(cache, jobs, damage):
+    value_of()
+    for path in cache.iterdir():
+        path.write_bytes(damage(path.read_bytes()))
+    for compiles in (True, False):
+        forget()
+        jobs.clear()
+        assert (value_of(), bool(jobs)) == (1, compiles)
+
+
+def test_a_cache_that_cannot_be_written_is_harmless(cache, monkeypatch):
+    cache.write_text("a file where the folder should be")
+    assert value_of() == 1
+    cache.unlink()
+
+    def refuse(*_):
+        raise PermissionError  # chmod would not stop root
+
+    monkeypatch.setattr(os, "replace", refuse)
+    assert value_of(options="-DVALUE=2") == 2
+    assert list(cache.iterdir()) == []
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_ENTRIES", 3), ("MAX_BYTES", 3500)])
+def test_the_least_recently_used_entries_go(cache, monkeypatch, limit, value):
+    monkeypatch.setattr(disk_cache, limit, value)
+    names = [disk_cache.entry_name(key) for key in "abcd"]
+    for age, name in enumerate(names[:3]):
+        disk_cache.store(name, bytes(1000))
+        os.utime(cache / name, (age, age))
+    (cache / "notes.txt").write_bytes(bytes(9000))
+    disk_cache.load(names[0])
+    disk_cache.store(names[3], bytes(1000))
+    assert {path.name for path in cache.iterdir()} == {names[0], *names[2:], "notes.txt"}
+
+
+def test_processes_share_the_cache():
+    script = """
+from syclprims._runtime import disk_cache
+disk_cache.MAX_ENTRIES = 4
+hits = 0
+for turn in range(300):
+    name, payload = disk_cache.entry_name(str(turn % 6)), bytes([turn % 6]) * 50_000
+    disk_cache.store(name, payload)
+    found = disk_cache.load(name)
+    assert found in (None, payload)
+    hits += found == payload
+assert hits
+"""
+    workers = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]
+    assert [worker.wait() for worker in workers] == [0, 0, 0]
+
+
+def test_a_stuck_compile_is_stopped_and_the_next_one_works(monkeypatch):
+    doubling = "".join(f"#define A{n + 1} (A{n} + A{n})\n" for n in range(40))
+    with monkeypatch.context() as patch:
+        patch.setattr(compiler_process, "TIME_LIMIT_SECONDS", 1)
+        with pytest.raises(sp.BuildError, match="stopped after 1 seconds"):
+            value_of(f"#define A0 0\n{doubling}#if A40\n#endif")
+    assert value_of() == 1
+
+
+def test_an_interrupt_does_not_leave_its_answer_for_the_next_compile(monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    value_of()
+    monkeypatch.setattr(compiler_process._child.connection, "recv", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        value_of(options="-DVALUE=2")
+    assert value_of(options="-DVALUE=3") == 3
