@@ -16,7 +16,7 @@ OPERATION SHAPE [KEY=VALUE ...], with commas between extents, and dtype=NAME on 
   tile SHAPE reps=N,...                   broadcast SHAPE to=SHAPE
   permute SHAPE axes=N,...                bag SHAPE indices=BAGS,SIZE
   distances POINTS,DIMS to=CENTRES        saxpy SHAPE
-  fused_sum SHAPE [axis=N,...]            sum, max or any mode of contract: MODE SHAPE [axis=N,...]"""
+  fused_sum SHAPE [axis=N,...]            MODE SHAPE [axis=N,...], for any mode of contract"""
 
 _REQUIRED = {
     **dict.fromkeys(("gather", "gather_elements", "bag"), "indices"),
@@ -65,6 +65,13 @@ _STANDARD = {
     "fused": ("saxpy 16000000", "fused_sum 4096,8191 axis=1"),
 }
 FAMILIES = tuple(_STANDARD)
+
+SNIPPETS = {
+    "saxpy": ("T a, T x, T y", "T z", "z = a * x + y"),
+    "distances": ("T p, T q", "T d", "fabs(p - q)", "sum"),
+    "fused_sum": ("T x", "T y", "x", "a + b", "y = a", "0"),
+}
+"""The arguments of the ElementwiseKernel and the two ReductionKernels."""
 
 
 @dataclass(frozen=True)

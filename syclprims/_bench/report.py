@@ -1,0 +1,117 @@
+"""Benchmark results, as JSON and as Markdown tables."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+OURS = "syclprims"
+
+
+@dataclass(frozen=True)
+class Row:
+    workload: str
+    family: str
+    kernel: str
+    bytes: int
+    seconds: dict[str, float]
+
+    def speedup(self, peer: str | None = None) -> float:
+        """Over `peer`, or over the fastest."""
+        fastest = min(time for name, time in self.seconds.items() if name != OURS)
+        return (self.seconds[peer] if peer else fastest) / self.seconds[OURS]
+
+
+@dataclass(frozen=True)
+class Report:
+    """`bandwidth` is in bytes a second. Latencies are in microseconds."""
+
+    device: str
+    versions: dict[str, str]
+    bandwidth: float
+    rows: list[Row]
+    latency: list[dict[str, Any]] = field(default_factory=list)
+    custom_kernel_latency: dict[str, float] = field(default_factory=dict)
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Report":
+        return cls(**data | {"rows": [Row(**row) for row in data["rows"]]})
+
+    @property
+    def libraries(self) -> list[str]:
+        return list(dict.fromkeys(name for row in self.rows for name in row.seconds))
+
+    def __str__(self) -> str:
+        versions = ", ".join(f"{name} {version}" for name, version in self.versions.items())
+        parts = [f"{self.device}, measured at {self.bandwidth / 1e9:.1f} GB/s. {versions}."]
+        if self.rows:
+            parts.append(self._workload_table())
+        if len(self.libraries) > 1:
+            parts.append(self._family_table())
+        if self.latency:
+            parts.append(self._latency_table())
+        if self.custom_kernel_latency:
+            times = [(name, f"{time:.1f}") for name, time in self.custom_kernel_latency.items()]
+            parts.append(_table(("Custom kernel launch", "us"), times))
+        return "\n\n".join(parts)
+
+    def _workload_table(self) -> str:
+        def cells(row: Row) -> list[str]:
+            rate = row.bytes / row.seconds[OURS]
+            times = [row.seconds.get(name) for name in self.libraries]
+            return [
+                row.workload,
+                *(
+                    "-" if time is None else f"{time * 1e3:.{3 if time < 1e-3 else 1}f}"
+                    for time in times
+                ),
+                f"{row.speedup():.2f}x" if len(row.seconds) > 1 else "-",
+                f"{rate / 1e9:.1f}",
+                f"{rate / self.bandwidth:.0%}",
+            ]
+
+        times = [f"{name} ms" for name in self.libraries]
+        return _table(("Workload", *times, "vs fastest", "GB/s", "Share"), map(cells, self.rows))
+
+    def _family_table(self) -> str:
+        peers = self.libraries[1:]
+
+        def cells(family: str) -> list[str]:
+            rows = [row for row in self.rows if row.family == family]
+            ratios = [[row.speedup(peer) for row in rows if peer in row.seconds] for peer in peers]
+            fastest = [row.speedup() for row in rows if len(row.seconds) > 1]
+            means = [
+                statistics.geometric_mean(each) if each else None for each in (*ratios, fastest)
+            ]
+            values = (*means, min(fastest, default=None))
+            return [family, *("-" if value is None else f"{value:.2f}x" for value in values)]
+
+        header = ("Geometric mean", *(f"vs {peer}" for peer in peers), "vs fastest", "Worst")
+        return _table(header, map(cells, dict.fromkeys(row.family for row in self.rows)))
+
+    def _latency_table(self) -> str:
+        def cells(row: dict[str, Any]) -> list[str]:
+            ours, theirs = row["microseconds"].values()
+            return [
+                f"{row['workload']}, {row['style']}",
+                f"{ours:.0f}",
+                f"{theirs:.0f}",
+                f"{ours / theirs:.2f}",
+            ]
+
+        return _table(
+            ("Small warm call", f"{OURS} us", "dpnp us", "Ratio"), map(cells, self.latency)
+        )
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, *rows]
+    first, *widths = (max(3, *map(len, column)) for column in zip(*lines, strict=True))
+    lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
+    return "\n".join(
+        "| " + " | ".join([name.ljust(first), *map(str.rjust, cells, widths)]) + " |"
+        for name, *cells in lines
+    )

@@ -1,0 +1,145 @@
+"""Times workloads on a SYCL device beside dpnp, NumPy and PyTorch."""
+
+import importlib.util
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import dpnp
+import numpy as np
+
+import syclprims as sp
+from syclprims._bench import peers
+from syclprims._bench.ours import our_call
+from syclprims._bench.report import OURS, Row
+from syclprims._bench.workloads import Workload
+from syclprims._runtime.devices import Queue
+
+_ROUNDS, _CALLS_IN_A_ROUND = 5, 3
+# A library that has used this long on a workload is far behind, and gets no more rounds.
+_SECONDS_FOR_EACH = 1.0
+# The last library's idle threads spin for a while, and would slow the next.
+_SETTLING_SECONDS = 0.02
+_BURST = 1000
+_PROBE_BYTES = 256 << 20
+
+_LATENCY_WORKLOADS = (
+    "gather 8,8 indices=8",
+    "tile 8,8 reps=2,2",
+    "broadcast 8,8 to=4,8,8",
+    "sum 8,8 axis=0",
+)
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    result = call()  # freed outside the timing, for every library alike
+    elapsed = time.perf_counter() - start
+    del result
+    return elapsed
+
+
+def best_times(calls: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """Each call's least time in seconds. They take turns, so that noise falls on all of them."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(_ROUNDS):
+        for name, call in calls.items():
+            time.sleep(_SETTLING_SECONDS)
+            for _ in range(_CALLS_IN_A_ROUND):
+                if len(times[name]) < 2 or sum(times[name]) < _SECONDS_FOR_EACH:
+                    times[name].append(_seconds(call))
+    return {name: min(values) for name, values in times.items()}
+
+
+def _waiting(queue: Queue, call: Callable[[], Any], repeats: int = 1) -> Callable[[], Any]:
+    def finished() -> Any:
+        for _ in range(repeats):
+            result = call()
+        queue.wait()
+        return result
+
+    return finished
+
+
+def _device_calls(queue: Queue, workload: Workload, host: list[Any]) -> tuple[Any, Any, str]:
+    """Our call, dpnp's, and our kernel's name. Ours is checked."""
+    arrays = [dpnp.asarray(array, sycl_queue=queue) for array in host]
+    operation, args, kwargs = our_call(workload, arrays)
+    want = peers.expected(workload, host)
+    peers.require_right(workload, operation(*args, **kwargs).asnumpy(), want)
+    return (
+        lambda: operation(*args, **kwargs),
+        lambda: peers.with_numpy_api(dpnp, workload, arrays),
+        sp.explain(operation, *args, **kwargs).kernel,
+    )
+
+
+def _torch_call(queue: Queue, workload: Workload, host: list[Any]) -> Callable[[], Any] | None:
+    """On the GPU if we are and PyTorch can be. None if it is missing or lacks the operation."""
+    if importlib.util.find_spec("torch") is None:
+        return None
+    torch = importlib.import_module("torch")
+    on_gpu = queue.sycl_device.is_gpu and torch.xpu.is_available()
+    tensors = [torch.from_numpy(array).to("xpu" if on_gpu else "cpu") for array in host]
+
+    def call() -> Any:
+        result = peers.with_torch(torch, workload, tensors)
+        if on_gpu:
+            torch.xpu.synchronize()
+        return result
+
+    try:
+        call()
+    except (RuntimeError, TypeError):
+        return None
+    return call
+
+
+def time_workload(queue: Queue, workload: Workload) -> Row:
+    """Every call makes a fresh output, and ends when the device has."""
+    host = workload.inputs()
+    ours, theirs, kernel = _device_calls(queue, workload, host)
+    calls = {
+        OURS: _waiting(queue, ours),
+        "dpnp": _waiting(queue, theirs),
+        "NumPy": lambda: peers.with_numpy_api(np, workload, host),
+    }
+    if with_torch := _torch_call(queue, workload, host):
+        calls["PyTorch"] = with_torch
+    with np.errstate(all="ignore"):
+        seconds = best_times(calls)
+    return Row(str(workload), workload.family, kernel, workload.bytes_moved(), seconds)
+
+
+def time_latency(queue: Queue) -> list[dict[str, Any]]:
+    """Median microseconds of a small warm call: alone with a wait, and in a burst before one."""
+    rows = []
+    for workload in map(Workload.parse, _LATENCY_WORKLOADS):
+        ours, theirs, _ = _device_calls(queue, workload, workload.inputs())
+        for style, repeats, samples in (("alone", 1, 200), ("burst", _BURST, 1)):
+            times: dict[str, list[float]] = {OURS: [], "dpnp": []}
+            for _ in range(3):
+                for values, call in zip(times.values(), (ours, theirs), strict=True):
+                    finished = _waiting(queue, call, repeats)
+                    values += [_seconds(finished) / repeats for _ in range(samples)]
+            medians = {name: 1e6 * statistics.median(values) for name, values in times.items()}
+            rows.append({"workload": str(workload), "style": style, "microseconds": medians})
+    return rows
+
+
+def measure_bandwidth(queue: Queue) -> float:
+    """Bytes a second, read plus written: the best of the driver's copy, ours, and a plain read."""
+    nbytes = min(_PROBE_BYTES, queue.sycl_device.max_mem_alloc_size // 2) // 4 * 4
+    source = dpnp.asarray(np.ones(nbytes // 4, np.float32), sycl_queue=queue)
+    target = sp.tile(source, 1)
+    memories = [dpnp.get_usm_ndarray(array).usm_data for array in (target, source)]
+    queue.wait()
+    times = best_times(
+        {
+            "driver": lambda: queue.memcpy(*memories, nbytes),
+            "copy": _waiting(queue, lambda: sp.tile(source, 1, out=target)),
+            "read": _waiting(queue, lambda: sp.sum(source)),
+        }
+    )
+    return float(nbytes / min(times["driver"] / 2, times["copy"] / 2, times["read"]))

@@ -1,0 +1,67 @@
+"""Time the workloads beside dpnp, NumPy and PyTorch, checking each result first."""
+
+import argparse
+import json
+import sys
+
+from tqdm import tqdm
+
+from syclprims._bench import workloads
+from syclprims._bench.report import Report
+
+_LATENCY = "latency"
+_QUICK_SCALE = 1 / 16
+_LIBRARIES = ("syclprims", "dpnp", "numpy", "torch")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = f"A workload, in quotes, is {workloads.NOTATION}"
+    parser.add_argument(
+        "workloads",
+        nargs="*",
+        metavar="WORKLOAD",
+        help=f"a workload, or a family: {', '.join(workloads.FAMILIES)}, {_LATENCY} (default: all)",
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
+    parser.add_argument(
+        "--quick", action="store_true", help="a sixteenth of the data, which may fit in a cache"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    names = [name for name in arguments.workloads if name != _LATENCY]
+    chosen = workloads.chosen(names) if names or not arguments.workloads else []
+    with_latency = _LATENCY in arguments.workloads or not arguments.workloads
+
+    # These import dpnp, which --help shouldn't wait for.
+    from syclprims._bench import timing
+    from syclprims._cli import kernel_latency
+    from syclprims._runtime.devices import find_queue
+
+    queue = find_queue(arguments.device)
+    rows = []
+    with tqdm(total=1 + len(chosen) + with_latency, desc="bandwidth", leave=False) as progress:
+        bandwidth = timing.measure_bandwidth(queue)
+        progress.update()
+        for workload in chosen:
+            progress.set_description(str(workload))
+            rows.append(
+                timing.time_workload(queue, workload.scaled(_QUICK_SCALE if arguments.quick else 1))
+            )
+            progress.update()
+        progress.set_description(_LATENCY)
+        latency = timing.time_latency(queue) if with_latency else []
+        custom = kernel_latency.measure(queue) if with_latency else {}
+
+    device = queue.sycl_device
+    report = Report(
+        f"{device.name.strip()} ({device.filter_string}, {device.max_compute_units} compute units)",
+        {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules},
+        bandwidth,
+        rows,
+        latency,
+        custom,
+    )
+    print(json.dumps(report.as_json(), indent=1) if arguments.json else report)
+    return 0
