@@ -1,0 +1,8 @@
+"""`python -m syclprims`."""
+
+import sys
+
+from syclprims._cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main())
