@@ -1,0 +1,52 @@
+"""Every kernel, forced by name and with any of its knobs, against NumPy on random calls."""
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from support import strategies
+from support.strategies import examples
+from support.views import QUEUE
+from syclprims._variants import VARIANTS
+
+
+def kernels_of(family):
+    runs_here = (None, "gpu", "cpu") if QUEUE.sycl_device.is_cpu else (None, "gpu")
+    variants = [v for v in VARIANTS if family in v.families and v.device in runs_here]
+    return pytest.mark.parametrize("variant", variants, ids=lambda variant: variant.name)
+
+
+def check(variant, case, data):
+    """Hypothesis fails a test all of whose examples are refused."""
+    trial = case.trial()
+    assume(variant.name in trial.explain().candidates)
+    knobs = {name: st.sampled_from(values) for name, values in variant.knobs.items()}
+    trial.check(variant.name, data.draw(st.fixed_dictionaries(knobs)))
+
+
+@kernels_of("copy")
+@examples(12)
+@given(case=strategies.copies(), data=st.data())
+def test_copies(variant, case, data):
+    check(variant, case, data)
+
+
+@kernels_of("gather")
+@examples(20)
+@given(case=strategies.gathers(), data=st.data())
+def test_gathers(variant, case, data):
+    check(variant, case, data)
+
+
+@kernels_of("reduce")
+@examples(20)
+@given(case=strategies.contractions(), data=st.data())
+def test_contractions(variant, case, data):
+    check(variant, case, data)
+
+
+@kernels_of("bag")
+@examples(12)
+@given(case=strategies.bags(), data=st.data())
+def test_bags(variant, case, data):
+    check(variant, case, data)

@@ -1,0 +1,135 @@
+"""What each operation must give, in NumPy. Floats are computed in float64."""
+
+import warnings
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+
+def broadcast(x, shape, axes=None):
+    lacking = range(len(shape) - x.ndim) if axes is None else axes
+    x = np.expand_dims(x, tuple(lacking))
+    return np.tile(x, [want // max(have, 1) for have, want in zip(x.shape, shape, strict=True)])
+
+
+def resolve(indices, extent, mode):
+    """The row that each index selects, and whether it selects one."""
+    whole = np.array([int(index) for index in np.ravel(indices).tolist()], object)
+    rows = np.clip(whole, 0, extent - 1) if mode == "clip" else whole % max(extent, 1)
+    found = ((whole >= -extent) & (whole < extent)) | (mode != "fill")
+    return rows.astype(np.intp).reshape(np.shape(indices)), found.reshape(np.shape(indices))
+
+
+def _rows_or_fill(x, indices, axis, mode, fill_value):
+    """`x` with one more slice, of `fill_value`, and the indices into that."""
+    rows, found = resolve(indices, x.shape[axis], mode)
+    filler = np.full((*x.shape[:axis], 1, *x.shape[axis + 1 :]), fill_value, x.dtype)
+    return np.concatenate([x, filler], axis), np.where(found, rows, x.shape[axis])
+
+
+def gather(x, indices, axis=0, batch_dims=0, mode="raise", fill_value=0):
+    x, axis = (x.reshape(-1), 0) if axis is None else (x, axis % x.ndim)
+    x, rows = _rows_or_fill(x, indices, axis, mode, fill_value)
+    result = np.empty(x.shape[:axis] + rows.shape[batch_dims:] + x.shape[axis + 1 :], x.dtype)
+    for batch in np.ndindex(x.shape[:batch_dims]):
+        result[batch] = np.take(x[batch], rows[batch], axis - batch_dims)
+    return result
+
+
+def gather_elements(x, indices, axis=0, mode="raise", fill_value=0):
+    x, rows = _rows_or_fill(x, indices, axis % x.ndim, mode, fill_value)
+    where = list(np.indices(rows.shape, sparse=True))
+    where[axis] = rows
+    return x[tuple(where)]
+
+
+def gather_nd(x, indices, batch_dims=0, mode="raise", fill_value=0):
+    where = list(np.indices(indices.shape[:-1], sparse=True))[:batch_dims]
+    for k in range(indices.shape[-1]):
+        x, rows = _rows_or_fill(x, indices[..., k], batch_dims + k, mode, fill_value)
+        where.append(rows)
+    return np.asarray(x[tuple(where)])
+
+
+def result_dtype(mode, source, dtype=None, default_float="f8"):
+    """Asks NumPy, but averages integers in the device's default float."""
+    source = np.dtype(source)
+    one = np.ones(1, dtype or source)
+    if mode in ("all", "any", "max", "min", "argmax", "argmin"):
+        return getattr(np, mode)(one).dtype
+    if mode in ("sum", "prod", "l1", "sum_square"):
+        result = one.sum(dtype=dtype).dtype
+    else:
+        result = one.dtype if dtype or source.kind in "fc" else np.dtype(default_float)
+    is_real = mode in ("l1", "l2", "sum_square", "var", "std")
+    return np.ones(1, result).real.dtype if is_real else result
+
+
+def _exact(x):
+    return x.astype("c16" if x.dtype.kind == "c" else "f8")
+
+
+def _log_sum_exp(x, **axes):
+    peak = np.max(x.real, axes["axis"], keepdims=True, initial=-np.inf)
+    peak = np.where(np.isfinite(peak), peak, 0)
+    total = np.log(np.sum(np.exp(x - peak), **axes))
+    return total + peak.reshape(total.shape)
+
+
+def _position(find, x, axis, keepdims):
+    """Several axes count as one, in C order."""
+    reduced = sorted(range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim))
+    moved = np.moveaxis(x, reduced, range(x.ndim - len(reduced), x.ndim))
+    steps = int(np.prod([x.shape[k] for k in reduced]))
+    found = find(moved.reshape(*moved.shape[: x.ndim - len(reduced)], steps), axis=-1)
+    return np.expand_dims(found, tuple(reduced)) if keepdims else found
+
+
+_COMPOSED = {
+    "l1": lambda x, **axes: np.sum(abs(x), **axes),
+    "sum_square": lambda x, **axes: np.sum(abs(x) ** 2, **axes),
+    "l2": lambda x, **axes: np.sqrt(np.sum(abs(x) ** 2, **axes)),
+    "log_sum": lambda x, **axes: np.log(np.sum(x, **axes)),
+    "log_sum_exp": _log_sum_exp,
+}
+
+
+def contract(x, mode, axis=None, keepdims=False, dtype=None, default_float="f8"):
+    """The result, before any rounding to its dtype."""
+    result, axes = result_dtype(mode, x.dtype, dtype, default_float), {"axis": axis}
+    axes["keepdims"] = keepdims
+    if mode in ("argmax", "argmin"):
+        return _position(getattr(np, mode), x, axis, keepdims)
+    with warnings.catch_warnings(action="ignore"):  # of NaN, and of empty slices
+        if dtype is not None:
+            x = x.astype(dtype)
+        if mode in ("all", "any", "max", "min"):
+            return getattr(np, mode)(x, **axes)
+        if result.kind in "fc":
+            return (_COMPOSED.get(mode) or getattr(np, mode))(_exact(x), **axes)
+        if mode in _COMPOSED:
+            return _COMPOSED[mode](x.astype(result), dtype=result, **axes)
+        return getattr(np, mode)(x, dtype=result, **axes)
+
+
+def bags_of(indices, offsets):
+    """Where each bag's entries are in `indices`. Bad offsets are clamped."""
+    if offsets is None:
+        return list(range(len(indices)))
+    starts = [min(max(int(start), 0), len(indices)) for start in offsets]
+    return [slice(*ends) for ends in zip(starts, [*starts[1:], None], strict=False)]
+
+
+def gather_reduce(x, indices, offsets=None, reduce="sum", weights=None, mode="raise"):
+    """The result in 64 bits."""
+    floats = reduce == "mean" or "f" in (x.dtype.kind, weights is not None and weights.dtype.kind)
+    x = _exact(x) if floats or x.dtype.kind == "c" else x.astype(np.int64)
+    rows = gather(x, indices, mode=mode)
+    if weights is not None:
+        rows = rows * weights.astype(x.dtype).reshape(weights.shape + (1,) * (x.ndim - 1))
+    bags = bags_of(indices, offsets)
+    result = np.zeros((len(bags), *x.shape[1:]), x.dtype)
+    for number, bag in enumerate(bags):
+        if len(rows[bag]):
+            result[number] = getattr(np, reduce)(rows[bag], axis=0)
+    return result
