@@ -3,13 +3,16 @@
 import argparse
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
+from tqdm import tqdm
+
 from syclprims import BuildError, DeviceError, __version__
-from syclprims._cli import bench, devices
+from syclprims._cli import bench, demo, devices, tune
 
 # Each imports dpnp only in its `run`, so that --help is quick and needs no device.
-_SUBCOMMANDS = {"devices": devices, "bench": bench}
+_SUBCOMMANDS = {"demo": demo, "devices": devices, "bench": bench, "tune": tune}
 # What the library raises for bad input, a wrong result or a full device.
 _REPORTED = (
     *(BuildError, DeviceError, MemoryError, OSError),
@@ -40,11 +43,17 @@ def _add_device(parser: argparse.ArgumentParser, default: str | None) -> None:
     )
 
 
+def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
+    tqdm.write(f"warning: {message}", sys.stderr)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 1 after an error. A usage error exits with 2."""
     arguments = _parser().parse_args(argv)
     try:
-        status: int = _SUBCOMMANDS[arguments.command].run(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status: int = _SUBCOMMANDS[arguments.command].run(arguments)
     except _REPORTED as error:
         print(f"syclprims {arguments.command}: error: {error}", file=sys.stderr)
         return 1

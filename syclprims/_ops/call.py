@@ -10,16 +10,18 @@ import dpnp
 
 from syclprims._core.cache import BoundedCache
 from syclprims._core.plan import Plan
-from syclprims._core.problems import Job
+from syclprims._core.problems import AnyProblem, Job
 from syclprims._core.specs import MAX_ALIGNMENT, DeviceCaps
 from syclprims._problems.copies import copy_job
 from syclprims._runtime import arrays as device_arrays
 from syclprims._runtime.arrays import Array, UsmArray, usm_array
+from syclprims._runtime.device_facts import facts_of
 from syclprims._runtime.executor import Executable, FaultError
 from syclprims._runtime.private import address_of, as_dpnp
 from syclprims._runtime.programs import LARGE_BUFFER_BYTES
-from syclprims._runtime.stream import stream_of
-from syclprims.selector import Choice, Explanation, select
+from syclprims._runtime.stream import Stream, stream_of
+from syclprims._tuning import winners
+from syclprims.selector import Choice, Explanation, Key, select
 
 P = ParamSpec("P")
 
@@ -72,7 +74,7 @@ def operation(describe: Callable[P, Call]) -> Callable[P, dpnp.ndarray]:
 
 def run(call: Call) -> list[Any]:
     """Returns each output: the user's own object, or a new dpnp array."""
-    arrays = _arrays_of(call, copy_overlaps=True)
+    arrays = arrays_of(call, copy_overlaps=True)
     signature: list[Hashable] = [call.job_of, call.options, call.kernel]
     for array in arrays:
         if array is None:
@@ -106,7 +108,7 @@ def run(call: Call) -> list[Any]:
     call.raise_fault()
 
 
-def _arrays_of(call: Call, copy_overlaps: bool) -> list[UsmArray | None]:
+def arrays_of(call: Call, copy_overlaps: bool) -> list[UsmArray | None]:
     """The call's inputs and outputs, in the order of its slots."""
     arrays = list(call.inputs)
     for given in call.outs:
@@ -141,30 +143,47 @@ def job_of(call: Call, arrays: Sequence[UsmArray | None], caps: DeviceCaps) -> J
 
 
 def _plan(
-    call: Call, arrays: Sequence[UsmArray | None], caps: DeviceCaps, choice: Choice | None
+    call: Call,
+    arrays: Sequence[UsmArray | None],
+    stream: Stream,
+    caps: DeviceCaps,
+    choice: Choice | None,
 ) -> tuple[Plan, Explanation]:
+    def tuned(key: Key, problem: AnyProblem) -> Choice | None:
+        return winners.current().find(facts_of(stream.queue.sycl_device), problem)
+
     if not isinstance(call.kernel, str | None):
         raise TypeError(f"kernel is {call.kernel!r}; it must be a kernel's name, as explain lists")
-    return select(job_of(call, arrays, caps), caps, choice or call.kernel)
+    return select(job_of(call, arrays, caps), caps, choice or call.kernel, tuned)
+
+
+def stream_for(arrays: Sequence[UsmArray | None]) -> Stream:
+    return stream_of(device_arrays.common_queue([array for array in arrays if array is not None]))
+
+
+def build(
+    call: Call, arrays: Sequence[UsmArray | None], choice: Choice | None = None
+) -> tuple[Executable, Explanation, Plan]:
+    """Plans and builds, with smaller groups if a kernel can't have as many as the device."""
+    stream = stream_for(arrays)
+    usm_type = device_arrays.common_usm_type([array for array in arrays if array is not None])
+    caps = stream.caps
+    while True:
+        plan, explanation = _plan(call, arrays, stream, caps, choice)
+        executable = Executable(stream, plan, arrays, usm_type)
+        limit = executable.group_limit()
+        if limit is None:
+            return executable, explanation, plan
+        caps = replace(caps, max_group_size=limit)
 
 
 def prepare(
     call: Call, arrays: Sequence[UsmArray | None], choice: Choice | None = None
 ) -> tuple[Executable, Explanation]:
-    """Plans and builds, with smaller groups if a kernel can't have as many as the device."""
-    present = [array for array in arrays if array is not None]
-    stream = stream_of(device_arrays.common_queue(present))
-    usm_type, caps = device_arrays.common_usm_type(present), stream.caps
-    while True:
-        plan, explanation = _plan(call, arrays, caps, choice)
-        executable = Executable(stream, plan, arrays, usm_type)
-        limit = executable.group_limit()
-        if limit is None:
-            return executable, explanation
-        caps = replace(caps, max_group_size=limit)
+    return build(call, arrays, choice)[:2]
 
 
 def explanation_of(call: Call) -> Explanation:
-    arrays = _arrays_of(call, copy_overlaps=False)
-    queue = device_arrays.common_queue([array for array in arrays if array is not None])
-    return _plan(call, arrays, stream_of(queue).caps, None)[1]
+    arrays = arrays_of(call, copy_overlaps=False)
+    stream = stream_for(arrays)
+    return _plan(call, arrays, stream, stream.caps, None)[1]

@@ -1,5 +1,6 @@
 """What a person, or a tuning file, needs to tell one device from another."""
 
+import functools
 from dataclasses import dataclass
 
 from syclprims._core.specs import DeviceCaps
@@ -23,6 +24,7 @@ class DeviceFacts:
         return f"{self.name} ({self.filter}, {self.caps.compute_units} compute units)"
 
 
+@functools.lru_cache(maxsize=64)
 def facts_of(device: Device) -> DeviceFacts:
     return DeviceFacts(
         filter=device.get_unpartitioned_parent_device().filter_string,

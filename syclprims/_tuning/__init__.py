@@ -1,0 +1,1 @@
+"""The auto-tuner: times kernels on the user's device, and keeps the winners in a file."""
