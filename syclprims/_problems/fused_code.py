@@ -1,0 +1,252 @@
+"""Puts each of a user's snippets in a function of its own, out of reach of the kernels' names."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from syclprims._core import dtypes, loops
+from syclprims._core.dtypes import BOOL, FLOAT16, FLOAT64, INT64
+from syclprims._core.problems import Operand, Role
+from syclprims._core.specs import ArraySpec, DeviceCaps, DType
+from syclprims._errors import DeviceError
+from syclprims._problems import fused_dialect as dialect
+from syclprims._problems import fused_reading as reading
+from syclprims._problems.arguments import operand
+from syclprims._problems.fused_notation import Bound
+
+_SIZE_METHOD = re.compile(r"\b_?(\w+)\s*\.\s*size\s*\(\s*\)")
+_STRUCT_TAG = re.compile(r"\bstruct\s+(\w+)\s*\{")
+
+
+def snippet_ctype(dtype: DType) -> str:
+    """The type that a snippet sees."""
+    if dtype.kind == "c":
+        return f"{dtypes.value_ctype(dtypes.real_part(dtype))} _Complex"
+    return "bool" if dtype == BOOL else dtypes.value_ctype(dtype)
+
+
+class Value(NamedTuple):
+    """A snippet's variable, as it crosses between a hook and the snippet's function.
+
+    Attributes:
+        ctype: What the hook has it as.
+        seen_as: What the snippet has it as.
+        source: C for it in the hook, or "" for an output that starts as zero.
+    """
+
+    name: str
+    ctype: str
+    seen_as: str
+    source: str = ""
+
+    @classmethod
+    def of(cls, name: str, dtype: DType, source: str = "") -> "Value":
+        return cls(name, dtypes.value_ctype(dtype), snippet_ctype(dtype), source)
+
+    def entering(self, expression: str) -> str:
+        return f"_complex({expression})" if "_Complex" in self.seen_as else expression
+
+    def leaving(self, expression: str) -> str:
+        return f"_pair({expression})" if "_Complex" in self.seen_as else expression
+
+
+def loaded(parameter: Bound, prefix: str = "array") -> Value:
+    """A scalar, or the element of the operand that `prefix` and the parameter's slot name."""
+    stored = f"in.{prefix}{parameter.slot}"
+    if parameter.is_scalar:
+        stored = _scalar(dtypes.stored(parameter.dtype).ctype, parameter.slot)
+    return Value.of(parameter.name, parameter.dtype, dtypes.decode(stored, parameter.dtype))
+
+
+def _scalar(ctype: str, slot: int) -> str:
+    return f"SCALAR({ctype}, c.bindings.scalar[{slot}])"
+
+
+def stored_results(outputs: Sequence[Bound], results: str) -> str:
+    """C for an outputs_t, from the variable that holds what a snippet's function returned."""
+    fields = [dtypes.encode(f"{results}._{k}", p.dtype) for k, p in enumerate(outputs)]
+    return f"(outputs_t){{{', '.join(fields) or 0}}}"
+
+
+class UserCode:
+    """Collects the `user_code`, `buffers` and `constants` of one problem."""
+
+    def __init__(
+        self,
+        name: str,
+        snippets: Mapping[str, str],
+        parameters: Sequence[Bound],
+        types: Mapping[str, DType],
+        more_dtypes: Sequence[DType] = (),
+    ) -> None:
+        for label, text in snippets.items():
+            reading.require_balanced(text, f"<{name} {label}>")
+        every = [*(p.dtype for p in parameters), *more_dtypes]
+        words = set(reading.tokens("\n".join(snippets.values())))
+        self._wide = FLOAT64 in map(dtypes.real_part, every) or any(
+            re.fullmatch(r"double\d*", word) for word in words
+        )
+        self._snippets = {
+            label: _SIZE_METHOD.sub(r"_\1_size", dialect.respelled(text, self._wide))
+            for label, text in snippets.items()
+        }
+        self._complex = any(dtype.kind == "c" for dtype in every) or any(
+            "_complex_" in text for text in self._snippets.values()
+        )
+        self._name, self._scalars = name, sum(p.is_scalar for p in parameters)
+        self._types = {letter: snippet_ctype(dtype) for letter, dtype in types.items()}
+        self._late_types: dict[str, str] = {}
+        self._functions: dict[str, str] = {}
+        self._macros: dict[str, str] = {}
+        self.buffers: list[Operand] = []
+        self.constants = b""
+
+    def mentions(self, name: str) -> bool:
+        return any(name in reading.tokens(text) for text in self._snippets.values())
+
+    def name_type(self, name: str, ctype: str) -> None:
+        """A typedef that follows the preamble."""
+        self._late_types[name] = ctype
+
+    def constant(self, name: str, number: int) -> Value:
+        """A number that the snippets may read. It is an argument, so that shapes share programs."""
+        slot = self._scalars + len(self.constants) // dtypes.SCALAR_BYTES
+        self.constants += dtypes.scalar_slot(number, INT64)
+        return Value.of(name, INT64, _scalar("long", slot))
+
+    def sizes(self, **sizes: int) -> list[Value]:
+        """What stands for `name.size()`, for each name that a snippet asks it of."""
+        names = {f"_{name}_size": size for name, size in sizes.items()}
+        return [self.constant(name, size) for name, size in names.items() if self.mentions(name)]
+
+    def raw(self, p: Bound, array: ArraySpec, writable: bool, caps: DeviceCaps) -> list[Value]:
+        """The variables by which a snippet subscripts `array`, in C order whatever its strides."""
+        self.buffers.append(operand(f"array{p.slot}", Role.BUFFER, p.slot, array))
+        if p.dtype == FLOAT16 and writable and not caps.fp16:
+            raise DeviceError(f"{p.name} is a raw float16 output, and the device has no fp16")
+        item = "half" if p.dtype == FLOAT16 else snippet_ctype(p.dtype)
+        pointer = f"global {'' if writable else 'const '}{item} *"
+        values = [
+            Value(p.name, "global void *", pointer, f"c.array{p.slot}"),
+            *self.sizes(**{p.name: array.size}),
+        ]
+        place = self._place(p.name, array, values)
+        if p.dtype == FLOAT16 and not writable:
+            self._redirect(p.name, f"vload_half({place or '(_k)'}, {p.name})")
+        elif place:
+            self._redirect(p.name, f"{p.name}[{place}]")
+        return values
+
+    def _place(self, name: str, array: ArraySpec, values: list[Value]) -> str:
+        """C for where element `_k` of a view lies, or "" if at `_k`. Adds to `values`."""
+        axes = loops.merged(loops.axes_of(array.shape, array.strides), 1)
+        if array.size <= 1 or (len(axes) == 1 and axes[0].strides == (1,)):
+            return ""
+        terms, count = [], "(long)(_k)"
+        for number, (extent, (stride,)) in enumerate(axes):
+            step = self.constant(f"_{name}_stride{number}", stride)
+            values.append(step)
+            if number == len(axes) - 1:
+                terms.append(f"_n * {step.name}")
+            else:
+                values.append(size := self.constant(f"_{name}_extent{number}", extent))
+                terms.append(f"_n % {size.name} * {step.name}; _n /= {size.name}")
+        return f"({{ long _n = {count}, _at = 0; _at += {'; _at += '.join(terms)}; _at; }})"
+
+    def _redirect(self, name: str, element: str) -> None:
+        """Makes each `name[k]` into `element`."""
+        self._macros[f"_{name}_at"] = f"(_k) {element}"
+        for label, text in self._snippets.items():
+            if label == "preamble":
+                continue
+            for match in reversed(list(re.finditer(rf"(?<![\w.]){name}\b\s*(\[)?", text))):
+                if not match[1]:
+                    raise ValueError(
+                        f"{label} uses the raw array {name} as a pointer, so it must be "
+                        "C-contiguous and not float16; copy it, or only subscript it"
+                    )
+                end = reading.closing_bracket(text, match.start(1))
+                text = (
+                    f"{text[: match.start()]}_{name}_at({text[match.end() : end]}){text[end + 1 :]}"
+                )
+            self._snippets[label] = text
+
+    def expression(self, label: str, inputs: Sequence[Value], result: Value) -> str:
+        """Defines a function for the expression `label`, and returns C that calls it."""
+        body = f"{result.seen_as} _value =\n{self._located(label)};"
+        return self._define(label, result.ctype, inputs, [], body, result.leaving("_value"))
+
+    def statements(self, label: str, inputs: Sequence[Value], outputs: Sequence[Value]) -> str:
+        """The same for statements. The call gives a `_results_t` with fields `_0`, `_1`..."""
+        fields = " ".join(f"{value.ctype} _{k};" for k, value in enumerate(outputs)) or "char _0;"
+        self._functions["results"] = f"typedef struct {{ {fields} }} _results_t;\n"
+        results = ", ".join(value.leaving(value.name) for value in outputs) or "0"
+        body = f"do {{\n{self._located(label)}; }} while (0);"  # so that `continue` ends it
+        return self._define(
+            label, "_results_t", inputs, outputs, body, f"(_results_t){{{results}}}"
+        )
+
+    def _located(self, label: str) -> str:
+        return f'#line 1 "<{self._name} {label}>"\n{self._snippets[label].rstrip()}'
+
+    def _define(
+        self,
+        label: str,
+        returns: str,
+        inputs: Sequence[Value],
+        outputs: Sequence[Value],
+        body: str,
+        result: str,
+    ) -> str:
+        passed = [value for value in (*inputs, *outputs) if value.source]
+        lines = [
+            f"{v.seen_as} const {v.name} = {v.entering(f'_given_{v.name}')};" for v in inputs
+        ] + [
+            f"{v.seen_as} {v.name} = {v.entering(f'_given_{v.name}') if v.source else 0};"
+            for v in outputs
+        ]
+        parameters = ", ".join(f"{value.ctype} _given_{value.name}" for value in passed) or "void"
+        self._functions[label] = (
+            f'#line 1 "<{self._name} parameters>"\n'
+            f"_INLINE {returns} _{label}({parameters})\n{{\n"
+            + "".join(f"    {line}\n" for line in (*lines, body, f"return {result};"))
+            + "}\n"
+        )
+        return f"_{label}({', '.join(value.source for value in passed)})"
+
+    def text(self) -> str:
+        preamble, everything = self._snippets["preamble"], "\n".join(self._snippets.values())
+        declared, own_macros = reading.declared_names(preamble), reading.macros_of(everything)
+        used = {
+            *reading.tokens(everything),
+            *(f"{n}(" for n in re.findall(r"(\w+)\s*\(", everything)),
+        }
+        used -= {*declared, *own_macros}
+        tags = list(dict.fromkeys(_STRUCT_TAG.findall(preamble)))
+        several = {
+            name: "_Complex" in ctype for name, ctype in (self._types | self._late_types).items()
+        }
+        macros = dialect.macros(used, self._wide, self._complex, several) | self._macros
+        # None of our names at file scope is one letter long, and `.x` has to keep its meaning.
+        renamed = {name: f"user_{name}" for name in declared if len(name) > 1}
+        macros |= {name: f" {new}" for name, new in renamed.items()}
+        scoped = dict.fromkeys([*macros, *own_macros])
+        lines = [
+            f'#line 1 "<{self._name} definitions>"',
+            *["#pragma OPENCL EXTENSION cl_khr_fp64 : enable"] * self._wide,
+            *["#pragma OPENCL EXTENSION cl_khr_fp16 : enable"]
+            * any("global half" in f for f in self._functions.values()),
+            f"#define _INLINE {dialect.INLINE}",
+            dialect.functions(used, self._wide, self._complex),
+            *(f"typedef {ctype} {letter};" for letter, ctype in self._types.items()),
+            *(f'#pragma push_macro("{name}")' for name in scoped),
+            *(f"#undef {name}\n#define {name}{body}" for name, body in macros.items()),
+            *(f"typedef struct {tag} {tag};" for tag in tags),  # as C++ has it
+            self._located("preamble") + "\n",
+            f'#line 1 "<{self._name} reduce_type>"',
+            *(f"typedef {ctype} {name};" for name, ctype in self._late_types.items()),
+            *self._functions.values(),
+            *(f'#pragma pop_macro("{name}")' for name in scoped),
+            '#line 1 "<settings>"',
+        ]
+        return "\n".join(filter(None, lines))

@@ -1,0 +1,166 @@
+"""Lets OpenCL C read the CUDA C of CuPy's snippets. A program gets only what its text uses."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from syclprims._problems.fused_reading import NUMBER, QUOTED
+
+INLINE = "static inline __attribute__((always_inline))"
+
+_UNARY = """acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi erf erfc exp exp10 exp2 expm1
+    fabs floor lgamma log log10 log1p log2 logb rint round rsqrt sin sinh sinpi sqrt tan tanh tgamma
+    trunc"""
+_BINARY = "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder"
+_MATH = {**dict.fromkeys(_UNARY.split(), "x"), **dict.fromkeys(_BINARY.split(), "xy"), "fma": "xyz"}
+_FAST_MATH = ("cos", "exp", "exp10", "log", "log10", "log2", "sin", "tan")
+_CONSTANTS = "E LOG2E LOG10E LN2 LN10 PI PI_2 PI_4 1_PI 2_PI 2_SQRTPI SQRT2 SQRT1_2"
+_CAST_TYPES = "bool char uchar short ushort int uint unsigned long ulong size_t float double"
+
+# Each macro's parameters, if it has any, and its body.
+_MACROS = {
+    **dict.fromkeys(("__device__", "__host__", "__forceinline__", "__inline__"), ""),
+    "inline": "",  # in C it leaves the function without a definition to link to
+    "__constant__": " constant",
+    "constexpr": " const",
+    "auto": " __auto_type",
+    **{
+        f"{u}int{bits}_t": f" {u}{name}"
+        for u in ("", "u")
+        for bits, name in {8: "char", 16: "short", 32: "int", 64: "long"}.items()
+    },
+    # OpenCL's want two of one type, and are undefined for NaN and infinity.
+    "min": "(x, y) ({ __typeof__((x) + (y)) _x = (x), _y = (y); _y < _x || _x != _x ? _y : _x; })",
+    "max": "(x, y) ({ __typeof__((x) + (y)) _x = (x), _y = (y); _y > _x || _x != _x ? _y : _x; })",
+    **dict.fromkeys(("abs", "labs", "llabs"), "(x) _abs(x)"),
+    **{f"__{name}f": f"(x) native_{name}((float)(x))" for name in _FAST_MATH},
+    "__powf": "(x, y) native_powr((float)(x), (float)(y))",
+    "__fdividef": "(x, y) native_divide((float)(x), (float)(y))",
+    "__saturatef": "(x) clamp((float)(x), 0.0f, 1.0f)",
+    "__float_as_int": "(x) as_int((float)(x))",
+    "__int_as_float": "(x) as_float((int)(x))",
+    "__popc": "(x) (int)popcount((uint)(x))",
+    "__popcll": "(x) (int)popcount((ulong)(x))",
+    "__clz": "(x) (int)clz((uint)(x))",
+    "CUDART_INF_F": " INFINITY",
+    "CUDART_NAN_F": " NAN",
+    "atomicAdd": "(address, x) _atomic_add(address, x)",
+    **{
+        f"make_{name}{n}": f"(...) (({name}{n})(__VA_ARGS__))"
+        for name in ("int", "float", "double")
+        for n in (2, 4)
+    },
+    **{
+        f"{name}f": f"({', '.join(xs)}) {name}({', '.join(f'(float)({x})' for x in xs)})"
+        for name, xs in _MATH.items()
+    },
+}
+_COMPLEX_MACROS = {
+    "real": "(z) __real__(z)",
+    "imag": "(z) __imag__(z)",
+    "conj": "(z) _conj(z)",
+    "norm": "(z) _norm(z)",
+    "arg": "(z) (atan2)(__imag__(z), __real__(z))",
+}
+
+_OVERLOAD = "static inline __attribute__((always_inline, overloadable))"
+_ABS = f"""\
+{_OVERLOAD} int _abs(int x) {{ return abs(x); }}
+{_OVERLOAD} long _abs(long x) {{ return abs(x); }}
+{_OVERLOAD} uint _abs(uint x) {{ return x; }}
+{_OVERLOAD} ulong _abs(ulong x) {{ return x; }}
+"""
+_REAL_ABS = f"{_OVERLOAD} REAL _abs(REAL x) {{ return fabs(x); }}\n"
+_ATOMIC_ADD = f"""\
+{_OVERLOAD} int _atomic_add(global int *p, int x) {{ return atomic_add(p, x); }}
+{_OVERLOAD} uint _atomic_add(global uint *p, uint x) {{ return atomic_add(p, x); }}
+{_OVERLOAD} float _atomic_add(global float *p, float x)
+{{
+    uint expected, found = 0;
+    do {{
+        expected = found;
+        found = atomic_cmpxchg((global uint *)p, expected, as_uint(as_float(expected) + x));
+    }} while (found != expected);
+    return as_float(found);
+}}
+"""
+# The compiler does complex arithmetic itself, but for division, which it leaves to DIVIDE.
+_COMPLEX = f"""\
+{_OVERLOAD} REAL _Complex _complex(REAL2 z) {{ return (REAL _Complex){{z.x, z.y}}; }}
+{_OVERLOAD} REAL2 _pair(REAL _Complex z) {{ return (REAL2)(__real__ z, __imag__ z); }}
+{_OVERLOAD} REAL _Complex _conj(REAL _Complex z) {{ return ~z; }}
+{_OVERLOAD} REAL _norm(REAL _Complex z) {{ return dot(_pair(z), _pair(z)); }}
+{_OVERLOAD} REAL _abs(REAL _Complex z) {{ return hypot(__real__ z, __imag__ z); }}
+{INLINE} REAL _Complex MULTIPLY(REAL a, REAL b, REAL c, REAL d)
+{{
+    return (REAL _Complex){{a * c - b * d, a * d + b * c}};
+}}
+{INLINE} REAL _Complex DIVIDE(REAL a, REAL b, REAL c, REAL d)
+{{
+    const REAL scale = fmax(fabs(c), fabs(d)), x = c / scale, y = d / scale, size = c * x + d * y;
+    if (scale == 0) return (REAL _Complex){{a / scale, b / scale}};
+    return (REAL _Complex){{(a * x + b * y) / size, (b * x - a * y) / size}};
+}}
+"""
+
+_CAST = re.compile(r"\bstatic_cast\s*<([\w\s*]+)>")
+_LITERAL = re.compile(rf"{QUOTED}|[A-Za-z_]\w*|({NUMBER})")
+_DOUBLE_LITERAL = re.compile(r"(\d*\.\d*|\d+(?=e))(e[+-]?\d+)?|0x[\da-f.]+p[+-]?\d+", re.IGNORECASE)
+
+
+def respelled(text: str, wide: bool) -> str:
+    """What no macro can do. Unless the program is `wide` (uses double), 0.5 is a float."""
+
+    def literal(match: re.Match[str]) -> str:
+        if not match[1]:
+            return match[0]
+        if not wide and _DOUBLE_LITERAL.fullmatch(match[1]):
+            return match[1] + "f"
+        return re.sub("(?i)ll", "L", match[1])
+
+    text = _CAST.sub(lambda match: f"({match[1]})".rjust(len(match[0])), text)
+    text = re.sub(r"\blong +long\b", lambda match: "long".rjust(len(match[0])), text)
+    text = re.sub(r"\b(\w+)\.(real|imag)\(\)", r"(__\2__ \1)", text)
+    text = re.sub(r"\b(?:std|thrust)::", lambda match: " " * len(match[0]), text)
+    text = re.sub(r"\bcomplex<(float|double)>", r"_complex_\1", text)
+    return _LITERAL.sub(literal, text)
+
+
+def functions(used: Collection[str], wide: bool, complex_numbers: bool) -> str:
+    """What `macros` call. It must come before them."""
+    text, each_real = _ATOMIC_ADD * ("atomicAdd" in used), _COMPLEX * complex_numbers
+    if any(name in used for name in ("abs", "labs", "llabs")):
+        text, each_real = text + _ABS, _REAL_ABS + each_real
+    for real, letter in (("float", "s"), ("double", "d"))[: 1 + wide]:
+        text += f"typedef {real} _Complex _complex_{real};\n" * complex_numbers
+        text += (
+            each_real.replace("REAL", real)
+            .replace("MULTIPLY", f"__mul{letter}c3")
+            .replace("DIVIDE", f"__div{letter}c3")
+        )
+    return text
+
+
+def macros(
+    used: Collection[str], wide: bool, complex_numbers: bool, types: Mapping[str, bool]
+) -> dict[str, str]:
+    """The macros for the names in `used`. `types` says whether each is made of several values."""
+    table = _MACROS | (_COMPLEX_MACROS if complex_numbers else {})
+    for name, xs in _MATH.items():  # C++ converts mixed and integer arguments, and OpenCL won't
+        total = " + ".join(f"({x})" for x in xs)
+        real = (
+            f"_Generic({total}, float: 0.0f, default: {total} + 0.0)" if wide else f"{total} + 0.0f"
+        )
+        if complex_numbers:  # a comparison refuses them, where a call would drop a part
+            real = f"((void)({total} < 0), {real})"
+        table[name] = (
+            f"({', '.join(xs)}) {name}({', '.join(f'(__typeof__({real}))({x})' for x in xs)})"
+        )
+    if not wide:
+        table |= {f"M_{name}": f" M_{name}_F" for name in _CONSTANTS.split()}
+    complex_types = dict.fromkeys(("_complex_float", "_complex_double"), True)
+    for name, several in (
+        dict.fromkeys(_CAST_TYPES.split(), False) | complex_types | dict(types)
+    ).items():
+        if f"{name}(" in used:
+            table[name] = f"(...) (({name}){{__VA_ARGS__}})" if several else f"(x) (({name})(x))"
+    return {name: definition for name, definition in table.items() if name in used}
