@@ -93,7 +93,7 @@ class Executor:
                 values[position], np.ndarray | list | tuple
             ):
                 values[position] = self._upload(stream, values[position], position, parameter)
-        return _Prepared(stream, plan, launcher, values)
+        return _Prepared(queue, plan, launcher, values)
 
     def _upload(self, stream: Stream, table: Any, position: int, parameter: Parameter) -> UsmArray:
         """A host array among the arguments goes to each queue once, in the pointer's dtype."""
@@ -110,10 +110,10 @@ class _Prepared:
     """A plan with its kernel, for one queue."""
 
     def __init__(
-        self, stream: Stream, plan: CustomPlan, launcher: Launcher, values: list[object]
+        self, queue: Queue, plan: CustomPlan, launcher: Launcher, values: list[object]
     ) -> None:
         self.plan = plan
-        self._stream, self._launcher, self._values = stream, launcher, values
+        self._queue, self._launcher, self._values = queue, launcher, values
         self._parameters = launcher.signature.parameters
         self._ranges = launcher.ranges(plan.gws, plan.lws)
         self._input_orders = [_order(layout) for layout in plan.inputs]
@@ -123,13 +123,14 @@ class _Prepared:
         self, inputs: list[UsmArray], outs: list[UsmArray], scalars: Mapping[str, object]
     ) -> list[UsmArray]:
         """The kernel gets each array with its axes in memory order, which makes it C order."""
+        stream = stream_of(self._queue)
         values = self._with_scalars(scalars)
         usm_type = common_usm_type(inputs)
         targets = [permuted(*pair) for pair in zip(outs, self._output_orders, strict=False)]
         written = [
             targets[index]
             if outs and not self._is_shared(index, inputs, outs)
-            else memory.empty(self._stream, _in_memory_order(layout), layout.dtype, usm_type)
+            else memory.empty(stream, _in_memory_order(layout), layout.dtype, usm_type)
             for index, layout in enumerate(self.plan.outputs)
         ]
         zeroed, protected = [], []
@@ -137,7 +138,7 @@ class _Prepared:
             if isinstance(value, Output):
                 values[position] = written[value.index]
             elif isinstance(value, Scratch):
-                values[position] = self._scratch(value, self._parameters[position])
+                values[position] = self._scratch(stream, value, self._parameters[position])
             elif isinstance(value, Input):
                 values[position] = permuted(inputs[value.index], self._input_orders[value.index])
                 protected.append(position)
@@ -148,7 +149,7 @@ class _Prepared:
 
         checked = self._launcher.check(values, inputs=protected)
         for array in zeroed:
-            zero = memory.upload(self._stream, np.zeros(1, array.dtype))
+            zero = memory.upload(stream, np.zeros(1, array.dtype))
             copy_into(array, repeated(zero, array.shape))
         self._launcher.submit(checked, self._ranges)
         for target, result in zip(targets, written, strict=False):
@@ -179,7 +180,7 @@ class _Prepared:
         others = [*inputs, *tables, *outs[:index], *outs[index + 1 :]]
         return any(may_overlap(outs[index], other) for other in others)
 
-    def _scratch(self, scratch: Any, parameter: Parameter) -> UsmArray:
+    def _scratch(self, stream: Stream, scratch: Any, parameter: Parameter) -> UsmArray:
         item_bytes = parameter.type.nbytes or 1
         count: int = scratch.size
         nbytes = count * item_bytes
@@ -187,7 +188,7 @@ class _Prepared:
             as_declared = count * self.plan.inputs[0].dtype.itemsize
             nbytes = max(nbytes, -(-as_declared // item_bytes) * item_bytes)
         dtype = min(parameter.type.dtypes, key=lambda d: d.itemsize, default=np.dtype("u1"))
-        return memory.empty(self._stream, (nbytes // dtype.itemsize,), dtype)
+        return memory.empty(stream, (nbytes // dtype.itemsize,), dtype)
 
 
 def _order(layout: Layout) -> Shape:
@@ -223,7 +224,7 @@ def _check_outs(outs: Sequence[UsmArray], layouts: Sequence[Layout]) -> None:
 def _convert(table: Any, parameter: Parameter) -> Any:
     """Floats may be rounded, and integers must keep their values."""
     dtypes = parameter.type.dtypes
-    if table.dtype.names:
+    if table.dtype.names and table.dtype.itemsize == parameter.type.nbytes:
         return np.ascontiguousarray(table).reshape(-1).view(np.uint8)
     if table.dtype in parameter.type.array_dtypes():
         return table

@@ -1,6 +1,6 @@
 """`Kernel`: a user's OpenCL C kernel, called on dpnp arrays."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from syclprims._core.cache import BoundedCache
@@ -70,11 +70,10 @@ class Kernel:
             ValueError: A value or a size is out of range, or an array can't be written.
         """
         launcher = self._launcher((*args, *named.values()) if named else args)
-        signature = launcher.signature
-        if named or len(args) != len(signature.parameters):
-            launcher.launch(signature.bind(args, named), gws, lws)
-        else:
-            launcher.launch(args, gws, lws)
+        values: Sequence[object] = args
+        if named or len(args) != len(launcher.signature.parameters):
+            values = launcher.signature.bind(args, named)
+        launcher.submit(launcher.check(values), launcher.ranges(gws, lws))
 
     def __repr__(self) -> str:
         built = list(self._launchers.values())

@@ -3,15 +3,16 @@
 import dataclasses
 import math
 import struct
+import weakref
 from collections.abc import Callable, Container, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 
 from syclprims._core.cache import BoundedCache
 from syclprims._core.plan import MAX_WORK_ITEMS, Program
 from syclprims._core.specs import Shape
 from syclprims._custom.arguments import Local
-from syclprims._custom.c_types import C_NAMES
 from syclprims._custom.packing import describe, pack, scalar_format
+from syclprims._custom.pointers import Pointer
 from syclprims._custom.signature import Parameter, choose_entry, read_signatures
 from syclprims._custom.work_sizes import as_sizes, check_sizes, required_group
 from syclprims._errors import BuildError
@@ -34,32 +35,32 @@ _Ranges: TypeAlias = tuple[list[int], list[int] | None]
 class Launcher:
     def __init__(self, queue: Queue, program: Program) -> None:
         """An empty `program.entry` stands for the source's only kernel."""
-        self._stream = stream_of(queue)
+        self._caps = stream_of(queue).caps
         self._queue = queue
         signatures = read_signatures(spirv_of(queue.sycl_device, program, debug=True))
         self.signature = choose_entry(signatures, program.entry or None)
         self.program = dataclasses.replace(program, entry=self.signature.name)
         self._require_support()
         self._kernel = build_kernel(queue, self.program)
+        if self._kernel.num_args != len(self.signature.parameters):
+            raise BuildError(
+                f"the driver's {self.signature.name} has {self._kernel.num_args} parameters, "
+                f"unlike {self.signature}; they must not depend on a macro that the driver defines"
+            )
         self._large_kernel: Any = None
         self._group_limit: int = self._kernel.work_group_size
         self._ranges: BoundedCache[tuple[Shape, Shape | None], _Ranges] = BoundedCache(256)
 
-        self._pointers: list[tuple[int, Parameter, frozenset[Any]]] = []
-        self._values: list[tuple[int, Callable[[Any], bytes]]] = []
+        self._pointers: list[Pointer] = []
+        self._values: list[tuple[int, Callable[[Any], object]]] = []
         self._locals: list[tuple[int, Parameter]] = []
         for position, parameter in enumerate(self.signature.parameters):
             if parameter.space == "value":
-                self._values.append((position, _packer(parameter)))
+                self._values.append((position, _converter(parameter)))
             elif parameter.space == "local":
                 self._locals.append((position, parameter))
             else:
-                self._pointers.append((position, parameter, parameter.type.array_dtypes()))
-
-    def launch(self, values: Sequence[object], gws: object, lws: object) -> None:
-        """`values` has one item for each parameter. Nothing is queued unless all are right."""
-        ranges = self.ranges(gws, lws)
-        self.submit(self.check(values), ranges)
+                self._pointers.append(Pointer(position, parameter))
 
     def ranges(self, gws: object, lws: object) -> _Ranges:
         required = self.signature.group_size
@@ -79,44 +80,52 @@ class Launcher:
         return self._ranges.put(key, ([*total[::-1]], [*group[::-1]] if group else None))
 
     def check(self, values: Sequence[Any], inputs: Container[int] = ()) -> _Checked:
-        """The pointers at the positions `inputs` are only read, whether or not they say const."""
+        """`values` has one item for each parameter. Nothing is queued until `submit`.
+
+        The pointers at the positions `inputs` are only read, whether or not they say const.
+        """
         arguments: list[Any] = [None] * len(values)
         staged = {}
         large = False
-        for position, parameter, dtypes in self._pointers:
+        for pointer in self._pointers:
+            position, parameter = pointer.position, pointer.parameter
             array = usm_array(values[position], parameter.name)
+            known = array is pointer.last_whole()
+            if known and (parameter.const or array.flags.writable):
+                arguments[position] = array.usm_data
+                continue
             if array.sycl_queue != self._queue:
-                common_queue([usm_array(values[at], p.name) for at, p, _ in self._pointers])
-            if array.dtype not in dtypes:
-                self._refuse_dtype(parameter, array)
-            if parameter.type.kind != "scalar":
-                _require_whole_items(parameter, array)
-            flags = array.flags
-            in_place = flags.c_contiguous and (parameter.const or flags.writable)
-            if in_place and not address_of(array) % parameter.alignment:
-                arguments[position] = pointer_to(array)
-                large |= array.usm_data.nbytes >= LARGE_BUFFER_BYTES
+                common_queue([usm_array(values[p.position], "an array") for p in self._pointers])
+            pointer.check(array, self.signature.name)
+            if pointer.takes_in_place(array):
+                memory = arguments[position] = pointer_to(array)
+                if array.usm_data.nbytes >= LARGE_BUFFER_BYTES:
+                    large = True
+                elif memory is array.usm_data:
+                    pointer.last_whole = weakref.ref(array)
             else:
                 written = not (parameter.const or position in inputs)
                 if written:
                     require_writable(array, f"the array for `{parameter}`, which is not const,")
                 staged[position] = array, written
                 large |= array.nbytes >= LARGE_BUFFER_BYTES
-        for position, packer in self._values:
-            arguments[position] = by_value(packer(values[position]))
+        for position, convert in self._values:
+            arguments[position] = convert(values[position])
         if self._locals:
             self._check_locals(values, arguments)
         return arguments, staged, large
 
     def submit(self, checked: _Checked, ranges: _Ranges) -> None:
         arguments, staged, large = checked
-        if 0 in ranges[0]:
+        gws, lws = ranges
+        if 0 in gws:
             return
         if large and self._large_kernel is None:
             self._large_kernel = build_kernel(self._queue, self.program, large_buffers=True)
         kernel = self._large_kernel if large else self._kernel
+        stream = stream_of(self._queue)  # not kept: in a forked process, this refuses
         if not staged:
-            self._stream.submit(kernel, arguments, *ranges)
+            stream.submit(kernel, arguments, gws, lws)
             return
         copies: dict[object, UsmArray] = {}  # one view passed twice is still one piece of memory
         targets = {}
@@ -127,7 +136,7 @@ class Launcher:
             arguments[position] = pointer_to(copies[view])
             if written:
                 targets[view] = array
-        self._stream.submit(kernel, arguments, *ranges)
+        stream.submit(kernel, arguments, gws, lws)
         for view, array in targets.items():
             copy_into(array, copies[view])
 
@@ -144,7 +153,7 @@ class Launcher:
 
     def _require_support(self) -> None:
         """Says what a driver would refuse without saying why."""
-        signature, caps, device = self.signature, self._stream.caps, self._queue.sycl_device.name
+        signature, caps, device = self.signature, self._caps, self._queue.sycl_device.name
         for parameter in signature.parameters:
             if parameter.space == "unsupported":
                 raise TypeError(
@@ -174,48 +183,35 @@ class Launcher:
                 raise ValueError(f"{value} is less than one item of `{parameter}`: {least} bytes")
             total += value.nbytes
             arguments[position] = local_memory(value.nbytes)
-        if total > self._stream.caps.local_bytes:
+        if total > self._caps.local_bytes:
             raise ValueError(
                 f"{self.signature.name} would use {total} bytes of local memory, "
                 f"{self.signature.local_bytes} of them for its own variables, and "
-                f"{self._queue.sycl_device.name} has {self._stream.caps.local_bytes}"
+                f"{self._queue.sycl_device.name} has {self._caps.local_bytes}"
             )
 
-    def _refuse_dtype(self, parameter: Parameter, array: UsmArray) -> NoReturn:
-        wanted = " or ".join(sorted(dtype.name for dtype in parameter.type.array_dtypes()))
-        raise TypeError(
-            f"`{parameter}` of {self.signature.name} takes an array of {wanted}, not of "
-            f"{array.dtype}; convert it with astype, or point to {C_NAMES[array.dtype]}"
-        )
 
-
-def _packer(parameter: Parameter) -> Callable[[Any], bytes]:
+def _converter(parameter: Parameter) -> Callable[[Any], object]:
+    """From a value to dpctl's argument. A loop that passes the same number gets the same one."""
     ctype, name = parameter.type, parameter.name
     if ctype.kind != "scalar":
-        return lambda value: pack(ctype, value, name)
+        return lambda value: by_value(pack(ctype, value, name))
     pack_number = scalar_format(ctype).pack
+    last: tuple[object, object] = (object(), None)
 
-    def pack_scalar(value: Any) -> bytes:
-        try:
-            if type(value) is float or type(value) is int:
-                return pack_number(value)
-        except (struct.error, OverflowError):
-            pass  # the general way says what is wrong
-        return pack(ctype, value, name)
+    def convert(value: Any) -> object:
+        nonlocal last
+        number, argument = last
+        if value is number:
+            return argument
+        if type(value) is float or type(value) is int:
+            try:
+                argument = by_value(pack_number(value))
+            except (struct.error, OverflowError):
+                pass  # the general way says what is wrong
+            else:
+                last = value, argument
+                return argument
+        return by_value(pack(ctype, value, name))
 
-    return pack_scalar
-
-
-def _require_whole_items(parameter: Parameter, array: UsmArray) -> None:
-    """Catches the usual ways to overlook OpenCL C's padding."""
-    ctype = parameter.type
-    if ctype.kind == "vector" and ctype.count == 3 and array.shape[-1:] == (3,):
-        raise ValueError(
-            f"the array for `{parameter}` has shape {array.shape}, but a {ctype.name} takes the "
-            "room of four; pad the last axis to 4, or use a scalar pointer and vload3"
-        )
-    if ctype.members and ctype.nbytes and array.nbytes % ctype.nbytes:
-        raise ValueError(
-            f"the array for `{parameter}` has {array.nbytes} bytes, which is not a multiple of "
-            f"the {ctype.nbytes} that {ctype.name} has with its padding"
-        )
+    return convert

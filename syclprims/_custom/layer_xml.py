@@ -108,7 +108,7 @@ def _param_text(value: Any, kind: str, label: str) -> str:
     """A str is taken as a model's file would spell it."""
     if isinstance(value, str):
         return value
-    if kind in ("int[]", "float[]"):
+    if kind in ("int[]", "float[]") or (not kind and isinstance(value, list | tuple | np.ndarray)):
         return ", ".join(_param_text(item, kind[:-2], label) for item in np.ravel(value).tolist())
     if kind in ("int", "float") and not isinstance(value, INTEGERS if kind == "int" else REALS):
         raise TypeError(f"{label} has the type {kind} in the XML, and is {describe(value)}")

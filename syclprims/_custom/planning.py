@@ -91,8 +91,7 @@ class Declaration:
         return Layout(shape, dtype)
 
     def plan(self, given: Sequence[Layout]) -> CustomPlan:
-        # An input that no argument binds may still give the output its layout.
-        if len(given) != self._input_count and (self._input_count or len(given) > 1):
+        if len(given) != self._input_count and not self._has_use_for(len(given) - 1):
             raise TypeError(f"{self.name} takes {self._input_count} inputs, not {len(given)}")
         inputs = _reformat(given, self._input_formats)
         outputs = _reformat(self._outputs(inputs), self.output_formats)
@@ -109,6 +108,19 @@ class Declaration:
         source = builtin_defines(tensors, gws, lws, self._shape_words) + self._code.text
         program = Program(source, self._entry, self._code.options, trusted=False)
         return CustomPlan(program, inputs, outputs, arguments, gws, lws)
+
+    def _has_use_for(self, index: int) -> bool:
+        """Whether an input past those that are bound may still lend its layout to something."""
+        if index < self._input_count:
+            return False
+        if index == 0 or callable(self._output_layout) or f"INPUT{index}_" in self._code.text:
+            return True
+        return any(
+            isinstance(step, Extent) and step.tensor == f"INPUT{index}"
+            for formula in (self._gws, self._lws, *self.arguments)
+            if isinstance(formula, Formula)
+            for step in formula.steps
+        )
 
     def _outputs(self, inputs: Sequence[Layout]) -> Sequence[Layout]:
         declared = self._output_layout

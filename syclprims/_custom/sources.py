@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from syclprims._custom.packing import describe
-from syclprims._runtime.options import with_include_folders
+from syclprims._runtime.options import include_folders, with_include_folders
 
 OneSource: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = OneSource | Sequence[OneSource]
@@ -68,7 +68,7 @@ def load(sources: Sources, options: str) -> UserCode:
             raise TypeError(f"a source must be a str or a pathlib.Path, not {describe(item)}")
         if "include" in text:
             folders.append(folder)
-            text = _pin_includes(text, folder)
+            text = _pin_includes(text, [folder, *include_folders(options)])
         texts.append(f"{line_marker(name)}{text}\n\n")  # two, as the text may end in a backslash
     return UserCode("".join(texts), with_include_folders(options, folders))
 
@@ -78,11 +78,11 @@ def line_marker(name: str) -> str:
     return f'#line 1 "{printable}"\n'
 
 
-def _pin_includes(text: str, folder: str) -> str:
+def _pin_includes(text: str, folders: Sequence[str]) -> str:
     """Once joined, sources no longer lie beside their headers, two of which may share a name."""
 
     def pin(match: re.Match[str]) -> str:
-        header = os.path.join(os.path.realpath(folder), match[2])
-        return f'{match[1]}"{header}"' if os.path.isfile(header) else match[0]
+        headers = (os.path.join(os.path.realpath(folder), match[2]) for folder in folders)
+        return f'{match[1]}"{next(filter(os.path.isfile, headers), match[2])}"'
 
     return _QUOTED_INCLUDE.sub(pin, text)

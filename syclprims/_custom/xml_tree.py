@@ -79,9 +79,8 @@ def read_elements(path: Path) -> list[Element]:
     def blank(match: re.Match[str]) -> str:
         if not (match[1] or match[2]):
             line = match.string.count("\n", 0, match.start()) + 1
-            raise ValueError(
-                f"{path}:{line}: malformed XML: {match[0][:5].strip()} is never closed"
-            )
+            opening = "<!--" if match[0][1] == "!" else "<?xml"
+            raise ValueError(f"{path}:{line}: malformed XML: {opening} is never closed")
         return "\n" * match[0].count("\n")
 
     text = _COMMENT_OR_DECLARATION.sub(blank, read_file(path))

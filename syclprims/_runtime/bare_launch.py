@@ -1,16 +1,23 @@
 """A launch written by hand against dpctl: the yardstick for what `Kernel`'s checks cost."""
 
 import ctypes
+from collections import deque
 from collections.abc import Callable
 
 import dpnp
 from dpctl.utils import SequentialOrderManager
 
 from syclprims._runtime.programs import SyclKernel
+from syclprims._runtime.stream import MAX_IN_FLIGHT, Event
 
 
 def bare_saxpy(kernel: SyclKernel) -> Callable[[dpnp.ndarray, dpnp.ndarray, float], None]:
-    """Ordered with dpnp, and nothing more: no checks, no views, and the caller keeps x and y."""
+    """The least that is correct: ordered with dpnp, and the arrays kept until the kernel ends.
+
+    It checks nothing and knows no views. It keeps arrays as `Stream` does, which costs a fraction
+    of dpctl's own `_submit_keep_args_alive`. Wait for the queue before dropping it.
+    """
+    in_flight: deque[tuple[Event, object]] = deque()
 
     def launch(x: dpnp.ndarray, y: dpnp.ndarray, a: float) -> None:
         queue = x.sycl_queue
@@ -18,5 +25,10 @@ def bare_saxpy(kernel: SyclKernel) -> Callable[[dpnp.ndarray, dpnp.ndarray, floa
         arguments = [x.get_array().usm_data, y.get_array().usm_data, ctypes.c_float(a)]
         event = queue.submit_async(kernel, arguments, [x.size], None, order.submitted_events)
         order.add_event_pair(event, event)
+        in_flight.append((event, arguments))
+        if len(in_flight) > MAX_IN_FLIGHT:
+            in_flight[MAX_IN_FLIGHT // 2][0].wait()
+            for _ in range(MAX_IN_FLIGHT // 2):
+                in_flight.popleft()
 
     return launch

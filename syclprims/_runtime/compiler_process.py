@@ -7,6 +7,7 @@ idle, and replaced when it dies.
 import atexit
 import os
 import resource
+import select
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from typing import Any
 
 from syclprims._errors import BuildError
 from syclprims._runtime import frontend
+from syclprims._runtime.opencl_log import build_log
 
 TIME_LIMIT_SECONDS = 300
 _IDLE_SECONDS = 30
@@ -29,10 +31,10 @@ def to_spirv(source: str, options: str, *, fp64: bool, fp16: bool) -> bytes:
     return spirv
 
 
-def driver_objection(device_filter: str, spirv: bytes, options: str) -> str | None:
-    """None if the device's driver builds the module, and otherwise whatever it printed."""
-    refused, printed = _request("driver_refuses", device_filter, spirv, options)
-    return printed if refused else None
+def driver_objection(device_filter: str, code: str | bytes, options: str) -> str | None:
+    """None if the device's driver builds the source or SPIR-V, and otherwise all that it says."""
+    log, printed = _request("driver_log", device_filter, code, options)
+    return None if log is None else log or printed
 
 
 class _Child:
@@ -132,29 +134,40 @@ def _disown_child() -> None:
 os.register_at_fork(after_in_child=_disown_child)
 
 
-def _driver_refuses(device_filter: str, spirv: bytes, options: str) -> bool:
+def _driver_log(device_filter: str, code: str | bytes, options: str) -> str | None:
     import dpctl.program  # only this job pays for it
 
     try:
         queue = dpctl.get_device_cached_queue(dpctl.SyclDevice(device_filter))
     except (dpctl.SyclDeviceCreationError, dpctl.SyclQueueCreationError):
-        return False  # the environment has changed since the parent found its device
+        return None  # the environment has changed since the parent found its device
     try:
-        dpctl.program.create_program_from_spirv(queue, spirv, options)
+        if isinstance(code, bytes):
+            dpctl.program.create_program_from_spirv(queue, code, options)
+        else:
+            dpctl.program.create_program_from_source(queue, code, options)
     except dpctl.program.SyclProgramCompilationError:
-        return True
-    return False
+        return "" if isinstance(code, bytes) else build_log(queue.sycl_device.name, code, options)
+    return None
+
+
+def _exit_with_parent(connection: Connection) -> None:
+    poller = select.poll()
+    poller.register(connection, select.POLLHUP)
+    poller.poll()
+    os._exit(0)
 
 
 def _serve(connection: Connection) -> None:
-    jobs: dict[str, Any] = {"to_spirv": frontend.to_spirv, "driver_refuses": _driver_refuses}
+    jobs: dict[str, Any] = {"to_spirv": frontend.to_spirv, "driver_log": _driver_log}
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    threading.Thread(target=_exit_with_parent, args=[connection], daemon=True).start()
     while True:
         try:
             job, args, kwargs, seconds = connection.recv()
         except EOFError:
             return
-        signal.alarm(seconds)  # ends a stuck compile even if the parent is gone
+        signal.alarm(seconds)  # its default action ends the process, and with it a stuck compile
         try:
             answer = jobs[job](*args, **kwargs)
         except BuildError as error:

@@ -30,7 +30,7 @@ def clang_options(*, fp64: bool, fp16: bool) -> str:
     """Drivers reject the default set of SPIR-V extensions, and fp64 must be stated either way."""
     double, half = "+" if fp64 else "-", "+" if fp16 else "-"
     return (
-        "-emit-spirv -spirv-ext=-all,+SPV_INTEL_subgroups "
+        "-ferror-limit 20 -emit-spirv -spirv-ext=-all,+SPV_INTEL_subgroups "
         f"-cl-ext={double}cl_khr_fp64,{double}__opencl_c_fp64,{half}cl_khr_fp16,"
         "-cl_intel_channels,-cl_intel_fpga_host_pipe"  # for FPGAs: they make `channel` a keyword
     )

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from syclprims._errors import BuildError
 from syclprims._runtime.options import include_folders
 
 MAX_HEADER_BYTES = 16 << 20
@@ -35,16 +36,19 @@ def headers_of(source: str, options: str) -> dict[str, str] | None:
     pending: list[tuple[str, list[str]]] = [(source, folders)]
     while pending:
         text, searched = pending.pop()
-        for name in _INCLUDE.findall(without_comments(text)):
-            if not name:
+        for include in _INCLUDE.finditer(without_comments(text)):
+            if not (name := include[1]):
                 return None
             for folder in [""] if os.path.isabs(name) else searched:
                 found = os.path.join(folder, name)
                 path = os.path.realpath(found)
-                if path in headers or not os.path.exists(path):
+                if path in headers or not os.path.exists(path) or os.path.isdir(path):
                     continue
                 if not os.path.isfile(path) or (room := room - os.path.getsize(path)) < 0:
-                    return None
+                    raise BuildError(
+                        f"cannot include {path}: headers must be regular files, "
+                        f"of {MAX_HEADER_BYTES} bytes in all at most"
+                    )
                 try:
                     headers[path] = Path(path).read_text("utf-8", "surrogateescape")
                 except OSError:

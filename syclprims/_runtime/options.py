@@ -29,11 +29,6 @@ def for_intel_gpu(options: str, *, level_zero: bool) -> list[str]:
     ]
 
 
-def for_opencl_back_end(options: str) -> list[str]:
-    """What SPIR-V does not record: the CPU's driver finds OpenCL 2's atomics only if told."""
-    return [word for word in _WORD.findall(for_front_end(options)) if word.startswith("-cl-")]
-
-
 def include_folders(options: str) -> list[str]:
     return [quoted or bare for quoted, bare in _INCLUDE.findall(options)]
 

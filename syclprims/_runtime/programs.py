@@ -1,7 +1,7 @@
-"""Builds programs for a device.
+"""Builds programs for a device: from source on OpenCL, and through SPIR-V on Level Zero.
 
-Our own source goes to an OpenCL driver as it is, and to Level Zero as SPIR-V. A user's goes to both
-as the SPIR-V that a child process has made and tried, so what was checked is what runs.
+OpenCL takes SPIR-V too, but the CPU's driver then makes reductions three to four times slower.
+A user's source goes through the front end and the driver in a child process first.
 """
 
 import threading
@@ -25,6 +25,9 @@ SyclProgram: TypeAlias = dpctl.program.SyclProgram
 LARGE_BUFFER_BYTES = 4 << 30
 """An allocation of this size or more needs `large_buffers`."""
 
+# Our CPU kernels use this hint, at which the SPIR-V writer ends its process.
+_NO_PREFETCH = " -D__builtin_prefetch(...)=((void)0)"
+
 # A built program, and those of its kernels that were asked for: Level Zero frees none.
 _built: BoundedCache[Any, tuple[SyclProgram, dict[str, SyclKernel]]] = BoundedCache(1024)
 _results: BoundedCache[str, bytes] = BoundedCache(256)
@@ -35,14 +38,14 @@ def build_kernel(queue: Queue, program: Program, *, large_buffers: bool = False)
     """The kernel for `queue`'s context and device. `large_buffers` allows 4 GB and more."""
     device = queue.sycl_device
     driver_options = _driver_options(device, program, large_buffers)
-    # A user's headers can change while the source stays the same.
-    code = (program.source, program.options) if program.trusted else spirv_of(device, program)
-    key = (queue.sycl_context, device, code, driver_options)
+    # A user's headers can change while the source stays the same, and the SPIR-V shows it.
+    checked = None if program.trusted else spirv_of(device, program)
+    key = (queue.sycl_context, device, program.source, program.options, checked, driver_options)
     if (found := _built.get(key)) and program.entry in found[1]:
         return found[1][program.entry]
     with _build_lock:
         built, kernels = _built.get(key) or _built.put(
-            key, (_build(queue, program, code, driver_options), {})
+            key, (_build(queue, program, driver_options), {})
         )
         if program.entry not in kernels:
             if not built.has_sycl_kernel(program.entry):  # launching a missing one segfaults
@@ -55,6 +58,8 @@ def spirv_of(device: Device, program: Program, *, debug: bool = False) -> bytes:
     """The program's SPIR-V. With `debug` it also describes types, names and lines."""
     features = {"fp64": device.has_aspect_fp64, "fp16": device.has_aspect_fp16}
     flags = ("-g " if debug else "") + options.for_front_end(program.options)
+    if program.trusted:
+        flags += _NO_PREFETCH
     to_spirv = frontend.to_spirv if program.trusted else compiler_process.to_spirv
     headers = {} if program.trusted else headers_of(program.source, flags)
     if headers is None:
@@ -80,43 +85,51 @@ def _driver_options(device: Device, program: Program, large_buffers: bool) -> st
     if not wanted:
         return ""
     opencl = device.backend == dpctl.backend_type.opencl
-    words = options.for_opencl_back_end(wanted) if opencl and not program.trusted else []
+    words = [options.for_front_end(wanted)] if opencl else []
     if device.is_gpu and "intel" in device.vendor.lower():
         words += options.for_intel_gpu(wanted, level_zero=not opencl)
-    return " ".join(words)
+    return " ".join(words).strip()
 
 
-def _build(queue: Queue, program: Program, code: object, driver_options: str) -> SyclProgram:
+def _build(queue: Queue, program: Program, driver_options: str) -> SyclProgram:
     device = queue.sycl_device
+    code: str | bytes
+    if device.backend == dpctl.backend_type.opencl:
+        create, code = dpctl.program.create_program_from_source, program.source
+        if not program.trusted:
+            driver_options += " -w"  # the driver would count its warnings on our stderr
+    else:
+        create, code = dpctl.program.create_program_from_spirv, spirv_of(device, program)
+    if not program.trusted:
+        _try_in_child(device, program, code, driver_options)
     try:
-        if isinstance(code, bytes):
-            _try_in_child(device, program, code, driver_options)
-            return dpctl.program.create_program_from_spirv(queue, code, driver_options)
-        if device.backend == dpctl.backend_type.opencl:
-            flags = f"{options.for_front_end(program.options)} {driver_options}"
-            return dpctl.program.create_program_from_source(queue, program.source, flags)
-        spirv = spirv_of(device, program)
-        return dpctl.program.create_program_from_spirv(queue, spirv, driver_options)
+        return create(queue, code, driver_options)
     except dpctl.program.SyclProgramCompilationError:
-        raise _refusal(device, program) from None
+        log = compiler_process.driver_objection(_filter_of(device), code, driver_options)
+        raise _refusal(device, program, log or "") from None
 
 
-def _try_in_child(device: Device, program: Program, spirv: bytes, driver_options: str) -> None:
+def _try_in_child(device: Device, program: Program, code: str | bytes, driver_options: str) -> None:
     """Raises what would fail or crash in the driver. A pass is kept, as an empty cache entry."""
 
     def trial() -> bytes:
-        whole = device.get_unpartitioned_parent_device().filter_string
-        objection = compiler_process.driver_objection(whole, spirv, driver_options)
-        if objection is not None:
-            raise _refusal(device, program, objection)
+        log = compiler_process.driver_objection(_filter_of(device), code, driver_options)
+        if log is not None:
+            raise _refusal(device, program, log)
         return b""
 
     driver = (device.backend.name, device.name, device.driver_version)
-    _remembered(disk_cache.entry_name(*driver, spirv, driver_options), trial)
+    _remembered(
+        disk_cache.entry_name(*driver, code, spirv_of(device, program), driver_options), trial
+    )
 
 
-def _refusal(device: Device, program: Program, printed: str = "") -> BuildError:
-    """dpctl's own error is empty. If the front end objects too, its error is raised from here."""
+def _filter_of(device: Device) -> str:
+    return str(device.get_unpartitioned_parent_device().filter_string)
+
+
+def _refusal(device: Device, program: Program, driver_log: str) -> BuildError:
+    """If the front end objects too, its error is raised from here."""
     faults = link_faults(spirv_of(device, program, debug=True))
-    log = "\n".join([*faults, printed]).strip()
+    log = "\n".join([*faults, driver_log]).strip()
     return BuildError(f"the driver of {device.name} could not build {program.entry}", log)

@@ -75,7 +75,8 @@ class Module:
 def link_faults(binary: bytes) -> list[str]:
     """Calls that the front end accepts and a driver won't, in the style of a compiler's log.
 
-    dpctl drops the driver's own log. The module needs debug information, for the lines.
+    A driver's own log has no lines, and on Level Zero dpctl drops it.
+    The module needs debug information, for the lines.
     """
     with reading():
         module = Module(binary)

@@ -53,11 +53,31 @@ def test_build_kernel(trusted, jobs):
     queue = dpnp.empty(1).sycl_queue
     kernel = programs.build_kernel(queue, Program(SET, "set", "-DVALUE=1", trusted))
     assert programs.build_kernel(queue, Program(SET, "set", "-DVALUE=1", trusted)) is kernel
-    assert jobs == ([] if trusted else ["to_spirv", "driver_refuses"])
+    assert jobs == ([] if trusted else ["to_spirv", "driver_log"])
     with pytest.raises(sp.BuildError, match="no kernel named 'get'"):
         programs.build_kernel(queue, Program(SET, "get", "-DVALUE=1", trusted))
     with pytest.raises(sp.BuildError, match=r"<source>:1:41: error: .* 'VALUE'"):
         programs.build_kernel(queue, Program(SET, "set", "", trusted))
+
+
+def test_what_only_the_driver_refuses_has_its_log():
+    # Our front end knows every extension, and no device of Intel's has AMD's.
+    source = "kernel void f(global uint *x) { x[0] = amd_bfe(x[0], x[1], x[2]); }"
+    with pytest.raises(sp.BuildError, match="could not build f") as caught:
+        sp.Kernel(source)(dpnp.zeros(3, dtype="u4"), gws=1)
+    assert "amd_bfe" in caught.value.log
+
+
+def test_warnings_are_not_printed(capfd):
+    assert value_of("#warning noise\n" + SET) == 1
+    assert capfd.readouterr().err == ""
+    with pytest.raises(sp.BuildError, match="noise"):
+        value_of("#warning noise\n" + SET, "-DVALUE=1 -Werror")
+
+
+def test_our_own_source_may_prefetch():
+    program = Program("kernel void f(global int *x) { __builtin_prefetch(x); }", "f")
+    assert programs.spirv_of(dpctl.select_default_device(), program)[:4].hex() == "03022307"
 
 
 @pytest.mark.parametrize(

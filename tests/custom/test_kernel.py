@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import dpctl
@@ -383,3 +384,15 @@ def test_the_latency_benchmark_runs():
     times = measure(dpnp.empty(1).sycl_queue)
     assert list(times) == ["sp.Kernel", "dpctl"]
     assert np.isfinite(list(times.values())).all()
+
+
+def test_an_array_that_passed_once_is_neither_kept_nor_trusted_to_stay_writable():
+    y = dpnp.ones(4, dtype="f4")
+    saxpy(y, y, 1, gws=0)
+    y.flags.writable = False
+    with pytest.raises(ValueError, match="read-only"):
+        saxpy(y, y, 1, gws=4)
+    reference = weakref.ref(y.get_array())
+    del y
+    gc.collect()
+    assert reference() is None

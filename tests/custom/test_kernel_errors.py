@@ -1,5 +1,6 @@
 """Each mistake with sp.Kernel gets an error that names its cause, and launches nothing."""
 
+import os
 import re
 
 import dpctl
@@ -10,6 +11,7 @@ from dpnp.exceptions import ExecutionPlacementError
 
 import syclprims as sp
 from syclprims._custom.sources import MAX_FILE_BYTES
+from syclprims._runtime.includes import MAX_HEADER_BYTES
 
 SOURCE = """
 typedef uint count;
@@ -163,6 +165,11 @@ def test_files_that_are_not_source(tmp_path):
         file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(ValueError, match=f"the limit is {MAX_FILE_BYTES}"):
         sp.Kernel(path)
+    os.truncate(path, MAX_HEADER_BYTES + 1)
+    os.mkfifo(tmp_path / "pipe.h")
+    for header in (path, tmp_path / "pipe.h"):
+        with pytest.raises(sp.BuildError, match="headers must be regular files"):
+            sp.Kernel(f'#include "{header}"')(gws=1)
 
 
 def test_an_image_parameter_is_refused(y):

@@ -115,6 +115,22 @@ def test_the_xmls_output_format_wins_unless_it_is_any(load, format, expected):
     assert layer.plan(LAYOUT).outputs[0].format == expected
 
 
+@pytest.mark.parametrize(
+    ("define", "value", "expected"),
+    [
+        ('name="N" type="int"', np.int64(3), "N 3"),
+        ('name="N" type="float"', 1, "N 1.0f"),
+        ('name="N" type="int[]"', range(2), "N (int []){ 0, 1 }"),
+        ('name="N" type="float[]"', "1,2", "N (float []){ 1,2 }"),
+        ('name="N"', [1, 2], "N 1, 2"),
+        ('name="N(a) a *"', True, "N(a) a * 1"),
+    ],
+)
+def test_defines_from_params(load, define, value, expected):
+    xml = XML.replace("</Kernel>", f'<Define {define} param="n"/></Kernel>')
+    assert f"#define {expected}\n" in load(xml, params={"n": value}).plan(LAYOUT).program.source
+
+
 MALFORMED = [
     ("</Kernel>", "", "edited.xml:17: malformed XML: mismatched tag, inside the <Kernel> at"),
     ("-->", "", "edited.xml:2: malformed XML: <!-- is never closed"),

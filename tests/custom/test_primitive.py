@@ -146,6 +146,13 @@ def test_no_inputs():
     assert host(iota()).tolist() == [0, 3, 6, 9]
 
 
+def test_an_input_may_lend_only_its_layout():
+    x, like = dpnp.arange(9, dtype="i4"), dpnp.empty((2, 2), dtype="f4")
+    head = copier(output_layout=lambda x, like: sp.Layout(like.shape, x.dtype))
+    assert host(head(x, like)).tolist() == [[0, 1], [2, 3]]
+    assert sp.explain(copier(gws="INPUT1_DIMS[0]"), x, like).gws == (2,)
+
+
 def test_out_with_any_strides_and_overlap():
     x = dpnp.asarray(counting(4, 3))
     grid = dpnp.zeros((4, 6), dtype="i4")
