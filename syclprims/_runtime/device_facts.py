@@ -23,6 +23,24 @@ class DeviceFacts:
     def __str__(self) -> str:
         return f"{self.name} ({self.filter}, {self.caps.compute_units} compute units)"
 
+    def table(self, is_default: bool = False) -> str:
+        caps = self.caps
+        floats = ["fp16"] * caps.fp16 + ["fp32"] + ["fp64"] * caps.fp64
+        rows = {
+            "vendor": self.vendor,
+            "backend": self.backend,
+            "driver": self.driver,
+            "compute units": caps.compute_units,
+            "memory": f"{self.memory_bytes / 2**30:.1f} GiB, "
+            f"{self.max_array_bytes / 2**30:.1f} GiB in one array",
+            "work-groups": f"up to {caps.max_group_size} items, "
+            f"{caps.local_bytes >> 10} KiB of local memory",
+            "sub-groups": ", ".join(map(str, caps.sub_group_sizes)) or "none",
+            "floats": ", ".join(floats),
+        }
+        title = f"{self.filter}  {self.name}" + "  (default)" * is_default
+        return "\n".join([title, *(f"  {label:<14} {value}" for label, value in rows.items())])
+
 
 @functools.lru_cache(maxsize=64)
 def facts_of(device: Device) -> DeviceFacts:

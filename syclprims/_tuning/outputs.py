@@ -71,4 +71,4 @@ def same_but_for_rounding(
             return bool(np.allclose(got, want, relative, absolute, equal_nan=True))
 
     largest = float(np.abs(want).max(where=np.isfinite(want), initial=0))
-    return within(64 * working * largest) or within(64 * working * term_norm())
+    return within(64 * working * largest) or within(16 * working * term_norm())

@@ -1,0 +1,109 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+import syclprims as sp
+from syclprims import selector
+from syclprims._cli.main import main
+from syclprims._cli.selftest import report
+from syclprims._cli.selftest.cases import all_cases
+from syclprims._cli.selftest.checks import CUSTOM, Trial, can_run
+from syclprims._core.specs import DeviceCaps
+from syclprims._ops import call as calls
+from syclprims._runtime.devices import find_queue
+from syclprims._variants import VARIANTS
+
+GENERAL = next(variant for variant in VARIANTS if variant.name == "map_general")
+CPU = DeviceCaps(False, 8192, 256 << 10, 64, (4, 8, 16, 32, 64), fp16=True, fp64=True)
+SMALL_GPU = DeviceCaps(True, 256, 64 << 10, 24, (8, 16, 32), fp16=True)
+LARGE_GPU = DeviceCaps(True, 1024, 128 << 10, 1024, (16, 32), fp16=True, fp64=True)
+
+
+def plans_for(caps):
+    """Each kernel's name with the explanation of each case that it serves. Nothing is built."""
+    queue = find_queue()
+    for case in all_cases():
+        if can_run(case, queue) and all(data.dtype != "float64" for data in case.data):
+            call = Trial(queue, case).call()
+            job = calls.job_of(call, calls.arrays_of(call, copy_overlaps=False), caps)
+            for name in selector.sift(job.problem, caps)[0]:
+                yield name, selector.select(job, caps, name)[1]
+
+
+@pytest.mark.parametrize("caps", [CPU, SMALL_GPU, LARGE_GPU], ids=["cpu", "small", "large"])
+def test_no_kernel_and_none_of_the_rarer_paths_is_left_out(caps):
+    plans = list(plans_for(caps))
+    able = [variant for variant in VARIANTS if variant.device != "cpu" or not caps.is_gpu]
+    served = {(name, why.key[0]) for name, why in plans}
+    assert served == {(variant.name, family) for variant in able for family in variant.families}
+    split = {name for name, why in plans if len(why.launches) > 1}
+    assert split >= {variant.name for variant in able if "reduce" in variant.families}
+    for path in ("SWEEPS 1", "STRADDLES 1", "LEAD ", "RAGGED 1"):
+        assert any(f"#define {path}" in why.source for _, why in plans), path
+
+
+def test_every_kernel_passes_on_this_device(capsys):
+    status = main(["devices", "--check", "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert (result["failures"], status) == ([], 0)
+    caps = result["device"]["caps"]
+    able = {v.name for v in VARIANTS if v.device != "cpu" or not caps["is_gpu"]}
+    assert {name for name, count in result["checks"].items() if count} == able | {CUSTOM}
+    assert bool(result["skipped"]) != caps["fp64"]
+
+
+@pytest.fixture
+def check_with(monkeypatch, capsys):
+    """Runs one case with the general kernel and a planted one, which must fail, and alone."""
+    case = next(case for case in all_cases() if "straddle" in case.title)
+    monkeypatch.setattr(report, "all_cases", lambda: [case])
+
+    def check(change=None, **fields):
+        def plan(problem, *rest):
+            return GENERAL.plan(change(problem), *rest)
+
+        variants = (GENERAL, replace(GENERAL, name="planted", plan=plan, **fields))
+        monkeypatch.setattr(selector, "VARIANTS", variants)
+        monkeypatch.setattr(report, "VARIANTS", variants)
+        calls.forget_plans()
+        assert main(["devices", "--check"]) == 1
+        text = capsys.readouterr().out
+        assert (text.count("\nFAILED "), text.count("\nFAILED planted")) == (1, 1)
+        return text
+
+    yield check
+    calls.forget_plans()
+
+
+def test_a_kernel_that_leaves_elements_unwritten_fails_with_a_full_report(check_with):
+    def short_rows(problem):
+        inner, *outer = problem.nest
+        return replace(problem, nest=(inner._replace(extent=inner.extent - 1), *outer))
+
+    text, device = check_with(short_rows), find_queue().sycl_device
+    assert "786 of 29082 elements are wrong; at (0, 36) it gave" in text
+    for fact in (sp.__version__, device.name.strip(), device.driver_version, device.backend.name):
+        assert fact in text
+
+
+def test_a_kernel_that_writes_past_its_output_fails(check_with, monkeypatch):
+    def one_more(problem):
+        hooks = """INLINE outputs_t map(context_t c, inputs_t in, position_t at) {
+            c.target[29082] = 0;
+            return (outputs_t){in.source};
+        }"""
+        return replace(problem, hooks=hooks)
+
+    assert "it wrote outside its output" in check_with(one_more)
+
+
+def test_a_kernel_that_no_case_reaches_fails(check_with):
+    assert "untested" in check_with(objection=lambda *_: "never")
+
+
+def test_any_error_is_reported_without_the_users_folders(check_with):
+    def fail(problem):
+        raise RuntimeError("no '/home/Ann Lee/venv/lib/libz.so' or /tmp/ann/k.cl:3; see lib/a.cl")
+
+    assert "RuntimeError: no '.../libz.so' or .../k.cl:3; see lib/a.cl" in check_with(fail)

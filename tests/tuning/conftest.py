@@ -1,0 +1,25 @@
+import pytest
+
+from syclprims._ops.call import forget_plans
+from syclprims._tuning import winners
+
+
+@pytest.fixture
+def restart():
+    """Forgets what a new process would not know."""
+
+    def forget():
+        winners._winners_in.cache_clear()
+        forget_plans()
+
+    yield forget
+    forget()
+
+
+@pytest.fixture(autouse=True)
+def path(tmp_path, monkeypatch, restart):
+    """Each test has a tuning file of its own, in a folder that doesn't exist yet."""
+    path = tmp_path / "new folder" / "tuning.json"
+    monkeypatch.setenv("SYCLPRIMS_TUNING_FILE", str(path))
+    restart()
+    return path
