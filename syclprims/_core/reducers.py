@@ -65,6 +65,13 @@ class Reduction:
         element = f"(value_t)({element})"
         return f"squared_norm({element})" if self.mode in ("l2", "sum_square") else element
 
+    def bytewise(self, source: DType) -> str:
+        """The define of lib/bytes.cl, if that file can do this reduction of `source`."""
+        function = {"any": "any_byte", "all": "all_bytes"}.get(self.mode)
+        if self.mode == "sum" and self.operand.kind in "iu":
+            function = {"b": "count_bytes", "u": "sum_bytes"}.get(source.kind)
+        return defines({"MAP_BYTES": function if source.itemsize == 1 else None})
+
     def finish(self) -> str:
         """C for the result's value, from `acc` and `count`."""
         expression = _FINISHES.get(self.mode, "acc")

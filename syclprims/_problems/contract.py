@@ -101,6 +101,7 @@ def contract_job(
         [*operands, operand("target", Role.OUTPUT, 1, target)],
         family="reduce",
         dtype=x.dtype,
+        settings=reduction.bytewise(x.dtype),
         reducer=reduction.reducer,
         hooks=f"""
 INLINE acc_t map(context_t c, inputs_t in, position_t at)

@@ -24,32 +24,43 @@ _MEMORY_CLASSES = {
     "host": dpctl.memory.MemoryUSMHost,
 }
 _ALIGNMENT = 64
-_HUGE_PAGE_BYTES = 2 << 20
+_LARGE_BYTES = 1 << 20
 
 _madvise = ctypes.CDLL(None).madvise
 _madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 
 
 def allocate(stream: Stream, nbytes: int, usm_type: str = "device") -> Memory:
-    """Uninitialised memory. On a CPU it asks for huge pages: faults cost more than kernels."""
+    """Uninitialised memory.
+
+    On a CPU, page faults cost more than kernels, so a large block is recycled or gets huge pages.
+    """
+    kind = _MEMORY_CLASSES[usm_type]
+    if nbytes < _LARGE_BYTES:
+        return _new_block(stream, kind, nbytes or 1)
     if nbytes > stream.memory_bytes:
         raise MemoryError(f"cannot allocate {nbytes} bytes: the device has {stream.memory_bytes}")
-    large = nbytes >= 2 * _HUGE_PAGE_BYTES
-    if large:
-        stream.make_room(nbytes)
+    stream.make_room(nbytes)
+    if stream.caps.is_gpu:
+        return _new_block(stream, kind, nbytes)
+    block = stream.recycler.take(kind, nbytes)
+    if block is None:
+        block = _new_block(stream, kind, nbytes)
+        address = address_of(block)
+        skipped = address % mmap.PAGESIZE
+        _madvise(address - skipped, nbytes + skipped, mmap.MADV_HUGEPAGE)  # a hint: may fail
+    return stream.recycler.lend(block, nbytes)
+
+
+def _new_block(stream: Stream, kind: type[Memory], nbytes: int) -> Memory:
     try:
-        memory = _MEMORY_CLASSES[usm_type](nbytes or 1, alignment=_ALIGNMENT, queue=stream.queue)
+        return kind(nbytes, alignment=_ALIGNMENT, queue=stream.queue)
     except dpctl.memory.USMAllocationError:
         device = stream.queue.sycl_device
         raise MemoryError(
             f"cannot allocate {nbytes} bytes on {device.name}: its memory is full, or this is "
             f"past its limit of {device.max_mem_alloc_size} bytes for one array"
         ) from None
-    if large and not stream.caps.is_gpu:
-        address = address_of(memory)
-        skipped = address % mmap.PAGESIZE
-        _madvise(address - skipped, nbytes + skipped, mmap.MADV_HUGEPAGE)  # a hint: may fail
-    return memory
 
 
 def empty(stream: Stream, shape: Shape, dtype: DType, usm_type: str = "device") -> UsmArray:

@@ -11,7 +11,9 @@ import dpctl
 from dpctl.utils import SequentialOrderManager
 
 from syclprims._errors import DeviceError
+from syclprims._runtime.background import start_in_background
 from syclprims._runtime.devices import Queue, caps_of
+from syclprims._runtime.recycling import Recycler
 
 Event: TypeAlias = dpctl.SyclEvent
 
@@ -30,6 +32,7 @@ class Stream:
         self.queue = queue
         self.caps = caps_of(queue.sycl_device)
         self.memory_bytes: int = queue.sycl_device.global_mem_size
+        self.recycler = Recycler()
         self._in_flight: deque[tuple[Event, object]] = deque()
         self._run_ahead_bytes = 0
         self._reaping = False
@@ -60,7 +63,7 @@ class Stream:
             order.add_event_pair(event, event)
             if not self._reaping:
                 self._reaping = True
-                _start_reaper(self)
+                start_in_background(self._reap)
         return event
 
     def make_room(self, nbytes: int) -> None:
@@ -79,7 +82,7 @@ class Stream:
             self._retire(len(self._in_flight))
             self._run_ahead_bytes = 0
 
-    def reap(self) -> None:
+    def _reap(self) -> None:
         """Polls until nothing is in flight, so that an idle program gets its memory back."""
         while True:
             time.sleep(_REAP_SECONDS)
@@ -102,11 +105,6 @@ class Stream:
         if not in_flight:
             self._run_ahead_bytes = 0
         return len(in_flight)
-
-
-def _start_reaper(stream: Stream) -> None:
-    if threading.main_thread().is_alive():  # no thread may start once the interpreter is exiting
-        threading.Thread(target=stream.reap, name="syclprims-reaper", daemon=True).start()
 
 
 _streams: dict[Queue, Stream] = {}

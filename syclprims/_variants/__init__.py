@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from syclprims._variants import bags, maps_cpu, maps_gpu, reductions_cpu, reductions_gpu
+from syclprims._variants import bags, maps_cpu, maps_gpu, reductions_cpu, reductions_gpu, staged_gpu
 from syclprims._variants.variant import Variant
 
 VARIANTS: tuple[Variant[Any], ...] = (
     *maps_cpu.VARIANTS,
     *maps_gpu.VARIANTS,
+    *staged_gpu.VARIANTS,
     *reductions_cpu.VARIANTS,
     *reductions_gpu.VARIANTS,
     *bags.VARIANTS,

@@ -24,7 +24,7 @@ def is_packed(
     `others` are any further loops that move the operand.
     """
     subject = problem.operands[operand]
-    if subject.role is Role.COUNTER or subject.alignment < subject.element.size * width:
+    if subject.role is Role.COUNTER or subject.alignment % (subject.element.size * width):
         return False
     run, outer = 1, list(nest)
     while outer and outer[0].strides[operand] == run:
@@ -50,6 +50,5 @@ def pack_classes(
 def widest_pack(problem: Problem, operand: int) -> int:
     """As many elements as make a word of `operand`, if no other's pack then exceeds two words."""
     sizes = [operand.element.size for operand in problem.operands]
-    if any(size & (size - 1) for size in sizes):
-        return 1
-    return max(1, min(PACK_BYTES // max(sizes[operand], 1), MAX_ALIGNMENT // max(sizes)))
+    most = min(PACK_BYTES // max(sizes[operand], 1), MAX_ALIGNMENT // max(sizes))
+    return loops.floor_power_of_two(most)

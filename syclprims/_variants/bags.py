@@ -5,7 +5,7 @@ from syclprims._core.loops import Nest, ceil_div
 from syclprims._core.problems import BagProblem, Role
 from syclprims._core.specs import DeviceCaps
 from syclprims._variants import access, cpu
-from syclprims._variants.launching import GPU_RANKS, Field, group_size, launch, pack_ctype
+from syclprims._variants.launching import GPU_RANKS, Field, group_size, launch
 from syclprims._variants.variant import GENERAL, Knobs, Pass, Variant
 
 _TABLE = 1
@@ -42,8 +42,7 @@ def _launch_packs(
             fields=[_pooling(problem), items],
             groups=ceil_div(items, group),
             group=group,
-            defines=_defines(problem, unroll)
-            | {"TABLE_PACK_T": pack_ctype(problem.operands[_TABLE], width)},
+            defines=_defines(problem, unroll),
             access=access.pack_classes(problem, width, problem.nest),
             width=width,
         )

@@ -65,14 +65,20 @@ def launch(
     bits = bits or index_bits(problem)
     every = (*problem.operands, *problem.buffers)
     arrays = [array for role in _ARRAY_ROLES for array in every if array.role is role]
+    access = access or ["STRIDED"] * len(problem.operands)
+    packs = {
+        operand.name: dtypes.word(operand.element.size * width).ctype
+        for operand, kind in zip(problem.operands, access, strict=True)
+        if kind == "PACKED"
+    }
     settings = {
         "INDEX_BITS": bits,
         "NATIVE_HALF": "" if caps.fp16 else None,
         "GROUP": group,
         "SUB_GROUP": sub_group if sub_group in caps.sub_group_sizes else None,
         "WIDTH": width,
-        "ACCESS": ", ".join(access or ["STRIDED"] * len(problem.operands)),
-        **_operand_defines(problem, arrays, width),
+        "ACCESS": ", ".join(access),
+        **_operand_defines(problem, arrays, packs),
         **defines,
     }
     reducer = problem.reducer.code if isinstance(problem, ReduceProblem | BagProblem) else ""
@@ -98,15 +104,18 @@ def launch(
     return result
 
 
-def _operand_defines(problem: Problem, arrays: Sequence[Operand], width: int) -> dict[str, object]:
+def _operand_defines(
+    problem: Problem, arrays: Sequence[Operand], packs: Mapping[str, str]
+) -> dict[str, object]:
     """The settings of lib/operands.cl."""
-    settings: dict[str, object] = {f"{array.name}_t": array.element.ctype for array in arrays}
+    settings: dict[str, object] = {}
+    for array in arrays:
+        settings[f"{array.name}_t"] = array.element.ctype
+        settings[f"{array.name}_pack_t"] = packs.get(array.name, array.element.ctype)
     for role in _ARRAY_ROLES:
         members = [array for array in arrays if array.role is role]
         settings[f"{role.name}_COUNT"] = len(members)
-        settings[f"{role.name}S(X)"] = " ".join(
-            f"X({array.name}, {array.name}_t, {pack_ctype(array, width)})" for array in members
-        )
+        settings[f"{role.name}S(X)"] = " ".join(f"X({array.name})" for array in members)
     return settings | {
         "OPERANDS": len(problem.operands),
         "POSITIONS": ", ".join(f"AT_{operand.name}" for operand in problem.operands),
@@ -114,12 +123,6 @@ def _operand_defines(problem: Problem, arrays: Sequence[Operand], width: int) ->
         "SCALARS": problem.scalars + len(problem.constants) // dtypes.SCALAR_BYTES,
         "LOOKUPS": len(problem.lookups),
     }
-
-
-def pack_ctype(array: Operand, width: int) -> str:
-    if width == 1 or array.role is Role.BUFFER:
-        return array.element.ctype
-    return dtypes.word(array.element.size * width).ctype
 
 
 @functools.lru_cache(maxsize=512)

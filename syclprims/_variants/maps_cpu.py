@@ -1,8 +1,11 @@
 """Maps, copies and gathers on CPUs."""
 
+import math
+
 from syclprims._core import dtypes, loops
+from syclprims._core.loops import Nest
 from syclprims._core.problems import MapProblem
-from syclprims._core.specs import DeviceCaps
+from syclprims._core.specs import MAX_ALIGNMENT, DeviceCaps
 from syclprims._variants import access, cpu, tiling, words
 from syclprims._variants.cpu import CPU_INDEX_BITS, CPU_RANKS
 from syclprims._variants.launching import launch
@@ -12,6 +15,7 @@ _CACHE_LINE = 64
 # A table this small stays in the nearest caches, where prefetching only costs.
 _CACHED_TABLE_BYTES = 256 << 10
 _LEAST_SEGMENT_BYTES = 4096
+_STREAMED_BYTES = 16 << 20
 _BLOCK_SIDE = 8
 """Of the squares that move_tiles_cpu turns in registers."""
 
@@ -49,7 +53,7 @@ def _plan_rows(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -
     else:
         row_bytes, outer = size, problem.nest
     nest = loops.padded(outer, CPU_RANKS, len(problem.operands))
-    word = min(loops.floor_power_of_two(row_bytes), caps.vector_bytes)
+    word = min(loops.floor_power_of_two(row_bytes), caps.vector_bytes, MAX_ALIGNMENT)
 
     rows = loops.count(nest)
     piece, blocks = cpu.pieces(rows, wanted)
@@ -60,7 +64,7 @@ def _plan_rows(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -
             problem,
             caps,
             "move_rows_cpu",
-            fields=[nest, rows, piece, row_bytes, segment],
+            fields=[nest, rows, piece, row_bytes, segment, (table_bytes << 8) // nest[0].extent],
             groups=(max(1, row_bytes // segment), blocks),
             group=1,
             defines={
@@ -68,11 +72,32 @@ def _plan_rows(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -
                 "WORD_T": dtypes.word(word).ctype,
                 "ONE_WORD": row_bytes == size,
                 "SPLAT": splat,
+                "STREAM": bool(knobs["stream"]) and _streams(problem, row_bytes, word),
+                "WARM_NEXT": _warming_period(problem, nest, table_bytes),
                 "AHEAD": _rows_ahead(row_bytes, knobs) if table_bytes > _CACHED_TABLE_BYTES else 0,
             },
             bits=CPU_INDEX_BITS,
         )
     )
+
+
+def _streams(problem: MapProblem, row_bytes: int, word: int) -> bool:
+    """Whether the target is too large to stay in cache, and is written as whole aligned lines."""
+    target = problem.operands[words.TARGET]
+    steps = [axis.strides[words.TARGET] for axis in problem.nest]
+    dense = steps == [loops.count(problem.nest[:k]) for k in range(len(steps))]
+    aligned = word >= access.PACK_BYTES and math.gcd(row_bytes, target.alignment) % word == 0
+    return dense and aligned and loops.count(problem.nest) * target.element.size >= _STREAMED_BYTES
+
+
+def _warming_period(problem: MapProblem, nest: Nest, table_bytes: int) -> int:
+    """Rows for each prefetch if every run reads most of a small table of its own, or else 0."""
+    own_tables = nest[1].strides[words.SOURCE] and not nest[0].strides[words.SOURCE]
+    forward = all(lookup.stride > 0 for lookup in problem.lookups)
+    rows_for_each_line = nest[0].extent * _CACHE_LINE // max(table_bytes, 1)
+    if not (own_tables and forward and 0 < table_bytes <= _CACHED_TABLE_BYTES):
+        return 0
+    return 4 if rows_for_each_line >= 4 else min(rows_for_each_line, 1)
 
 
 def _rows_ahead(row_bytes: int, knobs: Knobs) -> int:
@@ -127,7 +152,7 @@ VARIANTS: tuple[Variant[MapProblem], ...] = (
         name="move_rows_cpu",
         families=words.MOVES,
         device="cpu",
-        knobs={"ahead": (8, 0, 4, 16)},
+        knobs={"ahead": (16, 8, 32), "stream": (1, 0)},
         plan=_plan_rows,
     ),
     Variant(

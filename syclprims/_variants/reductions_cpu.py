@@ -42,7 +42,8 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
             group=lanes,
             sub_group=lanes,
             defines=cuts.defines(_RANKS, unroll)
-            | {"BATCH": _BATCH, "PLANE_T": problem.reducer.plane.ctype},
+            | {"BATCH": _BATCH, "PLANE_T": problem.reducer.plane.ctype}
+            | {"STREAMS": knobs["streams"]},
             access=access.stride_classes(cuts.first.reduced[0]),
             bits=CPU_INDEX_BITS,
         )
@@ -108,7 +109,7 @@ VARIANTS: tuple[Variant[ReduceProblem], ...] = (
         device="cpu",
         objection=_rows_objection,
         rank=_rank_rows,
-        knobs={"unroll": (8, 4, 16)},
+        knobs={"unroll": (8, 16), "streams": (1, 2, 4, 8)},
         plan=_plan_rows,
     ),
     Variant(

@@ -18,8 +18,10 @@ _SHORT_ROW_BYTES = 32
 _SUB_GROUP = 16
 """The one size that all of Intel's GPUs have."""
 # A work-item's accumulators, above which registers spill.
-_MOST_ACCUMULATOR_BYTES = 48
+_MOST_ACCUMULATOR_BYTES = 32
 _PACKS_IN_FLIGHT = 4
+# More would make the second pass, which narrow rows give one group, a cost of its own.
+_MOST_PARTS_PER_UNIT = 16
 
 
 def has_steps(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
@@ -67,8 +69,6 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
     lead, (run, *outer) = problem.lead, problem.reduced
     others = (*outer, *problem.kept)
     width = access.widest_pack(problem, lead) if run.strides[lead] == 1 else 1
-    width = min(width, 4 * _MOST_ACCUMULATOR_BYTES // problem.reducer.size)
-    width = floor_power_of_two(width)
     peels = width > 1 and not access.is_packed(problem, lead, width, (run,), others)
     if run.extent < (8 * width if peels else width):  # the edges would be most of each run
         width, peels = 1, False
@@ -132,14 +132,12 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: 
         and access.is_packed(problem, lead, width, problem.kept, problem.reduced)
     ):
         width //= 2
-    if problem.reducer.size & (problem.reducer.size - 1) or problem.reducer.size * width > 32:
-        width = min(width, max(1, floor_power_of_two(32 // problem.reducer.size)))
     packs = loops.count(problem.kept) // width
     unroll = _unroll(problem, width) if steps > _PACKS_IN_FLIGHT else _PACKS_IN_FLIGHT
 
     # As tall a grid as leaves each work-item enough steps, but wide enough to read whole lines.
     wanted = _items_wanted(caps, knobs)
-    tallest = max(1, min(steps // _LEAST_STEPS, ceil_div(wanted, packs), group // 32))
+    tallest = max(1, min(steps // _LEAST_STEPS, ceil_div(wanted, packs), knobs["down"]))
     across = min(packs, group // floor_power_of_two(tallest))
     if packs <= group // 2:
         across = packs
@@ -149,14 +147,16 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: 
         problem,
         slot,
         steps=steps,
-        wanted=min(wanted // (strips * group), steps // (down * _LEAST_STEPS)),
+        wanted=min(
+            wanted // (strips * group),
+            steps // (down * _LEAST_STEPS),
+            caps.compute_units * _MOST_PARTS_PER_UNIT,
+        ),
         multiple=down * unroll,
         by_output=False,
     )
     first, groups = cuts.first, strips * cuts.count
     classes = access.pack_classes(first, width, first.kept, first.reduced)
-    if cuts.second and width > 1:  # a struct is not a word
-        classes[-1] = "UNIT"
     return cuts.as_pass(
         launch(
             first,
@@ -199,7 +199,7 @@ VARIANTS: tuple[Variant[ReduceProblem], ...] = (
         device="gpu",
         objection=has_steps,
         rank=lambda *_: SUITED,
-        knobs={"group": (256, 128, 512), "waves": (4, 1, 16)},
+        knobs={"group": (256, 128), "waves": (16, 4), "down": (4, 1, 8)},
         plan=_plan_columns,
     ),
 )

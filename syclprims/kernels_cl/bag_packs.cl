@@ -12,8 +12,8 @@ typedef struct {
 } params_t;
 
 // Pools `count` entries from `first` on. `count` must be a constant.
-INLINE void add_entries(context_t c, const pooling_t *p, const position_t at[WIDTH], index_t first,
-                        int count, total_t totals[WIDTH])
+INLINE void add_entries(context_t c, const pooling_t *p, const position_t *at, index_t first,
+                        int count, total_t *totals)
 {
     inputs_t in[UNROLL];
     entry_t entries[UNROLL];
@@ -23,7 +23,7 @@ INLINE void add_entries(context_t c, const pooling_t *p, const position_t at[WID
     UNROLLED for (int k = 0; k < count; k++) {
         EACH_LANE(lane) rows[k][lane].table = 0;
         if (entries[k].found) {
-            LOAD_LANES(rows[k], entries[k].offset, table, table_t, TABLE_PACK_T)
+            LOAD_LANES(rows[k], entries[k].offset, table)
         }
     }
     EACH_LANE(lane) {

@@ -23,7 +23,7 @@ typedef struct {
 #endif
 } params_t;
 
-INLINE void locate_pack(const axis_t *axes, index_t first, position_t at[WIDTH])
+INLINE void locate_pack(const axis_t *axes, index_t first, position_t *at)
 {
     spread(locate_known(origin(), axes, RANK, first), known_stride(axes[0]), at);
 #if STRADDLES
@@ -33,7 +33,7 @@ INLINE void locate_pack(const axis_t *axes, index_t first, position_t at[WIDTH])
 #endif
 }
 
-INLINE void map_pack(context_t c, const position_t at[WIDTH], const inputs_t in[WIDTH])
+INLINE void map_pack(context_t c, const position_t *at, const inputs_t *in)
 {
     outputs_t out[WIDTH];
     EACH_LANE(lane) out[lane] = map(c, in[lane], at[lane]);
@@ -42,12 +42,12 @@ INLINE void map_pack(context_t c, const position_t at[WIDTH], const inputs_t in[
 
 #if SWEEPS
 
-INLINE void sweep_pack(context_t c, position_t at[WIDTH], position_t stride, index_t steps)
+INLINE void sweep_pack(context_t c, position_t *at, position_t stride, index_t steps)
 {
     const bool still[OPERANDS] = {STILL};
     inputs_t in[WIDTH];
-#define LOAD_STILL(name, type, pack) if (still[AT_##name]) { LOAD_PACK(name, type, pack) }
-#define LOAD_MOVING(name, type, pack) if (!still[AT_##name]) { LOAD_PACK(name, type, pack) }
+#define LOAD_STILL(name) if (still[AT_##name]) { LOAD_PACK(name) }
+#define LOAD_MOVING(name) if (!still[AT_##name]) { LOAD_PACK(name) }
     INPUTS(LOAD_STILL)
     ROLLED for (index_t step = 0; step < steps; step++) {
         INPUTS(LOAD_MOVING)

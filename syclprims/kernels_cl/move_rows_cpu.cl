@@ -6,6 +6,9 @@
 // ONE_WORD  whether a row is exactly one
 // SPLAT     whether a row is one source element repeated
 // AHEAD     in a gather, how many rows ahead to prefetch, or 0
+// WARM_NEXT in a gather where each run picks from a small table of its own: 0, or how many rows to
+//           move for each line of the next run's table that is prefetched
+// STREAM    whether to store past the cache, which needs every word to be aligned
 
 #include "lib/operands.cl"
 #include "lib/runs.cl"
@@ -19,32 +22,52 @@ typedef struct {
     axis_t axes[RANK];
     index_t rows, piece; // in all, and for each work-item
     index_t row_bytes, segment_bytes;
+    index_t warm_rate; // bytes of the next table for each row, in 256ths
 } params_t;
 
 typedef struct __attribute__((packed)) {
-    WORD_T value;
-} word_t;
+    WORD_T word;
+} unaligned_t;
 
 #define WORD ((index_t)sizeof(WORD_T))
 #define MOST_PREFETCHED 512 // bytes of a row: past them the hardware has seen the stream
 
-INLINE void copy_row(global uchar *to, global const uchar *from, index_t bytes)
-{
-    const index_t last = ONE_WORD ? 0 : bytes - WORD;
-    ROLLED for (index_t byte = 0; byte < last; byte += WORD)
-        ((global word_t *)(to + byte))->value = ((global const word_t *)(from + byte))->value;
-    ((global word_t *)(to + last))->value = ((global const word_t *)(from + last))->value;
-}
+// What a row is made of: the bytes at `from`, or else `pattern` repeated.
+typedef struct {
+    bool repeats;
+    global const uchar *from;
+    WORD_T pattern;
+} row_t;
 
-INLINE void splat_row(global uchar *to, target_t element, index_t bytes)
+INLINE row_t copy_of(global const uchar *from) { return (row_t){false, from}; }
+
+INLINE row_t repeat_of(target_t element)
 {
     union { WORD_T word; target_t lane[sizeof(WORD_T) / sizeof(target_t)]; } pattern;
     UNROLLED for (int lane = 0; lane < sizeof(WORD_T) / sizeof(target_t); lane++)
         pattern.lane[lane] = element;
+    return (row_t){true, 0, pattern.word};
+}
+
+INLINE WORD_T word_at(row_t row, index_t byte)
+{
+    return row.repeats ? row.pattern : ((global const unaligned_t *)(row.from + byte))->word;
+}
+
+INLINE void write_word(global uchar *to, row_t row, index_t byte)
+{
+#if STREAM
+    __builtin_nontemporal_store(word_at(row, byte), (global WORD_T *)(to + byte));
+#else
+    ((global unaligned_t *)(to + byte))->word = word_at(row, byte);
+#endif
+}
+
+INLINE void write_row(global uchar *to, row_t row, index_t bytes)
+{
     const index_t last = ONE_WORD ? 0 : bytes - WORD;
-    ROLLED for (index_t byte = 0; byte < last; byte += WORD)
-        ((global word_t *)(to + byte))->value = pattern.word;
-    ((global word_t *)(to + last))->value = pattern.word;
+    ROLLED for (index_t byte = 0; byte < last; byte += WORD) write_word(to, row, byte);
+    write_word(to, row, last);
 }
 
 INLINE void move_row(context_t c, position_t at, index_t skipped, index_t bytes)
@@ -54,17 +77,12 @@ INLINE void move_row(context_t c, position_t at, index_t skipped, index_t bytes)
 #if LOOKUPS
     const entry_t entry = look_up(c, load(c, at));
     from += entry.offset;
-#if MODE == FILL
     if (!entry.found) {
-        splat_row(to, SCALAR(target_t, c.bindings.scalar[0]), bytes);
+        write_row(to, repeat_of(fill_value(c)), bytes);
         return;
     }
 #endif
-#endif
-    if (SPLAT)
-        splat_row(to, *from, bytes);
-    else
-        copy_row(to, (global const uchar *)from + skipped, bytes);
+    write_row(to, SPLAT ? repeat_of(*from) : copy_of((global const uchar *)from + skipped), bytes);
 }
 
 KERNEL move_rows_cpu(POINTERS const params_t p)
@@ -78,7 +96,13 @@ KERNEL move_rows_cpu(POINTERS const params_t p)
 
     FOR_EACH_RUN(run, origin(), p.axes, RANK, first, end) {
         index_t row = 0;
-#if AHEAD
+#if WARM_NEXT
+        global const uchar *next = (global const uchar *)(c.source + run.at.of[AT_source] + p.axes[1].stride.of[AT_source]);
+        ROLLED for (; row + WARM_NEXT <= run.length; row += WARM_NEXT) {
+            prefetch_line(next + (row * p.warm_rate >> 8));
+            UNROLLED for (int k = 0; k < WARM_NEXT; k++) move_row(c, moved(run.at, stride, row + k), skipped, bytes);
+        }
+#elif AHEAD
         for (; row + AHEAD < run.length; row++) {
             const position_t later = moved(run.at, stride, row + AHEAD);
             global const target_t *from =

@@ -27,7 +27,7 @@ typedef struct {
     }
 
 // Adds `count` rows to one column's total: UNROLL of them, or fewer if the block is `ragged`.
-INLINE void add_rows(context_t c, local PLANE_T *totals, const position_t rows[UNROLL],
+INLINE void add_rows(context_t c, local PLANE_T *totals, const position_t *rows,
                      index_t count, bool ragged, position_t stride, index_t column)
 {
     acc_t block[UNROLL];

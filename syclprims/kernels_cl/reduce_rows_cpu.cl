@@ -2,7 +2,8 @@
 // SIMD register. They stream a batch of outputs one after another, and then, past a single barrier,
 // each lane folds the lanes' results for outputs of its own.
 //
-// BATCH  the most outputs for each group
+// BATCH    the most outputs for each group
+// STREAMS  from how many places a run is read at once: one stream can't keep memory busy
 
 #include "lib/reduce.cl"
 #include "lib/planes.cl"
@@ -14,16 +15,42 @@ typedef struct {
     index_t outputs, batch;
 } params_t;
 
+// Folds block `index` of the `blocks` whole ones in a run.
+INLINE acc_t block_of(context_t c, position_t run, position_t stride, index_t index, index_t blocks)
+{
+    const int share = UNROLL / STREAMS;
+    acc_t block[UNROLL];
+    UNROLLED for (int k = 0; k < UNROLL; k++) {
+        const index_t vector = (k / share * blocks + index) * share + k % share;
+        block[k] = element(c, moved(run, stride, vector * GROUP + get_local_id(0)));
+    }
+    return fold_run(block, UNROLL);
+}
+
+INLINE total_t add_blocks(context_t c, total_t total, position_t run, position_t stride, index_t blocks)
+{
+#if defined(KEY_T) && STREAMS == 1
+    // Only keys are compared on the way, and the winning block is read again for its ordinal.
+    KEY_T best = WORST;
+    int winner = 0;
+    for (int index = 0; index < blocks; index++) {
+        const KEY_T key = block_of(c, run, stride, index, blocks).key;
+        winner = key BEATS best ? index : winner;
+        best = key BEATS best ? key : best;
+    }
+    return blocks ? add_block(total, block_of(c, run, stride, winner, blocks)) : total;
+#else
+    for (index_t index = 0; index < blocks; index++)
+        total = add_block(total, block_of(c, run, stride, index, blocks));
+    return total;
+#endif
+}
+
 INLINE total_t add_run(context_t c, total_t total, run_t run, position_t stride)
 {
-    const index_t lane = get_local_id(0);
-    index_t step = 0;
-    for (; step + UNROLL * GROUP <= run.length; step += UNROLL * GROUP) {
-        acc_t block[UNROLL];
-        UNROLLED for (int k = 0; k < UNROLL; k++)
-            block[k] = element(c, moved(run.at, stride, step + k * GROUP + lane));
-        total = add_block(total, fold_pairwise(block, UNROLL));
-    }
+    const index_t lane = get_local_id(0), blocks = run.length / (UNROLL * GROUP);
+    total = add_blocks(c, total, run.at, stride, blocks);
+    index_t step = blocks * UNROLL * GROUP;
     if (step == run.length) return total;
 
     acc_t rest = identity();

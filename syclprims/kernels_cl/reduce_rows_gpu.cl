@@ -7,6 +7,7 @@
 
 #include "lib/reduce.cl"
 #include "lib/teams.cl"
+#include "lib/bytes.cl"
 
 typedef struct {
     bindings_t bindings;
@@ -35,27 +36,58 @@ INLINE position_t find_run(const params_t *p, position_t at, divisor_t in_each, 
     return locate(at, p->r.reduced + 1, REDUCED - 1, run);
 }
 
+#if defined(MAP_BYTES) && WIDTH == 16
+
+typedef struct {
+    position_t at[WIDTH];
+    uint4 bytes;
+} pack_t;
+
+INLINE void fetch(context_t c, pack_t *pack)
+{
+    pack->bytes = *(global const uint4 *)(c.source + pack->at[0].of[AT_source]);
+}
+
+INLINE acc_t fold_pack(context_t c, const pack_t *pack)
+{
+    return merge(merge(MAP_BYTES(pack->bytes.x), MAP_BYTES(pack->bytes.y)),
+                 merge(MAP_BYTES(pack->bytes.z), MAP_BYTES(pack->bytes.w)));
+}
+
+#else
+
+typedef struct {
+    position_t at[WIDTH];
+    inputs_t in[WIDTH];
+} pack_t;
+
+INLINE void fetch(context_t c, pack_t *pack) { load_pack(c, pack->at, pack->in); }
+
+INLINE acc_t fold_pack(context_t c, const pack_t *pack)
+{
+    acc_t lanes[WIDTH];
+    EACH_LANE(lane) lanes[lane] = map(c, pack->in[lane], pack->at[lane]);
+    return fold_run(lanes, WIDTH);
+}
+
+#endif
+
 // Folds the packs `first`, `first + gap` and so on, up to `end` if the block is `ragged`.
 INLINE acc_t fold_packs(context_t c, const params_t *p, position_t start, index_t first,
                         index_t gap, index_t end, bool ragged)
 {
     const position_t stride = known_stride(p->r.reduced[0]);
-    position_t at[UNROLL][WIDTH];
-    inputs_t in[UNROLL][WIDTH];
+    pack_t packs[UNROLL];
     UNROLLED for (int k = 0; k < UNROLL; k++) {
         index_t pack = first + k * gap;
         const position_t run = find_run(p, start, p->run_packs, &pack);
-        spread(moved(run, stride, head_of(c, run) + pack * WIDTH), stride, at[k]);
-        if (!ragged || first + k * gap < end) load_pack(c, at[k], in[k]);
+        spread(moved(run, stride, head_of(c, run) + pack * WIDTH), stride, packs[k].at);
+        if (!ragged || first + k * gap < end) fetch(c, &packs[k]);
     }
     acc_t block[UNROLL];
     UNROLLED for (int k = 0; k < UNROLL; k++) {
         block[k] = identity();
-        if (!ragged || first + k * gap < end) {
-            acc_t lanes[WIDTH];
-            EACH_LANE(lane) lanes[lane] = map(c, in[k][lane], at[k][lane]);
-            block[k] = fold_pairwise(lanes, WIDTH);
-        }
+        if (!ragged || first + k * gap < end) block[k] = fold_pack(c, &packs[k]);
     }
     return fold_pairwise(block, UNROLL);
 }

@@ -4,7 +4,7 @@
 
 // Folds the steps `first`, `first + gap` and so on, up to `end` if the block is `ragged`.
 INLINE void add_rows(context_t c, const reduction_t *r, position_t top, index_t first, index_t gap,
-                     index_t end, bool ragged, total_t totals[WIDTH])
+                     index_t end, bool ragged, total_t *totals)
 {
     position_t at[UNROLL][WIDTH];
     inputs_t in[UNROLL][WIDTH];
@@ -23,7 +23,7 @@ INLINE void add_rows(context_t c, const reduction_t *r, position_t top, index_t 
 }
 
 INLINE void fold_columns(context_t c, const reduction_t *r, position_t top, index_t first,
-                         index_t gap, index_t end, acc_t accs[WIDTH])
+                         index_t gap, index_t end, acc_t *accs)
 {
     total_t totals[WIDTH];
     EACH_LANE(lane) totals[lane] = no_total();

@@ -76,3 +76,10 @@ INLINE entry_t look_up(context_t c, inputs_t in)
     entry.found |= MODE != FILL;
     return entry;
 }
+
+// What a gather gives for an entry that is not found, which only FILL reports.
+#if MODE == FILL
+#define fill_value(c) SCALAR(target_t, c.bindings.scalar[0])
+#else
+#define fill_value(c) ((target_t)0)
+#endif

@@ -1,5 +1,5 @@
 // A problem's arrays and scalars, and how to load and store them. Each list below is a macro that
-// applies its argument to (name, element type, a type as large as WIDTH elements).
+// applies its argument to each name. <name>_t is that array's element, and <name>_pack_t a pack.
 //
 // INPUTS     strided, and loaded for the hooks
 // TABLES     strided, and indexed by the hooks themselves
@@ -38,24 +38,24 @@ typedef struct {
 
 #define ALL_ARRAYS(X) INPUTS(X) TABLES(X) OUTPUTS(X) BUFFERS(X)
 
-#define POINTER_FIELD(name, type, pack) global type *name;
+#define POINTER_FIELD(name) global name##_t *name;
 typedef struct {
     ALL_ARRAYS(POINTER_FIELD)
     bindings_t bindings;
 } context_t;
 
 // A kernel is declared as `KERNEL name(POINTERS const params_t p)` and starts with `BIND(c, p);`.
-#define POINTER_PARAMETER(name, type, pack) global uchar *name##_base,
+#define POINTER_PARAMETER(name) global uchar *name##_base,
 #define POINTERS ALL_ARRAYS(POINTER_PARAMETER)
-#define OFFSET_POINTER(name, type, pack) (global type *)(name##_base + offsets[SLOT_##name]),
-#define SLOT_NUMBER(name, type, pack) SLOT_##name,
+#define OFFSET_POINTER(name) (global name##_t *)(name##_base + offsets[SLOT_##name]),
+#define SLOT_NUMBER(name) SLOT_##name,
 enum { ALL_ARRAYS(SLOT_NUMBER) };
 #define BIND(c, p)                           \
     const long *offsets = p.bindings.offset; \
     const context_t c = {ALL_ARRAYS(OFFSET_POINTER) p.bindings}
 
 // One element of each input, and of each output. C has no empty struct, hence `none`.
-#define VALUE_FIELD(name, type, pack) type name;
+#define VALUE_FIELD(name) name##_t name;
 #if INPUT_COUNT
 typedef struct { INPUTS(VALUE_FIELD) } inputs_t;
 #else
@@ -70,13 +70,13 @@ typedef struct { char none; } outputs_t;
 INLINE inputs_t load(context_t c, position_t at)
 {
     inputs_t in;
-#define LOAD(name, type, pack) in.name = c.name[at.of[AT_##name]];
+#define LOAD(name) in.name = c.name[at.of[AT_##name]];
     INPUTS(LOAD)
     return in;
 }
 
 INLINE void store(context_t c, position_t at, outputs_t out)
 {
-#define STORE(name, type, pack) c.name[at.of[AT_##name]] = out.name;
+#define STORE(name) c.name[at.of[AT_##name]] = out.name;
     OUTPUTS(STORE)
 }

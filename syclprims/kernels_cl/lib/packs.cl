@@ -5,34 +5,34 @@
 #define EACH_LANE(lane) UNROLLED for (int lane = 0; lane < WIDTH; lane++)
 
 // The positions of a pack that lies within one run.
-INLINE void spread(position_t first, position_t stride, position_t at[WIDTH])
+INLINE void spread(position_t first, position_t stride, position_t *at)
 {
     EACH_LANE(lane) at[lane] = moved(first, stride, lane);
 }
 
 // Loads operand `name`, `shift` elements past `at`, into the field `name` of each of `lanes`.
-#define LOAD_LANES(lanes, shift, name, type, pack)                                   \
+#define LOAD_LANES(lanes, shift, name)                                   \
     if (WIDTH > 1 && access_of(AT_##name) == PACKED) {                               \
-        union { pack word; type lane[WIDTH]; } packed;                               \
-        packed.word = *(global const pack *)(c.name + (at[0].of[AT_##name] + shift)); \
+        union { name##_pack_t word; name##_t lane[WIDTH]; } packed;                               \
+        packed.word = *(global const name##_pack_t *)(c.name + (at[0].of[AT_##name] + shift)); \
         EACH_LANE(lane) lanes[lane].name = packed.lane[lane];                        \
     } else {                                                                         \
         EACH_LANE(lane) lanes[lane].name = c.name[at[lane].of[AT_##name] + shift];   \
     }
 
-INLINE void load_pack(context_t c, const position_t at[WIDTH], inputs_t in[WIDTH])
+INLINE void load_pack(context_t c, const position_t *at, inputs_t *in)
 {
-#define LOAD_PACK(name, type, pack) LOAD_LANES(in, 0, name, type, pack)
+#define LOAD_PACK(name) LOAD_LANES(in, 0, name)
     INPUTS(LOAD_PACK)
 }
 
-INLINE void store_pack(context_t c, const position_t at[WIDTH], const outputs_t out[WIDTH])
+INLINE void store_pack(context_t c, const position_t *at, const outputs_t *out)
 {
-#define STORE_PACK(name, type, pack)                                     \
+#define STORE_PACK(name)                                     \
     if (WIDTH > 1 && access_of(AT_##name) == PACKED) {                   \
-        union { pack word; type lane[WIDTH]; } packed;                   \
+        union { name##_pack_t word; name##_t lane[WIDTH]; } packed;                   \
         EACH_LANE(lane) packed.lane[lane] = out[lane].name;              \
-        *(global pack *)(c.name + at[0].of[AT_##name]) = packed.word;    \
+        *(global name##_pack_t *)(c.name + at[0].of[AT_##name]) = packed.word;    \
     } else {                                                             \
         EACH_LANE(lane) c.name[at[lane].of[AT_##name]] = out[lane].name; \
     }

@@ -1,19 +1,30 @@
 // How every reduction accumulates: a short block is folded pairwise, and blocks are added to a
 // total. A float sum's total carries its rounding error (Kahan), so error doesn't grow with length.
 //
-// The reducer gives acc_t, identity() and merge(), and defines COMPENSATED for a float sum.
+// The reducer gives acc_t, identity() and merge(), and defines COMPENSATED for a float sum. It
+// may define merge_next, for when the second accumulator is known to come later in a run.
 
 #include "lib/base.cl"
 #include "<reducer>"
 
-// Overwrites `block`. `size` must be a constant power of two, up to 64.
-INLINE acc_t fold_pairwise(acc_t *block, int size)
+#ifndef merge_next
+#define merge_next merge
+#endif
+
+// Overwrites `block`. `size` must be a constant power of two, and `in_order` a constant that says
+// whether the block's elements are successive steps of one run.
+INLINE acc_t fold_block(acc_t *block, int size, bool in_order)
 {
-    UNROLLED for (int level = 5; level >= 0; level--)
-        UNROLLED for (int k = 0; k < 1 << level; k++)
-            if (2 << level <= size) block[k] = merge(block[k], block[k + (1 << level)]);
-    return block[0];
+    // `block` is a circular queue: each step takes two from its head and puts one at its tail.
+    UNROLLED for (int k = 0; k < size - 1; k++) {
+        const acc_t a = block[2 * k % size], b = block[(2 * k + 1) % size];
+        block[k] = in_order ? merge_next(a, b) : merge(a, b);
+    }
+    return block[size > 1 ? size - 2 : 0];
 }
+
+INLINE acc_t fold_pairwise(acc_t *block, int size) { return fold_block(block, size, false); }
+INLINE acc_t fold_run(acc_t *block, int size) { return fold_block(block, size, true); }
 
 typedef struct {
     acc_t value;

@@ -32,3 +32,10 @@ INLINE acc_t merge(acc_t a, acc_t b)
     const bool b_wins = (b.key BEATS a.key) | ((b.key == a.key) & (b.ordinal < a.ordinal));
     return (acc_t){b_wins ? b.key : a.key, b_wins ? b.ordinal : a.ordinal};
 }
+
+#define merge_next merge_later
+INLINE acc_t merge_later(acc_t a, acc_t b)
+{
+    const bool b_wins = b.key BEATS a.key;
+    return (acc_t){b_wins ? b.key : a.key, b_wins ? b.ordinal : a.ordinal};
+}

@@ -1,0 +1,84 @@
+"""Gathers on GPUs from tables that fit in local memory."""
+
+from syclprims._core import dtypes, loops
+from syclprims._core.problems import MapProblem
+from syclprims._core.specs import DeviceCaps
+from syclprims._variants import access
+from syclprims._variants.launching import GPU_RANKS, group_size, launch
+from syclprims._variants.variant import BEST, UNSUITED, Knobs, Pass, Variant
+from syclprims._variants.words import SOURCE, TARGET
+
+_CAPACITIES = (4 << 10, 16 << 10, 32 << 10)
+"""In bytes. Few, as each is a program."""
+# Memory is fetched in pieces of about this size, so one pick in each already reads the whole table.
+_SECTOR_BYTES = 32
+_LEAST_RUN = 256
+_LEAST_GROUP = 64
+
+
+def _capacity(problem: MapProblem, caps: DeviceCaps) -> int | None:
+    needed = problem.lookups[0].extent * problem.operands[SOURCE].element.size
+    return next((size for size in _CAPACITIES if needed <= size < caps.local_bytes), None)
+
+
+def _objection(problem: MapProblem, caps: DeviceCaps) -> str | None:
+    if len(problem.lookups) > 1 or problem.nest[0].strides[SOURCE]:
+        return "needs one indexed axis, and one table for each row of the output"
+    return None if _capacity(problem, caps) else "the indexed axis doesn't fit in local memory"
+
+
+def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
+    run, *outer = problem.nest
+    table_bytes = problem.lookups[0].extent * problem.operands[SOURCE].element.size
+    reads_it_all = run.extent >= max(_LEAST_RUN, table_bytes // _SECTOR_BYTES)
+    tables = loops.footprint(outer, SOURCE)
+    return BEST if reads_it_all and tables >= caps.compute_units else UNSUITED
+
+
+def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
+    nest = loops.padded(problem.nest, GPU_RANKS, len(problem.operands))
+    run, outer, source = nest[0], nest[1:], problem.operands[SOURCE]
+    size, extent = source.element.size, problem.lookups[0].extent
+    width = access.widest_pack(problem, TARGET)
+    if run.extent % width or not access.is_packed(problem, TARGET, width, (run,), outer):
+        width = 1
+    jumps = (extent, *(axis.strides[SOURCE] for axis in outer))
+    in_words = source.alignment >= access.PACK_BYTES and not any(
+        jump * size % access.PACK_BYTES for jump in jumps
+    )
+    capacity = _capacity(problem, caps) or 0
+    # A small table leaves room for many groups, and would leave most of a large one idle.
+    group = knobs["group"] if capacity > _CAPACITIES[0] else _LEAST_GROUP
+    runs = loops.count(outer)
+    return Pass(
+        launch(
+            problem,
+            caps,
+            "gather_staged_gpu",
+            fields=[nest, runs],
+            groups=runs,
+            group=group_size(caps, group),
+            defines={
+                "RANK": len(nest),
+                "CAPACITY": capacity // size,
+                "BULK_T": dtypes.word(access.PACK_BYTES if in_words else size).ctype,
+            },
+            access=access.pack_classes(problem, width, (run,), outer),
+            width=width,
+        )
+    )
+
+
+VARIANTS: tuple[Variant[MapProblem], ...] = (
+    Variant(
+        name="gather_staged_gpu",
+        families=("gather",),
+        layouts=("contiguous",),
+        axes=("inner",),
+        device="gpu",
+        objection=_objection,
+        rank=_rank,
+        knobs={"group": (256, 128, 512)},
+        plan=_plan,
+    ),
+)
