@@ -21,7 +21,7 @@ _STRUCT_TAG = re.compile(r"\bstruct\s+(\w+)\s*\{")
 def snippet_ctype(dtype: DType) -> str:
     """The type that a snippet sees."""
     if dtype.kind == "c":
-        return f"{dtypes.value_ctype(dtypes.real_part(dtype))} _Complex"
+        return f"_complex_{dtypes.value_ctype(dtypes.real_part(dtype))}"
     return "bool" if dtype == BOOL else dtypes.value_ctype(dtype)
 
 
@@ -43,11 +43,15 @@ class Value(NamedTuple):
     def of(cls, name: str, dtype: DType, source: str = "") -> "Value":
         return cls(name, dtypes.value_ctype(dtype), snippet_ctype(dtype), source)
 
+    @property
+    def is_complex(self) -> bool:
+        return self.seen_as.startswith("_complex_")
+
     def entering(self, expression: str) -> str:
-        return f"_complex({expression})" if "_Complex" in self.seen_as else expression
+        return f"_to_complex({expression})" if self.is_complex else expression
 
     def leaving(self, expression: str) -> str:
-        return f"_pair({expression})" if "_Complex" in self.seen_as else expression
+        return f"_to_{self.ctype}({expression})" if self.is_complex else expression
 
 
 def loaded(parameter: Bound, prefix: str = "array") -> Value:
@@ -173,15 +177,16 @@ class UserCode:
 
     def expression(self, label: str, inputs: Sequence[Value], result: Value) -> str:
         """Defines a function for the expression `label`, and returns C that calls it."""
-        body = f"{result.seen_as} _value =\n{self._located(label)};"
-        return self._define(label, result.ctype, inputs, [], body, result.leaving("_value"))
+        body = f"\n{self._located(label).rstrip('; ')}\n"
+        body = f"({result.seen_as})({body})" if result.seen_as == "bool" else f"({body})"
+        return self._define(label, result.ctype, inputs, [], "", result.leaving(body))
 
     def statements(self, label: str, inputs: Sequence[Value], outputs: Sequence[Value]) -> str:
         """The same for statements. The call gives a `_results_t` with fields `_0`, `_1`..."""
         fields = " ".join(f"{value.ctype} _{k};" for k, value in enumerate(outputs)) or "char _0;"
         self._functions["results"] = f"typedef struct {{ {fields} }} _results_t;\n"
         results = ", ".join(value.leaving(value.name) for value in outputs) or "0"
-        body = f"do {{\n{self._located(label)}; }} while (0);"  # so that `continue` ends it
+        body = f"do {{\n{self._located(label)};\n}} while (0);"  # so that `continue` ends it
         return self._define(
             label, "_results_t", inputs, outputs, body, f"(_results_t){{{results}}}"
         )
@@ -202,7 +207,7 @@ class UserCode:
         lines = [
             f"{v.seen_as} const {v.name} = {v.entering(f'_given_{v.name}')};" for v in inputs
         ] + [
-            f"{v.seen_as} {v.name} = {v.entering(f'_given_{v.name}') if v.source else 0};"
+            f"{v.seen_as} {v.name} = {v.entering(f'_given_{v.name}') if v.source else '{0}'};"
             for v in outputs
         ]
         parameters = ", ".join(f"{value.ctype} _given_{value.name}" for value in passed) or "void"
@@ -221,10 +226,11 @@ class UserCode:
             *reading.tokens(everything),
             *(f"{n}(" for n in re.findall(r"(\w+)\s*\(", everything)),
         }
-        used -= {*declared, *own_macros}
+        used -= {*declared, *own_macros, *(f"{name}(" for name in own_macros)}
         tags = list(dict.fromkeys(_STRUCT_TAG.findall(preamble)))
         several = {
-            name: "_Complex" in ctype for name, ctype in (self._types | self._late_types).items()
+            name: ctype.startswith("_complex_") or ctype in declared
+            for name, ctype in (self._types | self._late_types).items()
         }
         macros = dialect.macros(used, self._wide, self._complex, several) | self._macros
         # None of our names at file scope is one letter long, and `.x` has to keep its meaning.

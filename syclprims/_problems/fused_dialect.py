@@ -55,52 +55,60 @@ _MACROS = {
     },
 }
 _COMPLEX_MACROS = {
-    "real": "(z) __real__(z)",
-    "imag": "(z) __imag__(z)",
-    "conj": "(z) _conj(z)",
-    "norm": "(z) _norm(z)",
-    "arg": "(z) (atan2)(__imag__(z), __real__(z))",
+    "real": "(z) (z).x",
+    "imag": "(z) (z).y",
+    **{name: f"(...) _{name}(__VA_ARGS__)" for name in ("conj", "norm", "arg", "cexp")},
+    **{name: f"(x, y) _{name}(x, y)" for name in ("cadd", "csub", "cmul", "cdiv")},
 }
 
 _OVERLOAD = "static inline __attribute__((always_inline, overloadable))"
-_ABS = f"""\
-{_OVERLOAD} int _abs(int x) {{ return abs(x); }}
-{_OVERLOAD} long _abs(long x) {{ return abs(x); }}
-{_OVERLOAD} uint _abs(uint x) {{ return x; }}
-{_OVERLOAD} ulong _abs(ulong x) {{ return x; }}
+_ABS = """\
+OVERLOAD int _abs(int x) { return abs(x); }
+OVERLOAD long _abs(long x) { return abs(x); }
+OVERLOAD uint _abs(uint x) { return x; }
+OVERLOAD ulong _abs(ulong x) { return x; }
 """
-_REAL_ABS = f"{_OVERLOAD} REAL _abs(REAL x) {{ return fabs(x); }}\n"
-_ATOMIC_ADD = f"""\
-{_OVERLOAD} int _atomic_add(global int *p, int x) {{ return atomic_add(p, x); }}
-{_OVERLOAD} uint _atomic_add(global uint *p, uint x) {{ return atomic_add(p, x); }}
-{_OVERLOAD} float _atomic_add(global float *p, float x)
-{{
+_REAL_ABS = "OVERLOAD REAL _abs(REAL x) { return fabs(x); }\n"
+_ATOMIC_ADD = """\
+OVERLOAD int _atomic_add(global int *p, int x) { return atomic_add(p, x); }
+OVERLOAD uint _atomic_add(global uint *p, uint x) { return atomic_add(p, x); }
+OVERLOAD float _atomic_add(global float *p, float x)
+{
     uint expected, found = 0;
-    do {{
+    do {
         expected = found;
         found = atomic_cmpxchg((global uint *)p, expected, as_uint(as_float(expected) + x));
-    }} while (found != expected);
+    } while (found != expected);
     return as_float(found);
-}}
+}
 """
-# The compiler does complex arithmetic itself, but for division, which it leaves to DIVIDE.
-_COMPLEX = f"""\
-{_OVERLOAD} REAL _Complex _complex(REAL2 z) {{ return (REAL _Complex){{z.x, z.y}}; }}
-{_OVERLOAD} REAL2 _pair(REAL _Complex z) {{ return (REAL2)(__real__ z, __imag__ z); }}
-{_OVERLOAD} REAL _Complex _conj(REAL _Complex z) {{ return ~z; }}
-{_OVERLOAD} REAL _norm(REAL _Complex z) {{ return dot(_pair(z), _pair(z)); }}
-{_OVERLOAD} REAL _abs(REAL _Complex z) {{ return hypot(__real__ z, __imag__ z); }}
-{INLINE} REAL _Complex MULTIPLY(REAL a, REAL b, REAL c, REAL d)
-{{
-    return (REAL _Complex){{a * c - b * d, a * d + b * c}};
-}}
-{INLINE} REAL _Complex DIVIDE(REAL a, REAL b, REAL c, REAL d)
-{{
-    const REAL scale = fmax(fabs(c), fabs(d)), x = c / scale, y = d / scale, size = c * x + d * y;
-    if (scale == 0) return (REAL _Complex){{a / scale, b / scale}};
-    return (REAL _Complex){{(a * x + b * y) / size, (b * x - a * y) / size}};
-}}
-"""
+# C has no operators for complex numbers, and those of a float2 would give wrong answers. As a
+# struct, it makes them errors, whose message shows the tag.
+_COMPLEX = """\
+typedef struct REAL_complex_needs_cadd_csub_cmul_cdiv { REAL x, y; } PAIR;
+OVERLOAD PAIR _to_complex(REAL2 z) { return (PAIR){z.x, z.y}; }
+OVERLOAD REAL2 _to_REAL2(PAIR z) { return (REAL2)(z.x, z.y); }
+OVERLOAD REAL2 _to_REAL2(REAL x) { return (REAL2)(x, 0); }
+OVERLOAD PAIR _conj(PAIR z) { return (PAIR){z.x, -z.y}; }
+OVERLOAD REAL _norm(PAIR z) { return z.x * z.x + z.y * z.y; }
+OVERLOAD REAL _abs(PAIR z) { return hypot(z.x, z.y); }
+OVERLOAD REAL _arg(PAIR z) { return atan2(z.y, z.x); }
+OVERLOAD PAIR _cexp(PAIR z) { return (PAIR){exp(z.x) * cos(z.y), exp(z.x) * sin(z.y)}; }
+OVERLOAD PAIR _cadd(PAIR a, PAIR b) { return (PAIR){a.x + b.x, a.y + b.y}; }
+OVERLOAD PAIR _csub(PAIR a, PAIR b) { return (PAIR){a.x - b.x, a.y - b.y}; }
+OVERLOAD PAIR _cmul(PAIR a, PAIR b) { return (PAIR){a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x}; }
+OVERLOAD PAIR _cdiv(PAIR a, PAIR b)
+{
+    const REAL scale = fmax(fabs(b.x), fabs(b.y)); // so that no square overflows
+    const REAL x = b.x / scale, y = b.y / scale, size = b.x * x + b.y * y;
+    if (scale == 0) return (PAIR){a.x / scale, a.y / scale};
+    return (PAIR){(a.x * x + a.y * y) / size, (a.y * x - a.x * y) / size};
+}
+""" + "".join(
+    f"OVERLOAD PAIR _{name}(PAIR a, REAL b) {{ return _{name}(a, (PAIR){{b}}); }}\n"
+    f"OVERLOAD PAIR _{name}(REAL a, PAIR b) {{ return _{name}((PAIR){{a}}, b); }}\n"
+    for name in ("cadd", "csub", "cmul", "cdiv")
+)
 
 _CAST = re.compile(r"\bstatic_cast\s*<([\w\s*]+)>")
 _LITERAL = re.compile(rf"{QUOTED}|[A-Za-z_]\w*|({NUMBER})")
@@ -119,7 +127,7 @@ def respelled(text: str, wide: bool) -> str:
 
     text = _CAST.sub(lambda match: f"({match[1]})".rjust(len(match[0])), text)
     text = re.sub(r"\blong +long\b", lambda match: "long".rjust(len(match[0])), text)
-    text = re.sub(r"\b(\w+)\.(real|imag)\(\)", r"(__\2__ \1)", text)
+    text = text.replace(".real()", ".x     ").replace(".imag()", ".y     ")
     text = re.sub(r"\b(?:std|thrust)::", lambda match: " " * len(match[0]), text)
     text = re.sub(r"\bcomplex<(float|double)>", r"_complex_\1", text)
     return _LITERAL.sub(literal, text)
@@ -130,14 +138,9 @@ def functions(used: Collection[str], wide: bool, complex_numbers: bool) -> str:
     text, each_real = _ATOMIC_ADD * ("atomicAdd" in used), _COMPLEX * complex_numbers
     if any(name in used for name in ("abs", "labs", "llabs")):
         text, each_real = text + _ABS, _REAL_ABS + each_real
-    for real, letter in (("float", "s"), ("double", "d"))[: 1 + wide]:
-        text += f"typedef {real} _Complex _complex_{real};\n" * complex_numbers
-        text += (
-            each_real.replace("REAL", real)
-            .replace("MULTIPLY", f"__mul{letter}c3")
-            .replace("DIVIDE", f"__div{letter}c3")
-        )
-    return text
+    for real in ("float", "double")[: 1 + wide]:
+        text += each_real.replace("PAIR", "_complex_REAL").replace("REAL", real)
+    return text.replace("OVERLOAD", _OVERLOAD)
 
 
 def macros(
@@ -150,8 +153,6 @@ def macros(
         real = (
             f"_Generic({total}, float: 0.0f, default: {total} + 0.0)" if wide else f"{total} + 0.0f"
         )
-        if complex_numbers:  # a comparison refuses them, where a call would drop a part
-            real = f"((void)({total} < 0), {real})"
         table[name] = (
             f"({', '.join(xs)}) {name}({', '.join(f'(__typeof__({real}))({x})' for x in xs)})"
         )

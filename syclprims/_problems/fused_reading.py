@@ -65,7 +65,7 @@ def overwrites(name: str, statements: str) -> bool:
             if assigning or depth or before not in (";", "}") or after != "=":
                 return False
             assigning = True
-        elif assigning and word == ";":
+        elif assigning and word == ";" and not depth:
             break
     return assigning
 

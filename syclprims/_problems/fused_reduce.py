@@ -207,15 +207,15 @@ INLINE outputs_t finish(context_t c, acc_t acc)
 
     def _by_snippets(self, code: UserCode, accumulator: Accumulator, mapped: str) -> _Folding:
         a, b = accumulator.named("a", "a"), accumulator.named("b", "b")
-        adds = sorted(
-            w for w in reading.tokens(self.snippets["reduce_expr"]) if w not in "();"
-        ) == ["+", "a", "b"]
-        compensated = adds and not accumulator.is_struct and accumulator.parts[0].kind in "fc"
+        words = [word for word in reading.tokens(self.snippets["reduce_expr"]) if word not in "();"]
+        adds = words in (["a", "+", "b"], ["b", "+", "a"]) and not accumulator.is_struct
+        compensated = adds and accumulator.parts[0].kind in "fc"
+        merged = "a + b" if compensated else code.expression("reduce_expr", [a, b], a)
         reducer = f"""{"#define COMPENSATED" * compensated}
 typedef {accumulator.ctype} acc_t;
 _Static_assert(sizeof(acc_t) == {accumulator.size}, "reduce_type must have C's usual layout");
 INLINE acc_t identity(void) {{ return {code.expression("identity", [], a)}; }}
-INLINE acc_t merge(acc_t a, acc_t b) {{ return {code.expression("reduce_expr", [a, b], a)}; }}
+INLINE acc_t merge(acc_t a, acc_t b) {{ return {merged}; }}
 """
         return _Folding(
             Reducer(reducer, accumulator.size, accumulator.plane),
