@@ -5,6 +5,7 @@ import argparse
 from tqdm import tqdm
 
 from syclprims._bench import workloads
+from syclprims._core.dtypes import require_supported
 from syclprims._errors import DeviceError
 
 
@@ -33,11 +34,13 @@ def run(arguments: argparse.Namespace) -> int:
 
     queue, path = find_queue(arguments.device), file.location()
     file.read(path)  # refuses a newer or unreadable file before minutes are spent
-    print(facts_of(queue.sycl_device))
+    device = facts_of(queue.sycl_device)
+    print(device)
     width = max(len(str(workload)) for workload in chosen)
     print(f"{'workload':<{width}}  default ms  tuned ms  winner")
     failures = 0
     for workload in tqdm(chosen, desc="workloads", unit="workload", leave=False):
+        require_supported(workload.dtype, device.caps, "dtype")  # dpnp would narrow float64
         arrays = [dpnp.asarray(array, sycl_queue=queue) for array in workload.inputs()]
         operation, args, kwargs = our_call(workload, arrays)
         trials = Trials(described(operation, *args, **kwargs))

@@ -120,6 +120,16 @@ def test_tune_saves_and_reports_the_winner(path, capsys):
     assert sp.explain(sp.tile, dpnp.empty((300, 200), dtype="f4"), (1, 3)).tuned
 
 
+def test_tune_never_passes_float32_off_as_float64(path, capsys):
+    status = main(["tune", "tile 8 reps=2 dtype=float64"])
+    tuned = [entry.problem["dtype"] for entry in file.read(path).entries]
+    if find_queue().sycl_device.has_aspect_fp64:
+        assert (status, tuned) == (0, ["float64"])
+    else:
+        assert (status, tuned) == (1, [])
+        assert "no fp64" in capsys.readouterr().err
+
+
 def test_tune_refuses_a_newer_file_before_it_starts(path, capsys):
     path.write_text(text := '{"format": 2}')
     assert main(["tune", WORKLOAD]) == 1
