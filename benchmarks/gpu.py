@@ -108,7 +108,7 @@ def copy_bandwidth(host: Host, modules: dict[str, Any]) -> float:
 def time_ours(
     host: Host, workload: Workload, arrays: list[Any], want: Any, knobs: bool
 ) -> tuple[str, float]:
-    """The selector's kernel and its time. With `knobs`, also prints the time of every other plan."""
+    """The selector's kernel and its time. With `knobs`, also prints every other plan's time."""
     job, bound, scalars = job_of(host.caps, workload, [host.upload(array) for array in arrays])
     plan, chosen = select(job, host.caps)
     (output,), enqueue = host.bind(plan, bound, scalars)

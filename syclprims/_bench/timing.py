@@ -14,7 +14,8 @@ from syclprims._bench import peers
 from syclprims._bench.ours import our_call
 from syclprims._bench.report import OURS, Row
 from syclprims._bench.workloads import Workload
-from syclprims._runtime.devices import Queue
+from syclprims._core.dtypes import require_supported
+from syclprims._runtime.devices import Queue, caps_of
 
 _ROUNDS, _CALLS_IN_A_ROUND = 5, 3
 # A library that has used this long on a workload is far behind, and gets no more rounds.
@@ -98,6 +99,7 @@ def _torch_call(queue: Queue, workload: Workload, host: list[Any]) -> Callable[[
 
 def time_workload(queue: Queue, workload: Workload) -> Row:
     """Every call makes a fresh output, and ends when the device has."""
+    require_supported(workload.dtype, caps_of(queue.sycl_device), "dtype")  # dpnp would narrow it
     host = workload.inputs()
     ours, theirs, kernel = _device_calls(queue, workload, host)
     calls = {

@@ -93,11 +93,19 @@ class Workload:
             dtype = np.dtype(values.pop("dtype", "float32"))
             argument = _ints(values.pop(_REQUIRED[operation])) if operation in _REQUIRED else ()
             axis = _ints(values.pop("axis")) if "axis" in values else None
-            if operation in _OPERATIONS and not values and min(_ints(shape)) > 0:
-                return cls(operation, _ints(shape), argument, axis, dtype, family)
+            workload = cls(operation, _ints(shape), argument, axis, dtype, family)
+            if operation in _OPERATIONS and not values and workload._is_consistent():
+                return workload
         except (ValueError, TypeError, KeyError):
             pass
         raise ValueError(f"{text!r} is not a workload. Write {NOTATION}")
+
+    def _is_consistent(self) -> bool:
+        """What `inputs` relies on. The operation itself checks the rest."""
+        ndim = len(self.shape)
+        counts = self.shape if self.operation == "permute" else self.shape + self.argument
+        ranks_fit = self.operation != "distances" or (ndim, len(self.argument)) == (2, 1)
+        return min(counts) > 0 and ranks_fit and all(-ndim <= k < ndim for k in self.axis or ())
 
     def __str__(self) -> str:
         words = [self.operation, _joined(self.shape)]

@@ -1,4 +1,4 @@
-"""Reuses large blocks that were freed a moment ago, as the system zeroes every page it hands out."""
+"""Reuses large blocks that were freed a moment ago, as the system zeroes each new page."""
 
 import threading
 import time

@@ -56,7 +56,8 @@ def _plan_packs(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, slot: int) 
         width //= 2
     while problem.nest[0].extent % width:
         width //= 2
-    return _launch_packs(problem, caps, width, knobs["unroll"], knobs["group"])
+    unroll = knobs["unroll"] * (2 if width * size <= 4 else 1)  # narrow loads need more in flight
+    return _launch_packs(problem, caps, width, unroll, knobs["group"])
 
 
 def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:

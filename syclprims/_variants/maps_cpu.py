@@ -152,7 +152,7 @@ VARIANTS: tuple[Variant[MapProblem], ...] = (
         name="move_rows_cpu",
         families=words.MOVES,
         device="cpu",
-        knobs={"ahead": (16, 8, 32), "stream": (1, 0)},
+        knobs={"ahead": (12, 6, 24), "stream": (1, 0)},
         plan=_plan_rows,
     ),
     Variant(

@@ -8,9 +8,11 @@ from syclprims._core.dtypes import Element
 from syclprims._core.loops import Axis, Nest
 from syclprims._core.plan import Launch
 from syclprims._core.problems import Operand, ReduceProblem, Role
+from syclprims._core.specs import DeviceCaps
 from syclprims._variants.launching import Field
 from syclprims._variants.variant import Pass
 
+_RANKS = (1, 2, 4, 8, 16)
 # Scratch may take the larger of these two.
 _SCRATCH_BYTES = 512 << 10
 _INPUT_BYTES_PER_SCRATCH_BYTE = 32
@@ -30,25 +32,29 @@ class Parts:
     part_stride: tuple[int, ...]
     second: ReduceProblem | None = None
 
-    def nests(self, ranks: Sequence[int]) -> tuple[Nest, Nest]:
-        """The kept and the reduced nest, each padded to one of `ranks`."""
-        problem, operands = self.first, len(self.first.operands)
-        return loops.padded(problem.kept, ranks, operands), loops.padded(
-            problem.reduced, ranks, operands
-        )
+    def _padded(self, nest: Nest) -> Nest:
+        return loops.padded(nest, _RANKS, len(self.first.operands))
 
-    def fields(self, ranks: Sequence[int]) -> list[Field]:
+    @property
+    def fields(self) -> list[Field]:
         """A reduction_t."""
-        return [*self.nests(ranks), self.part_stride, self.steps, self.part_steps]
+        kept, reduced = self._padded(self.first.kept), self._padded(self.first.reduced)
+        return [kept, reduced, self.part_stride, self.steps, self.part_steps]
 
-    def defines(self, ranks: Sequence[int], unroll: int) -> dict[str, object]:
-        """The settings of lib/reduce.cl."""
-        kept, reduced = self.nests(ranks)
-        return {"KEPT": len(kept), "REDUCED": len(reduced), "UNROLL": unroll}
+    @property
+    def defines(self) -> dict[str, object]:
+        """The ranks that lib/reduce.cl takes."""
+        kept, reduced = self._padded(self.first.kept), self._padded(self.first.reduced)
+        return {"KEPT": len(kept), "REDUCED": len(reduced)}
 
     def as_pass(self, launch: Launch) -> Pass:
         partials = self.count * loops.count(self.first.kept) if self.second else 0
         return Pass(launch, self.second, partials * self.first.reducer.size)
+
+
+def has_steps(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
+    """The objection of every tuned reduction."""
+    return None if loops.count(problem.reduced) else "there is nothing to reduce"
 
 
 def cut(

@@ -8,7 +8,6 @@ from syclprims._variants import access, cpu, parts
 from syclprims._variants.launching import Divisor, group_size, launch
 from syclprims._variants.variant import BEST, GENERAL, SUITED, UNSUITED, Knobs, Pass, Variant
 
-_RANKS = (1, 2, 4, 8, 16)
 _ITEMS_PER_UNIT = 1024
 """Work-items for each compute unit in one wave. The knob `waves` says how many waves to aim for."""
 # A work-item's share of the inputs should outweigh its share of the fold.
@@ -22,10 +21,6 @@ _MOST_ACCUMULATOR_BYTES = 32
 _PACKS_IN_FLIGHT = 4
 # More would make the second pass, which narrow rows give one group, a cost of its own.
 _MOST_PARTS_PER_UNIT = 16
-
-
-def has_steps(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
-    return None if loops.count(problem.reduced) else "there is nothing to reduce"
 
 
 def _items_wanted(caps: DeviceCaps, knobs: Knobs) -> int:
@@ -51,10 +46,10 @@ def _plan_general(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: 
             cuts.first,
             caps,
             "reduce_general",
-            fields=[cuts.fields(_RANKS), Divisor(outputs), outputs * cuts.count],
+            fields=[cuts.fields, Divisor(outputs), outputs * cuts.count],
             groups=ceil_div(outputs * cuts.count, group),
             group=group,
-            defines=cuts.defines(_RANKS, unroll=4),
+            defines=cuts.defines | {"UNROLL": _PACKS_IN_FLIGHT},
         )
     )
 
@@ -106,14 +101,15 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
             caps,
             "reduce_rows_gpu",
             fields=[
-                cuts.fields(_RANKS),
+                cuts.fields,
                 [Divisor(outputs), teams, team.bit_length() - 1, groups],
                 [Divisor(run_packs), Divisor(run_edges), edges, ceil_div(edges, cuts.count)],
             ],
             groups=groups,
             group=group,
             sub_group=_SUB_GROUP if group >= _SUB_GROUP else None,
-            defines=cuts.defines(_RANKS, unroll)
+            defines=cuts.defines
+            | {"UNROLL": unroll}
             | {"EDGES": width > 1}
             | ({"LEAD": lead_name, "AT_LEAD": f"AT_{lead_name}"} if peels else {}),
             access=classes,
@@ -162,10 +158,10 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: 
             first,
             caps,
             "reduce_columns_gpu",
-            fields=[cuts.fields(_RANKS), packs, Divisor(across), down, Divisor(strips), groups],
+            fields=[cuts.fields, packs, Divisor(across), down, Divisor(strips), groups],
             groups=groups,
             group=group,
-            defines=cuts.defines(_RANKS, unroll),
+            defines=cuts.defines | {"UNROLL": unroll},
             access=classes,
             width=width,
         )
@@ -187,7 +183,7 @@ VARIANTS: tuple[Variant[ReduceProblem], ...] = (
         families=("reduce",),
         axes=("inner", "all"),
         device="gpu",
-        objection=has_steps,
+        objection=parts.has_steps,
         rank=_rank_rows,
         knobs={"group": (256, 128, 512), "waves": (4, 1, 16)},
         plan=_plan_rows,
@@ -197,7 +193,7 @@ VARIANTS: tuple[Variant[ReduceProblem], ...] = (
         families=("reduce",),
         axes=("inner", "outer"),
         device="gpu",
-        objection=has_steps,
+        objection=parts.has_steps,
         rank=lambda *_: SUITED,
         knobs={"group": (256, 128), "waves": (16, 4), "down": (4, 1, 8)},
         plan=_plan_columns,

@@ -47,7 +47,9 @@ KERNEL bag_packs(POINTERS const params_t p)
         index_t entry = bag.first;
         ROLLED for (; entry + UNROLL <= bag.end; entry += UNROLL)
             add_entries(c, &p.pooling, at, entry, UNROLL, totals);
-        ROLLED for (; entry < bag.end; entry++) add_entries(c, &p.pooling, at, entry, 1, totals);
+        ROLLED for (; entry + 2 <= bag.end; entry += 2)
+            add_entries(c, &p.pooling, at, entry, 2, totals);
+        if (entry < bag.end) add_entries(c, &p.pooling, at, entry, 1, totals);
 
         outputs_t out[WIDTH];
         EACH_LANE(lane) out[lane] = finish_bag(totals[lane].value, bag);

@@ -17,6 +17,13 @@ typedef struct {
 
 #define EACH_VECTOR(k) UNROLLED for (int k = 0; k < VECTORS; k++)
 
+INLINE void prefetch_strip(global const table_t *start, index_t columns, bool ragged)
+{
+    UNROLLED for (int column = 0; column < VECTORS * GROUP; column += CACHE_LINE / sizeof(table_t))
+        if (!ragged || column < columns) prefetch_line(start + column);
+    prefetch_line(start + (ragged ? columns : VECTORS * GROUP) - 1);
+}
+
 // Pools `columns` columns from `at`: a whole strip, or fewer if it is `ragged`.
 INLINE void pool_strip(context_t c, const pooling_t *p, position_t at, bag_t bag,
                        index_t last_entry, index_t columns, bool ragged)
@@ -31,7 +38,7 @@ INLINE void pool_strip(context_t c, const pooling_t *p, position_t at, bag_t bag
         ROLLED for (index_t entry = first; entry < min(first + UNROLL, bag.end); entry++) {
             global const table_t *strip = c.table + at.of[AT_table];
             const position_t later = moved(at, p->entry_stride, min(entry + AHEAD, last_entry));
-            prefetch_bytes(strip + peek(c, load(c, later)).offset, columns * sizeof(table_t));
+            prefetch_strip(strip + likely_offset(c, load(c, later)), columns, ragged);
 
             const inputs_t in = load(c, moved(at, p->entry_stride, entry));
             const entry_t row = look_up(c, in);

@@ -21,13 +21,8 @@ KERNEL map_runs_cpu(POINTERS const params_t p)
 {
     BIND(c, p);
     const position_t stride = known_stride(p.axes[0]);
-    const index_t lane = get_local_id(0);
     const index_t first = get_group_id(0) * p.piece, end = min(first + p.piece, p.count);
 
-    FOR_EACH_RUN(run, origin(), p.axes, RANK, first, end) {
-        index_t step = 0;
-        for (; step + GROUP <= run.length; step += GROUP)
-            apply(c, moved(run.at, stride, step + lane));
-        if (step + lane < run.length) apply(c, moved(run.at, stride, step + lane));
-    }
+    FOR_EACH_RUN(run, p.axes, RANK, first, end)
+        ACROSS_LANES(step, 0, run.length, apply(c, moved(run.at, stride, step)));
 }

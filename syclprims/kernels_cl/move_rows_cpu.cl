@@ -94,7 +94,7 @@ KERNEL move_rows_cpu(POINTERS const params_t p)
     const bool last_segment = get_global_id(0) == get_global_size(0) - 1;
     const index_t bytes = last_segment ? p.row_bytes - skipped : p.segment_bytes;
 
-    FOR_EACH_RUN(run, origin(), p.axes, RANK, first, end) {
+    FOR_EACH_RUN(run, p.axes, RANK, first, end) {
         index_t row = 0;
 #if WARM_NEXT
         global const uchar *next = (global const uchar *)(c.source + run.at.of[AT_source] + p.axes[1].stride.of[AT_source]);
@@ -106,7 +106,7 @@ KERNEL move_rows_cpu(POINTERS const params_t p)
         for (; row + AHEAD < run.length; row++) {
             const position_t later = moved(run.at, stride, row + AHEAD);
             global const target_t *from =
-                c.source + later.of[AT_source] + peek(c, load(c, later)).offset;
+                c.source + later.of[AT_source] + likely_offset(c, load(c, later));
             if (ONE_WORD)
                 prefetch_line(from);
             else

@@ -1,38 +1,26 @@
-// A reduction on a CPU whose innermost axis is kept. A group's work-items are the lanes of one SIMD
-// register. They stream UNROLL rows at a time across a strip of columns whose totals stay in cache.
+// A reduction on a CPU whose innermost axis is kept. A group streams UNROLL rows at a time across a
+// strip of columns, whose totals stay in cache.
 //
 // STRIP  the most columns in a strip
 
-#include "lib/reduce.cl"
+#include "lib/strips.cl"
 #include "lib/planes.cl"
 
 typedef struct {
     bindings_t bindings;
     reduction_t r;
-    index_t strip;    // columns in each
-    divisor_t strips; // in each run of the kept nest
-    index_t groups;   // strips in all
+    strips_t strips;
 } params_t;
 
-// Only the tail diverges, so the body is vector code without masks.
-#define FOR_EACH_COLUMN(column, columns, body)                                       \
-    {                                                                                \
-        index_t start = 0;                                                           \
-        ROLLED for (; start + GROUP <= columns; start += GROUP) {                    \
-            const index_t column = start + get_local_id(0);                          \
-            body;                                                                    \
-        }                                                                            \
-        const index_t column = start + get_local_id(0);                              \
-        if (column < columns) body;                                                  \
-    }
-
-// Adds `count` rows to one column's total: UNROLL of them, or fewer if the block is `ragged`.
-INLINE void add_rows(context_t c, local PLANE_T *totals, const position_t *rows,
-                     index_t count, bool ragged, position_t stride, index_t column)
+// Adds UNROLL rows to one column's total, or only `count` of them if the block is `ragged`.
+INLINE void add_rows(context_t c, local PLANE_T *totals, const position_t *rows, position_t stride,
+                     index_t column, index_t count, bool ragged)
 {
     acc_t block[UNROLL];
-    UNROLLED for (int row = 0; row < UNROLL; row++)
-        block[row] = !ragged || row < count ? element(c, moved(rows[row], stride, column)) : identity();
+    UNROLLED for (int row = 0; row < UNROLL; row++) {
+        const position_t at = moved(rows[row], stride, column);
+        block[row] = !ragged || row < count ? element(c, at) : identity();
+    }
     const total_t total = read_total(totals, STRIP, column);
     write_total(totals, STRIP, column, add_block(total, fold_pairwise(block, UNROLL)));
 }
@@ -44,24 +32,21 @@ KERNEL reduce_columns_cpu(POINTERS const params_t p)
     const position_t stride = known_stride(p.r.kept[0]);
     const index_t part = get_group_id(1), end = part_end(&p.r, part);
 
-    FOR_EACH_GROUP(group, p.groups) {
-        const index_t run = quotient(group, p.strips);
-        const index_t left = (group - run * p.strips.value) * p.strip;
-        const index_t columns = min(p.strip, p.r.kept[0].extent.value - left);
-        const position_t top = moved(locate(origin(), p.r.kept + 1, KEPT - 1, run), stride, left);
-
-        FOR_EACH_COLUMN(column, columns, write_total(totals, STRIP, column, no_total()))
+    FOR_EACH_GROUP(index, p.strips.count) {
+        const strip_t strip = find_strip(&p.r, p.strips, stride, index);
+        const index_t width = strip.outputs;
+        ACROSS_LANES(x, 0, width, write_total(totals, STRIP, x, no_total()));
         for (index_t step = part * p.r.part_steps; step < end; step += UNROLL) {
             position_t rows[UNROLL];
             UNROLLED for (int row = 0; row < UNROLL; row++)
-                rows[row] = locate(top, p.r.reduced, REDUCED, step + row);
+                rows[row] = locate(strip.at, p.r.reduced, REDUCED, step + row);
             if (step + UNROLL <= end)
-                FOR_EACH_COLUMN(column, columns, add_rows(c, totals, rows, UNROLL, false, stride, column))
+                ACROSS_LANES(x, 0, width, add_rows(c, totals, rows, stride, x, UNROLL, false));
             else
-                FOR_EACH_COLUMN(column, columns, add_rows(c, totals, rows, end - step, true, stride, column))
+                ACROSS_LANES(x, 0, width, add_rows(c, totals, rows, stride, x, end - step, true));
         }
-        FOR_EACH_COLUMN(column, columns,
-                        store_part(c, &p.r, moved(top, stride, column), part,
-                                   read_total(totals, STRIP, column).value))
+        ACROSS_LANES(x, 0, width,
+                     store_part(c, &p.r, moved(strip.at, stride, x), part,
+                                read_total(totals, STRIP, x).value));
     }
 }

@@ -35,6 +35,19 @@ typedef ulong uindex_t;
 #define FOR_EACH_GROUP(group, count) \
     ROLLED for (index_t group = get_group_id(0); group < (count); group += get_num_groups(0))
 
+// On a CPU, runs `body` for each `step` from `first` to `end`, a group at a time. Only the tail
+// diverges, so the rest becomes vector code without masks.
+#define ACROSS_LANES(step, first, end, body)                \
+    do {                                                    \
+        index_t start_ = first;                             \
+        ROLLED for (; start_ + GROUP <= end; start_ += GROUP) { \
+            const index_t step = start_ + get_local_id(0);  \
+            body;                                           \
+        }                                                   \
+        const index_t step = start_ + get_local_id(0);      \
+        if (start_ < end && step < end) body;               \
+    } while (0)
+
 // float16 is stored as ushort and computed as float.
 #ifdef NATIVE_HALF
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable

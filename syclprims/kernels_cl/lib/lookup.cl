@@ -13,6 +13,8 @@
 #define WRAP 3
 #define CLIP 4
 
+#define AS_UNSIGNED(whole) (sizeof(WHOLE_T) == 4 ? (uint)(whole) : (ulong)(whole))
+
 INLINE WHOLE_T whole_part(INDEX_T index)
 {
 #if defined(FLOAT_INDEX)
@@ -39,7 +41,7 @@ INLINE index_t resolve(INDEX_T index, lookup_t axis, bool *found)
     const WHOLE_T extent = axis.extent, whole = whole_part(index);
     if (MODE == CLIP) return clamp(whole, (WHOLE_T)0, extent - 1);
     const WHOLE_T row = whole < 0 ? whole + extent : whole;
-    if (__builtin_expect(row >= 0 && row < extent, 1)) return row;
+    if (__builtin_expect(AS_UNSIGNED(row) < AS_UNSIGNED(extent), 1)) return row;
 #if MODE != WRAP
     *found = false;
     return 0;
@@ -55,26 +57,30 @@ typedef struct {
     bool found;
 } entry_t;
 
-// Has no side effect, so it also serves to look ahead.
-INLINE entry_t peek(context_t c, inputs_t in)
+// Under RAISE a bad index sets the fault flag and reads row 0, which the host then discards.
+INLINE entry_t look_up(context_t c, inputs_t in)
 {
     entry_t entry = {0, true};
 #define ADD_TERM(name, axis)                                                              \
     entry.offset += resolve(INDEX_VALUE(in.name), c.bindings.lookup[axis], &entry.found) * \
                     (index_t)c.bindings.lookup[axis].stride;
     INDICES(ADD_TERM)
-    return entry;
-}
-
-// Under RAISE a bad index sets the fault flag and reads row 0, which the host then discards.
-INLINE entry_t look_up(context_t c, inputs_t in)
-{
-    entry_t entry = peek(c, in);
 #if MODE == RAISE
     if (!entry.found) *c.fault = 1;
 #endif
     entry.found |= MODE != FILL;
     return entry;
+}
+
+// An offset to prefetch, found without a branch. It is right for indices from 0 to the extent.
+INLINE index_t likely_offset(context_t c, inputs_t in)
+{
+    index_t offset = 0;
+#define ADD_GUESS(name, axis) \
+    offset += min((ulong)whole_part(INDEX_VALUE(in.name)), (ulong)c.bindings.lookup[axis].extent) * \
+              c.bindings.lookup[axis].stride;
+    INDICES(ADD_GUESS)
+    return offset;
 }
 
 // What a gather gives for an entry that is not found, which only FILL reports.

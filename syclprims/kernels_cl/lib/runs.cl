@@ -10,9 +10,9 @@ typedef struct {
     index_t row;    // its place on axis 1
 } run_t;
 
-INLINE run_t run_from(position_t base, const axis_t *axes, int rank, index_t first, index_t end)
+INLINE run_t run_from(const axis_t *axes, int rank, index_t first, index_t end)
 {
-    run_t run = {locate_known(base, axes, rank, first), 0, first, first, 0};
+    run_t run = {locate_known(origin(), axes, rank, first), 0, first, first, 0};
     if (rank > 1) {
         const index_t rows = quotient(first, axes[0].extent);
         run.column -= rows * axes[0].extent.value;
@@ -22,7 +22,7 @@ INLINE run_t run_from(position_t base, const axis_t *axes, int rank, index_t fir
     return run;
 }
 
-INLINE run_t next_run(run_t run, position_t base, const axis_t *axes, int rank, index_t end)
+INLINE run_t next_run(run_t run, const axis_t *axes, int rank, index_t end)
 {
     run.first += run.length;
     if (rank == 1) {
@@ -30,12 +30,12 @@ INLINE run_t next_run(run_t run, position_t base, const axis_t *axes, int rank, 
         return run;
     }
     if (++run.row == axes[1].extent.value || run.column)
-        return run_from(base, axes, rank, run.first, end);
+        return run_from(axes, rank, run.first, end);
     run.at = moved(run.at, axes[1].stride, 1);
     run.length = min(axes[0].extent.value, end - run.first);
     return run;
 }
 
-#define FOR_EACH_RUN(run, base, axes, rank, first, end)                      \
-    for (run_t run = run_from(base, axes, rank, first, end); run.length > 0; \
-         run = next_run(run, base, axes, rank, end))
+#define FOR_EACH_RUN(run, axes, rank, first, end)                      \
+    for (run_t run = run_from(axes, rank, first, end); run.length > 0; \
+         run = next_run(run, axes, rank, end))
