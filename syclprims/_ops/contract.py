@@ -1,10 +1,9 @@
 """contract."""
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from syclprims._ops.call import Call, operation
-from syclprims._ops.options import Ints, as_name, optional_ints
+from syclprims._ops.options import Ints, as_dtype, as_name, optional_ints
 from syclprims._problems.contract import contract_job
 from syclprims._runtime.arrays import Array, usm_array
 
@@ -20,7 +19,7 @@ def contract_call(
     ddof: float = 0,
 ) -> Call:
     # float64 compares equal to None, so None stays out of the key that plans are kept by.
-    wanted = () if dtype is None else (np.dtype(dtype),)
+    wanted = () if dtype is None else (as_dtype(dtype),)
     options = (as_name(mode, "mode"), optional_ints(axis, "axis"), bool(keepdims), ddof, *wanted)
     return Call(contract_job, (usm_array(x, "x"),), (out,), options, kernel)
 

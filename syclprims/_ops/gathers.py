@@ -5,7 +5,14 @@ from typing import Literal, NoReturn, SupportsIndex, TypeAlias
 
 from syclprims._core.problems import Job
 from syclprims._ops.call import Call, operation
-from syclprims._ops.indices import Indices, fill_slot, on_device, raise_bad_index, require_offsets
+from syclprims._ops.indices import (
+    Indices,
+    fill_slot,
+    indices_on_device,
+    offsets_on_device,
+    raise_bad_index,
+    require_offsets,
+)
 from syclprims._ops.options import as_int, as_name
 from syclprims._problems.bags import bag_job
 from syclprims._problems.gathers import gather_elements_job, gather_job, gather_nd_job
@@ -18,23 +25,22 @@ def _along_axis(
     job_of: Callable[..., Job],
     x: Array,
     indices: Indices,
-    axis: SupportsIndex,
+    axis: SupportsIndex | None,
     options: tuple[Hashable, ...],
     mode: Mode,
     fill_value: complex,
     out: Array | None,
     kernel: str | None,
 ) -> Call:
-    source, along = usm_array(x, "x"), as_int(axis, "axis")
-    wrap_at = source.shape[along] if mode == "wrap" and -source.ndim <= along < source.ndim else 0
+    source, along = usm_array(x, "x"), None if axis is None else as_int(axis, "axis")
     return Call(
         job_of,
-        (source, on_device(indices, "indices", source, wrap_at)),
+        (source, indices_on_device(indices, source, as_name(mode, "mode"), along)),
         (out,),
-        (along, *options, as_name(mode, "mode")),
+        (along, *options, mode),
         kernel,
         fill_slot(fill_value, source.dtype) if mode == "fill" else b"",
-        lambda: raise_bad_index(indices, source, [along % max(source.ndim, 1)]),
+        lambda: raise_bad_index(indices, source, along),
     )
 
 
@@ -42,7 +48,7 @@ def _along_axis(
 def gather(
     x: Array,
     indices: Indices,
-    axis: SupportsIndex = 0,
+    axis: SupportsIndex | None = 0,
     *,
     batch_dims: SupportsIndex = 0,
     mode: Mode = "raise",
@@ -55,7 +61,7 @@ def gather(
     Args:
         x: The array to take from.
         indices: Integers, or floats that are truncated toward zero; on the device or the host.
-        axis: The axis of `x` that `indices` replace.
+        axis: The axis of `x` that `indices` replace, or None to take from `x` as if flattened.
         batch_dims: How many leading axes of `x` and `indices` pair up. At most `axis`.
         mode: What an index outside `[-n, n)` does. "raise" gives an `IndexError`, and is the one
             mode that waits for the device. "fill" gives `fill_value`. "wrap" takes it modulo `n`.
@@ -83,7 +89,7 @@ def gather(
 def gather_elements(
     x: Array,
     indices: Indices,
-    axis: SupportsIndex = 0,
+    axis: SupportsIndex | None = 0,
     *,
     mode: Mode = "raise",
     fill_value: complex = 0,
@@ -130,15 +136,15 @@ def gather_nd(
         [2 3]
     """
     source, batch = usm_array(x, "x"), as_int(batch_dims, "batch_dims")
-    coordinates = on_device(indices, "indices", source)
+    coordinates = indices_on_device(indices, source, as_name(mode, "mode"), slice(batch, None))
     return Call(
         gather_nd_job,
         (source, coordinates),
         (out,),
-        (batch, as_name(mode, "mode")),
+        (batch, mode),
         kernel,
         fill_slot(fill_value, source.dtype) if mode == "fill" else b"",
-        lambda: raise_bad_index(indices, source, range(batch, batch + coordinates.shape[-1])),
+        lambda: raise_bad_index(indices, source, slice(batch, None)),
     )
 
 
@@ -177,19 +183,18 @@ def gather_reduce(
          [2 3]]
     """
     table = usm_array(x, "x")
-    wrap_at = table.shape[0] if mode == "wrap" and table.ndim else 0
-    rows = on_device(indices, "indices", table, wrap_at)
+    rows = indices_on_device(indices, table, as_name(mode, "mode"), 0)
 
     def raise_fault() -> NoReturn:
         if offsets is not None:
             require_offsets(offsets, rows.size)
-        raise_bad_index(indices, table, [0])
+        raise_bad_index(indices, table, 0)
 
     inputs = (
         table,
         rows,
-        None if offsets is None else on_device(offsets, "offsets", table),
+        None if offsets is None else offsets_on_device(offsets, table),
         None if weights is None else usm_array(weights, "weights"),
     )
-    options = (as_name(reduce, "reduce"), as_name(mode, "mode"))
+    options = (as_name(reduce, "reduce"), mode)
     return Call(bag_job, inputs, (out,), options, kernel, b"", raise_fault)

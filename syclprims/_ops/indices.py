@@ -1,6 +1,7 @@
 """Indices and offsets as users pass them, and the messages for bad ones."""
 
 import numbers
+import reprlib
 from collections.abc import Sequence
 from typing import Any, NoReturn, TypeAlias
 
@@ -8,80 +9,116 @@ import numpy as np
 from numpy.typing import NDArray
 
 from syclprims._core import dtypes
-from syclprims._core.specs import DType
+from syclprims._core.specs import DType, Shape
 from syclprims._runtime.arrays import ARRAY_TYPES, Array, UsmArray, usm_array
 from syclprims._runtime.memory import upload
 from syclprims._runtime.private import as_dpnp
 from syclprims._runtime.stream import stream_of
 
 Indices: TypeAlias = Array | NDArray[Any] | Sequence[Any] | int | np.integer[Any]
+Indexed: TypeAlias = int | slice | None
+"""One axis, those that the last axis of the indices runs over, or None for the flattened array."""
 
 _LONG = np.iinfo(np.int64)
 
 
-def on_device(values: Indices, name: str, x: UsmArray, wrap_at: int = 0) -> UsmArray:
-    """`values` as they are if on a device, and else a copy beside `x`.
+def indices_on_device(indices: Indices, x: UsmArray, mode: str, indexed: Indexed) -> UsmArray:
+    """`indices` as they are if on a device, and else a copy beside `x` that selects the same."""
+    if isinstance(indices, ARRAY_TYPES):
+        return usm_array(indices, "indices")
+    host = _on_host(indices, "indices")
+    if host.dtype.kind == "f":  # as ints, they need no fp64
+        host = _truncated(host, refuse_fractions=mode == "raise")
+    elif host.dtype.kind == "O":
+        if mode == "wrap":
+            np.mod(host, np.maximum(_extents(x, indexed, host.shape), 1), out=host, dtype=object)
+        host = _saturated(host)
+    return upload(stream_of(x.sycl_queue), host, x.usm_type)
 
-    Python ints past 64 bits saturate, or wrap at `wrap_at` if that is not 0.
-    """
+
+def offsets_on_device(offsets: Indices, x: UsmArray) -> UsmArray:
+    if isinstance(offsets, ARRAY_TYPES):
+        return usm_array(offsets, "offsets")
+    host = _on_host(offsets, "offsets")
+    if host.dtype.kind == "f":
+        raise TypeError(f"offsets has dtype {host.dtype}; it must be an integer dtype")
+    fitted = _saturated(host) if host.dtype.kind == "O" else host
+    return upload(stream_of(x.sycl_queue), fitted, x.usm_type)
+
+
+def _on_host(values: Indices, name: str) -> NDArray[Any]:
+    """Integers or floats. Python ints that no dtype holds stay exact, as objects."""
     if isinstance(values, ARRAY_TYPES):
-        return usm_array(values, name)
-    stream = stream_of(x.sycl_queue)
-    host = np.asarray(values)
-    if host.dtype.kind in "fO" and not isinstance(values, np.ndarray):
-        exact = np.asarray(values, object)  # NumPy makes floats of no ints, and of very wide ones
+        return np.asarray(as_dpnp(usm_array(values, name)).asnumpy())
+    try:
+        host = np.asarray(values)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"{name} is {reprlib.repr(values)}; it must be one array, or numbers in lists of "
+            "equal lengths"
+        ) from None
+    # NumPy makes floats of an empty list, and of ints that need both int64 and uint64.
+    if host.dtype.kind == "O" or (host.dtype.kind == "f" and not isinstance(values, np.ndarray)):
+        exact = np.asarray(values, object)
         if all(isinstance(value, numbers.Integral) for value in exact.flat):
-            whole = [int(value) % wrap_at if wrap_at else int(value) for value in exact.flat]
-            fitted = [min(max(value, _LONG.min), _LONG.max) for value in whole]
-            host = np.array(fitted, np.int64).reshape(exact.shape)
-    if host.dtype.kind not in "iuf" or host.dtype.itemsize > 8:
-        raise TypeError(f"{name} has dtype {host.dtype}; it must be integer or float")
-    if host.dtype == dtypes.FLOAT64 and not stream.caps.fp64:
-        host = _without_float64(host)
-    return upload(stream, host, x.usm_type)
+            return np.array([int(value) for value in exact.flat], object).reshape(exact.shape)
+    if host.dtype.kind not in "iuf":
+        raise TypeError(
+            f"{name} is {reprlib.repr(values)}, of dtype {host.dtype}; it must hold integers"
+            + (" or floats" if name == "indices" else "")
+        )
+    return host
 
 
-def _without_float64(host: NDArray[Any]) -> NDArray[Any]:
-    """Keeps whole values exact, and others recognisable as fractions."""
-    if np.all((host == np.trunc(host)) & (np.abs(host) < 2.0**63)):
-        return host.astype(np.int64)
-    with np.errstate(over="ignore"):
-        narrow = host.astype(np.float32)
-    if not np.array_equal(np.trunc(narrow), np.trunc(host), equal_nan=True):
-        raise ValueError("indices are float64 that float32 can't hold, and the device has no fp64")
-    return narrow
+def _saturated(whole: NDArray[Any]) -> NDArray[np.int64]:
+    fitted = [min(max(value, _LONG.min), _LONG.max) for value in whole.flat]
+    return np.array(fitted, np.int64).reshape(whole.shape)
 
 
-def _on_host(values: Indices) -> NDArray[Any]:
-    if isinstance(values, ARRAY_TYPES):
-        return np.asarray(as_dpnp(usm_array(values, "indices")).asnumpy())
-    return np.asarray(values)
+def _truncated(host: NDArray[Any], refuse_fractions: bool) -> NDArray[np.int64]:
+    """What `whole_part` in lib/lookup.cl makes of floats."""
+    whole = np.trunc(host.astype(np.promote_types(host.dtype, np.float64)))
+    fits = (np.abs(whole) < 2.0**63) & ((whole == host) | (not refuse_fractions))
+    beyond = np.where(whole > 0, _LONG.max, _LONG.min)
+    return np.where(fits, np.where(fits, whole, 0).astype(np.int64), beyond)
 
 
-def _where(flat: int, shape: tuple[int, ...]) -> str:
-    return f"[{', '.join(map(str, np.unravel_index(flat, shape)))}]" if shape else ""
+def _extents(x: UsmArray, indexed: Indexed, shape: Shape) -> NDArray[np.int64]:
+    """Of the axis that each index selects from, or 1 if the call is one that planning refuses."""
+    if indexed is None:
+        return np.array(x.size)
+    if isinstance(indexed, slice):
+        extents = x.shape[indexed][: shape[-1]] if shape else ()
+        return np.array(extents if shape[-1:] == (len(extents),) else 1, np.int64)
+    return np.array(x.shape[indexed] if -x.ndim <= indexed < x.ndim else 1)
 
 
-def raise_bad_index(indices: Indices, x: UsmArray, axes: Sequence[int]) -> NoReturn:
-    """Names the first bad index. With several `axes`, the last axis of `indices` runs over them."""
-    host = _on_host(indices)
-    extents = np.array([(x.shape or (1,))[axis] for axis in axes])
-    values = host.astype(np.float64) if host.dtype.kind == "f" else host
-    bad = np.asarray((values < -extents) | (values >= extents), bool).reshape(host.shape)
-    fractional = values != np.trunc(values) if host.dtype.kind == "f" else np.zeros_like(bad)
-    first = int(np.argmax(bad | fractional))
-    where, value = f"indices{_where(first, host.shape)}", host.flat[first]
-    if fractional.flat[first]:
-        raise IndexError(f"{where} is {value}, which is not a whole number")
-    axis, extent = axes[first % len(axes)], extents[first % len(axes)]
+def raise_bad_index(indices: Indices, x: UsmArray, indexed: Indexed) -> NoReturn:
+    """Names the first bad index."""
+    host = _on_host(indices, "indices")
+    extents = np.broadcast_to(_extents(x, indexed, host.shape), host.shape)
+    floats = host.dtype.kind == "f"
+    values = _truncated(host, refuse_fractions=True) if floats else host
+    bad = np.asarray((values < -extents) | (values >= extents), bool)
+    place = np.unravel_index(np.argmax(bad), host.shape)
+    value, extent = host[place], extents[place]
+    where = f"indices[{', '.join(map(str, place))}]" if place else "indices"
+    if floats and value != np.trunc(value):
+        raise IndexError(f"{where} is {value!s}, which is not a whole number")
+    if indexed is None:
+        axis = "the flattened array"
+    elif isinstance(indexed, slice):
+        axis = f"axis {indexed.start + place[-1]}"
+    else:
+        axis = f"axis {indexed % max(x.ndim, 1)}"
     raise IndexError(
-        f"index {value} is out of bounds for axis {axis} with size {extent}: "
+        f"index {value!s} is out of bounds for {axis} with size {extent}: "
         f"{where} must be from {-extent} to {extent - 1}"
     )
 
 
 def require_offsets(offsets: Indices, entries: int) -> None:
-    host = _on_host(offsets)
+    host = _on_host(offsets, "offsets")
     bad = np.asarray(host > entries, bool)
     bad[1:] |= host[1:] < host[:-1]
     bad[:1] |= host[:1] != 0

@@ -4,6 +4,10 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
+import numpy as np
+
+from syclprims._core.specs import DType
+
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 
@@ -21,7 +25,7 @@ def as_int(value: Any, name: str) -> int:
 def as_ints(value: Any, name: str) -> tuple[int, ...]:
     if type(value) is int:
         return (value,)
-    many = type(value) is tuple or (isinstance(value, Iterable) and getattr(value, "ndim", 1))
+    many = type(value) is tuple or (isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0)
     try:
         return tuple([as_int(item, name) for item in (value if many else (value,))])
     except TypeError:
@@ -36,3 +40,11 @@ def as_name(value: object, name: str) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{name} is {value!r}; it must be a str")
     return value
+
+
+def as_dtype(value: Any) -> DType:
+    try:
+        dtype: DType = np.dtype(value)
+    except (TypeError, ValueError):
+        raise TypeError(f"dtype is {value!r}; it must be a dtype, such as 'float32'") from None
+    return dtype

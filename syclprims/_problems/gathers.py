@@ -9,16 +9,37 @@ from syclprims._core.specs import ArraySpec, DeviceCaps, Shape
 from syclprims._problems.arguments import checked_axis, operand, result_spec
 from syclprims._problems.indexing import Indexing
 
+# Lookup 0 turns an index into a count in C order. The others are the axes that it counts through.
+_UNRAVEL = """
+#include "lib/lookup.cl"
+
+INLINE outputs_t map(context_t c, inputs_t in, position_t at)
+{
+    const entry_t entry = look_up(c, in);
+    long flat = entry.offset, offset = 0;
+    UNROLLED for (int k = 1; k < LOOKUPS; k++) {
+        const lookup_t axis = c.bindings.lookup[k];
+        long outer = mul_hi((ulong)flat, axis.reciprocal); // at most 1 short
+        outer += flat - outer * axis.extent >= axis.extent;
+        offset += (flat - outer * axis.extent) * axis.stride;
+        flat = outer;
+    }
+    return (outputs_t){entry.found ? c.source[offset] : fill_value(c)};
+}"""
+
 
 def gather_job(
     caps: DeviceCaps,
     x: ArraySpec,
     indices: ArraySpec,
     out: ArraySpec | None,
-    axis: int = 0,
+    axis: int | None = 0,
     batch_dims: int = 0,
     mode: str = "raise",
 ) -> Job:
+    if axis is None:
+        _require_batches(x, indices, batch_dims, batch_dims, 0)
+        return _gather_flat(x, indices, out, mode)
     if not x.ndim:  # NumPy takes from it as from one element
         x = replace(x, shape=(1,), strides=(1,))
     axis = checked_axis(axis, x.ndim)
@@ -42,9 +63,13 @@ def gather_elements_job(
     x: ArraySpec,
     indices: ArraySpec,
     out: ArraySpec | None,
-    axis: int = 0,
+    axis: int | None = 0,
     mode: str = "raise",
 ) -> Job:
+    if axis is None:
+        if indices.ndim != 1:
+            raise ValueError(f"indices has shape {indices.shape}; with axis=None it must be 1-D")
+        return _gather_flat(x, indices, out, mode)
     axis = checked_axis(axis, x.ndim)
     if indices.ndim != x.ndim or any(
         indices.shape[k] > x.shape[k] for k in range(x.ndim) if k != axis
@@ -91,6 +116,24 @@ def gather_nd_job(
         source_strides=x.strides[:batch_dims] + (0,) * (first.ndim - batch_dims) + x.strides[rest:],
         index_strides=first.strides + (0,) * (x.ndim - rest),
     )
+
+
+def _gather_flat(x: ArraySpec, indices: ArraySpec, out: ArraySpec | None, mode: str) -> Job:
+    """Takes from `x` as if it were flattened, which needs no copy whatever its strides."""
+    nest = loops.merged(loops.axes_of(x.shape, x.strides), 1)
+    axes = tuple(Lookup(extent, stride) for extent, (stride,) in nest)
+    job = _gather(
+        x,
+        Indexing(indices, axes if len(axes) == 1 else (Lookup(x.size, 1),), mode),
+        out,
+        shape=indices.shape,
+        source_strides=(0,) * indices.ndim,
+        index_strides=indices.strides,
+    )
+    if len(axes) == 1:
+        return job
+    lookups = job.problem.lookups + axes
+    return replace(job, problem=replace(job.problem, family="map", hooks=_UNRAVEL, lookups=lookups))
 
 
 def _require_batches(x: ArraySpec, indices: ArraySpec, batch: int, given: int, most: int) -> None:

@@ -1,12 +1,13 @@
 """Reads and checks the arrays that users pass."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import dpnp
 import numpy as np
 from dpnp.exceptions import ExecutionPlacementError
 from dpnp.tensor import usm_ndarray
+from numpy.lib.stride_tricks import as_strided
 
 from syclprims._core.specs import MAX_ALIGNMENT, ArraySpec
 from syclprims._runtime.devices import Queue
@@ -16,6 +17,7 @@ UsmArray: TypeAlias = usm_ndarray
 Array: TypeAlias = dpnp.ndarray | usm_ndarray
 
 ARRAY_TYPES = (dpnp.ndarray, usm_ndarray)
+_MOST_OVERLAP_WORK: Any = 10_000  # NumPy's stubs allow only its two special values
 
 
 def usm_array(value: object, name: str) -> UsmArray:
@@ -24,9 +26,9 @@ def usm_array(value: object, name: str) -> UsmArray:
         return value.get_array()
     if isinstance(value, usm_ndarray):
         return value
-    kind = "NumPy array" if isinstance(value, np.ndarray) else type(value).__name__
+    kind = "a NumPy array" if isinstance(value, np.ndarray) else type(value).__name__
     raise TypeError(
-        f"{name} must be a dpnp.ndarray or a usm_ndarray, not a {kind}; "
+        f"{name} must be a dpnp.ndarray or a usm_ndarray, not {kind}; "
         f"put it on the device with dpnp.asarray({name})"
     )
 
@@ -56,11 +58,27 @@ def common_usm_type(arrays: Sequence[UsmArray]) -> str:
 def require_writable(array: UsmArray, name: str) -> None:
     if not array.flags.writable:
         raise ValueError(f"{name} is read-only; pass a writable array")
-    if not array.flags.c_contiguous and spec_of(array).may_overlap_itself():
+    if not array.flags.c_contiguous and spec_of(array).may_overlap_itself() and _repeats(array):
         raise ValueError(
             f"{name} overlaps itself (shape {array.shape}, element strides {array.strides}), as a "
             "broadcast view does; pass an array whose elements are distinct"
         )
+
+
+def _repeats(array: UsmArray) -> bool:
+    """Whether two elements share an address, or that is too hard to rule out.
+
+    Two that do can be slid to 0 on the axes before the first on which they differ.
+    """
+    ghost = as_strided(np.empty(1, np.uint8), array.shape, array.strides)  # never read
+    try:
+        for _ in range(array.ndim):
+            if np.shares_memory(ghost[:1], ghost[1:], max_work=_MOST_OVERLAP_WORK):
+                return True
+            ghost = ghost[0, ...]
+    except np.exceptions.TooHardError:
+        return True
+    return False
 
 
 def may_overlap(first: UsmArray, second: UsmArray) -> bool:
