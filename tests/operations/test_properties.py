@@ -3,10 +3,10 @@
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-
 from support import strategies
 from support.strategies import examples
 from support.views import QUEUE
+
 from syclprims._variants import VARIANTS
 
 

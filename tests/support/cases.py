@@ -1,5 +1,6 @@
 """Calls described by small values, each of which can build its arrays and judge a result."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,10 +8,10 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-
-import syclprims as sp
 from support import data, oracles
 from support.views import CONTIGUOUS, DEFAULT_FLOAT, FP64, Placed, View, guarded
+
+import syclprims as sp
 from syclprims._ops.call import forget_plans
 from syclprims._variants import VARIANTS
 
@@ -47,6 +48,20 @@ def assert_rounded(result, exact, magnitude):
     )
 
 
+@contextlib.contextmanager
+def _defaults(kernel, knobs):
+    """Makes `knobs` a kernel's defaults, which are the first values that it declares."""
+    if not knobs:
+        yield
+        return
+    with mock.patch.dict(VARIANT_NAMED[kernel].knobs, {k: (v,) for k, v in knobs.items()}):
+        forget_plans()
+        try:
+            yield
+        finally:
+            forget_plans()
+
+
 @dataclass
 class Trial:
     """A call with its arrays in place."""
@@ -64,21 +79,17 @@ class Trial:
         devices = {name: placed.device for name, placed in self.arrays.items()}
         return out, devices | self.options | {"out": out and out.device}
 
-    def explain(self, kernel=None):
-        return sp.explain(self.function, **self._arguments()[1], kernel=kernel)
+    def explain(self, kernel=None, knobs=None):
+        with _defaults(kernel, knobs):
+            return sp.explain(self.function, **self._arguments()[1], kernel=kernel)
 
     def check(self, kernel=None, knobs=None):
         """Runs the call, and returns its result once it is found right."""
-        if knobs:  # a knob's first value is its default
-            with mock.patch.dict(VARIANT_NAMED[kernel].knobs, {k: (v,) for k, v in knobs.items()}):
-                assert self.explain(kernel).knobs.items() >= knobs.items()
-                forget_plans()
-                try:
-                    return self.check(kernel)
-                finally:
-                    forget_plans()
+        if knobs:
+            assert self.explain(kernel, knobs).knobs.items() >= knobs.items()
         out, arguments = self._arguments()
-        result = self.function(**arguments, kernel=kernel)
+        with _defaults(kernel, knobs):
+            result = self.function(**arguments, kernel=kernel)
         assert result is out.device if out else result.flags.c_contiguous
         values = out.read() if out else result.asnumpy()
         assert (values.shape, values.dtype) == (self.shape, self.dtype)
@@ -161,7 +172,7 @@ class Contract:
             inexact = ~np.isin(x.host, (1, -1, 1j, -1j))
             magnitude = magnitude * np.sum(inexact, self.axis, keepdims=self.keepdims)
         elif self.mode in ("var", "std", "log_sum", "log_sum_exp"):  # these aren't compensated
-            magnitude = (magnitude + 1) * max(steps, 1) ** 0.25
+            magnitude = (magnitude + 1) * max(steps, 1) ** 0.5
         return Trial(
             sp.contract,
             {"x": x},

@@ -1,4 +1,4 @@
-"""What each operation must give, in NumPy. Floats are computed in float64."""
+"""What each operation must give, in NumPy. Floats are computed in float64, and float64 in wider."""
 
 import warnings
 
@@ -37,7 +37,8 @@ def gather(x, indices, axis=0, batch_dims=0, mode="raise", fill_value=0):
 
 
 def gather_elements(x, indices, axis=0, mode="raise", fill_value=0):
-    x, rows = _rows_or_fill(x, indices, axis % x.ndim, mode, fill_value)
+    x, axis = (x.reshape(-1), 0) if axis is None else (x, axis % x.ndim)
+    x, rows = _rows_or_fill(x, indices, axis, mode, fill_value)
     where = list(np.indices(rows.shape, sparse=True))
     where[axis] = rows
     return x[tuple(where)]
@@ -66,7 +67,8 @@ def result_dtype(mode, source, dtype=None, default_float="f8"):
 
 
 def _exact(x):
-    return x.astype("c16" if x.dtype.kind == "c" else "f8")
+    wide = np.longdouble if x.dtype.char not in "efF" else np.float64
+    return x.astype(np.result_type(x.dtype, wide))
 
 
 def _log_sum_exp(x, **axes):
@@ -121,7 +123,7 @@ def bags_of(indices, offsets):
 
 
 def gather_reduce(x, indices, offsets=None, reduce="sum", weights=None, mode="raise"):
-    """The result in 64 bits."""
+    """The result, before any rounding or wrapping to its dtype."""
     floats = reduce == "mean" or "f" in (x.dtype.kind, weights is not None and weights.dtype.kind)
     x = _exact(x) if floats or x.dtype.kind == "c" else x.astype(np.int64)
     rows = gather(x, indices, mode=mode)

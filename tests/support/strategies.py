@@ -9,9 +9,9 @@ import os
 import numpy as np
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-
 from support.cases import Array, Bags, Contract, Move
 from support.views import CONTIGUOUS, DTYPES, View
+
 from syclprims._core.reducers import MODES, ORDERED_MODES
 
 # Enough that work is shared out among cores, and that reductions are split.
@@ -111,6 +111,10 @@ def gathers(draw):
     if options["mode"] == "fill":
         options["fill_value"] = 42
     shape = draw(shapes((2, 3, 1, 2, 4, 5), empty=options["mode"] == "fill"))
+    if name == "gather" and draw(one_in(6)):
+        indices = draw(arrays(draw(shapes()), INDEX_DTYPES))
+        out = draw(outs(len(indices.shape)))
+        return Move(name, draw(arrays(shape)), options | {"axis": None}, indices, out, draw(seeds))
     axis = draw(axes_of(len(shape)))
     at = axis % len(shape)
     batch = draw(st.integers(0, at)) if name != "gather_elements" and draw(one_in(3)) else 0

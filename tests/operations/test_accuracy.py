@@ -1,0 +1,87 @@
+"""Long float reductions, on every kernel and along either axis, against float64."""
+
+import numpy as np
+import pytest
+from support import oracles
+from support.views import assert_same, put
+
+import syclprims as sp
+
+EPSILON = float(np.finfo("f4").eps)
+LONG = 1 << 19
+along_either_axis = pytest.mark.parametrize("axis", [1, 0], ids=["rows", "columns"])
+
+
+def on_every_kernel(rows, mode, axis):
+    """Reduces each of `rows`, laid out along `axis`."""
+    x = put(rows if axis else rows.T)
+    for kernel in sp.explain(sp.contract, x, mode, axis).candidates:
+        yield kernel, sp.contract(x, mode, axis, kernel=kernel).asnumpy()
+
+
+@pytest.fixture(scope="module")
+def hard_sums():
+    rng = np.random.default_rng(0)
+    rows = [np.full(LONG, 0.1), rng.random(LONG), 1000 + rng.random(LONG), np.full(LONG, 0.7)]
+    rows += [rng.lognormal(0, 3, LONG), 1 / np.arange(1, LONG + 1), np.ones(LONG), np.arange(LONG)]
+    rows[6][0] = 2**25  # to which adding 1 does nothing
+    return np.float32(rows)
+
+
+@along_either_axis
+def test_a_long_sum_is_as_accurate_as_numpys_pairwise_one(hard_sums, axis):
+    exact = hard_sums.sum(1, "f8")
+    pairwise = abs(hard_sums.sum(1) - exact)
+    allowed = 3 * np.maximum(pairwise, EPSILON * exact)
+    assert (abs(np.cumsum(hard_sums, 1)[:, -1] - exact) > allowed).sum() >= 6  # a plain loop fails
+    for kernel, result in on_every_kernel(hard_sums, "sum", axis):
+        assert (abs(result - exact) <= allowed).all(), (kernel, abs(result - exact) / allowed)
+
+
+def test_a_long_bag_is_too(hard_sums):
+    table, indices = put(hard_sums.T), put(np.arange(LONG)[None])
+    for kernel in sp.explain(sp.gather_reduce, table, indices).candidates:
+        result = sp.gather_reduce(table, indices, kernel=kernel).asnumpy()
+        np.testing.assert_allclose(result[0], hard_sums.sum(1, "f8"), 8 * EPSILON, err_msg=kernel)
+
+
+def test_float16_accumulates_in_float32():
+    assert_same(sp.mean(put(np.full(1000, 100, "f2"))), np.float16(100))
+    assert_same(sp.sum(put(np.ones((6000, 4), "f2")), 0), np.full(4, 6000, "f2"))
+    assert_same(sp.contract(put([300, 400], "f2"), "l2"), np.float16(500))
+    assert_same(sp.std(put([-1000, 1000], "f2")), np.float16(1000))
+
+
+@along_either_axis
+def test_variance_survives_a_large_mean_and_an_outlier(axis):
+    rng = np.random.default_rng(1)
+    rows = rng.standard_normal((8, LONG)) + np.array([[0, 1e3, 1e6, -1e6, 0, 0, 1e4, 0]]).T
+    rows[4, 0], rows[5, -1], rows[6, 0], rows[7] = 1e4, 1e4, 0, 0.1
+    rows = rows.astype("f4")
+    for kernel, result in on_every_kernel(rows, "var", axis):
+        np.testing.assert_allclose(result, rows.var(1, "f8"), 5e-5, 1e-20, err_msg=kernel)
+
+
+def test_the_deviation_of_equal_values_is_zero():
+    assert_same(sp.std(put(np.full(1000, 1e30, "f4"))), np.float32(0))
+
+
+@along_either_axis
+def test_log_sum_exp_neither_overflows_nor_underflows(axis):
+    rng = np.random.default_rng(2)
+    rows = rng.standard_normal((8, LONG)) + np.array([[0, 1e3, -1e3, 1e30, -1e30, 0, 0, 0]]).T
+    rows[5], rows[6], rows[7] = np.linspace(-200, 200, LONG), -0.1, np.linspace(0, 1, LONG)
+    rows = rows.astype("f4")
+    expected = oracles.contract(rows, "log_sum_exp", 1)
+    for kernel, result in on_every_kernel(rows, "log_sum_exp", axis):
+        np.testing.assert_allclose(result, expected, 2e-6, err_msg=kernel)
+
+
+@along_either_axis
+def test_the_same_call_gives_the_same_bits(axis):
+    rows = np.random.default_rng(3).standard_normal((8, LONG), "f4")
+    first, *others = (
+        [(kernel, result.tobytes()) for kernel, result in on_every_kernel(rows, "sum", axis)]
+        for _ in range(3)
+    )
+    assert others == [first, first]

@@ -1,0 +1,68 @@
+"""Arrays and launches past 2^31 elements."""
+
+import numpy as np
+import pytest
+from support.views import assert_same, put
+
+import syclprims as sp
+
+pytestmark = pytest.mark.slow
+
+WIDTH = 1 << 16
+HEIGHT = (1 << 15) + 3
+ROW = (np.arange(WIDTH) % 251).astype("u1")
+LAST_ROW = np.where(np.arange(WIDTH) == WIDTH - 5, 255, ROW[::-1]).astype("u1")
+
+
+@pytest.fixture(scope="module")
+def large():
+    """Every row is ROW, but for the last, which lies past 2^31."""
+    x = sp.tile(put(ROW), (HEIGHT, 1))
+    sp.tile(put(LAST_ROW), 1, out=x[-1])
+    return x
+
+
+def on_every_kernel(operation, *args, **options):
+    for kernel in sp.explain(operation, *args, **options).candidates:
+        yield operation(*args, **options, kernel=kernel)
+
+
+def test_an_output(large):
+    for row in (0, HEIGHT // 2, -4, -3, -2):
+        assert_same(large[row], ROW)
+    assert_same(large[-1], LAST_ROW)
+
+
+def test_a_late_row_with_a_tiny_output(large):
+    for result in on_every_kernel(sp.gather, large[:, :16], [HEIGHT - 1, 0]):
+        assert_same(result, np.stack([LAST_ROW[:16], ROW[:16]]))
+    for result in on_every_kernel(sp.gather_reduce, large[:, :16], [[-1, 1]]):
+        assert_same(result, (LAST_ROW[None, :16] + ROW[:16].astype("u8")))
+
+
+def test_an_axis_longer_than_an_int32_index(large):
+    for result in on_every_kernel(sp.gather, large.reshape(-1), put([-5, 7], "i4")):
+        assert_same(result, np.uint8([255, 7]))
+    assert_same(sp.gather(large.T, [large.size - 1, 0], None), np.uint8([LAST_ROW[-1], 0]))
+
+
+def test_a_sparse_view_that_reaches_far(large):
+    corners = large[:: HEIGHT - 1, :16]
+    expected = np.stack([ROW[:16], LAST_ROW[:16]])
+    for result in on_every_kernel(sp.tile, corners[::-1], 1):
+        assert_same(result, expected[::-1])
+    for result in on_every_kernel(sp.max, corners, 0):
+        assert_same(result, expected.max(0))
+
+
+def test_reductions(large):
+    columns = ROW.astype("u8") * (HEIGHT - 1) + LAST_ROW
+    assert_same(sp.sum(large, 0), columns)
+    assert_same(sp.sum(large), columns.sum())
+    assert_same(sp.argmax(large), np.int64(large.size - 5))
+
+
+def test_a_launch_of_more_elements_than_there_can_be_work_items():
+    result = sp.tile(put(ROW), (HEIGHT, 1), kernel="map_general")
+    for row in (0, HEIGHT // 2, -4, -3, -1):
+        assert_same(result[row], ROW)

@@ -1,0 +1,106 @@
+"""Calls chosen to reach each path inside the kernels, run on every kernel that can serve."""
+
+import pytest
+from support.cases import VARIANT_NAMED, Array, Bags, Contract, Move
+from support.views import CONTIGUOUS, QUEUE, View
+
+ODD_START = View(offset=1)
+
+
+def permute(shape, dtype, axes, out=CONTIGUOUS):
+    return Move("permute", Array(shape, dtype), {"axes": axes}, out=out)
+
+
+def tile(shape, dtype, reps, out=CONTIGUOUS):
+    return Move("tile", Array(shape, dtype), {"reps": reps}, out=out)
+
+
+def gather(shape, dtype, count, axis, mode):
+    options = {"axis": axis, "mode": mode} | ({"fill_value": 3} if mode == "fill" else {})
+    return Move("gather", Array(shape, dtype), options, Array((count,), "i8"), CONTIGUOUS)
+
+
+def contract(shape, dtype, mode, axis, view=CONTIGUOUS):
+    return Contract(Array(shape, dtype, view), mode, axis, out=CONTIGUOUS)
+
+
+CASES = {
+    "packs with a tail": tile((1003,), "u1", 1),
+    "packs that straddle rows": tile((1001, 1), "f4", (1, 7)),
+    "a sweep with a ragged last block": tile((64, 1024), "f4", (37, 1)),
+    "long rows cut in segments": tile((300_001,), "u2", 2, ODD_START),
+    "a long splat cut in segments": tile((3, 1), "u2", (1, 300_001), ODD_START),
+    "short rows repeated": tile((40_001, 2), "f4", (1, 4)),
+    "ragged tiles": permute((3, 201, 139), "f4", (0, 2, 1), View(gap=3)),
+    "ragged tiles of bytes": permute((523, 1031), "u1", None),
+    "axes that can't be merged": permute((2, 3, 2, 3, 2, 3, 2, 3, 2, 3), "i2", None),
+    "rows prefetched from a large table": gather((3000, 100), "f4", 5000, 0, "fill"),
+    "elements prefetched from a large table": gather((200_000,), "f4", 100_003, 0, "raise"),
+    "few long rows": gather((3, 200_003), "u2", 4, 0, "fill"),
+    "columns, with indices reused": gather((301, 700), "f4", 512, 1, "wrap"),
+    "peeled rows": contract((37, 1031), "f4", "sum", 1, ODD_START),
+    "peeled rows of bytes, split": contract((3, 300_001), "?", "any", 1, ODD_START),
+    "several peeled runs to an output": contract(
+        (40, 3, 1031), "f2", "argmax", (0, 2), View(gap=2)
+    ),
+    "one output, split": contract((1_000_003,), "f4", "mean", None),
+    "packed columns, split": contract((20_001, 24), "f4", "var", 0),
+    "columns in several strips": contract((19, 9001), "i4", "argmin", 0),
+    "short rows": contract((70_001, 3), "f4", "max", 1),
+    "nothing to reduce": contract((5, 0), "f4", "prod", 1),
+    "bags in strips with a ragged last": Bags(
+        Array((500, 204)), Array((300, 37), "i8"), weights=Array((300, 37)), out=CONTIGUOUS
+    ),
+    "ragged bags of bytes, with bad offsets": Bags(
+        Array((90, 32), "u1"), Array((700,), "i8"), Array((200,), "i4"), reduce="max", mode="fill"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_candidate_is_right(name):
+    trial = CASES[name].trial()
+    for kernel in trial.explain().candidates:
+        trial.check(kernel)
+
+
+@pytest.fixture(scope="module")
+def trials_served_by():
+    served = {name: [] for name in VARIANT_NAMED}
+    for case in CASES.values():
+        trial = case.trial()
+        for kernel in trial.explain().candidates:
+            served[kernel].append(trial)
+    return served
+
+
+RUNS_HERE = [
+    name
+    for name, variant in VARIANT_NAMED.items()
+    if variant.device != "cpu" or QUEUE.sycl_device.is_cpu
+]
+
+
+def test_no_kernel_goes_unexercised(trials_served_by):
+    assert [name for name in RUNS_HERE if not trials_served_by[name]] == []
+
+
+@pytest.mark.parametrize(
+    ("kernel", "knob", "value"),
+    [
+        (name, knob, value)
+        for name in RUNS_HERE
+        for knob, values in VARIANT_NAMED[name].knobs.items()
+        for value in values[1:]
+    ],
+)
+def test_every_other_value_of_a_knob_is_right(trials_served_by, kernel, knob, value):
+    """On the first call whose launch it changes, if the device lets it change any."""
+    trials, knobs = trials_served_by[kernel], {knob: value}
+
+    def launches(trial, knobs):
+        explanation = trial.explain(kernel, knobs)
+        return explanation.source, explanation.launches
+
+    changed = (trial for trial in trials if launches(trial, knobs) != launches(trial, {}))
+    next(changed, trials[0]).check(kernel, knobs)

@@ -1,0 +1,134 @@
+"""Which programs plans ask for."""
+
+import math
+import random
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import oracles
+from support.planning import CPU, GPU, JOBS, every_plan, spec
+from support.processes import run_python
+
+from syclprims._core.plan import MAX_WORK_ITEMS
+from syclprims._core.reducers import MODES, ORDERED_MODES
+from syclprims._problems.bags import POOLINGS, bag_job
+from syclprims._problems.contract import contract_job
+from syclprims._problems.gathers import gather_job
+from syclprims.selector import select
+
+NARROW_DTYPES = ("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "c8")
+on_both_devices = pytest.mark.parametrize("caps", [CPU, GPU], ids=["cpu", "gpu"])
+
+
+def test_planning_needs_neither_dpctl_nor_dpnp():
+    code = f"""
+        import importlib, pkgutil, sys
+        sys.modules["dpctl"] = sys.modules["dpnp"] = None  # importing either now fails
+        sys.path.append({str(Path(__file__).parents[1])!r})
+        for package in ("syclprims._core", "syclprims._problems", "syclprims._variants"):
+            for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+                importlib.import_module(package + "." + module.name)
+        from support.planning import CPU, GPU, JOBS, every_plan, spec
+        for caps in (CPU, GPU):
+            for job_of in JOBS.values():
+                plans = every_plan(job_of(caps, spec((64, 300)), lambda most: most), caps)
+                print(all(plan.launches for plan in plans))
+    """
+    assert run_python(code).split() == ["True"] * 2 * len(JOBS)
+
+
+def distinct_programs(name, caps, rank, dtype):
+    rng, programs = random.Random(0), set()
+    for _ in range(1000):
+        shape = [int(2 ** rng.uniform(0, 26 / rank)) for _ in range(rank)]
+        job = JOBS[name](caps, spec(shape, dtype), lambda most: rng.randint(1, most))
+        programs.update(launch.program for launch in select(job, caps)[0].launches)
+    return len(programs)
+
+
+@on_both_devices
+@pytest.mark.parametrize("name", JOBS)
+def test_a_thousand_shapes_share_a_few_dozen_programs(name, caps):
+    assert distinct_programs(name, caps, 3, "f4") <= 48
+
+
+def reductions(caps, dtype, shapes):
+    for mode in MODES:
+        if not (mode in ORDERED_MODES and dtype[0] == "c"):
+            for shape, axis in shapes:
+                yield contract_job(caps, spec(shape, dtype), None, mode, axis)
+
+
+def jobs_of_every_kind(caps, dtype):
+    x = spec((4096, 512), dtype)
+    yield from (job_of(caps, x, lambda most: most) for job_of in JOBS.values())
+    yield from reductions(caps, dtype, [((3, 1 << 20), (1,)), ((1 << 20, 32), (0,))])
+    for reduce in POOLINGS[: 2 if dtype[0] == "c" else 3]:
+        offsets, weights = spec([9], "i4"), spec([99], "f4")
+        yield bag_job(caps, x, spec([99], "i8"), offsets, weights, None, reduce)
+    if dtype[0] in "iuf":
+        yield gather_job(caps, spec([99]), x, None, 0, 0, "wrap")
+
+
+def mentions_double(source):
+    """Also a literal such as 0.5, which is a double."""
+    code = re.sub(r"//.*|#line.*", "", source)
+    return re.search(r"\bdouble|#define FP64|(?<![\w.])(\d+\.\d*|\.\d+|\d+e-?\d+)(?![\w.])", code)
+
+
+@pytest.mark.parametrize("dtype", NARROW_DTYPES)
+def test_no_double_without_float64_data(dtype):
+    caps = replace(CPU, fp64=False)  # on which every kernel is a candidate
+    plans = [plan for job in jobs_of_every_kind(caps, dtype) for plan in every_plan(job, caps)]
+    sources = {launch.program.source for plan in plans for launch in plan.launches}
+    assert not any(map(mentions_double, sources))
+
+
+def test_only_float64_data_brings_double_on_a_device_that_has_it():
+    def uses_double(dtype):
+        plans = [select(job, CPU)[0] for job in reductions(CPU, dtype, [((9, 99), (1,))])]
+        return any(mentions_double(plan.launches[0].program.source) for plan in plans)
+
+    assert [uses_double(dtype) for dtype in ("f2", "f4", "c8", "f8")] == [False] * 3 + [True]
+
+
+@on_both_devices
+@pytest.mark.parametrize("dtype", [*NARROW_DTYPES, "f8", "c16"])
+def test_result_dtypes_are_numpys(caps, dtype):
+    for mode in MODES:
+        if not (mode in ORDERED_MODES and dtype[0] == "c"):
+            (result,) = contract_job(caps, spec([4], dtype), None, mode).outputs
+            expected = oracles.result_dtype(mode, dtype, None, "f8" if caps.fp64 else "f4")
+            assert result.dtype == expected, mode
+
+
+@on_both_devices
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4"])
+def test_scratch_is_a_twentieth_of_the_input_or_a_megabyte(caps, dtype):
+    rng = random.Random(1)
+    for _ in range(60):
+        x = spec([int(2 ** rng.uniform(0, 16)) for _ in range(2)], dtype)
+        mode, axis = rng.choice(["sum", "var", "argmax"]), rng.choice([None, (0,), (1,)])
+        for plan in every_plan(contract_job(caps, x, None, mode, axis), caps):
+            assert sum(plan.scratch_bytes) <= max(x.nbytes // 20, 10**6)
+
+
+@on_both_devices
+@pytest.mark.parametrize("name", JOBS)
+def test_launches_keep_to_the_devices_limits_at_any_size(name, caps):
+    for shape in [(1, 1), (3, 5), (2**33, 2), (2, 2**33), (2**17, 2**17)]:
+        for plan in every_plan(JOBS[name](caps, spec(shape, "u1"), lambda most: 2), caps):
+            for launch in plan.launches:
+                assert 0 < math.prod(launch.gws) <= MAX_WORK_ITEMS, (shape, launch.program.entry)
+                assert math.prod(launch.lws) <= caps.max_group_size
+                assert not np.mod(launch.gws, launch.lws).any()
+
+
+@on_both_devices
+@pytest.mark.parametrize("name", ["gather_elements", "gather_reduce", "tile", "permute", "sum"])
+def test_an_empty_result_launches_nothing_but_checks(name, caps):
+    job = JOBS[name](caps, spec((3, 0)), lambda most: 1)
+    assert {len(plan.launches) for plan in every_plan(job, caps)} == {len(job.checks)}

@@ -1,0 +1,110 @@
+"""The selector's choice, explain, and kernel=."""
+
+import re
+
+import numpy as np
+import pytest
+from support.planning import CPU, GPU, JOBS, spec
+from support.views import guarded, put
+
+import syclprims as sp
+from syclprims._problems.contract import contract_job
+from syclprims._problems.copies import broadcast_job, permute_job
+from syclprims._problems.gathers import gather_job
+from syclprims._runtime import executor
+from syclprims._runtime.stream import Stream
+from syclprims._variants import VARIANTS
+from syclprims.selector import select
+
+X = put(np.zeros((64, 300), "f4"))
+
+
+@pytest.mark.parametrize(
+    ("job", "key"),
+    [
+        (permute_job(CPU, spec((9, 9), "u1"), None), ("copy", "uint8", "transposed", "none")),
+        (broadcast_job(CPU, spec((9, 1)), None, (9, 9)), ("copy", "float32", "splat", "none")),
+        (
+            gather_job(CPU, spec((9, 9)), spec([5], "i8"), None, 0),
+            ("gather", "float32", "contiguous", "outer"),
+        ),
+        (
+            gather_job(CPU, spec((9, 9)), spec([5], "i8"), None, 1),
+            ("gather", "float32", "contiguous", "inner"),
+        ),
+        (
+            contract_job(CPU, spec((9, 9)), None, "sum", (0,)),
+            ("reduce", "float32", "contiguous", "outer"),
+        ),
+        (
+            contract_job(CPU, spec((9, 9), "i2"), None, "max"),
+            ("reduce", "int16", "contiguous", "all"),
+        ),
+    ],
+)
+def test_the_key_is_family_dtype_layout_and_axis(job, key):
+    assert select(job, CPU)[1].key == key
+
+
+@pytest.mark.parametrize(("caps", "device"), [(CPU, "cpu"), (GPU, "gpu")])
+@pytest.mark.parametrize("name", JOBS)
+def test_a_large_call_gets_a_kernel_made_for_the_device(name, caps, device):
+    why = select(JOBS[name](caps, spec((2048, 2048)), lambda most: most), caps)[1]
+    family = {v.name: v for v in VARIANTS if why.key[0] in v.families}
+    assert family[why.kernel].device == device
+    assert sorted([*why.candidates, *why.rejected]) == sorted(family)
+
+
+def test_explain_neither_builds_nor_launches(monkeypatch):
+    monkeypatch.delattr(Stream, "submit")
+    monkeypatch.delattr(executor, "build_kernel")
+    assert sp.explain(sp.gather, X.T, [10**6], None).launches
+    assert sp.explain(sp.tile, X[::-1], 1, out=X).launches
+
+
+def test_explain_tells_what_is_launched(monkeypatch):
+    submit, launched = Stream.submit, []
+
+    def recording(stream, kernel, arguments, gws, lws):
+        launched.append((kernel.get_function_name(), tuple(gws[::-1]), tuple(lws[::-1])))
+        return submit(stream, kernel, arguments, gws, lws)
+
+    monkeypatch.setattr(Stream, "submit", recording)
+    for kernel in (None, *sp.explain(sp.sum, X).candidates):
+        why = sp.explain(sp.sum, X, kernel=kernel)
+        launched.clear()
+        sp.sum(X, kernel=kernel)
+        assert why.kernel == (kernel or why.candidates[0])
+        assert tuple(launched) == why.launches
+        assert launched[0][1:] == (why.gws, why.lws)
+        assert f"{launched[0][0]}(" in why.source
+
+
+def test_an_explanation_prints_as_a_table():
+    why = sp.explain(sp.tile, X, 2)
+    rows = [tuple(line.split(maxsplit=1)) for line in str(why).splitlines()]
+    assert rows[0][1].startswith(why.kernel)
+    assert ("candidates", ", ".join(why.candidates)) in rows
+    assert [text for label, text in rows if label == "rejected"] == [
+        f"{name}: {reason}" for name, reason in why.rejected.items()
+    ]
+
+
+def test_a_kernel_that_cannot_serve_says_why():
+    why, out = sp.explain(sp.tile, X, 1), guarded(X.shape, "f4")
+    assert why.rejected
+    for kernel, reason in (why.rejected | {"fastest": "no kernel of that name"}).items():
+        message = f"{kernel!r}.*{re.escape(reason)}.*{', '.join(why.candidates)}"
+        with pytest.raises(ValueError, match=message):
+            sp.tile(X, 1, out=out.device, kernel=kernel)
+    assert out.is_untouched()
+
+
+def test_explain_raises_what_the_call_would():
+    with pytest.raises(np.exceptions.AxisError):
+        sp.explain(sp.sum, X, 2)
+
+
+def test_explain_takes_only_our_operations():
+    with pytest.raises(TypeError, match=r"operation is <function sum.*such as sp\.gather"):
+        sp.explain(np.sum, X)

@@ -1,0 +1,65 @@
+"""What the runtime assumes of dpctl and dpnp, and how it meets a device's limits."""
+
+import dpnp
+import numpy as np
+import pytest
+from support.cases import Array, Contract, Move
+from support.views import QUEUE, View, put
+
+import syclprims as sp
+from syclprims._ops.call import forget_plans
+from syclprims._runtime import executor, private
+from syclprims._runtime.stream import Stream
+
+
+def test_address_of_is_the_public_interfaces():
+    array = put(np.zeros((4, 6), "f4"), view=View(steps=(-1, 2), offset=3)).get_array()
+    interface = array.__sycl_usm_array_interface__
+    assert private.address_of(array.usm_data) == interface["data"][0]
+    assert private.address_of(array) == interface["data"][0] + 4 * interface["offset"]
+
+
+def test_as_dpnp_wraps_without_a_copy():
+    array = put([1, 2], "f4").get_array()
+    wrapped = private.as_dpnp(array)
+    assert type(wrapped) is dpnp.ndarray
+    assert wrapped.get_array() is array
+
+
+class LimitedKernel:
+    def __init__(self, kernel, limit):
+        self.kernel, self.work_group_size = kernel, limit
+
+
+@pytest.mark.parametrize("limit", [48, 4])
+@pytest.mark.parametrize(
+    "case",
+    [Move("permute", Array((70, 90))), Contract(Array((70, 900)), "sum", 1)],
+    ids=["permute", "sum"],
+)
+def test_kernels_whose_group_limit_is_below_the_devices(monkeypatch, request, case, limit):
+    build_kernel, submit, groups = executor.build_kernel, Stream.submit, []
+
+    def build_limited(*args, **options):
+        return LimitedKernel(build_kernel(*args, **options), limit)
+
+    def submit_limited(stream, limited, arguments, gws, lws):
+        groups.append(np.prod(lws))
+        return submit(stream, limited.kernel, arguments, gws, lws)
+
+    monkeypatch.setattr(executor, "build_kernel", build_limited)
+    monkeypatch.setattr(Stream, "submit", submit_limited)
+    forget_plans()
+    request.addfinalizer(forget_plans)
+    trial = case.trial()
+    for kernel in trial.explain().candidates if limit > 16 else [None]:
+        trial.check(kernel)
+    assert max(groups) <= limit
+
+
+@pytest.mark.skipif(
+    QUEUE.sycl_device.max_mem_alloc_size > 4 << 30, reason="needs a device that caps an allocation"
+)
+def test_an_output_past_the_cap_on_one_allocation():
+    with pytest.raises(MemoryError, match="cannot allocate"):
+        sp.broadcast(put(1, "u1"), QUEUE.sycl_device.max_mem_alloc_size + 1)

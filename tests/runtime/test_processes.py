@@ -1,0 +1,87 @@
+"""Finding a device with no set-up, exiting, and forking."""
+
+import os
+
+import pytest
+from support.processes import clean_environment, run_python
+from support.views import QUEUE
+
+import syclprims as sp
+from syclprims import _icd
+from syclprims._runtime.devices import find_queue
+
+
+@pytest.mark.parametrize("imports", ["syclprims as sp, dpnp", "dpnp, syclprims as sp"])
+def test_there_is_a_device_with_no_set_up(imports):
+    code = f"import {imports}; print(sp.tile(dpnp.asarray([1, 2]), 2))"
+    assert run_python(code, clean_environment()) == "[1 2 1 2]"
+
+
+@pytest.mark.parametrize("name", ["OCL_ICD_FILENAMES", "OCL_ICD_VENDORS"])
+def test_a_users_choice_of_drivers_wins(name, tmp_path):
+    code = "import os, syclprims; print({k: v for k, v in os.environ.items() if 'OCL_' in k})"
+    setting = {name: str(tmp_path)}
+    assert run_python(code, clean_environment(**setting)) == str(setting)
+
+
+def test_without_the_runtimes_wheel_nothing_is_set(monkeypatch):
+    def missing(name):
+        raise _icd.metadata.PackageNotFoundError(name)
+
+    monkeypatch.setattr(_icd.metadata, "files", missing)
+    monkeypatch.setattr(os, "environ", {})
+    _icd.register_cpu_runtime()
+    assert os.environ == {}
+
+
+def test_with_no_device_the_error_says_what_to_do():
+    code = """
+        import syclprims as sp
+        from syclprims._runtime.devices import find_queue
+        try:
+            find_queue()
+        except sp.DeviceError as error:
+            print(error)
+    """
+    message = run_python(code, clean_environment(ONEAPI_DEVICE_SELECTOR="!*:*"))
+    for advice in ("no device", "intel-opencl-rt", "intel-opencl-icd", "ONEAPI_DEVICE_SELECTOR"):
+        assert advice in message
+
+
+def test_a_filter_that_matches_nothing_lists_the_devices():
+    with pytest.raises(sp.DeviceError, match=f"'cuda:gpu:7'; .*{QUEUE.sycl_device.filter_string}"):
+        find_queue("cuda:gpu:7")
+
+
+def test_exit_with_work_in_flight():
+    code = """
+        import atexit
+        atexit.register(lambda: print(sp.tile(x[:2], 1)))  # runs after syclprims' own handler
+        import syclprims as sp, dpnp
+        x = dpnp.asarray([1] * 1024, dtype="u1")
+        sp.tile(x[:2], 1)
+        for _ in range(6):
+            sp.max(sp.tile(x, 100_000))
+    """
+    assert run_python(code) == "[1 1]"
+
+
+def test_a_forked_child_gets_an_error_and_the_parent_goes_on():
+    code = """
+        import os, signal, warnings, syclprims as sp, dpnp
+        warnings.simplefilter("ignore", DeprecationWarning)  # of forking with threads
+        x = dpnp.asarray([1, 2])
+        sp.tile(x, 2)
+        if not os.fork():
+            signal.alarm(30)
+            for call in (lambda: sp.tile(x, 2), lambda: sp.gather(x, [0])):
+                try:
+                    call()
+                except sp.DeviceError as error:
+                    print(error, flush=True)
+            os._exit(0)
+        print(os.wait()[1], sp.tile(x, 2))
+    """
+    *errors, parent = run_python(code).splitlines()
+    assert ['get_context("spawn")' in error for error in errors] == [True, True]
+    assert parent == "0 [1 2 1 2]"
