@@ -13,7 +13,7 @@ from syclprims._core.specs import ArraySpec, DeviceCaps
 from syclprims._ops.call import Call
 from syclprims._problems.fused import Definition
 from syclprims._problems.fused_notation import Kind
-from syclprims._runtime.arrays import Array, UsmArray, may_overlap, usm_array
+from syclprims._runtime.arrays import ARRAY_TYPES, Array, UsmArray, may_overlap, usm_array
 from syclprims._runtime.private import address_of
 from syclprims._runtime.stream import stream_of
 
@@ -46,11 +46,9 @@ def describe(
     inputs = []
     kinds: list[Kind] = []
     for value in args[:count]:
-        if isinstance(value, dpnp.ndarray):
-            value = value.get_array()
-        if isinstance(value, UsmArray):
-            inputs.append(value)
-            kinds.append(value.dtype.str)
+        if isinstance(value, ARRAY_TYPES):
+            inputs.append(array := usm_array(value, "an input"))
+            kinds.append(array.dtype.str)
         else:
             kinds.append(type(value))
     given = []

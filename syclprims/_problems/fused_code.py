@@ -100,6 +100,7 @@ class UserCode:
         self._name, self._scalars = name, sum(p.is_scalar for p in parameters)
         self._types = {letter: snippet_ctype(dtype) for letter, dtype in types.items()}
         self._late_types: dict[str, str] = {}
+        self._extensions = ["cl_khr_fp64"] * self._wide
         self._functions: dict[str, str] = {}
         self._macros: dict[str, str] = {}
         self.buffers: list[Operand] = []
@@ -126,8 +127,10 @@ class UserCode:
     def raw(self, p: Bound, array: ArraySpec, writable: bool, caps: DeviceCaps) -> list[Value]:
         """The variables by which a snippet subscripts `array`, in C order whatever its strides."""
         self.buffers.append(operand(f"array{p.slot}", Role.BUFFER, p.slot, array))
-        if p.dtype == FLOAT16 and writable and not caps.fp16:
-            raise DeviceError(f"{p.name} is a raw float16 output, and the device has no fp16")
+        if p.dtype == FLOAT16 and writable:
+            if not caps.fp16:
+                raise DeviceError(f"{p.name} is a raw float16 output, and the device has no fp16")
+            self._extensions.append("cl_khr_fp16")
         item = "half" if p.dtype == FLOAT16 else snippet_ctype(p.dtype)
         pointer = f"global {'' if writable else 'const '}{item} *"
         values = [
@@ -146,23 +149,22 @@ class UserCode:
         axes = loops.merged(loops.axes_of(array.shape, array.strides), 1)
         if array.size <= 1 or (len(axes) == 1 and axes[0].strides == (1,)):
             return ""
-        terms, count = [], "(long)(_k)"
+        steps = []
         for number, (extent, (stride,)) in enumerate(axes):
-            step = self.constant(f"_{name}_stride{number}", stride)
-            values.append(step)
+            values.append(step := self.constant(f"_{name}_stride{number}", stride))
             if number == len(axes) - 1:
-                terms.append(f"_n * {step.name}")
+                steps.append(f"_at + _n * {step.name};")
             else:
                 values.append(size := self.constant(f"_{name}_extent{number}", extent))
-                terms.append(f"_n % {size.name} * {step.name}; _n /= {size.name}")
-        return f"({{ long _n = {count}, _at = 0; _at += {'; _at += '.join(terms)}; _at; }})"
+                steps.append(f"_at += _n % {size.name} * {step.name}; _n /= {size.name};")
+        return f"({{ long _n = (_k), _at = 0; {' '.join(steps)} }})"
 
     def _redirect(self, name: str, element: str) -> None:
         """Makes each `name[k]` into `element`."""
         self._macros[f"_{name}_at"] = f"(_k) {element}"
-        for label, text in self._snippets.items():
-            if label == "preamble":
-                continue
+        seeing = {"operation", "map_expr"} | ({"post_map_expr"} if name != "a" else set())
+        for label in seeing & self._snippets.keys():
+            text = self._snippets[label]
             for match in reversed(list(re.finditer(rf"(?<![\w.]){name}\b\s*(\[)?", text))):
                 if not match[1]:
                     raise ValueError(
@@ -220,34 +222,29 @@ class UserCode:
         return f"_{label}({', '.join(value.source for value in passed)})"
 
     def text(self) -> str:
+        """All of it. Macros end with it, and the preamble's names get a prefix by macro."""
         preamble, everything = self._snippets["preamble"], "\n".join(self._snippets.values())
         declared, own_macros = reading.declared_names(preamble), reading.macros_of(everything)
-        used = {
-            *reading.tokens(everything),
-            *(f"{n}(" for n in re.findall(r"(\w+)\s*\(", everything)),
+        used = set(reading.tokens(everything)) - {*declared, *own_macros}
+        types = self._types | self._late_types
+        constructors = {
+            name: types.get(name, "") in declared or "_complex_" in types.get(name, name)
+            for name in (*types, *dialect.CAST_TYPES)
+            if name in used and re.search(rf"\b{name}\s*\(", everything)
         }
-        used -= {*declared, *own_macros, *(f"{name}(" for name in own_macros)}
-        tags = list(dict.fromkeys(_STRUCT_TAG.findall(preamble)))
-        several = {
-            name: ctype.startswith("_complex_") or ctype in declared
-            for name, ctype in (self._types | self._late_types).items()
-        }
-        macros = dialect.macros(used, self._wide, self._complex, several) | self._macros
+        macros = dialect.macros(used, self._wide, self._complex, constructors) | self._macros
         # None of our names at file scope is one letter long, and `.x` has to keep its meaning.
-        renamed = {name: f"user_{name}" for name in declared if len(name) > 1}
-        macros |= {name: f" {new}" for name, new in renamed.items()}
+        macros |= {name: f" user_{name}" for name in declared if len(name) > 1}
         scoped = dict.fromkeys([*macros, *own_macros])
         lines = [
             f'#line 1 "<{self._name} definitions>"',
-            *["#pragma OPENCL EXTENSION cl_khr_fp64 : enable"] * self._wide,
-            *["#pragma OPENCL EXTENSION cl_khr_fp16 : enable"]
-            * any("global half" in f for f in self._functions.values()),
+            *(f"#pragma OPENCL EXTENSION {name} : enable" for name in self._extensions),
             f"#define _INLINE {dialect.INLINE}",
             dialect.functions(used, self._wide, self._complex),
             *(f"typedef {ctype} {letter};" for letter, ctype in self._types.items()),
             *(f'#pragma push_macro("{name}")' for name in scoped),
             *(f"#undef {name}\n#define {name}{body}" for name, body in macros.items()),
-            *(f"typedef struct {tag} {tag};" for tag in tags),  # as C++ has it
+            *(f"typedef struct {tag} {tag};" for tag in _STRUCT_TAG.findall(preamble)),  # as in C++
             self._located("preamble") + "\n",
             f'#line 1 "<{self._name} reduce_type>"',
             *(f"typedef {ctype} {name};" for name, ctype in self._late_types.items()),

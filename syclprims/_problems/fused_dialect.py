@@ -14,7 +14,17 @@ _BINARY = "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder"
 _MATH = {**dict.fromkeys(_UNARY.split(), "x"), **dict.fromkeys(_BINARY.split(), "xy"), "fma": "xyz"}
 _FAST_MATH = ("cos", "exp", "exp10", "log", "log10", "log2", "sin", "tan")
 _CONSTANTS = "E LOG2E LOG10E LN2 LN10 PI PI_2 PI_4 1_PI 2_PI 2_SQRTPI SQRT2 SQRT1_2"
-_CAST_TYPES = "bool char uchar short ushort int uint unsigned long ulong size_t float double"
+CAST_TYPES = (
+    *("bool", "char", "uchar", "short", "ushort", "int", "uint", "unsigned", "long", "ulong"),
+    *("size_t", "float", "double", "_complex_float", "_complex_double"),
+)
+
+
+def _once_each(parameters: str, statements: str) -> str:
+    """A macro that has `x` as `_x`. Naming it twice would make nested calls grow exponentially."""
+    copies = "".join(f"__auto_type _{name} = +({name}); " for name in parameters)
+    return f"({', '.join(parameters)}) ({{ {copies}{statements}; }})"
+
 
 # Each macro's parameters, if it has any, and its body.
 _MACROS = {
@@ -29,8 +39,8 @@ _MACROS = {
         for bits, name in {8: "char", 16: "short", 32: "int", 64: "long"}.items()
     },
     # OpenCL's want two of one type, and are undefined for NaN and infinity.
-    "min": "(x, y) ({ __typeof__((x) + (y)) _x = (x), _y = (y); _y < _x || _x != _x ? _y : _x; })",
-    "max": "(x, y) ({ __typeof__((x) + (y)) _x = (x), _y = (y); _y > _x || _x != _x ? _y : _x; })",
+    "min": _once_each("xy", "_y < _x || _x != _x ? _y : _x"),
+    "max": _once_each("xy", "_y > _x || _x != _x ? _y : _x"),
     **dict.fromkeys(("abs", "labs", "llabs"), "(x) _abs(x)"),
     **{f"__{name}f": f"(x) native_{name}((float)(x))" for name in _FAST_MATH},
     "__powf": "(x, y) native_powr((float)(x), (float)(y))",
@@ -109,6 +119,10 @@ OVERLOAD PAIR _cdiv(PAIR a, PAIR b)
     f"OVERLOAD PAIR _{name}(REAL a, PAIR b) {{ return _{name}((PAIR){{a}}, b); }}\n"
     for name in ("cadd", "csub", "cmul", "cdiv")
 )
+_BETWEEN_WIDTHS = """\
+OVERLOAD float2 _to_float2(_complex_double z) { return (float2)((float)z.x, (float)z.y); }
+OVERLOAD double2 _to_double2(_complex_float z) { return (double2)(z.x, z.y); }
+"""
 
 _CAST = re.compile(r"\bstatic_cast\s*<([\w\s*]+)>")
 _LITERAL = re.compile(rf"{QUOTED}|[A-Za-z_]\w*|({NUMBER})")
@@ -140,28 +154,27 @@ def functions(used: Collection[str], wide: bool, complex_numbers: bool) -> str:
         text, each_real = text + _ABS, _REAL_ABS + each_real
     for real in ("float", "double")[: 1 + wide]:
         text += each_real.replace("PAIR", "_complex_REAL").replace("REAL", real)
+    text += _BETWEEN_WIDTHS * (wide and complex_numbers)
     return text.replace("OVERLOAD", _OVERLOAD)
 
 
 def macros(
-    used: Collection[str], wide: bool, complex_numbers: bool, types: Mapping[str, bool]
+    used: Collection[str], wide: bool, complex_numbers: bool, constructors: Mapping[str, bool]
 ) -> dict[str, str]:
-    """The macros for the names in `used`. `types` says whether each is made of several values."""
+    """The macros for the names in `used`.
+
+    `constructors` are types that are called as in C++, and whether each takes several values.
+    """
     table = _MACROS | (_COMPLEX_MACROS if complex_numbers else {})
     for name, xs in _MATH.items():  # C++ converts mixed and integer arguments, and OpenCL won't
-        total = " + ".join(f"({x})" for x in xs)
-        real = (
-            f"_Generic({total}, float: 0.0f, default: {total} + 0.0)" if wide else f"{total} + 0.0f"
-        )
-        table[name] = (
-            f"({', '.join(xs)}) {name}({', '.join(f'(__typeof__({real}))({x})' for x in xs)})"
-        )
+        total = " + ".join(f"_{x}" for x in xs)
+        real = f"{total} + 0.0f"
+        if wide:
+            real = f"_Generic({total}, float: 0.0f, default: {total} + 0.0)"
+        call = f"{name}({', '.join(f'(_real)_{x}' for x in xs)})"
+        table[name] = _once_each(xs, f"typedef __typeof__({real}) _real; {call}")
     if not wide:
         table |= {f"M_{name}": f" M_{name}_F" for name in _CONSTANTS.split()}
-    complex_types = dict.fromkeys(("_complex_float", "_complex_double"), True)
-    for name, several in (
-        dict.fromkeys(_CAST_TYPES.split(), False) | complex_types | dict(types)
-    ).items():
-        if f"{name}(" in used:
-            table[name] = f"(...) (({name}){{__VA_ARGS__}})" if several else f"(x) (({name})(x))"
+    for name, several in constructors.items():
+        table[name] = f"(...) (({name}){{__VA_ARGS__}})" if several else f"(x) (({name})(x))"
     return {name: definition for name, definition in table.items() if name in used}

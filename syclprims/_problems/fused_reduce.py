@@ -17,6 +17,7 @@ from syclprims._problems.contract import ReducedShape, count_constant, read_coun
 from syclprims._problems.fused import Definition, Signature, common_shape, spread_strides
 from syclprims._problems.fused_accumulator import Accumulator, accumulator_of
 from syclprims._problems.fused_code import UserCode, Value, loaded, stored_results
+from syclprims._problems.fused_notation import Bound
 
 _MAGNITUDE_MODES = ("l1", "l2", "sum_square", *reducers.SPREAD_MODES)
 
@@ -84,13 +85,10 @@ class Reducing(Definition):
             )
         for label in ("reduce_expr", "identity"):
             words = reading.tokens(self.snippets[label])
-            free = {
-                word
-                for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False)
-                if before != "." and after != "("
-            }
+            triples = zip(["", *words], words, [*words[1:], ""], strict=False)
+            variables = {word for before, word, after in triples if before != "." and after != "("}
             for p in self.inputs:
-                if p.name in free - {"a", "b"}:
+                if p.name in variables - {"a", "b"}:
                     raise ValueError(
                         f"{label} uses the parameter {p.name}, which only map_expr and "
                         "post_map_expr can see; apply it in one of those"
@@ -114,7 +112,7 @@ class Reducing(Definition):
             dtype = BOOL
         elif self._mode in reducers.POSITION_MODES:  # the output says nothing of the values
             floats = [each for each in given if each.kind in "fc"]
-            dtype = np.result_type(*(floats or [*given, np.int32]))
+            dtype = np.result_type(*(floats or [*given, np.dtype(np.int32)]))
             dtypes.require_supported(dtype, caps, "the inputs' common type")
         elif self._mode in _MAGNITUDE_MODES and any(each.kind == "c" for each in given):
             dtype = np.result_type(dtype, np.complex64)
@@ -142,30 +140,12 @@ class Reducing(Definition):
             if p.raw or p.is_scalar:
                 shared += code.raw(p, specs[p.slot], False, caps) if p.raw else [loaded(p)]
 
-        walked = [
-            (
-                operand(f"array{p.slot}", Role.INPUT, p.slot, specs[p.slot]),
-                spread_strides(specs[p.slot], shape),
-            )
-            for p in streamed
-        ]
-        if self._mode in reducers.SPREAD_MODES:
-            walked += [
-                (replace(each, name=f"pivot{each.slot}"), shapes.held_still(strides))
-                for each, strides in walked
-            ]
-        if code.mentions("_J") or self._mode in reducers.POSITION_MODES:
-            walked.append((Operand("ordinal", Role.COUNTER), shapes.ordinal_strides()))
-        if code.mentions("_i"):
-            numbering = ArraySpec.contiguous(INT64, shapes.result)
-            walked.append((Operand("output", Role.COUNTER), shapes.output_strides(numbering)))
-            shared_by_map = [*shared, Value.of("_i", INT64, "at.of[AT_output]")]
-        else:
-            shared_by_map = shared
+        walked = self._readers(streamed, specs, shapes, code)
 
         def mapped(prefix: str, ordinal: str) -> str:
-            seen = [*shared_by_map, *(loaded(p, prefix) for p in streamed)]
-            seen += [Value.of("_J", INT64, ordinal)] * code.mentions("_J")
+            seen = [*shared, *(loaded(p, prefix) for p in streamed)]
+            counters = {"_J": ordinal, "_i": "at.of[AT_output]"}
+            seen += [Value.of(k, INT64, at) for k, at in counters.items() if code.mentions(k)]
             return code.expression("map_expr", seen, accumulator.named("a"))
 
         if self._mode:
@@ -204,6 +184,26 @@ INLINE outputs_t finish(context_t c, acc_t acc)
             user_code=code.text(),
         )
         return Job(problem, len(specs) - len(outputs), tuple(targets))
+
+    def _readers(
+        self, streamed: Sequence[Bound], specs: Sequence[Any], shapes: ReducedShape, code: UserCode
+    ) -> list[tuple[Operand, Shape]]:
+        """The inputs and counters, each with its strides."""
+        readers = []
+        for p in streamed:
+            source = operand(f"array{p.slot}", Role.INPUT, p.slot, specs[p.slot])
+            readers.append((source, spread_strides(specs[p.slot], shapes.shape)))
+        if self._mode in reducers.SPREAD_MODES:
+            readers += [
+                (replace(source, name=f"pivot{source.slot}"), shapes.held_still(strides))
+                for source, strides in readers
+            ]
+        if code.mentions("_J") or self._mode in reducers.POSITION_MODES:
+            readers.append((Operand("ordinal", Role.COUNTER), shapes.ordinal_strides()))
+        if code.mentions("_i"):
+            numbering = ArraySpec.contiguous(INT64, shapes.result)
+            readers.append((Operand("output", Role.COUNTER), shapes.output_strides(numbering)))
+        return readers
 
     def _by_snippets(self, code: UserCode, accumulator: Accumulator, mapped: str) -> _Folding:
         a, b = accumulator.named("a", "a"), accumulator.named("b", "b")

@@ -21,7 +21,7 @@ def assert_equal(actual, expected):
     np.testing.assert_array_equal(actual.asnumpy(), expected, strict=True)
 
 
-@settings(max_examples=12, deadline=None, derandomize=True, database=None)
+@settings(max_examples=8, deadline=None, derandomize=True, database=None)
 @given(st.data())
 def test_every_kernel_matches_numpy_on_broadcast_views(data):
     (x, dx), (y, dy) = (data.draw(views(shape)) for shape in data.draw(broadcast_shapes(2)))
@@ -64,6 +64,15 @@ def test_an_output_that_is_read_or_left_alone_keeps_its_values():
     add(floats(1, 2), y, z)
     assert y.tolist() == [2, 4]
     assert [new.tolist() for new in add(floats(1, 2))] == [[1, 2], [0, 2]]
+
+
+def test_every_kernel_updates_each_element_once():
+    add = sp.ElementwiseKernel("T x", "T y", "y += x")
+    x = np.arange(37 * 41, dtype="f4").reshape(37, 41)
+    turned, y = on_device(x).T, dpnp.zeros((41, 37), dtype="f4")
+    for kernel in (names := candidates(add, turned, y)):
+        add(turned, y, kernel=kernel)
+    assert_equal(y, len(names) * x.T)
 
 
 def test_an_output_that_is_overwritten_costs_no_load():

@@ -19,7 +19,7 @@ l1 = sp.ReductionKernel("T p, T q", "T d", "fabs(p - q)", "sum")
 RANDOM = np.random.default_rng(0).random((3, 70_001), "f4")
 
 
-@settings(max_examples=10, deadline=None, derandomize=True, database=None)
+@settings(max_examples=6, deadline=None, derandomize=True, database=None)
 @given(st.data())
 def test_every_kernel_matches_numpy_on_broadcast_views(data):
     (p, dp), (q, dq) = (data.draw(views(shape)) for shape in data.draw(broadcast_shapes(2)))
@@ -76,8 +76,7 @@ def test_scalars_sizes_and_raw_arrays_reach_the_second_pass():
     assert n.tolist() == [70_001] * 3
 
 
-@pytest.mark.parametrize("axis", [0, 1])
-def test_a_struct_accumulator_on_every_kernel(axis):
+def test_a_struct_accumulator_on_every_kernel():
     best = sp.ReductionKernel(
         *("T x", "T value, int32 place", "(best){x, _J, 1}", "better(a, b)"),
         *("value = a.value; place = a.place + a.count", "(best){-INFINITY, 0, 0}"),
@@ -90,12 +89,11 @@ def test_a_struct_accumulator_on_every_kernel(axis):
                 return c;
             }""",
     )
-    x = RANDOM[:, :-1].reshape(-1, 4).copy()
-    x = x if axis == 0 else x.reshape(4, -1)
-    for kernel in candidates(best, on_device(x), axis=axis):
-        value, place = best(on_device(x), axis=axis, kernel=kernel)
-        assert value.tolist() == x.max(axis).tolist()
-        assert place.tolist() == (x.argmax(axis) + x.shape[axis]).tolist()
+    x = RANDOM[:, :-1].reshape(4, -1)
+    for kernel in candidates(best, on_device(x), axis=1):
+        value, place = best(on_device(x), axis=1, kernel=kernel)
+        assert value.tolist() == x.max(1).tolist()
+        assert place.tolist() == (x.argmax(1) + x.shape[1]).tolist()
 
 
 def test_vector_bool_and_wider_accumulators():

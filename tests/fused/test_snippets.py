@@ -30,6 +30,7 @@ def test_cuda_spellings():
         "sqrtf(abs(k)) + sqrt(k * k)": np.sqrt(abs(K)) + abs(K),
         "pow(fabs(x), 0.5) + powf(k, 2)": np.sqrt(abs(X)) + K**2,
         "T(k) / 2 + float(1) + static_cast<T>(k) / 4": K * 0.75 + 1,
+        "max(0, fmin(x, " * 30 + "1" + "))" * 30: np.fmax(0, np.fmin(X, 1)),
         "(long long)k * 3000000000LL": K * 3e9,
         "M_PI * 1e-1 + 0x1p-1": np.full(5, np.pi / 10 + 0.5),
         "twice(x) /* y = 'no' */ + std::max(k, SHIFT)": 2 * X + np.maximum(K, 2),

@@ -1,0 +1,133 @@
+"""Small calls that reach the kernels' edges, each with the result that NumPy gives."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from gpu_checks import calls
+
+FAULT = "a kernel sets the fault flag"
+
+
+class Case(NamedTuple):
+    """`expected` is the first output, FAULT, or None if any result will do."""
+
+    call: calls.Call
+    expected: object
+
+
+def data(dtype, *shape, offset=0):
+    """Small integers, so that sums are exact. The view ends where its memory does."""
+    count = offset + int(np.prod(shape))
+    values = np.random.default_rng(count).integers(0, 2 if dtype == "?" else 9, count)
+    return values.astype(dtype)[offset:].reshape(shape)
+
+
+def picks(low, high, *shape, dtype="i8"):
+    return np.random.default_rng(high).integers(low, high, shape).astype(dtype)
+
+
+def tile(x, reps, out=None):
+    return Case(calls.tile(x, reps, out), np.tile(x, reps))
+
+
+def broadcast(x, shape):
+    return Case(calls.broadcast(x, shape), np.broadcast_to(x, shape))
+
+
+def permute(x, axes=None):
+    return Case(calls.permute(x, axes), x.transpose(axes))
+
+
+def gather(x, indices, axis=0, mode="raise"):
+    return Case(calls.gather(x, indices, axis, mode), np.take(x, indices, axis, mode=mode))
+
+
+def reduce(x, mode, axis=None, out=None):
+    expected = getattr(np, mode)(x.astype("f8") if x.dtype.kind == "f" else x, axis)
+    return Case(calls.reduce(x, mode, (axis,) if isinstance(axis, int) else axis, out), expected)
+
+
+def copies():
+    return {
+        "a tail": tile(data("f4", 1031, offset=1), (1,)),
+        "swept rows": tile(data("f4", 4, 256), (37, 1)),
+        "straddling bytes": tile(data("u1", 33, 5)[::-1], (2, 3)),
+        "a strided out": tile(data("i2", 9, 37), (1, 2), data("i2", 9, 150)[:, 1:-1:2]),
+        "a splat": broadcast(data("f2", 301, 1), (301, 7)),
+        "ragged tiles": permute(data("f4", 3, 67, 35, offset=3), (0, 2, 1)),
+        "byte tiles": permute(data("u1", 130, 71)),
+        "rank 5": permute(data("c8", 3, 4, 3, 5, 2)[:, ::-2], (3, 0, 4, 2, 1)),
+    }
+
+
+def gathers():
+    rows, wild = data("f4", 11, 36), np.array([3, -12, 11, 2**63 - 1, -(2**63), -1])
+    square, places, pairs = data("i2", 5, 301), picks(0, 301, 5, 299), picks(-5, 5, 70, 2)
+    filled = np.where(((wild >= -11) & (wild < 11))[:, None], rows[wild % 11], 0)
+    return {
+        "rows": gather(rows, picks(-11, 11, 45)),
+        "odd rows": gather(data("u1", 11, 37, offset=1)[::-1], picks(-30, 30, 45), mode="clip"),
+        "columns": gather(data("f4", 9, 300), picks(0, 300, 260, dtype="i4"), 1),
+        "elements": Case(
+            calls.gather_elements(square, places, 1), np.take_along_axis(square, places, 1)
+        ),
+        "coordinates": Case(calls.gather_nd(rows, pairs), rows[pairs[:, 0], pairs[:, 1]]),
+        "bad rows": Case(calls.gather(rows, wild), FAULT),
+        "bad columns": Case(calls.gather(rows, wild, 1), FAULT),
+        "bad rows into out": Case(calls.gather(rows, wild, out=data("f4", 6, 36)), FAULT),
+        "bad floats": Case(calls.gather(rows, np.array([1, np.nan, 1e30, -np.inf], "f4")), FAULT),
+        "bad rows, wrap": Case(calls.gather(rows, wild, mode="wrap"), rows[wild % 11]),
+        "bad rows, fill": Case(calls.gather(rows, wild, mode="fill"), filled),
+    }
+
+
+def reductions():
+    return {
+        "peeled rows": reduce(data("f4", 7, 333, offset=1), "sum", 1),
+        "short rows": reduce(data("i2", 301, 3), "max", 1, data("i2", 602)[::-2]),
+        "split whole": reduce(data("f4", 40_003), "sum"),
+        "split columns": reduce(data("f4", 2051, 12), "sum", 0),
+        "wide columns": reduce(data("f2", 19, 1031), "mean", 0),
+        "several runs": reduce(data("f4", 5, 3, 67)[::-1], "var", (0, 2)),
+        "ties in rows": reduce(data("f4", 3, 1029), "argmax", 1),
+        "ties in columns": reduce(data("i1", 515, 20), "argmin", 0),
+        "bytes": reduce(data("?", 5, 1001, offset=3), "sum", 1),
+        "complex": reduce(data("c8", 37, 41).T[::2], "sum", 0),
+        "nothing": reduce(data("f4", 5, 0), "prod", 1),
+    }
+
+
+def bags():
+    table, fixed, flat = data("f4", 13, 44), picks(-13, 13, 9, 7), picks(0, 13, 50, dtype="i4")
+    offsets, weights = np.array([0, 0, 3, 41, 50]), data("f4", 50)
+    ragged = [bag.sum(0) for bag in np.split(table[flat] * weights[:, None], offsets[1:])]
+    odd, wild = data("f2", 13, 37, offset=1), np.array([-5, 40, 7, 2**62, -(2**63)])
+    return {
+        "fixed": Case(calls.bag(table, fixed), table[fixed].sum(1)),
+        "odd rows": Case(calls.bag(odd, fixed, reduce="max"), odd[fixed].max(1)),
+        "ragged": Case(calls.bag(table, flat, offsets, weights), np.array(ragged)),
+        "bad indices": Case(calls.bag(table, fixed * 2**40), FAULT),
+        "bad offsets": Case(calls.bag(table, flat, wild, weights), FAULT),
+        "bad offsets, clip": Case(calls.bag(table, flat, wild, mode="clip"), None),
+    }
+
+
+def fused():
+    x, row, turned = data("f4", 35, 67), data("f4", 67, offset=1), data("f4", 67, 35).T
+    p, q = data("f4", 9, 1, 37), data("f4", 1, 11, 37, offset=2)
+    long = data("f4", 2, 9001)
+    return {
+        "broadcast": Case(calls.saxpy(x, row), 2 * x + row),
+        "two outputs": Case(
+            calls.numbered_halves(turned),
+            np.maximum(turned, 0.5) + np.arange(x.size).reshape(x.shape),
+        ),
+        "distances": Case(calls.distances(p, q), abs(p - q).sum(-1)),
+        "norm": Case(calls.norm(long, (1,)), np.linalg.norm(long, axis=1)),
+    }
+
+
+FAMILIES = {
+    make.__name__: functools.cache(make) for make in (copies, gathers, reductions, bags, fused)
+}

@@ -1,0 +1,83 @@
+"""Every kernel in a simulator that sees races, stray accesses and divergent barriers."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+pytest.importorskip("pyopencl")
+
+from gpu_checks import simulate
+from gpu_checks.awkward import FAMILIES
+
+from syclprims._core.sources import kernel_file
+from syclprims._variants import VARIANTS
+
+
+@pytest.fixture
+def complaints(require_program):
+    """What was said of each run, by its name. Oclgrind exits 0 whatever it finds."""
+    require_program("oclgrind", "oclgrind")
+
+    def of(name):
+        checks = ["--data-races", "--num-threads", "1", "--max-errors", "20"]
+        checks += ["--build-options", "-w"]
+        done = subprocess.run(
+            ["oclgrind", *checks, sys.executable, "-Wignore", "-m", simulate.__name__, name],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYOPENCL_NO_CACHE": "1"},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr[-3000:]
+        reports = [report.split("\n", 1) for report in done.stderr.split(simulate.MARK)[1:]]
+        assert reports
+        return "".join(f"{run}\n{text[:1500]}\n" for run, text in reports if text.strip())
+
+    return of
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_oclgrind_and_numpy_find_nothing(family, complaints):
+    found = complaints(family)
+    assert not found, found
+
+
+@pytest.mark.parametrize(
+    ("fault", "report"),
+    [
+        ("race", "data race"),
+        ("divergence", "divergence detected"),
+        ("stray", "Invalid read"),
+        ("mismatch", "Wrong result"),
+    ],
+)
+def test_a_planted_fault_is_found(fault, report, complaints):
+    assert report in complaints(fault)
+
+
+@pytest.fixture(scope="module")
+def every_run():
+    return [run for family in FAMILIES for run in simulate.runs(family)]
+
+
+def test_no_kernel_is_left_out(every_run):
+    assert {run.kernel for run in every_run} == {variant.name for variant in VARIANTS}
+
+
+def test_each_switch_of_a_gpu_kernel_is_run_on_and_off(every_run):
+    programs = {launch.program for run in every_run for launch in run.plan.launches}
+    gpu_kernels = {variant.name for variant in VARIANTS if variant.device != "cpu"}
+    for entry in {program.entry for program in programs if program.entry in gpu_kernels}:
+        sources = [program.source for program in programs if program.entry == entry]
+        for switch in re.findall(
+            r"^#if(?:def | defined\(| )(\w+)", kernel_file(f"{entry}.cl"), re.M
+        ):
+            on = {bool(re.search(f"^#define {switch}(?! 0$)\\b", text, re.M)) for text in sources}
+            assert on == {False, True}, f"{switch} of {entry}"
+
+
+def test_each_gpu_reduction_is_run_split(every_run):
+    split = {run.kernel for run in every_run if run.plan.scratch_bytes}
+    assert split >= {v.name for v in VARIANTS if "reduce" in v.families and v.device != "cpu"}

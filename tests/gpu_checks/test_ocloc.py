@@ -1,0 +1,181 @@
+"""Every GPU and general kernel, compiled for Intel's GPUs through our own SPIR-V."""
+
+import functools
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from gpu_checks import calls
+from gpu_checks.intel import DEVICES, compile_for
+
+from syclprims._core.specs import ArraySpec
+from syclprims._runtime import options
+from syclprims._variants import VARIANTS
+from syclprims.selector import select
+
+M = 1 << 20
+WIDE = (16,)
+
+
+@pytest.fixture(autouse=True)
+def _ocloc(require_program):
+    require_program("ocloc", "intel-opencl-icd")
+
+
+class Case(NamedTuple):
+    """`loads` and `stores` are what the first launch must stream: bytes for each work-item."""
+
+    call: calls.Call
+    loads: tuple[int, ...] = ()
+    stores: tuple[int, ...] = ()
+    general: bool = False
+    double: bool = False
+    large: bool = False
+
+
+def array(dtype, *shape):
+    return ArraySpec.contiguous(np.dtype(dtype), shape)
+
+
+def stepped(dtype, *shape):
+    """A view in which no two axes merge."""
+    strides = array(dtype, *(2 * n + 1 for n in shape)).strides
+    return replace(array(dtype, *shape), strides=strides)
+
+
+TABLE, PICKS = array("f4", 100_000, 128), array("i8", M)
+MATRIX, ODD = array("f4", 4096, 8192), array("f4", 4096, 8191)
+IMAGES, BAGS = array("f4", 64, 128, 56, 56), array("i8", 16384, 32)
+HUGE = array("f4", 1 << 21, 1024)
+
+CASES = {
+    "tile rows": Case(calls.tile(MATRIX, (1, 4)), WIDE, WIDE),
+    "tile bytes": Case(calls.tile(array("u1", 3, 512, 512), (8, 4, 4)), WIDE, WIDE),
+    "broadcast to odd rows": Case(calls.broadcast(array("f4", M, 1), (M, 7)), (), WIDE),
+    "broadcast odd bytes": Case(calls.broadcast(array("u1", M, 1), (M, 7)), (), (8,)),
+    "permute": Case(calls.permute(IMAGES, (0, 2, 3, 1)), (4,), (4,)),
+    "permute complex128": Case(calls.permute(array("c16", 999, 999)), WIDE, WIDE, double=True),
+    "copy of rank 7": Case(calls.permute(stepped("i2", *[3] * 7), tuple(range(7)))),
+    "copy, general": Case(calls.permute(stepped("i8", 9, 9, 9, 9)), general=True),
+    "gather rows": Case(calls.gather(TABLE, PICKS), WIDE, WIDE),
+    "gather elements, wrap": Case(calls.gather(array("f4", M), PICKS, mode="wrap"), WIDE, WIDE),
+    "gather columns": Case(calls.gather(array("f4", 4096, 4096), array("i8", 2048), 1), WIDE, WIDE),
+    "gather float16 by floats": Case(calls.gather(array("f2", M), array("f4", M), mode="fill")),
+    "gather into out": Case(calls.gather(TABLE, array("u8", 99), out=array("f4", 99, 128))),
+    "gather_nd": Case(calls.gather_nd(IMAGES, array("i4", 9999, 2), "clip"), WIDE, WIDE),
+    "sum rows": Case(calls.reduce(MATRIX, "sum", (1,)), WIDE * 4),
+    "sum odd rows": Case(calls.reduce(ODD, "sum", (1,)), WIDE * 4),
+    "sum columns": Case(calls.reduce(MATRIX, "sum", (0,)), WIDE * 4),
+    "sum short rows": Case(calls.reduce(array("f4", M, 3), "sum", (1,))),
+    "sum int64 columns": Case(calls.reduce(array("i8", M, 24), "sum", (0,)), WIDE),
+    "sum int8": Case(calls.reduce(array("i1", 4096, 8192), "sum", (1,)), (4,)),
+    "sum complex64": Case(calls.reduce(array("c8", 4096, 8192), "sum", (1,)), WIDE),
+    "sum float64": Case(calls.reduce(array("f8", 4096, 8192), "sum", (1,)), WIDE, double=True),
+    "mean float16": Case(calls.reduce(array("f2", 16384, 2048), "mean", (1,)), WIDE),
+    "any": Case(calls.reduce(array("?", 64 * M), "any"), WIDE),
+    "max channels": Case(calls.reduce(IMAGES, "max", (1,)), WIDE),
+    "max uint8 columns": Case(calls.reduce(array("u1", 4096, 8192), "max", (0,)), WIDE),
+    "var batches": Case(calls.reduce(IMAGES, "var", (0, 2, 3)), WIDE),
+    "argmax rows": Case(calls.reduce(MATRIX, "argmax", (1,)), WIDE),
+    "argmin columns": Case(calls.reduce(MATRIX, "argmin", (0,)), (8,)),
+    "log_sum_exp": Case(calls.reduce(MATRIX, "log_sum_exp", (1,)), WIDE),
+    "prod, general": Case(calls.reduce(stepped("i4", *[5] * 6), "prod", (0, 2, 4)), general=True),
+    "bags": Case(calls.bag(TABLE, BAGS), WIDE, WIDE),
+    "ragged float16 bags": Case(
+        calls.bag(array("f2", M, 64), PICKS, array("i8", 999), array("f2", M), "mean"), WIDE, WIDE
+    ),
+    "bags, general": Case(calls.bag(TABLE, BAGS, reduce="max", mode="wrap"), general=True),
+    "fused saxpy": Case(calls.saxpy(MATRIX, MATRIX), WIDE * 2, WIDE),
+    "fused outputs": Case(calls.numbered_halves(MATRIX), WIDE, (16, 8)),
+    "fused distances": Case(
+        calls.distances(array("f4", 2048, 1, 32), array("f4", 1, 512, 32)), WIDE * 2
+    ),
+    "fused norm": Case(calls.norm(ODD, (1,)), WIDE * 4),
+    "large tile": Case(calls.tile(HUGE, (1, 2)), WIDE, WIDE, large=True),
+    "large permute": Case(calls.permute(HUGE), (4,), (4,), large=True),
+    "large gather": Case(calls.gather(HUGE, PICKS, mode="wrap"), WIDE, WIDE, large=True),
+    "large gather columns": Case(calls.gather(HUGE, array("i4", 512), 1), WIDE, WIDE, large=True),
+    "large argmax": Case(calls.reduce(HUGE, "argmax"), WIDE, large=True),
+    "large sum columns": Case(calls.reduce(HUGE, "sum", (0,)), WIDE, large=True),
+    "large bags": Case(calls.bag(HUGE, BAGS), WIDE, WIDE, large=True),
+}
+RUNS = [
+    (name, device)
+    for name, case in CASES.items()
+    for device, caps in DEVICES.items()
+    if caps.fp64 or not case.double
+]
+compiled = functools.cache(compile_for)
+
+
+def planned(case, device):
+    caps = DEVICES[device]
+    job, _ = case.call.job_of(caps, *case.call.arrays)
+    plan, explanation = select(job, caps)
+    if not case.general:
+        return plan, explanation
+    general = {variant.name for variant in VARIANTS if variant.device is None}
+    return select(job, caps, next(name for name in explanation.candidates if name in general))
+
+
+@pytest.mark.parametrize(("name", "device"), RUNS)
+def test_the_assembly(name, device):
+    case = CASES[name]
+    plan, explanation = planned(case, device)
+    flags = options.for_intel_gpu(options.LARGE_BUFFERS * case.large, level_zero=True)
+    assert case.large or "#define INDEX_BITS 32" in explanation.source
+    faults = []
+    for program in (launch.program for launch in plan.launches):
+        streams = (case.loads, case.stores) if program.source == explanation.source else ((), ())
+        result = compiled(device, program.source, " ".join(flags))
+        found = result.faults(*streams, double=case.double, large_buffers=case.large)
+        faults += [f"{program.entry}: {fault}" for fault in found]
+    assert not faults, "; ".join(faults)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_no_kernel_is_left_out(device):
+    seen = {planned(CASES[name], on)[1].kernel for name, on in RUNS if on == device}
+    assert seen == {variant.name for variant in VARIANTS if variant.device != "cpu"}
+
+
+def planted(body, attribute=""):
+    return f"""{attribute} kernel void planted(global float4 *to, global const float4 *from, long n)
+        {{ for (long k = get_global_id(0); k < n; k += get_global_size(0)) {{ {body} }} }}"""
+
+
+UNROLLED = '_Pragma("unroll") for (int j = 0; j < 32; j++)'
+PLANTED = {
+    "spills": planted(
+        f"""float4 live[32];
+        {UNROLLED} live[j] = from[k + j];
+        for (int step = 0; step < n; step++) {UNROLLED} live[j] *= live[(j + 1) & 31];
+        {UNROLLED} to[k + j] = live[j];""",
+        "__attribute__((intel_reqd_sub_group_size(32)))",
+    ),
+    "private memory": planted(
+        "float4 list[300]; for (int j = 0; j < n; j++) list[j] = from[k + j]; to[k] = list[k];"
+    ),
+    "narrow loads": planted("to[k] = ((global const float *)from)[k];"),
+    "narrow stores": planted("((global float *)to)[k] = dot(from[k], from[k]);"),
+    "64-bit division": planted("to[k] = from[n / k];"),
+    "double": planted("to[k] = from[k] * (float)(from[k].x * 0.1);"),
+}
+
+
+@pytest.mark.parametrize(
+    ("fault", "device"),
+    [(f, name) for f in PLANTED for name, caps in DEVICES.items() if caps.fp64 or f != "double"],
+)
+def test_a_planted_fault_is_found(fault, device):
+    (found,) = compile_for(device, PLANTED[fault]).faults(WIDE, WIDE)
+    assert fault in found
+
+
+@pytest.mark.parametrize("level_zero", [False, True])
+def test_large_buffers_need_the_option(level_zero):
+    source = planted("to[k] = from[k];")
+    assert compiled("dg2", source).faults(WIDE, WIDE, large_buffers=True) == ["32-bit addresses"]
+    (flag,) = options.for_intel_gpu(options.LARGE_BUFFERS, level_zero=level_zero)
+    assert compiled("dg2", source, flag).faults(WIDE, WIDE, large_buffers=True) == []
