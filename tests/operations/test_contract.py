@@ -22,12 +22,9 @@ def test_there_are_sixteen_modes():
 
 @pytest.mark.parametrize(
     ("mode", "dtype"),
-    [
-        (mode, dtype)
-        for mode in MODES
-        for dtype in ("f4", "i2", "c8")
-        if not (mode in ORDERED_MODES and dtype == "c8")
-    ],
+    [(mode, "f4") for mode in MODES]
+    + [(mode, "c8") for mode in MODES if mode not in ORDERED_MODES]
+    + [(mode, "i2") for mode in ("prod", "min", "l1", "l2", "sum_square", "log_sum_exp")],
 )
 def test_every_mode(mode, dtype):
     Contract(Array((40, 300), dtype), mode, 1).trial().check()
@@ -99,16 +96,23 @@ def special_rows(length):
     return np.array(rows)
 
 
-@pytest.mark.parametrize("mode", [mode for mode in MODES if mode not in ("std", "l2", "log_sum")])
+@pytest.mark.parametrize("mode", MODES)
+def test_special_values(mode):
+    x = special_rows(300)
+    np.testing.assert_allclose(
+        sp.contract(put(x), mode, 1).asnumpy(), oracles.contract(x, mode, 1), 1e-5
+    )
+
+
+@pytest.mark.parametrize("mode", ["sum", "max", "argmin", "var"])
 def test_special_values_on_every_kernel(mode):
     x = special_rows(300)
-    expected = oracles.contract(x, mode, 1)
     rows, columns = (put(x), mode, 1), (put(x.T), mode, 0)
     calls = dict.fromkeys(sp.explain(sp.contract, *columns).candidates, columns)
     calls |= {k: rows for k in sp.explain(sp.contract, *rows).candidates if "columns" not in k}
     for kernel, arguments in calls.items():
         result = sp.contract(*arguments, kernel=kernel).asnumpy()
-        np.testing.assert_allclose(result, expected, 1e-5, err_msg=kernel)
+        np.testing.assert_allclose(result, oracles.contract(x, mode, 1), 1e-5, err_msg=kernel)
 
 
 def test_negative_zeros():

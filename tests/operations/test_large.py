@@ -62,7 +62,11 @@ def test_reductions(large):
     assert_same(sp.argmax(large), np.int64(large.size - 5))
 
 
-def test_a_launch_of_more_elements_than_there_can_be_work_items():
-    result = sp.tile(put(ROW), (HEIGHT, 1), kernel="map_general")
-    for row in (0, HEIGHT // 2, -4, -3, -1):
-        assert_same(result[row], ROW)
+def test_a_launch_of_more_elements_than_there_can_be_work_items(large):
+    rows = large[:-1]  # fresh pages would cost more than the kernel
+    try:
+        sp.broadcast(put(9, "u1"), rows.shape, out=rows, kernel="map_general")
+        assert (sp.min(rows).asnumpy(), sp.max(rows).asnumpy()) == (9, 9)
+        assert_same(large[-1], LAST_ROW)
+    finally:
+        sp.broadcast(put(ROW), rows.shape, out=rows)

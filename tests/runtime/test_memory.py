@@ -79,8 +79,9 @@ def test_a_hundred_thousand_calls_do_not_grow_the_process():
         x, indices = dpnp.asarray([[1.0] * 8] * 8, dtype="f4"), dpnp.asarray([3, 1])
 
         def resident_after(calls):
-            for _ in range(calls // 4):
-                sp.gather(x, indices), sp.tile(x, 2), sp.broadcast(x, (2, 8, 8)), sp.sum(x, 1)
+            for step in range(calls // 4):
+                sp.gather(x, indices, mode="clip" if step % 8 else "raise")
+                sp.tile(x, 2), sp.broadcast(x, (2, 8, 8)), sp.sum(x, 1)
             x.sycl_queue.wait()
             with open("/proc/self/statm") as sizes:
                 return int(sizes.read().split()[1]) * resource.getpagesize()

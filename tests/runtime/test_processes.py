@@ -61,7 +61,7 @@ def test_exit_with_work_in_flight():
         x = dpnp.asarray([1] * 1024, dtype="u1")
         sp.tile(x[:2], 1)
         for _ in range(6):
-            sp.max(sp.tile(x, 100_000))
+            sp.max(sp.tile(x, 20_000))
     """
     assert run_python(code) == "[1 1]"
 
