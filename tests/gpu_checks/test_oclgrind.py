@@ -23,7 +23,6 @@ def complaints(require_program):
 
     def of(name):
         checks = ["--data-races", "--num-threads", "1", "--max-errors", "20"]
-        checks += ["--build-options", "-w"]
         done = subprocess.run(
             ["oclgrind", *checks, sys.executable, "-Wignore", "-m", simulate.__name__, name],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYOPENCL_NO_CACHE": "1"},
@@ -31,7 +30,8 @@ def complaints(require_program):
             text=True,
         )
         assert done.returncode == 0, done.stderr[-3000:]
-        reports = [report.split("\n", 1) for report in done.stderr.split(simulate.MARK)[1:]]
+        log = re.sub(r"\d+ warnings? generated\.", "", done.stderr)  # from the compiler
+        reports = [report.split("\n", 1) for report in log.split(simulate.MARK)[1:]]
         assert reports
         return "".join(f"{run}\n{text[:1500]}\n" for run, text in reports if text.strip())
 
