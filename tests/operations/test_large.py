@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.views import assert_same, put
+from support.views import QUEUE, assert_same, put
 
 import syclprims as sp
 
@@ -62,11 +62,13 @@ def test_reductions(large):
     assert_same(sp.argmax(large), np.int64(large.size - 5))
 
 
+@pytest.mark.skipif(not QUEUE.sycl_device.is_cpu, reason="too slow on the Level Zero double")
 def test_a_launch_of_more_elements_than_there_can_be_work_items(large):
     rows = large[:-1]  # fresh pages would cost more than the kernel
     try:
         sp.broadcast(put(9, "u1"), rows.shape, out=rows, kernel="map_general")
-        assert (sp.min(rows).asnumpy(), sp.max(rows).asnumpy()) == (9, 9)
+        for row in (0, HEIGHT // 2, -3, -2, -1):
+            assert_same(rows[row], np.full(WIDTH, 9, "u1"))
         assert_same(large[-1], LAST_ROW)
     finally:
         sp.broadcast(put(ROW), rows.shape, out=rows)

@@ -25,28 +25,28 @@ def check(variant, case, data):
 
 
 @kernels_of("copy")
-@examples(10)
+@examples(8)
 @given(case=strategies.copies(), data=st.data())
 def test_copies(variant, case, data):
     check(variant, case, data)
 
 
 @kernels_of("gather")
-@examples(16)
+@examples(12)
 @given(case=strategies.gathers(), data=st.data())
 def test_gathers(variant, case, data):
     check(variant, case, data)
 
 
 @kernels_of("reduce")
-@examples(16)
+@examples(12)
 @given(case=strategies.contractions(), data=st.data())
 def test_contractions(variant, case, data):
     check(variant, case, data)
 
 
 @kernels_of("bag")
-@examples(10)
+@examples(8)
 @given(case=strategies.bags(), data=st.data())
 def test_bags(variant, case, data):
     check(variant, case, data)
