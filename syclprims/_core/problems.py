@@ -190,6 +190,11 @@ class ReduceProblem(Problem):
         return loops.count(self.kept) == 0
 
     @property
+    def folds_bytes(self) -> bool:
+        """Whether lib/bytes.cl can take the input four elements at a time."""
+        return "MAP_BYTES" in self.settings
+
+    @property
     def reduces_innermost(self) -> bool:
         """Whether the inputs' finest axis is a reduced one."""
         inputs = self.having(Role.INPUT)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn, ParamSpec
@@ -54,6 +55,16 @@ class Call(NamedTuple):
 
 _executables: BoundedCache[Hashable, Executable] = BoundedCache(1024)
 forget_plans = _executables.clear
+# A forked child must plan anew to be refused, and must not free what its parent built.
+_inherited: list[Executable] = []
+
+
+def _disown_plans() -> None:
+    _inherited.extend(_executables.values())
+    dict.clear(_executables)  # without the lock, which a thread of the parent may have held
+
+
+os.register_at_fork(after_in_child=_disown_plans)
 
 
 def operation(describe: Callable[P, Call]) -> Callable[P, dpnp.ndarray]:
@@ -74,38 +85,43 @@ def operation(describe: Callable[P, Call]) -> Callable[P, dpnp.ndarray]:
 
 def run(call: Call) -> list[Any]:
     """Returns each output: the user's own object, or a new dpnp array."""
-    arrays = arrays_of(call, copy_overlaps=True)
-    signature: list[Hashable] = [call.job_of, call.options, call.kernel]
+    job_of, inputs, outs, options, kernel, scalars, raise_fault, _ = call
+    if kernel is not None:
+        _require_name(kernel)
+    one_new_output = len(outs) == 1 and outs[0] is None  # the usual call, kept short
+    arrays = [*inputs, None] if one_new_output else arrays_of(call, copy_overlaps=True)
+    key: tuple[Hashable, ...] = (job_of, options, kernel)
     for array in arrays:
         if array is None:
-            signature.append(None)
+            key += (None,)
         else:
-            address = address_of(array) | MAX_ALIGNMENT
-            queue = array.sycl_queue
-            signature += (
-                queue,
+            address, memory = address_of(array) | MAX_ALIGNMENT, array.usm_data
+            key += (
+                array.sycl_queue,
                 array.dtype,
                 array.shape,
                 array.strides,
-                array.usm_type,
                 address & -address,
-                array.usm_data.nbytes >= LARGE_BUFFER_BYTES,
+                type(memory),
+                memory.nbytes >= LARGE_BUFFER_BYTES,
             )
-    stream_of(queue)  # refuses a forked child
-    key = tuple(signature)
     executable = _executables.get(key) or _executables.put(key, prepare(call, arrays)[0])
     try:
-        executable.run(arrays, call.scalars)
+        executable.run(arrays, scalars)
     except FaultError:
         pass
     else:
-        results = arrays[len(call.inputs) :]
-        return [
-            as_dpnp(new) if out is None else out
-            for out, new in zip(call.outs, results, strict=True)
-        ]
-    assert call.raise_fault is not None
-    call.raise_fault()
+        if one_new_output:
+            return [as_dpnp(arrays[-1])]
+        results = zip(outs, arrays[len(inputs) :], strict=True)
+        return [as_dpnp(new) if out is None else out for out, new in results]
+    assert raise_fault is not None
+    raise_fault()
+
+
+def _require_name(kernel: object) -> None:
+    if not isinstance(kernel, str | None):
+        raise TypeError(f"kernel is {kernel!r}; it must be a kernel's name, as explain lists")
 
 
 def arrays_of(call: Call, copy_overlaps: bool) -> list[UsmArray | None]:
@@ -152,8 +168,7 @@ def _plan(
     def tuned(key: Key, problem: AnyProblem) -> Choice | None:
         return winners.current().find(facts_of(stream.queue.sycl_device), problem)
 
-    if not isinstance(call.kernel, str | None):
-        raise TypeError(f"kernel is {call.kernel!r}; it must be a kernel's name, as explain lists")
+    _require_name(call.kernel)
     return select(job_of(call, arrays, caps), caps, choice or call.kernel, tuned)
 
 

@@ -1,12 +1,13 @@
 """Runs plans: builds their kernels once, then allocates, fills in pointers and submits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import dpctl
 from dpnp.tensor import usm_ndarray
 
-from syclprims._core.plan import Plan
+from syclprims._core.plan import FAULT_SLOT, Plan
 from syclprims._runtime.arrays import UsmArray
 from syclprims._runtime.memory import Memory, allocate
 from syclprims._runtime.private import address_of
@@ -18,6 +19,10 @@ class FaultError(Exception):
     """A kernel met a bad index or offset."""
 
 
+def _picker(slots: tuple[int, ...]) -> Callable[[list[Any]], Sequence[Any]]:
+    return itemgetter(*slots) if len(slots) > 1 else lambda memories: [memories[slots[0]]]
+
+
 class Executable:
     """A plan made ready for one queue.
 
@@ -27,7 +32,13 @@ class Executable:
     def __init__(
         self, stream: Stream, plan: Plan, arrays: Sequence[UsmArray | None], usm_type: str
     ) -> None:
-        self._stream, self._plan, self._usm_type = stream, plan, usm_type
+        self._stream, self._usm_type = stream, usm_type
+        self._checked = plan.launches[plan.checked - 1] if plan.checked else None
+        self._given = [slot for slot, array in enumerate(arrays) if array is not None]
+        self._scratch = list(enumerate(plan.scratch_bytes, len(arrays)))
+        if not plan.checked and any(FAULT_SLOT in launch.slots for launch in plan.launches):
+            self._scratch.append((FAULT_SLOT, 4))  # there is no index, so nothing can set it
+        self._no_memories = [None] * (len(arrays) + len(plan.scratch_bytes) + 1)
         self._fresh = [
             (slot, spec.shape, spec.dtype.char, spec.nbytes)
             for slot, spec in enumerate(plan.outputs, len(arrays) - len(plan.outputs))
@@ -35,11 +46,12 @@ class Executable:
         ]
         sizes = [array.usm_data.nbytes for array in arrays if array is not None]
         large = max(*sizes, *(fresh[-1] for fresh in self._fresh), 0) >= LARGE_BUFFER_BYTES
-        no_offsets = [0] * (len(arrays) + len(plan.scratch_bytes) + 1)
+        no_offsets = [0] * len(self._no_memories)
         self._steps = [
             (
                 launch,
                 build_kernel(stream.queue, launch.program, large_buffers=large),
+                _picker(launch.slots),
                 dpctl.RawKernelArg(launch.parameters(no_offsets, b"")),
                 list(launch.gws[::-1]),
                 list(launch.lws[::-1]),
@@ -56,37 +68,34 @@ class Executable:
 
     def run(self, arrays: list[Any], scalars: bytes) -> None:
         """Launches the plan, and puts the new outputs in `arrays`."""
-        stream, plan = self._stream, self._plan
-        memories: list[Any] = []
-        offsets = []
-        for array in arrays:
-            memory = None if array is None else array.usm_data
-            memories.append(memory)
-            offsets.append(0 if array is None else address_of(array) - address_of(memory))
+        stream, checked = self._stream, self._checked
+        memories: list[Any] = self._no_memories.copy()
+        varies = bool(scalars)
+        for slot in self._given:
+            array = arrays[slot]
+            memories[slot] = memory = array.usm_data
+            varies = varies or address_of(array) != address_of(memory)
+        if varies:
+            offsets = [0] * len(memories)
+            for slot in self._given:
+                offsets[slot] = address_of(arrays[slot]) - address_of(memories[slot])
         for slot, shape, dtype, nbytes in self._fresh:
             memories[slot] = memory = allocate(stream, nbytes, self._usm_type)
-            arrays[slot] = usm_ndarray(shape, dtype, buffer=memory)
-        for nbytes in plan.scratch_bytes:
-            memories.append(allocate(stream, nbytes))
-            offsets.append(0)
-        if plan.checked:
-            flag = self._take_flag()
-            memories.append(flag[0])
-            offsets.append(0)
+            arrays[slot] = usm_ndarray(shape, dtype, None, memory)
+        for slot, nbytes in self._scratch:
+            memories[slot] = allocate(stream, nbytes)
+        if checked:
+            memories[FAULT_SLOT], fault = flag = self._take_flag()
 
-        varies = scalars or any(offsets)
-        for number, (launch, kernel, parameters, gws, lws) in enumerate(self._steps, 1):
-            arguments = [memories[slot] for slot in launch.slots]
+        for launch, kernel, pointers, parameters, gws, lws in self._steps:
             if varies:
                 parameters = dpctl.RawKernelArg(launch.parameters(offsets, scalars))
-            arguments.append(parameters)
-            event = stream.submit(kernel, arguments, gws, lws)
-            if number == plan.checked:
+            event = stream.submit(kernel, [*pointers(memories), parameters], gws, lws)
+            if launch is checked:
                 event.wait()
-                if flag[1][0]:
+                if fault[0]:
                     raise FaultError
-        if plan.checked:
-            self._clear_flags.append(flag)
+                self._clear_flags.append(flag)
 
     def _take_flag(self) -> tuple[Memory, memoryview]:
         try:

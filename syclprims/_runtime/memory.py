@@ -24,6 +24,7 @@ _MEMORY_CLASSES = {
     "host": dpctl.memory.MemoryUSMHost,
 }
 _ALIGNMENT = 64
+_SMALL_BYTES = 16 << 10
 _LARGE_BYTES = 1 << 20
 
 _madvise = ctypes.CDLL(None).madvise
@@ -36,8 +37,13 @@ def allocate(stream: Stream, nbytes: int, usm_type: str = "device") -> Memory:
     On a CPU, page faults cost more than kernels, so a large block is recycled or gets huge pages.
     """
     kind = _MEMORY_CLASSES[usm_type]
+    if nbytes <= _SMALL_BYTES:
+        size = _ALIGNMENT << ((nbytes - 1) // _ALIGNMENT).bit_length()
+        ring = stream.rings[kind, size]
+        memory = ring.take()
+        return ring.adopt(_new_block(stream, kind, size)) if memory is None else memory
     if nbytes < _LARGE_BYTES:
-        return _new_block(stream, kind, nbytes or 1)
+        return _new_block(stream, kind, nbytes)
     if nbytes > stream.memory_bytes:
         raise MemoryError(f"cannot allocate {nbytes} bytes: the device has {stream.memory_bytes}")
     stream.make_room(nbytes)
@@ -72,10 +78,14 @@ def empty(stream: Stream, shape: Shape, dtype: DType, usm_type: str = "device") 
 
 
 def upload(stream: Stream, values: NDArray[Any], usm_type: str = "device") -> UsmArray:
-    """A device copy of a host array. It waits for the copy alone, not for queued work."""
+    """A copy of a host array that kernels can read, made without waiting for queued work."""
     values = np.asarray(values, values.dtype.newbyteorder("="), order="C")
+    data = values.reshape(-1).view(np.uint8)
+    if not stream.caps.is_gpu:  # a CPU's own copy would queue behind its kernels
+        usm_type = "host"
     array = empty(stream, values.shape, values.dtype, usm_type)
-    if values.size:
-        # dpctl takes only a writable buffer.
-        array.usm_data.copy_from_host(np.require(values.reshape(-1).view(np.uint8), None, "W"))
+    if usm_type == "host":
+        np.frombuffer(array.usm_data, np.uint8)[: data.size] = data
+    elif data.size:
+        array.usm_data.copy_from_host(np.require(data, None, "W"))  # dpctl wants it writable
     return array

@@ -4,7 +4,7 @@ import atexit
 import os
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from typing import Any, TypeAlias
 
 import dpctl
@@ -13,7 +13,9 @@ from dpctl.utils import SequentialOrderManager
 from syclprims._errors import DeviceError
 from syclprims._runtime.background import start_in_background
 from syclprims._runtime.devices import Queue, caps_of
+from syclprims._runtime.private import events_of
 from syclprims._runtime.recycling import Recycler
+from syclprims._runtime.small_blocks import Ring
 
 Event: TypeAlias = dpctl.SyclEvent
 
@@ -33,6 +35,7 @@ class Stream:
         self.caps = caps_of(queue.sycl_device)
         self.memory_bytes: int = queue.sycl_device.global_mem_size
         self.recycler = Recycler()
+        self.rings: defaultdict[tuple[type, int], Ring] = defaultdict(Ring)
         self._in_flight: deque[tuple[Event, object]] = deque()
         self._run_ahead_bytes = 0
         self._reaping = False
@@ -48,19 +51,20 @@ class Stream:
         `arguments` is kept until the kernel ends, and the caller must not change it.
         """
         in_flight = self._in_flight
-        order = SequentialOrderManager[self.queue]
+        order = events_of(SequentialOrderManager[self.queue])
         with self._lock:
             if len(in_flight) >= MAX_IN_FLIGHT:
                 self._retire(MAX_IN_FLIGHT // 2)
+            earlier = order.get_submitted_events()
             try:
-                event = self.queue.submit_async(kernel, arguments, gws, lws, order.submitted_events)
+                event = self.queue.submit_async(kernel, arguments, gws, lws, earlier)
             except dpctl.SyclKernelSubmitError as error:
                 raise DeviceError(
                     f"{self.queue.sycl_device.name} refused to launch {kernel.get_function_name()} "
                     f"with gws={gws[::-1]} and lws={lws and lws[::-1]}"
                 ) from error
             in_flight.append((event, (kernel, arguments)))
-            order.add_event_pair(event, event)
+            order.add_to_submitted_events(event)
             if not self._reaping:
                 self._reaping = True
                 start_in_background(self._reap)
@@ -94,8 +98,7 @@ class Stream:
     def _retire(self, count: int) -> None:
         if count:
             self._in_flight[count - 1][0].wait()  # it waited for all before it
-            finished = [self._in_flight.popleft() for _ in range(count)]
-            finished.clear()
+            [self._in_flight.popleft() for _ in range(count)]  # dropped once the deque is in order
 
     def _drop_finished(self) -> int:
         """Returns how many launches are left."""

@@ -47,8 +47,11 @@ def pack_classes(
     ]
 
 
-def widest_pack(problem: Problem, operand: int) -> int:
-    """As many elements as make a word of `operand`, if no other's pack then exceeds two words."""
-    sizes = [operand.element.size for operand in problem.operands]
-    most = min(PACK_BYTES // max(sizes[operand], 1), MAX_ALIGNMENT // max(sizes))
+def widest_pack(problem: Problem, operand: int, packed: Sequence[Role] = tuple(Role)) -> int:
+    """As many elements as make a word of `operand`, if no other pack then exceeds two words."""
+    sizes = [other.element.size for other in problem.operands if other.role in packed]
+    most = min(
+        PACK_BYTES // max(problem.operands[operand].element.size, 1),
+        MAX_ALIGNMENT // max(1, *sizes),
+    )
     return loops.floor_power_of_two(most)

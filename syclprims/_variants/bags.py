@@ -5,7 +5,7 @@ from syclprims._core.loops import Nest, ceil_div
 from syclprims._core.problems import BagProblem, Role
 from syclprims._core.specs import DeviceCaps
 from syclprims._variants import access, cpu
-from syclprims._variants.launching import GPU_RANKS, Field, group_size, launch
+from syclprims._variants.launching import RANKS, Field, group_size, launch
 from syclprims._variants.variant import GENERAL, Knobs, Pass, Variant
 
 _TABLE = 1
@@ -15,7 +15,7 @@ _MOST_VECTORS = 8
 
 
 def _nest(problem: BagProblem) -> Nest:
-    return loops.padded(problem.nest, GPU_RANKS, len(problem.operands))
+    return loops.padded(problem.nest, RANKS, len(problem.operands))
 
 
 def _pooling(problem: BagProblem) -> list[Field]:
@@ -62,9 +62,10 @@ def _plan_packs(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, slot: int) 
 
 def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
     row, *_, bags = problem.nest
-    lanes, entries = cpu.lane_count(caps, problem.reducer.size), problem.entries
+    entries, fitting = problem.entries, loops.floor_power_of_two(row.extent)
+    lanes = min(cpu.lane_count(caps, problem.reducer.size), fitting)
     registers = max(1, lanes * problem.reducer.size // caps.vector_bytes)
-    vectors = min(max(1, _MOST_VECTORS // registers), loops.floor_power_of_two(row.extent // lanes))
+    vectors = min(max(1, _MOST_VECTORS // registers), fitting // lanes)
     runs = loops.count(problem.nest[1:])
     piece, groups = cpu.pieces(runs, cpu.piece_count(problem, caps))
     flat = all(

@@ -11,8 +11,8 @@ from syclprims._core.plan import MAX_WORK_ITEMS, Launch, Program
 from syclprims._core.problems import BagProblem, Operand, Problem, ReduceProblem, Role
 from syclprims._core.specs import DeviceCaps
 
-GPU_RANKS = (1, 2, 3, 4, 6, 8, 12, 16)
-"""A GPU divides once for each axis of each pack, so low ranks are not padded."""
+RANKS = (1, 2, 4, 8, 16)
+"""A GPU divides once for each axis of each pack, so a nest is padded to under twice its rank."""
 MAX_PARAMETER_BYTES = 2048
 """For all of a kernel's arguments, on Intel's GPUs."""
 
@@ -84,7 +84,8 @@ def launch(
     reducer = problem.reducer.code if isinstance(problem, ReduceProblem | BagProblem) else ""
     hooks = problem.hooks + (f"\n{problem.finish}" if isinstance(problem, ReduceProblem) else "")
     most = MAX_WORK_ITEMS // 2 // group
-    groups_in: tuple[int, ...] = (min(groups, most),) if isinstance(groups, int) else groups
+    across, down = (min(groups, most), 1) if isinstance(groups, int) else groups
+    dimensions = 1 if down == 1 else 2
     result = Launch(
         _program(
             kernel, sources.defines(settings) + problem.settings, reducer, hooks, problem.user_code
@@ -92,8 +93,8 @@ def launch(
         slots=tuple(array.slot for array in arrays),
         shifts=tuple(array.shift for array in arrays),
         sizes=problem.constants + _packed_lookups(problem) + _packed_fields(fields, bits),
-        gws=(groups_in[0] * group, *groups_in[1:]),
-        lws=(group, 1)[: len(groups_in)],
+        gws=(across * group, down)[:dimensions],
+        lws=(group, 1)[:dimensions],
     )
     size = 16 * len(arrays) + dtypes.SCALAR_BYTES * problem.scalars + len(result.sizes)
     if size > MAX_PARAMETER_BYTES:

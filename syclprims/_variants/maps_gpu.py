@@ -5,7 +5,7 @@ from syclprims._core.loops import Axis, Nest, ceil_div
 from syclprims._core.problems import MapProblem, Role
 from syclprims._core.specs import DeviceCaps
 from syclprims._variants import access, tiling, words
-from syclprims._variants.launching import GPU_RANKS, Divisor, Field, group_size, launch
+from syclprims._variants.launching import RANKS, Divisor, Field, group_size, launch
 from syclprims._variants.variant import BEST, GENERAL, UNSUITED, Knobs, Pass, Variant
 
 _MAPS = (*words.MOVES, "map")
@@ -20,7 +20,7 @@ _LEAST_TILE_SIDE = 16
 
 
 def _plan_general(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
-    nest = loops.padded(problem.nest, GPU_RANKS, len(problem.operands))
+    nest = loops.padded(problem.nest, RANKS, len(problem.operands))
     count, group = loops.count(nest), group_size(caps, 256)
     return Pass(
         launch(
@@ -67,8 +67,9 @@ def _swept_axis(problem: MapProblem, width: int) -> int | None:
 
 def _plan_packs(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
     factor, size = words.word_factor(problem), problem.operands[0].element.size
-    # Other widths would only add programs: packs of 4-byte elements are as fast.
-    if size < 4 or size * factor == access.PACK_BYTES or factor == problem.nest[0].extent:
+    # Otherwise a wider word would only add programs, as packs are as fast.
+    saves_lookups = size < 4 and bool(problem.lookups)
+    if saves_lookups or size * factor == access.PACK_BYTES or factor == problem.nest[0].extent:
         problem = words.in_words(problem, factor)
     nest, width = problem.nest, _pack_width(problem, problem.nest)
     swept = _swept_axis(problem, width) if knobs["steps"] > 1 else None
@@ -84,7 +85,7 @@ def _plan_packs(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) 
         blocks = ceil_div(axis.extent, max(1, min(knobs["steps"], filling)))
         items, sweep_fields = packs * blocks, [axis, Divisor(packs), ceil_div(axis.extent, blocks)]
 
-    axes = loops.padded(nest, GPU_RANKS, len(problem.operands))
+    axes = loops.padded(nest, RANKS, len(problem.operands))
     group = group_size(caps, knobs["group"])
     return Pass(
         launch(

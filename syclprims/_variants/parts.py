@@ -9,10 +9,9 @@ from syclprims._core.loops import Axis, Nest
 from syclprims._core.plan import Launch
 from syclprims._core.problems import Operand, ReduceProblem, Role
 from syclprims._core.specs import DeviceCaps
-from syclprims._variants.launching import Field
+from syclprims._variants.launching import RANKS, Field
 from syclprims._variants.variant import Pass
 
-_RANKS = (1, 2, 4, 8, 16)
 # Scratch may take the larger of these two.
 _SCRATCH_BYTES = 512 << 10
 _INPUT_BYTES_PER_SCRATCH_BYTE = 32
@@ -33,7 +32,7 @@ class Parts:
     second: ReduceProblem | None = None
 
     def _padded(self, nest: Nest) -> Nest:
-        return loops.padded(nest, _RANKS, len(self.first.operands))
+        return loops.padded(nest, RANKS, len(self.first.operands))
 
     @property
     def fields(self) -> list[Field]:

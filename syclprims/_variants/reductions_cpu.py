@@ -100,12 +100,13 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
 
 def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
     columns, runs = problem.kept[0].extent, loops.count(problem.kept[1:])
+    steps = loops.count(problem.reduced)
     most = loops.floor_power_of_two(_STRIP_BYTES // (2 * problem.reducer.size))
     width, in_run = cpu.pieces(columns, ceil_div(columns, most), _lanes(problem, caps))
     cuts = parts.cut(
         problem,
         slot,
-        steps=loops.count(problem.reduced),
+        steps=steps,
         wanted=cpu.piece_count(problem, caps) // (runs * in_run),
         multiple=8 * knobs["unroll"],
         by_output=False,
@@ -117,7 +118,7 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: 
         width=width,
         most_groups=_MOST_COLUMN_GROUPS,
         along=cuts.first.kept[0],
-        defines={"UNROLL": knobs["unroll"], "STRIP": most},
+        defines={"UNROLL": knobs["unroll"], "STRIP": most, "SHORT": steps <= knobs["unroll"]},
     )
 
 
@@ -131,7 +132,7 @@ def _rows_objection(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
 
 
 def _rank_rows(problem: ReduceProblem, caps: DeviceCaps) -> int:
-    if problem.reduced[0].extent < 2 * _lanes(problem, caps) and loops.count(problem.kept) > 1:
+    if problem.reduced[0].extent <= _lanes(problem, caps) and loops.count(problem.kept) > 1:
         return UNSUITED
     return BEST if problem.reduces_innermost else SUITED
 

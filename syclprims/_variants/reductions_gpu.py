@@ -2,7 +2,7 @@
 
 from syclprims._core import loops
 from syclprims._core.loops import ceil_div, floor_power_of_two
-from syclprims._core.problems import ReduceProblem
+from syclprims._core.problems import ReduceProblem, Role
 from syclprims._core.specs import DeviceCaps
 from syclprims._variants import access, cpu, parts
 from syclprims._variants.launching import Divisor, group_size, launch
@@ -57,13 +57,17 @@ def _plan_general(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: 
 def _unroll(problem: ReduceProblem, width: int) -> int:
     """Enough loads in flight to cover memory's latency, and few enough to stay in registers."""
     pack_bytes = width * problem.operands[problem.lead].element.size
-    return _PACKS_IN_FLIGHT * (2 if pack_bytes <= 4 else 1)
+    if pack_bytes <= 4 and width * problem.reducer.size <= 16:
+        return 2 * _PACKS_IN_FLIGHT
+    return _PACKS_IN_FLIGHT // (2 if width > 8 and not problem.folds_bytes else 1)
 
 
 def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
     lead, (run, *outer) = problem.lead, problem.reduced
     others = (*outer, *problem.kept)
-    width = access.widest_pack(problem, lead) if run.strides[lead] == 1 else 1
+    width = access.widest_pack(problem, lead, [Role.INPUT]) if run.strides[lead] == 1 else 1
+    if not problem.folds_bytes:  # each lane of a pack is lifted into a register of its own
+        width = min(width, floor_power_of_two(4 * _MOST_ACCUMULATOR_BYTES // problem.reducer.size))
     peels = width > 1 and not access.is_packed(problem, lead, width, (run,), others)
     if run.extent < (8 * width if peels else width):  # the edges would be most of each run
         width, peels = 1, False

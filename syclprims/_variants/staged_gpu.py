@@ -4,7 +4,7 @@ from syclprims._core import dtypes, loops
 from syclprims._core.problems import MapProblem
 from syclprims._core.specs import DeviceCaps
 from syclprims._variants import access
-from syclprims._variants.launching import GPU_RANKS, group_size, launch
+from syclprims._variants.launching import RANKS, group_size, launch
 from syclprims._variants.variant import BEST, UNSUITED, Knobs, Pass, Variant
 from syclprims._variants.words import SOURCE, TARGET
 
@@ -36,7 +36,7 @@ def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
 
 
 def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
-    nest = loops.padded(problem.nest, GPU_RANKS, len(problem.operands))
+    nest = loops.padded(problem.nest, RANKS, len(problem.operands))
     run, outer, source = nest[0], nest[1:], problem.operands[SOURCE]
     size, extent = source.element.size, problem.lookups[0].extent
     width = access.widest_pack(problem, TARGET)

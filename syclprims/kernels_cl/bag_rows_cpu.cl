@@ -1,7 +1,7 @@
 // Embedding bags on a CPU. A group's work-items are the lanes of one SIMD register, and pool a range
 // of bags, a strip of columns at a time in registers, while later rows are prefetched.
 //
-// VECTORS  registers across a strip
+// VECTORS  registers across a strip, which is no wider than a row
 // AHEAD    how many entries ahead to prefetch
 // UNROLL   entries in a block
 
@@ -15,18 +15,17 @@ typedef struct {
     index_t flat;        // whether one bag's entries run on into the next bag's
 } params_t;
 
+#define STRIP (VECTORS * GROUP)
 #define EACH_VECTOR(k) UNROLLED for (int k = 0; k < VECTORS; k++)
 
-INLINE void prefetch_strip(global const table_t *start, index_t columns, bool ragged)
+INLINE void prefetch_strip(global const table_t *start)
 {
-    UNROLLED for (int column = 0; column < VECTORS * GROUP; column += CACHE_LINE / sizeof(table_t))
-        if (!ragged || column < columns) prefetch_line(start + column);
-    prefetch_line(start + (ragged ? columns : VECTORS * GROUP) - 1);
+    UNROLLED for (int column = 0; column < STRIP; column += CACHE_LINE / sizeof(table_t))
+        prefetch_line(start + column);
+    prefetch_line(start + STRIP - 1);
 }
 
-// Pools `columns` columns from `at`: a whole strip, or fewer if it is `ragged`.
-INLINE void pool_strip(context_t c, const pooling_t *p, position_t at, bag_t bag,
-                       index_t last_entry, index_t columns, bool ragged)
+INLINE void pool_strip(context_t c, const pooling_t *p, position_t at, bag_t bag, index_t last_entry)
 {
     const index_t lane = get_local_id(0);
     total_t totals[VECTORS];
@@ -38,18 +37,18 @@ INLINE void pool_strip(context_t c, const pooling_t *p, position_t at, bag_t bag
         ROLLED for (index_t entry = first; entry < min(first + UNROLL, bag.end); entry++) {
             global const table_t *strip = c.table + at.of[AT_table];
             const position_t later = moved(at, p->entry_stride, min(entry + AHEAD, last_entry));
-            prefetch_strip(strip + likely_offset(c, load(c, later)), columns, ragged);
+            prefetch_strip(strip + likely_offset(c, load(c, later)));
 
             const inputs_t in = load(c, moved(at, p->entry_stride, entry));
             const entry_t row = look_up(c, in);
-            EACH_VECTOR(k) if (!ragged || k * GROUP + lane < columns) {
+            EACH_VECTOR(k) {
                 const table_t value = row.found ? strip[row.offset + k * GROUP + lane] : 0;
                 block[k] = merge(block[k], map(value, in));
             }
         }
         EACH_VECTOR(k) totals[k] = add_block(totals[k], block[k]);
     }
-    EACH_VECTOR(k) if (!ragged || k * GROUP + lane < columns)
+    EACH_VECTOR(k)
         store(c, moved(at, known_stride(p->axes[0]), k * GROUP + lane), finish_bag(totals[k].value, bag));
 }
 
@@ -57,7 +56,7 @@ KERNEL bag_rows_cpu(POINTERS const params_t p)
 {
     BIND(c, p);
     const pooling_t *pooling = &p.pooling;
-    const index_t columns = pooling->axes[0].extent.value, strip = VECTORS * GROUP;
+    const index_t columns = pooling->axes[0].extent.value;
     const index_t first = get_group_id(0) * p.piece, end = min(first + p.piece, p.runs);
 
     for (index_t run = first; run < end; run++) {
@@ -65,12 +64,10 @@ KERNEL bag_rows_cpu(POINTERS const params_t p)
         const bag_t bag = bag_at(c, pooling, row);
         const index_t bags_in_reach = p.flat ? pooling->bags - row.of[AT_bag] : 1;
         const index_t last_entry = bags_in_reach * pooling->entries - 1;
-        for (index_t column = 0; column < columns; column += strip) {
-            const position_t at = moved(row, known_stride(pooling->axes[0]), column);
-            if (column + strip <= columns)
-                pool_strip(c, pooling, at, bag, last_entry, strip, false);
-            else
-                pool_strip(c, pooling, at, bag, last_entry, columns - column, true);
+        // The last strip steps back to overlap its neighbour, which is cheaper than masks.
+        for (index_t column = 0; column < columns; column += STRIP) {
+            const position_t at = moved(row, known_stride(pooling->axes[0]), min(column, columns - STRIP));
+            pool_strip(c, pooling, at, bag, last_entry);
         }
     }
 }

@@ -2,6 +2,7 @@
 // strip of columns, whose totals stay in cache.
 //
 // STRIP  the most columns in a strip
+// SHORT  whether the rows are so few that a column is folded whole, with no total
 
 #include "lib/strips.cl"
 #include "lib/planes.cl"
@@ -25,6 +26,14 @@ INLINE void add_rows(context_t c, local PLANE_T *totals, const position_t *rows,
     write_total(totals, STRIP, column, add_block(total, fold_pairwise(block, UNROLL)));
 }
 
+INLINE void reduce_column(context_t c, const reduction_t *r, position_t top)
+{
+    acc_t acc = element(c, top);
+    ROLLED for (index_t step = 1; step < r->steps; step++)
+        acc = merge(acc, element(c, locate(top, r->reduced, REDUCED, step)));
+    store(c, top, finish(c, acc));
+}
+
 KERNEL reduce_columns_cpu(POINTERS const params_t p)
 {
     BIND(c, p);
@@ -35,6 +44,10 @@ KERNEL reduce_columns_cpu(POINTERS const params_t p)
     FOR_EACH_GROUP(index, p.strips.count) {
         const strip_t strip = find_strip(&p.r, p.strips, stride, index);
         const index_t width = strip.outputs;
+        if (SHORT) {
+            ACROSS_LANES(x, 0, width, reduce_column(c, &p.r, moved(strip.at, stride, x)));
+            continue;
+        }
         ACROSS_LANES(x, 0, width, write_total(totals, STRIP, x, no_total()));
         for (index_t step = part * p.r.part_steps; step < end; step += UNROLL) {
             position_t rows[UNROLL];
