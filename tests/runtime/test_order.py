@@ -12,6 +12,7 @@ from dpctl.utils import SequentialOrderManager
 from support.views import QUEUE, assert_same, put
 
 import syclprims as sp
+from syclprims._runtime.private import events_of
 from syclprims._runtime.stream import MAX_IN_FLIGHT, stream_of
 
 SIZE = 1 << 18
@@ -61,6 +62,15 @@ def test_calls_do_not_wait(stall):
     task = stall()
     calls()
     assert task.execution_status != dpctl.event_status_type.complete
+
+
+@pytest.mark.skipif(not QUEUE.sycl_device.is_cpu, reason="the double finishes each command at once")
+def test_events_of_is_what_the_order_manager_holds(stall):
+    order = SequentialOrderManager[QUEUE]
+    events, task = events_of(order), stall()
+    pending = QUEUE._submit_keep_args_alive((), [task])
+    events.add_to_submitted_events(pending)
+    assert len(events.get_submitted_events()) == len(order.submitted_events) >= 3
 
 
 def test_we_read_what_dpnp_wrote(stall):

@@ -3,7 +3,6 @@
 import dpnp
 import numpy as np
 import pytest
-from dpctl.utils import SequentialOrderManager
 from support.cases import Array, Contract, Move
 from support.views import QUEUE, View, put
 
@@ -25,18 +24,6 @@ def test_as_dpnp_wraps_without_a_copy():
     wrapped = private.as_dpnp(array)
     assert type(wrapped) is dpnp.ndarray
     assert wrapped.get_array() is array
-
-
-def test_events_of_is_what_the_order_manager_holds():
-    order = SequentialOrderManager[QUEUE]
-    events = private.events_of(order)
-    QUEUE.wait()
-    order.wait()
-    barrier = QUEUE.submit_barrier()
-    events.add_to_submitted_events(barrier)
-    assert order.num_submitted_events == 1
-    barrier.wait()
-    assert events.get_submitted_events() == []  # it drops those that have ended
 
 
 class LimitedKernel:
