@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 OURS = "syclprims"
@@ -38,7 +38,7 @@ class Report:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Report":
-        return cls(**data | {"rows": [Row(**row) for row in data["rows"]]})
+        return replace(cls(**data), rows=[Row(**row) for row in data["rows"]])
 
     @property
     def libraries(self) -> list[str]:

@@ -124,9 +124,11 @@ class MapProblem(Problem):
     """One step of `nest` for each output element. Operand 0 sets the order of the walk.
 
     In a copy or a gather, operand 0 is the target and operand 1 the source.
+    `plain_arithmetic` says that the hook has no call and no loop.
     """
 
     nest: Nest
+    plain_arithmetic: bool = False
 
     @classmethod
     def over(cls, axes: Iterable[Axis], operands: Sequence[Operand], **fields: Any) -> "MapProblem":

@@ -90,7 +90,7 @@ def run(call: Call) -> list[Any]:
         _require_name(kernel)
     one_new_output = len(outs) == 1 and outs[0] is None  # the usual call, kept short
     arrays = [*inputs, None] if one_new_output else arrays_of(call, copy_overlaps=True)
-    key: tuple[Hashable, ...] = (job_of, options, kernel)
+    key: tuple[Any, ...] = (job_of, options, kernel)
     for array in arrays:
         if array is None:
             key += (None,)

@@ -1,6 +1,7 @@
 """An ElementwiseKernel as a map."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from syclprims._problems.fused_code import UserCode, Value, loaded, stored_resul
 
 # With only raw arrays it is the one operand, and the kernels size their work by its element.
 _COUNTER = Operand("counter", Role.COUNTER, element=Element("index_t", 4))
+# Also matches `if (` and `for (`.
+_CALL_OR_INDEX = re.compile(r"\w\s*[(\[]")
 
 
 class Elementwise(Definition):
@@ -98,6 +101,7 @@ INLINE outputs_t map(context_t c, inputs_t in, position_t at)
             scalars=sum(p.is_scalar for p in inputs),
             constants=code.constants,
             user_code=code.text(),
+            plain_arithmetic=not _CALL_OR_INDEX.search(self.snippets["operation"]),
         )
         return Job(problem, len(specs) - len(outputs), tuple(targets))
 

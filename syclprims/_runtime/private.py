@@ -1,4 +1,4 @@
-"""Every private name of dpctl and dpnp that we use. Their public twins cost 15 to 40 us a call."""
+"""Every private name of dpctl and dpnp that we use. Their public twins slow each small call."""
 
 from collections.abc import Callable
 from operator import attrgetter
@@ -11,3 +11,6 @@ address_of: Callable[[Any], int] = attrgetter("_pointer")
 
 as_dpnp: Callable[[Any], dpnp.ndarray] = dpnp.ndarray._create_from_usm_ndarray
 """Wraps a usm_ndarray without a copy."""
+
+events_of: Callable[[Any], Any] = attrgetter("_state")
+"""Behind an order manager: has `get_submitted_events()` and `add_to_submitted_events(event)`."""

@@ -46,7 +46,7 @@ class Recycler:
         self._sweeping = False
         self._lock = threading.RLock()
 
-    def take(self, kind: type, nbytes: int) -> Any | None:
+    def take(self, kind: Any, nbytes: int) -> Any | None:
         """An idle block of this class of memory and about this size, if there is one."""
         with self._lock:
             self._collect()

@@ -11,7 +11,7 @@ _MISSES_FOR_EACH_NEW_BLOCK = 4
 
 
 class _Owner:
-    """Memory made from this has no native owner, so whatever can reach it holds one or the other."""
+    """Memory made from this has no native owner, so all that can reach it holds it or this."""
 
     def __init__(self, block: Any) -> None:
         self._block = block

@@ -4,7 +4,7 @@ import math
 
 from syclprims._core import dtypes, loops
 from syclprims._core.loops import Nest
-from syclprims._core.problems import MapProblem
+from syclprims._core.problems import MapProblem, Role
 from syclprims._core.specs import MAX_ALIGNMENT, DeviceCaps
 from syclprims._variants import access, cpu, tiling, words
 from syclprims._variants.cpu import CPU_INDEX_BITS, CPU_RANKS
@@ -38,6 +38,43 @@ def _plan_runs(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -
             sub_group=lanes,
             defines={"RANK": len(nest)},
             access=access.stride_classes(nest[0]),
+            bits=CPU_INDEX_BITS,
+        )
+    )
+
+
+def _streams_objection(problem: MapProblem, caps: DeviceCaps) -> str | None:
+    flat = len(problem.nest) == 1 and problem.nest[0].strides[0] == 1
+    if (
+        flat
+        and problem.having(Role.OUTPUT) == [0]
+        and problem.operands[0].alignment == MAX_ALIGNMENT
+    ):
+        return None
+    return f"needs one loop, and one contiguous output aligned to {MAX_ALIGNMENT} bytes"
+
+
+def _rank_streams(problem: MapProblem, caps: DeviceCaps) -> int:
+    target, *others = problem.operands
+    reads_target = any(other.slot == target.slot for other in others)
+    in_step = set(problem.nest[0].strides) <= {0, 1}
+    large = problem.nest[0].extent * target.element.size >= _STREAMED_BYTES
+    return BEST if problem.plain_arithmetic and large and in_step and not reads_target else UNSUITED
+
+
+def _plan_streams(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
+    (axis,) = problem.nest
+    piece, groups = cpu.pieces(axis.extent, cpu.piece_count(problem, caps), knobs["block"])
+    return Pass(
+        launch(
+            problem,
+            caps,
+            "map_streams_cpu",
+            fields=[axis, piece],
+            groups=groups,
+            group=1,
+            defines={"TARGET": problem.operands[0].name, "BLOCK": knobs["block"]},
+            access=access.stride_classes(axis),
             bits=CPU_INDEX_BITS,
         )
     )
@@ -161,5 +198,14 @@ VARIANTS: tuple[Variant[MapProblem], ...] = (
         device="cpu",
         rank=lambda problem, _: SUITED if problem.family == "map" else UNSUITED,
         plan=_plan_runs,
+    ),
+    Variant(
+        name="map_streams_cpu",
+        families=("map",),
+        device="cpu",
+        objection=_streams_objection,
+        rank=_rank_streams,
+        knobs={"block": (64, 32, 256)},
+        plan=_plan_streams,
     ),
 )

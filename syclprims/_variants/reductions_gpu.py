@@ -59,7 +59,10 @@ def _unroll(problem: ReduceProblem, width: int) -> int:
     pack_bytes = width * problem.operands[problem.lead].element.size
     if pack_bytes <= 4 and width * problem.reducer.size <= 16:
         return 2 * _PACKS_IN_FLIGHT
-    return _PACKS_IN_FLIGHT // (2 if width > 8 and not problem.folds_bytes else 1)
+    # Intel's compiler won't unroll a block with too much code, and then keeps its arrays in memory.
+    size = problem.reducer.size
+    bulky = width > 8 or width * size > _MOST_ACCUMULATOR_BYTES or (width > 1 and size >= 16)
+    return _PACKS_IN_FLIGHT // (2 if bulky and not problem.folds_bytes else 1)
 
 
 def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:

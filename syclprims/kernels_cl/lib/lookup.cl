@@ -35,16 +35,15 @@ INLINE long modulo(ulong magnitude, bool negative, lookup_t axis)
     return negative && rest ? axis.extent - rest : rest;
 }
 
-// The row that `index` selects, or 0 with `*found` cleared.
-INLINE index_t resolve(INDEX_T index, lookup_t axis, bool *found)
+// The row that `index` selects, or -1.
+INLINE index_t resolve(INDEX_T index, lookup_t axis)
 {
     const WHOLE_T extent = axis.extent, whole = whole_part(index);
     if (MODE == CLIP) return clamp(whole, (WHOLE_T)0, extent - 1);
     const WHOLE_T row = whole < 0 ? whole + extent : whole;
     if (__builtin_expect(AS_UNSIGNED(row) < AS_UNSIGNED(extent), 1)) return row;
 #if MODE != WRAP
-    *found = false;
-    return 0;
+    return -1;
 #elif defined(ULONG_INDEX)
     return modulo(index, false, axis);
 #else
@@ -53,23 +52,25 @@ INLINE index_t resolve(INDEX_T index, lookup_t axis, bool *found)
 }
 
 typedef struct {
-    index_t offset;
-    bool found;
+    index_t offset, found;
 } entry_t;
 
 // Under RAISE a bad index sets the fault flag and reads row 0, which the host then discards.
 INLINE entry_t look_up(context_t c, inputs_t in)
 {
-    entry_t entry = {0, true};
-#define ADD_TERM(name, axis)                                                              \
-    entry.offset += resolve(INDEX_VALUE(in.name), c.bindings.lookup[axis], &entry.found) * \
-                    (index_t)c.bindings.lookup[axis].stride;
+    index_t offset = 0;
+    bool found = true;
+#define ADD_TERM(name, axis)                                                          \
+    {                                                                                 \
+        const index_t row = resolve(INDEX_VALUE(in.name), c.bindings.lookup[axis]);   \
+        found &= row >= 0;                                                            \
+        offset += (row < 0 ? 0 : row) * (index_t)c.bindings.lookup[axis].stride;      \
+    }
     INDICES(ADD_TERM)
 #if MODE == RAISE
-    if (!entry.found) *c.fault = 1;
+    if (!found) *c.fault = 1;
 #endif
-    entry.found |= MODE != FILL;
-    return entry;
+    return (entry_t){offset, found || MODE != FILL};
 }
 
 // An offset to prefetch, found without a branch. It is right for indices from 0 to the extent.
