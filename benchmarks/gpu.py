@@ -25,7 +25,7 @@ import pyopencl as cl
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from jobs import job_of
-from opencl_host import Host
+from opencl_host import Host, first_gpu
 
 from syclprims._bench import peers, workloads
 from syclprims._bench.report import OURS, Report, Row
@@ -142,16 +142,12 @@ def main() -> None:
         chosen = [grown(workload) for workload in workloads.chosen(arguments.workloads)]
     except ValueError as error:
         parser.error(str(error))
-    devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
-    gpus = [device for device in devices if device.type & cl.device_type.GPU]
-    if not gpus:
-        parser.error("OpenCL finds no GPU")
 
     def prepared(workload: Workload) -> tuple[list[Any], Any]:
         arrays = workload.inputs()
         return arrays, peers.expected(workload, arrays)
 
-    host, modules, rows = Host(gpus[0]), cuda_peers(), []
+    host, modules, rows = Host(first_gpu()), cuda_peers(), []
     bandwidth = copy_bandwidth(host, modules)
     with ThreadPoolExecutor() as pool:
         # As many at once as memory can be trusted to hold, and none while timing.

@@ -20,6 +20,14 @@ class FaultError(Exception):
     """A kernel set the fault flag."""
 
 
+def first_gpu() -> cl.Device:
+    devices = (device for platform in cl.get_platforms() for device in platform.get_devices())
+    for device in devices:
+        if device.type & cl.device_type.GPU:
+            return device
+    raise SystemExit("OpenCL finds no GPU")
+
+
 def caps_of(device: cl.Device) -> DeviceCaps:
     extensions = device.extensions.split()
     shuffles = {"cl_intel_subgroups", "cl_intel_required_subgroup_size"} <= set(extensions)

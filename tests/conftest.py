@@ -12,6 +12,12 @@ os.environ["SYCLPRIMS_TUNING_FILE"] = os.path.join(_cache.name, "tuning.json")
 import syclprims  # noqa: E402, F401 (before any device query)
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name in ("gpu_checks", "planning"):
+            item.add_marker("once")
+
+
 @pytest.fixture
 def require_program():
     """Skips for a user who lacks a system program, and fails in CI, which installs it."""

@@ -50,6 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
                 timing.time_workload(queue, workload.scaled(_QUICK_SCALE if arguments.quick else 1))
             )
             progress.update()
+        if rows:  # again, as a busy moment would flatter every share
+            bandwidth = max(bandwidth, timing.measure_bandwidth(queue))
         progress.set_description(_LATENCY)
         latency = timing.time_latency(queue) if with_latency else []
         custom = kernel_latency.measure(queue) if with_latency else {}

@@ -14,8 +14,8 @@ _NO_DEVICE = """\
 SYCL finds no device.
 - For the CPU: `pip install intel-opencl-rt`, and import syclprims before the first dpnp array is
   made, as drivers are looked up only once.
-- For an Intel GPU: install Intel's compute runtime (Debian and Ubuntu: intel-opencl-icd and
-  libze-intel-gpu1), and join the group that owns /dev/dri/renderD*, usually `render`.
+- For an Intel GPU: install Intel's compute runtime (Debian and Ubuntu: intel-opencl-icd, libze1
+  and, where it exists, libze-intel-gpu1), and join the group that owns /dev/dri/renderD*.
 - ONEAPI_DEVICE_SELECTOR, OCL_ICD_FILENAMES and OCL_ICD_VENDORS can hide devices: unset them."""
 
 

@@ -14,6 +14,8 @@ _ITEMS_PER_UNIT = 1024
 _LEAST_STEPS = 16
 # Rows of at most this many bytes are read fastest by one work-item each.
 _SHORT_ROW_BYTES = 32
+# A team this large reads whole cache lines whatever the width of its packs.
+_LINE_TEAM = 32
 _SUB_GROUP = 16
 """The one size that all of Intel's GPUs have."""
 # A work-item's accumulators, above which registers spill.
@@ -28,16 +30,12 @@ def _items_wanted(caps: DeviceCaps, knobs: Knobs) -> int:
 
 
 def _plan_general(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
-    outputs, steps, group = (
-        loops.count(problem.kept),
-        loops.count(problem.reduced),
-        group_size(caps, 64),
-    )
-    items = (
-        caps.compute_units * _ITEMS_PER_UNIT
-        if caps.is_gpu
-        else cpu.piece_count(problem, caps) * group
-    )
+    outputs, steps = loops.count(problem.kept), loops.count(problem.reduced)
+    group = group_size(caps, 64)
+    if caps.is_gpu:
+        items = caps.compute_units * _ITEMS_PER_UNIT
+    else:
+        items = cpu.piece_count(problem, caps) * group
     cuts = parts.cut(
         problem, slot, steps=steps, wanted=items // outputs, multiple=256, by_output=False
     )
@@ -65,7 +63,8 @@ def _unroll(problem: ReduceProblem, width: int) -> int:
     return _PACKS_IN_FLIGHT // (2 if bulky and not problem.folds_bytes else 1)
 
 
-def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
+def _row_packs(problem: ReduceProblem) -> tuple[int, bool]:
+    """The width of a pack, and whether each run must be peeled to its first aligned element."""
     lead, (run, *outer) = problem.lead, problem.reduced
     others = (*outer, *problem.kept)
     width = access.widest_pack(problem, lead, [Role.INPUT]) if run.strides[lead] == 1 else 1
@@ -73,7 +72,13 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
         width = min(width, floor_power_of_two(4 * _MOST_ACCUMULATOR_BYTES // problem.reducer.size))
     peels = width > 1 and not access.is_packed(problem, lead, width, (run,), others)
     if run.extent < (8 * width if peels else width):  # the edges would be most of each run
-        width, peels = 1, False
+        return 1, False
+    return width, peels
+
+
+def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
+    lead, (run, *outer) = problem.lead, problem.reduced
+    width, peels = _row_packs(problem)
     run_packs = (run.extent - peels * (width - 1)) // width
     run_edges = run.extent - run_packs * width
     outputs, runs = loops.count(problem.kept), loops.count(outer)
@@ -81,13 +86,14 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
 
     group, unroll = group_size(caps, knobs["group"]), _unroll(problem, width)
     team = min(group, floor_power_of_two(packs // unroll))
-    while team > 32 and packs < team * _LEAST_STEPS and outputs * team > _items_wanted(caps, knobs):
+    wanted = _items_wanted(caps, knobs)
+    while team > _LINE_TEAM and packs < team * _LEAST_STEPS and outputs * team > wanted:
         team //= 2
     cuts = parts.cut(
         problem,
         slot,
         steps=packs,
-        wanted=min(_items_wanted(caps, knobs) // (outputs * team), packs // (team * _LEAST_STEPS)),
+        wanted=min(wanted // (outputs * team), packs // (team * _LEAST_STEPS)),
         multiple=team * unroll,
         by_output=True,
     )
@@ -117,7 +123,6 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
             sub_group=_SUB_GROUP if group >= _SUB_GROUP else None,
             defines=cuts.defines
             | {"UNROLL": unroll}
-            | {"EDGES": width > 1}
             | ({"LEAD": lead_name, "AT_LEAD": f"AT_{lead_name}"} if peels else {}),
             access=classes,
             width=width,

@@ -11,7 +11,7 @@ _RANKS = (3, 4, 8, 16)
 
 
 class Tiling(NamedTuple):
-    """In the order of the kernels' params_t."""
+    """A tiling_t."""
 
     tiles: Nest
     written: Axis

@@ -18,7 +18,8 @@ INLINE void add_entries(context_t c, const pooling_t *p, const position_t *at, i
     inputs_t in[UNROLL];
     entry_t entries[UNROLL];
     struct { table_t table; } rows[UNROLL][WIDTH];
-    UNROLLED for (int k = 0; k < count; k++) in[k] = load(c, moved(at[0], p->entry_stride, first + k));
+    UNROLLED for (int k = 0; k < count; k++)
+        in[k] = load(c, moved(at[0], p->entry_stride, first + k));
     UNROLLED for (int k = 0; k < count; k++) entries[k] = look_up(c, in[k]);
     UNROLLED for (int k = 0; k < count; k++) {
         EACH_LANE(lane) rows[k][lane].table = 0;

@@ -1,5 +1,5 @@
-// Embedding bags on a CPU. A group's work-items are the lanes of one SIMD register, and pool a range
-// of bags, a strip of columns at a time in registers, while later rows are prefetched.
+// Embedding bags on a CPU. A group's work-items are the lanes of one SIMD register, and pool a
+// range of bags, a strip of columns at a time in registers, while later rows are prefetched.
 //
 // VECTORS  registers across a strip, which is no wider than a row
 // AHEAD    how many entries ahead to prefetch
@@ -25,7 +25,8 @@ INLINE void prefetch_strip(global const table_t *start)
     prefetch_line(start + STRIP - 1);
 }
 
-INLINE void pool_strip(context_t c, const pooling_t *p, position_t at, bag_t bag, index_t last_entry)
+INLINE void pool_strip(context_t c, const pooling_t *p, position_t at, bag_t bag,
+                       index_t last_entry)
 {
     const index_t lane = get_local_id(0);
     total_t totals[VECTORS];
@@ -49,7 +50,8 @@ INLINE void pool_strip(context_t c, const pooling_t *p, position_t at, bag_t bag
         EACH_VECTOR(k) totals[k] = add_block(totals[k], block[k]);
     }
     EACH_VECTOR(k)
-        store(c, moved(at, known_stride(p->axes[0]), k * GROUP + lane), finish_bag(totals[k].value, bag));
+        store(c, moved(at, known_stride(p->axes[0]), k * GROUP + lane),
+              finish_bag(totals[k].value, bag));
 }
 
 KERNEL bag_rows_cpu(POINTERS const params_t p)
@@ -66,7 +68,8 @@ KERNEL bag_rows_cpu(POINTERS const params_t p)
         const index_t last_entry = bags_in_reach * pooling->entries - 1;
         // The last strip steps back to overlap its neighbour, which is cheaper than masks.
         for (index_t column = 0; column < columns; column += STRIP) {
-            const position_t at = moved(row, known_stride(pooling->axes[0]), min(column, columns - STRIP));
+            const index_t left = min(column, columns - STRIP);
+            const position_t at = moved(row, known_stride(pooling->axes[0]), left);
             pool_strip(c, pooling, at, bag, last_entry);
         }
     }

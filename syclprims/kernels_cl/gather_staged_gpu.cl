@@ -27,12 +27,13 @@ KERNEL gather_staged_gpu(POINTERS const params_t p)
     FOR_EACH_GROUP(run, p.runs) {
         const position_t start = locate(origin(), p.axes + 1, RANK - 1, run);
         global const BULK_T *from = (global const BULK_T *)(c.source + start.of[AT_source]);
-        _Pragma("unroll 4") for (int word = get_local_id(0); word < words; word += GROUP)
-            staged[word] = from[word];
+        _Pragma("unroll 4")
+        for (int word = get_local_id(0); word < words; word += GROUP) staged[word] = from[word];
         barrier(CLK_LOCAL_MEM_FENCE);
 
         const index_t length = p.axes[0].extent.value;
-        _Pragma("unroll 2") for (index_t first = get_local_id(0) * WIDTH; first < length; first += GROUP * WIDTH) {
+        _Pragma("unroll 2")
+        for (index_t first = get_local_id(0) * WIDTH; first < length; first += GROUP * WIDTH) {
             position_t at[WIDTH];
             inputs_t in[WIDTH];
             outputs_t out[WIDTH];

@@ -1,5 +1,5 @@
 // A map on a CPU: each group streams one long range of the nest. Its work-items are the lanes of
-// one SIMD register, and every branch but the tail's is uniform, so scalar hooks become vector code.
+// one SIMD register, so scalar hooks become vector code.
 //
 // RANK  axes in the nest
 // Hook: outputs_t map(context_t, inputs_t, position_t)

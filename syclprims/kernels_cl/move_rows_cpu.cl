@@ -1,14 +1,14 @@
 // A copy or gather on a CPU: each work-item moves a long range of rows, or one segment of each if
 // rows are few. A row is whole words and then one that overlaps them, so no length needs a tail.
 //
-// RANK      axes in the nest of rows
-// WORD_T    the widest vector that fits in a row
-// ONE_WORD  whether a row is exactly one
-// SPLAT     whether a row is one source element repeated
-// AHEAD     in a gather, how many rows ahead to prefetch, or 0
-// WARM_NEXT in a gather where each run picks from a small table of its own: 0, or how many rows to
-//           move for each line of the next run's table that is prefetched
-// STREAM    whether to store past the cache, which needs every word to be aligned
+// RANK       axes in the nest of rows
+// WORD_T     the widest vector that fits in a row
+// ONE_WORD   whether a row is exactly one
+// SPLAT      whether a row is one source element repeated
+// STREAM     whether to store past the cache, which needs every word to be aligned
+// AHEAD      in a gather from a large table: how many rows ahead to prefetch, or 0
+// WARM_NEXT  in a gather where each run picks from a small table of its own: how many rows to move
+//            for each line of the next run's table that is prefetched, or 0
 
 #include "lib/operands.cl"
 #include "lib/runs.cl"
@@ -85,6 +85,17 @@ INLINE void move_row(context_t c, position_t at, index_t skipped, index_t bytes)
     write_row(to, SPLAT ? repeat_of(*from) : copy_of((global const uchar *)from + skipped), bytes);
 }
 
+#if AHEAD
+INLINE void prefetch_row(context_t c, position_t at, index_t skipped, index_t bytes)
+{
+    global const target_t *row = c.source + at.of[AT_source] + likely_offset(c, load(c, at));
+    if (ONE_WORD)
+        prefetch_line(row);
+    else
+        prefetch_bytes((global const uchar *)row + skipped, min(bytes, (index_t)MOST_PREFETCHED));
+}
+#endif
+
 KERNEL move_rows_cpu(POINTERS const params_t p)
 {
     BIND(c, p);
@@ -97,23 +108,19 @@ KERNEL move_rows_cpu(POINTERS const params_t p)
     FOR_EACH_RUN(run, p.axes, RANK, first, end) {
         index_t row = 0;
 #if WARM_NEXT
-        global const uchar *next = (global const uchar *)(c.source + run.at.of[AT_source] + p.axes[1].stride.of[AT_source]);
+        global const target_t *next = c.source + moved(run.at, p.axes[1].stride, 1).of[AT_source];
         ROLLED for (; row + WARM_NEXT <= run.length; row += WARM_NEXT) {
-            prefetch_line(next + (row * p.warm_rate >> 8));
-            UNROLLED for (int k = 0; k < WARM_NEXT; k++) move_row(c, moved(run.at, stride, row + k), skipped, bytes);
+            prefetch_line((global const uchar *)next + (row * p.warm_rate >> 8));
+            UNROLLED for (int k = 0; k < WARM_NEXT; k++)
+                move_row(c, moved(run.at, stride, row + k), skipped, bytes);
         }
 #elif AHEAD
         for (; row + AHEAD < run.length; row++) {
-            const position_t later = moved(run.at, stride, row + AHEAD);
-            global const target_t *from =
-                c.source + later.of[AT_source] + likely_offset(c, load(c, later));
-            if (ONE_WORD)
-                prefetch_line(from);
-            else
-                prefetch_bytes((global const uchar *)from + skipped, min(bytes, (index_t)MOST_PREFETCHED));
+            prefetch_row(c, moved(run.at, stride, row + AHEAD), skipped, bytes);
             move_row(c, moved(run.at, stride, row), skipped, bytes);
         }
 #endif
-        ROLLED for (; row < run.length; row++) move_row(c, moved(run.at, stride, row), skipped, bytes);
+        ROLLED for (; row < run.length; row++)
+            move_row(c, moved(run.at, stride, row), skipped, bytes);
     }
 }

@@ -1,16 +1,14 @@
 // A transposing copy on a CPU: each work-item takes a range of tiles that fit in the cache, and
 // turns them in registers, eight by eight.
 //
-// RANK   axes in the nest of tiles, whose first two step from tile to tile
-// TILE   the tile's side
 // ROW_T  a vector of eight elements
 
 #include "lib/operands.cl"
+#include "lib/tiles.cl"
 
 typedef struct {
     bindings_t bindings;
-    axis_t tiles[RANK];
-    axis_t written, read; // the target is contiguous along one, and the source along the other
+    tiling_t tiling;
     index_t count, piece; // tiles in all, and for each work-item
 } params_t;
 
@@ -33,27 +31,21 @@ INLINE void turn_block(global target_t *to, index_t to_pitch, global const targe
 KERNEL move_tiles_cpu(POINTERS const params_t p)
 {
     BIND(c, p);
-    const index_t to_pitch = p.read.stride.of[AT_target];
-    const index_t from_pitch = p.written.stride.of[AT_source];
+    const index_t to_pitch = p.tiling.read.stride.of[AT_target];
+    const index_t from_pitch = p.tiling.written.stride.of[AT_source];
     const index_t first = get_global_id(0) * p.piece, end = min(first + p.piece, p.count);
 
     for (index_t index = first; index < end; index++) {
-        const position_t corner = locate(origin(), p.tiles, RANK, index);
-        const index_t strip = quotient(index, p.tiles[0].extent);
-        const index_t plane = quotient(strip, p.tiles[1].extent);
-        const index_t written_left =
-            p.written.extent.value - (index - strip * p.tiles[0].extent.value) * TILE;
-        const index_t read_left =
-            p.read.extent.value - (strip - plane * p.tiles[1].extent.value) * TILE;
+        const tile_t tile = find_tile(&p.tiling, index);
         // A ragged tile's last block steps back to overlap its neighbour. The last tile of an axis
         // takes the remainder too, so the overlap stays within one work-item.
-        const index_t width = written_left < 2 * TILE ? written_left : TILE;
-        const index_t height = read_left < 2 * TILE ? read_left : TILE;
+        const index_t width = tile.written_left < 2 * TILE ? tile.written_left : TILE;
+        const index_t height = tile.read_left < 2 * TILE ? tile.read_left : TILE;
         for (index_t down = 0; down < height; down += 8)
             for (index_t across = 0; across < width; across += 8) {
                 const index_t y = min(down, height - 8), x = min(across, width - 8);
-                turn_block(c.target + corner.of[AT_target] + y * to_pitch + x, to_pitch,
-                           c.source + corner.of[AT_source] + x * from_pitch + y, from_pitch);
+                turn_block(c.target + tile.corner.of[AT_target] + y * to_pitch + x, to_pitch,
+                           c.source + tile.corner.of[AT_source] + x * from_pitch + y, from_pitch);
             }
     }
 }

@@ -1,5 +1,6 @@
 // A reduction on a CPU whose innermost axis is kept. A group streams UNROLL rows at a time across a
-// strip of columns, whose totals stay in cache.
+// strip of columns, whose totals stay in cache. The rows are far apart, so that even narrow ones
+// make several long streams.
 //
 // STRIP  the most columns in a strip
 // SHORT  whether the rows are so few that a column is folded whole, with no total
@@ -12,6 +13,13 @@ typedef struct {
     reduction_t r;
     strips_t strips;
 } params_t;
+
+INLINE void locate_rows(const reduction_t *r, position_t top, index_t first, index_t gap,
+                        position_t *rows)
+{
+    UNROLLED for (int row = 0; row < UNROLL; row++)
+        rows[row] = locate(top, r->reduced, REDUCED, first + row * gap);
+}
 
 // Adds UNROLL rows to one column's total, or only `count` of them if the block is `ragged`.
 INLINE void add_rows(context_t c, local PLANE_T *totals, const position_t *rows, position_t stride,
@@ -39,7 +47,9 @@ KERNEL reduce_columns_cpu(POINTERS const params_t p)
     BIND(c, p);
     local PLANE_T totals[PLANES_OF(total_t) * STRIP];
     const position_t stride = known_stride(p.r.kept[0]);
-    const index_t part = get_group_id(1), end = part_end(&p.r, part);
+    const index_t part = get_group_id(1), first = part * p.r.part_steps;
+    const index_t steps = part_end(&p.r, part) - first;
+    const index_t blocks = steps / UNROLL, left = steps % UNROLL;
 
     FOR_EACH_GROUP(index, p.strips.count) {
         const strip_t strip = find_strip(&p.r, p.strips, stride, index);
@@ -49,14 +59,14 @@ KERNEL reduce_columns_cpu(POINTERS const params_t p)
             continue;
         }
         ACROSS_LANES(x, 0, width, write_total(totals, STRIP, x, no_total()));
-        for (index_t step = part * p.r.part_steps; step < end; step += UNROLL) {
-            position_t rows[UNROLL];
-            UNROLLED for (int row = 0; row < UNROLL; row++)
-                rows[row] = locate(strip.at, p.r.reduced, REDUCED, step + row);
-            if (step + UNROLL <= end)
-                ACROSS_LANES(x, 0, width, add_rows(c, totals, rows, stride, x, UNROLL, false));
-            else
-                ACROSS_LANES(x, 0, width, add_rows(c, totals, rows, stride, x, end - step, true));
+        position_t rows[UNROLL];
+        for (index_t block = 0; block < blocks; block++) {
+            locate_rows(&p.r, strip.at, first + block, blocks, rows);
+            ACROSS_LANES(x, 0, width, add_rows(c, totals, rows, stride, x, UNROLL, false));
+        }
+        if (left) {
+            locate_rows(&p.r, strip.at, first + blocks * UNROLL, 1, rows);
+            ACROSS_LANES(x, 0, width, add_rows(c, totals, rows, stride, x, left, true));
         }
         ACROSS_LANES(x, 0, width,
                      store_part(c, &p.r, moved(strip.at, stride, x), part,

@@ -3,7 +3,6 @@
 //
 // LEAD   if defined, the input whose runs may start anywhere. Each run's packs then begin at its
 //        first aligned element
-// EDGES  whether a run has elements outside its packs: before them, after them, or both
 
 #include "lib/reduce.cl"
 #include "lib/teams.cl"
@@ -104,9 +103,10 @@ KERNEL reduce_rows_gpu(POINTERS const params_t p)
     BIND(c, p);
     local acc_t shared[GROUP];
     const int members = 1 << p.team_shift, member = get_local_id(0) & (members - 1);
+    const int team_in_group = get_local_id(0) >> p.team_shift;
 
     FOR_EACH_GROUP(group, p.groups) {
-        const index_t team = group * (GROUP >> p.team_shift) + ((int)get_local_id(0) >> p.team_shift);
+        const index_t team = group * (GROUP >> p.team_shift) + team_in_group;
         const index_t part = quotient(team, p.outputs);
         const position_t at = locate(origin(), p.r.kept, KEPT, team - part * p.outputs.value);
 
@@ -116,10 +116,12 @@ KERNEL reduce_rows_gpu(POINTERS const params_t p)
             index_t pack = part * p.r.part_steps + member;
             ROLLED for (; pack + (UNROLL - 1) * members < end; pack += UNROLL * members)
                 total = add_block(total, fold_packs(c, &p, at, pack, members, end, false));
-            if (pack < end) total = add_block(total, fold_packs(c, &p, at, pack, members, end, true));
-#if EDGES
+            if (pack < end)
+                total = add_block(total, fold_packs(c, &p, at, pack, members, end, true));
+#if WIDTH > 1 // the elements before and after each run's packs
             const index_t last_edge = min((part + 1) * p.part_edges, p.edges);
-            ROLLED for (index_t edge = part * p.part_edges + member; edge < last_edge; edge += members)
+            index_t edge = part * p.part_edges + member;
+            ROLLED for (; edge < last_edge; edge += members)
                 total = add_block(total, edge_element(c, &p, at, edge));
 #endif
         }

@@ -91,7 +91,7 @@ def _for_oclgrind(source):
     return f"#define __builtin_prefetch(...)\n{source}"
 
 
-def _check(host, run):
+def check(host, run):
     views, expected = run.case.call.arrays, run.case.expected
     arrays = [None if view is None else host.upload(view) for view in views]
     try:
@@ -143,7 +143,7 @@ def main(name):
     for run in _planted_runs(*PLANTED[name]) if name in PLANTED else runs(name):
         print(MARK + run.name, file=sys.stderr, flush=True)
         try:
-            _check(host, run)
+            check(host, run)
         except AssertionError as error:
             print(f"Wrong result: {error}", file=sys.stderr, flush=True)
         host.queue.finish()

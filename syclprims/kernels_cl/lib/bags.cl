@@ -2,7 +2,7 @@
 // the bags. The inputs, an index and perhaps a weight, move along one more axis: a bag's entries.
 //
 // RANK    axes in the nest
-// RAGGED  whether `offsets` says where each bag starts. They are clamped, so none causes a stray read
+// RAGGED  whether `offsets` says where each bag starts. They are clamped to the indices
 // Hooks: acc_t map(table_t, inputs_t); outputs_t finish(acc_t, index_t size)
 
 #include "lib/totals.cl"

@@ -37,15 +37,15 @@ typedef ulong uindex_t;
 
 // On a CPU, runs `body` for each `step` from `first` to `end`, a group at a time. Only the tail
 // diverges, so the rest becomes vector code without masks.
-#define ACROSS_LANES(step, first, end, body)                \
-    do {                                                    \
-        index_t start_ = first;                             \
+#define ACROSS_LANES(step, first, end, body)                    \
+    do {                                                        \
+        index_t start_ = first;                                 \
         ROLLED for (; start_ + GROUP <= end; start_ += GROUP) { \
-            const index_t step = start_ + get_local_id(0);  \
-            body;                                           \
-        }                                                   \
-        const index_t step = start_ + get_local_id(0);      \
-        if (start_ < end && step < end) body;               \
+            const index_t step = start_ + get_local_id(0);      \
+            body;                                               \
+        }                                                       \
+        const index_t step = start_ + get_local_id(0);          \
+        if (start_ < end && step < end) body;                   \
     } while (0)
 
 // float16 is stored as ushort and computed as float.

@@ -60,11 +60,11 @@ INLINE entry_t look_up(context_t c, inputs_t in)
 {
     index_t offset = 0;
     bool found = true;
-#define ADD_TERM(name, axis)                                                          \
-    {                                                                                 \
-        const index_t row = resolve(INDEX_VALUE(in.name), c.bindings.lookup[axis]);   \
-        found &= row >= 0;                                                            \
-        offset += (row < 0 ? 0 : row) * (index_t)c.bindings.lookup[axis].stride;      \
+#define ADD_TERM(name, axis)                                                        \
+    {                                                                               \
+        const index_t row = resolve(INDEX_VALUE(in.name), c.bindings.lookup[axis]); \
+        found &= row >= 0;                                                          \
+        offset += (row < 0 ? 0 : row) * (index_t)c.bindings.lookup[axis].stride;    \
     }
     INDICES(ADD_TERM)
 #if MODE == RAISE
@@ -77,9 +77,9 @@ INLINE entry_t look_up(context_t c, inputs_t in)
 INLINE index_t likely_offset(context_t c, inputs_t in)
 {
     index_t offset = 0;
-#define ADD_GUESS(name, axis) \
-    offset += min((ulong)whole_part(INDEX_VALUE(in.name)), (ulong)c.bindings.lookup[axis].extent) * \
-              c.bindings.lookup[axis].stride;
+#define ADD_GUESS(name, axis)                  \
+    offset += c.bindings.lookup[axis].stride * \
+              min((ulong)whole_part(INDEX_VALUE(in.name)), (ulong)c.bindings.lookup[axis].extent);
     INDICES(ADD_GUESS)
     return offset;
 }
