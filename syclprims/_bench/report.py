@@ -65,7 +65,9 @@ class Report:
             return [
                 row.workload,
                 *(
-                    "-" if time is None else f"{time * 1e3:.{3 if time < 2e-3 else 1}f}"
+                    "-"
+                    if time is None
+                    else f"{time * 1e3:.{3 if time < 1e-3 else 2 if time < 1e-2 else 1}f}"
                     for time in times
                 ),
                 f"{row.speedup():.2f}x" if len(row.seconds) > 1 else "-",

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from syclprims._core.reducers import MODES
 from syclprims._core.specs import DType, Shape
+from syclprims._problems.arguments import checked_axis
 
 NOTATION = """\
 OPERATION SHAPE [KEY=VALUE ...], with commas between extents, and dtype=NAME on any:
@@ -94,18 +95,19 @@ class Workload:
             argument = _ints(values.pop(_REQUIRED[operation])) if operation in _REQUIRED else ()
             axis = _ints(values.pop("axis")) if "axis" in values else None
             workload = cls(operation, _ints(shape), argument, axis, dtype, family)
-            if operation in _OPERATIONS and not values and workload._is_consistent():
-                return workload
+            understood = operation in _OPERATIONS and not values and workload._is_consistent()
         except (ValueError, TypeError, KeyError):
-            pass
-        raise ValueError(f"{text!r} is not a workload. Write {NOTATION}")
+            understood = False
+        if not understood:
+            raise ValueError(f"{text!r} is not a workload. Write {NOTATION}")
+        for number in axis or ():
+            checked_axis(number, len(workload.shape))
+        return workload
 
     def _is_consistent(self) -> bool:
         """What `inputs` relies on. The operation itself checks the rest."""
-        ndim = len(self.shape)
-        counts = self.shape if self.operation == "permute" else self.shape + self.argument
-        ranks_fit = self.operation != "distances" or (ndim, len(self.argument)) == (2, 1)
-        return min(counts) > 0 and ranks_fit and all(-ndim <= k < ndim for k in self.axis or ())
+        ranks = len(self.shape), len(self.argument)
+        return min(self.shape) > 0 and (self.operation != "distances" or ranks == (2, 1))
 
     def __str__(self) -> str:
         words = [self.operation, _joined(self.shape)]

@@ -14,8 +14,7 @@ from syclprims._custom.packing import describe
 from syclprims._custom.planning import CustomPlan, Declaration
 from syclprims._custom.signature import Parameter
 from syclprims._errors import DeviceError
-from syclprims._ops.call import deliver
-from syclprims._ops.staging import copy_into
+from syclprims._ops.call import copy_into
 from syclprims._runtime import memory
 from syclprims._runtime.arrays import (
     ARRAY_TYPES,
@@ -28,6 +27,7 @@ from syclprims._runtime.arrays import (
 )
 from syclprims._runtime.devices import Queue, find_queue
 from syclprims._runtime.kernel_arguments import permuted, repeated
+from syclprims._runtime.private import as_dpnp
 from syclprims._runtime.stream import Stream, stream_of
 from syclprims.selector import Explanation
 
@@ -46,7 +46,7 @@ class Executor:
         results = prepared.run(inputs, outs, scalars)
         if out is not None:
             return tuple(out) if isinstance(out, list) else out
-        return deliver(results[0]) if len(results) == 1 else tuple(map(deliver, results))
+        return as_dpnp(results[0]) if len(results) == 1 else tuple(map(as_dpnp, results))
 
     def explain(
         self, given: Sequence[object], out: object, scalars: Mapping[str, object]

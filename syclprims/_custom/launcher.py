@@ -16,7 +16,7 @@ from syclprims._custom.pointers import Pointer
 from syclprims._custom.signature import Parameter, choose_entry, read_signatures
 from syclprims._custom.work_sizes import as_sizes, check_sizes, required_group
 from syclprims._errors import BuildError
-from syclprims._ops.staging import contiguous_copy, copy_into
+from syclprims._ops.call import contiguous_copy, copy_into
 from syclprims._runtime.arrays import UsmArray, common_queue, require_writable, usm_array
 from syclprims._runtime.devices import Queue
 from syclprims._runtime.kernel_arguments import by_value, local_memory, pointer_to

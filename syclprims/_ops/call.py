@@ -26,8 +26,6 @@ from syclprims.selector import Choice, Explanation, Key, select
 
 P = ParamSpec("P")
 
-deliver = as_dpnp
-
 
 class Call(NamedTuple):
     """An operation with its arguments checked.
@@ -151,6 +149,10 @@ def _clash(array: UsmArray, out: UsmArray, in_step: bool) -> bool:
 
 def contiguous_copy(array: UsmArray) -> UsmArray:
     return run(Call(copy_job, (array,), (None,), ()))[0].get_array()
+
+
+def copy_into(target: UsmArray, source: UsmArray) -> None:
+    run(Call(copy_job, (source,), (target,), ()))
 
 
 def job_of(call: Call, arrays: Sequence[UsmArray | None], caps: DeviceCaps) -> Job:

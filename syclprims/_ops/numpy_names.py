@@ -1,6 +1,6 @@
 """The modes of contract under NumPy's names.
 
-The first argument is the array and the second `axis`; the rest are keywords, as for `contract`.
+Arguments are in NumPy's order up to `dtype`; the rest are keywords, as for `contract`.
 """
 
 import numbers
@@ -23,8 +23,8 @@ def _checked_ddof(ddof: object) -> float:
 def sum(
     x: Array,
     axis: Ints | None = None,
-    *,
     dtype: DTypeLike | None = None,
+    *,
     keepdims: bool = False,
     out: Array | None = None,
     kernel: str | None = None,
@@ -42,8 +42,8 @@ def sum(
 def prod(
     x: Array,
     axis: Ints | None = None,
-    *,
     dtype: DTypeLike | None = None,
+    *,
     keepdims: bool = False,
     out: Array | None = None,
     kernel: str | None = None,
@@ -61,8 +61,8 @@ def prod(
 def mean(
     x: Array,
     axis: Ints | None = None,
-    *,
     dtype: DTypeLike | None = None,
+    *,
     keepdims: bool = False,
     out: Array | None = None,
     kernel: str | None = None,
@@ -80,8 +80,8 @@ def mean(
 def var(
     x: Array,
     axis: Ints | None = None,
-    *,
     dtype: DTypeLike | None = None,
+    *,
     ddof: float = 0,
     keepdims: bool = False,
     out: Array | None = None,
@@ -100,8 +100,8 @@ def var(
 def std(
     x: Array,
     axis: Ints | None = None,
-    *,
     dtype: DTypeLike | None = None,
+    *,
     ddof: float = 0,
     keepdims: bool = False,
     out: Array | None = None,

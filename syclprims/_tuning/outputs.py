@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from syclprims._core.specs import MAX_ALIGNMENT, ArraySpec
-from syclprims._ops.staging import copy_into
+from syclprims._ops.call import copy_into
 from syclprims._runtime.arrays import UsmArray
 from syclprims._runtime.memory import allocate
 from syclprims._runtime.stream import Stream

@@ -14,6 +14,7 @@ _STRIP_BYTES = 32 << 10
 _MOST_COLUMN_GROUPS = 1 << 20
 # Outputs that share cache lines are reduced in parts this small, so that only the first misses.
 _CACHED_PART_BYTES = 128 << 10
+_LEAST_PART_BYTES = 512
 _UNCACHED_BYTES = 4 << 20
 # As many as NumPy's pairwise sum adds one by one.
 _SHORT_STEPS = 16
@@ -61,26 +62,28 @@ def _row_strip(problem: ReduceProblem, caps: DeviceCaps) -> int:
 def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
     outputs, steps = loops.count(problem.kept), loops.count(problem.reduced)
     block, wanted = _lanes(problem, caps) * knobs["unroll"], cpu.piece_count(problem, caps)
+    size = problem.operands[problem.lead].element.size
     in_run, strip = problem.kept[0].extent, _row_strip(problem, caps)
     # Several streams make a larger program, which data in the cache doesn't repay.
     streams = knobs["streams"] if problem.streamed_bytes >= _UNCACHED_BYTES else 1
     together = streams if in_run % streams == 0 or in_run > 4 * streams else 1
     if together > 1 or problem.having(Role.COUNTER):  # argmax must read each run in order
         streams = 1
-    if problem.reduces_innermost:
-        width = min(strip, cpu.pieces(outputs, wanted, together)[0])
-        part_count = wanted * together // outputs
-    else:
-        width, part_count = strip, problem.streamed_bytes // _CACHED_PART_BYTES
     short = len(problem.reduced) == 1 and steps <= _SHORT_STEPS * _lanes(problem, caps)
+    run, *outer = problem.reduced
+    if short:
+        part_count, multiple = 1, block
+    elif not problem.reduces_innermost:
+        part_count, multiple = problem.streamed_bytes // _CACHED_PART_BYTES, block
+    elif together > 1 and outer and run.extent * size >= _LEAST_PART_BYTES:
+        # With one run in each part, the runs of neighbouring outputs join into long streams.
+        part_count, multiple = loops.count(outer), run.extent
+    else:
+        part_count, multiple = wanted * together // outputs, block
     cuts = parts.cut(
-        problem,
-        slot,
-        steps=steps,
-        wanted=1 if short else part_count,
-        multiple=block,
-        by_output=True,
+        problem, slot, steps=steps, wanted=part_count, multiple=multiple, by_output=True
     )
+    width = min(strip, cpu.pieces(outputs, ceil_div(wanted, cuts.count), together)[0])
     return _launch_strips(
         cuts,
         caps,
@@ -101,6 +104,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
 def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
     columns, runs = problem.kept[0].extent, loops.count(problem.kept[1:])
     steps = loops.count(problem.reduced)
+    short = steps <= knobs["unroll"]
     most = loops.floor_power_of_two(_STRIP_BYTES // (2 * problem.reducer.size))
     width, in_run = cpu.pieces(columns, ceil_div(columns, most), _lanes(problem, caps))
     cuts = parts.cut(
@@ -118,7 +122,7 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: 
         width=width,
         most_groups=_MOST_COLUMN_GROUPS,
         along=cuts.first.kept[0],
-        defines={"UNROLL": knobs["unroll"], "STRIP": most, "SHORT": steps <= knobs["unroll"]},
+        defines={"UNROLL": knobs["unroll"], "STRIP": most, "SHORT": short},
     )
 
 

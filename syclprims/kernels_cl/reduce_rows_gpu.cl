@@ -118,12 +118,11 @@ KERNEL reduce_rows_gpu(POINTERS const params_t p)
                 total = add_block(total, fold_packs(c, &p, at, pack, members, end, false));
             if (pack < end)
                 total = add_block(total, fold_packs(c, &p, at, pack, members, end, true));
-#if WIDTH > 1 // the elements before and after each run's packs
+            // The elements before and after each run's packs.
             const index_t last_edge = min((part + 1) * p.part_edges, p.edges);
             index_t edge = part * p.part_edges + member;
-            ROLLED for (; edge < last_edge; edge += members)
+            ROLLED for (; WIDTH > 1 && edge < last_edge; edge += members)
                 total = add_block(total, edge_element(c, &p, at, edge));
-#endif
         }
 
         const acc_t acc = fold_adjacent(shared, total.value, member, members);

@@ -47,7 +47,7 @@ BAD_CALLS = [
     (lambda y: fill(y, y, 1, 1), TypeError, "gws"),
     (lambda y: fill(np.zeros(8, "f4"), y, 1, 1, gws=1), TypeError, "dpnp.asarray(x)"),
     (lambda y: fill(1.0, y, 1, 1, gws=1), TypeError, "x must be a dpnp.ndarray"),
-    (lambda y: fill(sp.Local(4), y, 1, 1, gws=1), TypeError, "not a Local"),
+    (lambda y: fill(sp.Local(4), y, 1, 1, gws=1), TypeError, "not Local"),
     (lambda y: fill(y.astype("i4"), y, 1, 1, gws=1), TypeError, "of float32, not of int32"),
     (lambda y: fill(y.astype("c8"), y, 1, 1, gws=1), TypeError, "or point to float2"),
     (lambda y: fill(y, y, y[0], 1, gws=1), TypeError, "a real number, not a device array"),

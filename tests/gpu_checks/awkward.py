@@ -119,6 +119,7 @@ def fused():
     long = data("f4", 2, 9001)
     return {
         "broadcast": Case(calls.saxpy(x, row), 2 * x + row),
+        "flat": Case(calls.saxpy(x, x), 3 * x),
         "two outputs": Case(
             calls.numbered_halves(turned),
             np.maximum(turned, 0.5) + np.arange(x.size).reshape(x.shape),

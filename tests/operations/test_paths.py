@@ -1,7 +1,7 @@
 """Calls chosen to reach each path inside the kernels, run on every kernel that can serve."""
 
 import pytest
-from support.cases import VARIANT_NAMED, Array, Bags, Contract, Move
+from support.cases import VARIANT_NAMED, Array, Bags, Contract, Move, MultiplyAdd
 from support.views import CONTIGUOUS, QUEUE, View
 
 ODD_START = View(offset=1)
@@ -31,6 +31,8 @@ CASES = {
     "long rows cut in segments": tile((300_001,), "u2", 2, ODD_START),
     "a long splat cut in segments": tile((3, 1), "u2", (1, 300_001), ODD_START),
     "short rows repeated": tile((40_001, 2), "f4", (1, 4)),
+    "rows stored past the cache": tile((1031, 1024), "f4", (1, 4), None),
+    "a flat map with a tail": MultiplyAdd(Array((100_003,), "f2", ODD_START)),
     "ragged tiles": permute((3, 201, 139), "f4", (0, 2, 1), View(gap=3)),
     "ragged tiles of bytes": permute((523, 1031), "u1", None),
     "axes that can't be merged": permute((2, 3, 2, 3, 2, 3, 2, 3, 2, 3), "i2", None),
@@ -43,6 +45,9 @@ CASES = {
     "several peeled runs to an output": contract(
         (40, 3, 1031), "f2", "argmax", (0, 2), View(gap=2)
     ),
+    "rows read four at once": contract((1027, 1031), "f4", "sum", 1),
+    "rows read four at once, for a position": contract((1027, 1031), "f4", "argmin", 1),
+    "one run in each part": contract((33, 131, 257), "f4", "sum", (0, 2)),
     "one output, split": contract((1_000_003,), "f4", "mean", None),
     "packed columns, split": contract((20_001, 24), "f4", "var", 0),
     "columns in several strips": contract((19, 9001), "i4", "argmin", 0),

@@ -12,7 +12,7 @@ from support import data, oracles
 from support.views import CONTIGUOUS, DEFAULT_FLOAT, FP64, Placed, View, guarded
 
 import syclprims as sp
-from syclprims._ops.call import forget_plans
+from syclprims._ops.call import forget_plans, operation
 from syclprims._variants import VARIANTS
 
 VARIANT_NAMED = {variant.name: variant for variant in VARIANTS}
@@ -181,6 +181,30 @@ class Contract:
             exact.shape,
             oracles.result_dtype(self.mode, source, self.dtype, DEFAULT_FLOAT),
             lambda result: assert_rounded(result, exact, magnitude),
+        )
+
+
+@dataclass(frozen=True)
+class MultiplyAdd:
+    """An ElementwiseKernel, on values so small that it is exact."""
+
+    x: Array
+    out: View | None = None
+
+    def trial(self):
+        rng = np.random.default_rng(0)
+        shape, dtype, view = self.x
+        x, y = (Placed(rng.integers(0, 9, shape).astype(dtype), view) for _ in range(2))
+        kernel = sp.ElementwiseKernel("T x, T y", "T z", "z = 3 * x + y")
+        expected = 3 * x.host + y.host
+        return Trial(
+            operation(lambda x, y, **keywords: kernel._describe(x, y, **keywords)),
+            {"x": x, "y": y},
+            {},
+            self.out,
+            shape,
+            expected.dtype,
+            lambda result: assert_same_bits(result, expected),
         )
 
 

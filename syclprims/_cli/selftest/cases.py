@@ -178,6 +178,13 @@ def _fused() -> list[Case]:
             exact=False,
         ),
         Case(
+            "ElementwiseKernel, flat with a tail",
+            blend,
+            (2.5, Data("float32", (1003,)), Data("float32", (1003,))),
+            lambda x, y: 2.5 * x + y,
+            exact=False,
+        ),
+        Case(
             "ReductionKernel with a mode, over a broadcast",
             distance,
             (Data("float32", (19, 1, 35)), Data("float32", (1, 23, 35))),
