@@ -13,7 +13,7 @@ _LEAST_PIECE_BYTES = 128 << 10
 # Enough that a core which is slowed by others doesn't hold up the end.
 _PIECES_PER_CORE = 16
 # The sub-group sizes at which the CPU compiler makes good vector code.
-_LEAST_LANES, _MOST_LANES = 8, 32
+_LEAST_LANES, _MOST_LANES = 4, 32
 
 
 def piece_count(problem: Problem, caps: DeviceCaps) -> int:

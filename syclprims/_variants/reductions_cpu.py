@@ -104,7 +104,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
 def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
     columns, runs = problem.kept[0].extent, loops.count(problem.kept[1:])
     steps = loops.count(problem.reduced)
-    short = steps <= knobs["unroll"]
+    short = steps <= _SHORT_STEPS
     most = loops.floor_power_of_two(_STRIP_BYTES // (2 * problem.reducer.size))
     width, in_run = cpu.pieces(columns, ceil_div(columns, most), _lanes(problem, caps))
     cuts = parts.cut(
@@ -136,7 +136,10 @@ def _rows_objection(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
 
 
 def _rank_rows(problem: ReduceProblem, caps: DeviceCaps) -> int:
-    if problem.reduced[0].extent <= _lanes(problem, caps) and loops.count(problem.kept) > 1:
+    if (
+        problem.reduced[0].extent < max(_lanes(problem, caps), _SHORT_STEPS)
+        and loops.count(problem.kept) > 1
+    ):
         return UNSUITED
     return BEST if problem.reduces_innermost else SUITED
 
