@@ -58,7 +58,7 @@ def test_a_0d_array(axis):
 
 
 def test_reversed_axes():
-    x = put(np.arange(6).reshape(1, 2, 3), "i4").T
+    x = put(np.arange(6).reshape(1, 2, 3), "i4").transpose()
     assert_same(sp.sum(x, 2), np.int64([[0, 3], [1, 4], [2, 5]]))
 
 
