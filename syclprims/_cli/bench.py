@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from syclprims._bench import workloads
 from syclprims._bench.report import Report
+from syclprims._cli.workload_arguments import add_workloads
 
 _LATENCY = "latency"
 _QUICK_SCALE = 1 / 16
@@ -15,14 +16,7 @@ _LIBRARIES = ("syclprims", "dpnp", "numpy", "torch")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = f"A workload, in quotes, is {workloads.NOTATION}"
-    parser.add_argument(
-        "workloads",
-        nargs="*",
-        metavar="WORKLOAD",
-        help=f"a workload, or a family: {', '.join(workloads.FAMILIES)}, {_LATENCY} (default: all)",
-    )
+    add_workloads(parser, _LATENCY)
     parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
     parser.add_argument(
         "--quick", action="store_true", help="a sixteenth of the data, which may fit in a cache"

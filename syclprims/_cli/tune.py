@@ -5,19 +5,13 @@ import argparse
 from tqdm import tqdm
 
 from syclprims._bench import workloads
+from syclprims._cli.workload_arguments import add_workloads
 from syclprims._core.dtypes import require_supported
 from syclprims._errors import DeviceError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = f"A workload, in quotes, is {workloads.NOTATION}"
-    parser.add_argument(
-        "workloads",
-        nargs="*",
-        metavar="WORKLOAD",
-        help=f"a workload, or a family: {', '.join(workloads.FAMILIES)} (default: all)",
-    )
+    add_workloads(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -9,6 +9,8 @@ from syclprims._core.specs import MAX_ALIGNMENT
 
 PACK_BYTES = 16
 """The widest load or store that a GPU work-item makes in one instruction."""
+MOST_ACCUMULATOR_BYTES = 32
+"""For one pack of a GPU work-item. More would spill registers."""
 
 
 def stride_classes(axis: Axis) -> list[str]:

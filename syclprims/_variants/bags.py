@@ -9,7 +9,6 @@ from syclprims._variants.launching import RANKS, Field, group_size, launch
 from syclprims._variants.variant import GENERAL, Knobs, Pass, Variant
 
 _TABLE = 1
-_MOST_ACCUMULATOR_BYTES = 32
 _MOST_VECTORS = 8
 """Half of the SIMD registers that a CPU with AVX2 has."""
 
@@ -51,7 +50,9 @@ def _launch_packs(
 
 def _plan_packs(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
     size = problem.operands[_TABLE].element.size
-    width = max(1, min(access.PACK_BYTES // size, _MOST_ACCUMULATOR_BYTES // problem.reducer.size))
+    width = max(
+        1, min(access.PACK_BYTES // size, access.MOST_ACCUMULATOR_BYTES // problem.reducer.size)
+    )
     while width > 1 and not access.is_packed(problem, _TABLE, width, problem.nest):
         width //= 2
     while problem.nest[0].extent % width:

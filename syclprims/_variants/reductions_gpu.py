@@ -5,6 +5,7 @@ from syclprims._core.loops import ceil_div, floor_power_of_two
 from syclprims._core.problems import ReduceProblem, Role
 from syclprims._core.specs import DeviceCaps
 from syclprims._variants import access, cpu, parts
+from syclprims._variants.access import MOST_ACCUMULATOR_BYTES
 from syclprims._variants.launching import Divisor, group_size, launch
 from syclprims._variants.variant import BEST, GENERAL, SUITED, UNSUITED, Knobs, Pass, Variant
 
@@ -18,8 +19,6 @@ _SHORT_ROW_BYTES = 32
 _LINE_TEAM = 32
 _SUB_GROUP = 16
 """The one size that all of Intel's GPUs have."""
-# A work-item's accumulators, above which registers spill.
-_MOST_ACCUMULATOR_BYTES = 32
 _PACKS_IN_FLIGHT = 4
 # More would make the second pass, which narrow rows give one group, a cost of its own.
 _MOST_PARTS_PER_UNIT = 16
@@ -59,7 +58,7 @@ def _unroll(problem: ReduceProblem, width: int) -> int:
         return 2 * _PACKS_IN_FLIGHT
     # Intel's compiler won't unroll a block with too much code, and then keeps its arrays in memory.
     size = problem.reducer.size
-    bulky = width > 8 or width * size > _MOST_ACCUMULATOR_BYTES or (width > 1 and size >= 16)
+    bulky = width > 8 or width * size > MOST_ACCUMULATOR_BYTES or (width > 1 and size >= 16)
     return _PACKS_IN_FLIGHT // (2 if bulky and not problem.folds_bytes else 1)
 
 
@@ -69,7 +68,7 @@ def _row_packs(problem: ReduceProblem) -> tuple[int, bool]:
     others = (*outer, *problem.kept)
     width = access.widest_pack(problem, lead, [Role.INPUT]) if run.strides[lead] == 1 else 1
     if not problem.folds_bytes:  # each lane of a pack is lifted into a register of its own
-        width = min(width, floor_power_of_two(4 * _MOST_ACCUMULATOR_BYTES // problem.reducer.size))
+        width = min(width, floor_power_of_two(4 * MOST_ACCUMULATOR_BYTES // problem.reducer.size))
     peels = width > 1 and not access.is_packed(problem, lead, width, (run,), others)
     if run.extent < (8 * width if peels else width):  # the edges would be most of each run
         return 1, False
@@ -133,7 +132,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
 def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
     lead, steps = problem.lead, loops.count(problem.reduced)
     group = group_size(caps, knobs["group"])
-    room = min(_MOST_ACCUMULATOR_BYTES, caps.local_bytes // (2 * group)) // problem.reducer.size
+    room = min(MOST_ACCUMULATOR_BYTES, caps.local_bytes // (2 * group)) // problem.reducer.size
     width = min(access.widest_pack(problem, lead), floor_power_of_two(room))
     while width > 1 and not (
         problem.kept[0].extent % width == 0
