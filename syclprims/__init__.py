@@ -20,6 +20,7 @@ __all__ = [
     "Kernel",
     "Layout",
     "Local",
+    "MemoryStats",
     "Output",
     "ReductionKernel",
     "Scratch",
@@ -29,6 +30,7 @@ __all__ = [
     "argmin",
     "broadcast",
     "contract",
+    "empty_cache",
     "explain",
     "gather",
     "gather_elements",
@@ -36,6 +38,7 @@ __all__ = [
     "gather_reduce",
     "max",
     "mean",
+    "memory_stats",
     "min",
     "permute",
     "prod",
@@ -58,6 +61,7 @@ if _typing.TYPE_CHECKING:
     from syclprims._ops.copies import broadcast, permute, tile
     from syclprims._ops.explain import explain
     from syclprims._ops.gathers import gather, gather_elements, gather_nd, gather_reduce
+    from syclprims._ops.memory import MemoryStats, empty_cache, memory_stats
     from syclprims._ops.numpy_names import (
         all,
         any,
@@ -85,6 +89,7 @@ else:
         "_ops.copies": "broadcast permute tile",
         "_ops.explain": "explain",
         "_ops.gathers": "gather gather_elements gather_nd gather_reduce",
+        "_ops.memory": "MemoryStats empty_cache memory_stats",
         "_ops.numpy_names": "all any argmax argmin max mean min prod std sum var",
         "_tuning.tune": "tune",
         "selector": "Explanation",

@@ -25,7 +25,7 @@ from syclprims._runtime.arrays import (
     require_writable,
     usm_array,
 )
-from syclprims._runtime.devices import Queue, find_queue
+from syclprims._runtime.devices import Target, find_queue
 from syclprims._runtime.kernel_arguments import permuted, repeated
 from syclprims._runtime.private import as_dpnp
 from syclprims._runtime.stream import Stream, stream_of
@@ -37,13 +37,13 @@ class Executor:
 
     def __init__(self, declaration: Declaration) -> None:
         self._declaration = declaration
-        self._launchers: BoundedCache[tuple[Queue, Program], Launcher] = BoundedCache(256)
-        self._constants: BoundedCache[tuple[Queue, int, DType], UsmArray] = BoundedCache(256)
+        self._launchers: BoundedCache[tuple[Target, Program], Launcher] = BoundedCache(256)
+        self._constants: BoundedCache[tuple[Target, int, DType], UsmArray] = BoundedCache(256)
         self._prepared: BoundedCache[object, _Prepared] = BoundedCache(256)
 
     def run(self, given: Sequence[object], out: object, scalars: Mapping[str, object]) -> Any:
-        inputs, outs, prepared = self._prepare(given, out)
-        results = prepared.run(inputs, outs, scalars)
+        stream, inputs, outs, prepared = self._prepare(given, out)
+        results = prepared.run(stream, inputs, outs, scalars)
         if out is not None:
             return tuple(out) if isinstance(out, list) else out
         return as_dpnp(results[0]) if len(results) == 1 else tuple(map(as_dpnp, results))
@@ -51,35 +51,38 @@ class Executor:
     def explain(
         self, given: Sequence[object], out: object, scalars: Mapping[str, object]
     ) -> Explanation:
-        _, _, prepared = self._prepare(given, out)
+        *_, prepared = self._prepare(given, out)
         return prepared.explain(scalars)
 
     def _prepare(
         self, given: Sequence[object], out: object
-    ) -> tuple[list[UsmArray], list[UsmArray], "_Prepared"]:
+    ) -> tuple[Stream, list[UsmArray], list[UsmArray], "_Prepared"]:
         inputs = [usm_array(value, f"inputs[{index}]") for index, value in enumerate(given)]
         targets = [] if out is None else out if isinstance(out, list | tuple) else [out]
         outs = [usm_array(value, "out") for value in targets]
-        queue = common_queue(inputs + outs) if inputs or outs else find_queue()
-        key = (queue, *[(array.shape, array.strides, array.dtype) for array in inputs])
-        prepared = self._prepared.get(key) or self._prepared.put(key, self._build(queue, inputs))
+        stream = stream_of(common_queue(inputs + outs) if inputs or outs else find_queue())
+        key = (stream.target, *[(array.shape, array.strides, array.dtype) for array in inputs])
+        prepared = self._prepared.get(key) or self._prepared.put(key, self._build(stream, inputs))
         if out is not None:
             _check_outs(outs, prepared.plan.outputs)
-        return inputs, outs, prepared
+        if prepared.users_tables:
+            common_queue([*inputs, *outs, *prepared.users_tables])
+            stream = stream_of(prepared.users_tables[0].sycl_queue)
+        return stream, inputs, outs, prepared
 
-    def _build(self, queue: Queue, inputs: Sequence[UsmArray]) -> "_Prepared":
+    def _build(self, stream: Stream, inputs: Sequence[UsmArray]) -> "_Prepared":
         layout_of = self._declaration.layout_of
         plan = self._declaration.plan(
             [layout_of(index, x.shape, x.strides, x.dtype) for index, x in enumerate(inputs)]
         )
-        stream = stream_of(queue)
         for index, layout in enumerate(plan.outputs):
             if layout.dtype.char in "dD" and not stream.caps.fp64:
-                raise DeviceError(
-                    f"output {index} is {layout.dtype}, and {queue.sycl_device.name} has no fp64"
-                )
-        key = (queue, plan.program)
-        launcher = self._launchers.get(key) or self._launchers.put(key, Launcher(*key))
+                name = stream.target.device.name
+                raise DeviceError(f"output {index} is {layout.dtype}, and {name} has no fp64")
+        key = (stream.target, plan.program)
+        launcher = self._launchers.get(key) or self._launchers.put(
+            key, Launcher(stream, plan.program)
+        )
         signature = launcher.signature
         if len(plan.arguments) != len(signature.parameters):
             raise TypeError(
@@ -93,37 +96,44 @@ class Executor:
                 values[position], np.ndarray | list | tuple
             ):
                 values[position] = self._upload(stream, values[position], position, parameter)
-        return _Prepared(queue, plan, launcher, values)
+        return _Prepared(plan, launcher, values)
 
     def _upload(self, stream: Stream, table: Any, position: int, parameter: Parameter) -> UsmArray:
-        """A host array among the arguments goes to each queue once, in the pointer's dtype."""
+        """A host array among the arguments goes to each target once, in the pointer's dtype."""
         host = _convert(np.asarray(table), parameter)
         if table is not self._declaration.arguments[position]:  # a function of layouts made it
             return memory.upload(stream, host)
-        key = (stream.queue, position, host.dtype)
+        key = (stream.target, position, host.dtype)
         if key not in self._constants:
             return self._constants.put(key, memory.upload(stream, host))
         return self._constants[key]
 
 
 class _Prepared:
-    """A plan with its kernel, for one queue."""
+    """A plan with its kernel, for one target."""
 
-    def __init__(
-        self, queue: Queue, plan: CustomPlan, launcher: Launcher, values: list[object]
-    ) -> None:
+    def __init__(self, plan: CustomPlan, launcher: Launcher, values: list[object]) -> None:
         self.plan = plan
-        self._queue, self._launcher, self._values = queue, launcher, values
+        self.users_tables = [
+            usm_array(value, "arguments")
+            for value in plan.arguments
+            if isinstance(value, ARRAY_TYPES)
+        ]
+        """The device arrays among the declared arguments. The uploaded ones serve any queue."""
+        self._launcher, self._values = launcher, values
         self._parameters = launcher.signature.parameters
         self._ranges = launcher.ranges(plan.gws, plan.lws)
         self._input_orders = [_order(layout) for layout in plan.inputs]
         self._output_orders = [_order(layout) for layout in plan.outputs]
 
     def run(
-        self, inputs: list[UsmArray], outs: list[UsmArray], scalars: Mapping[str, object]
+        self,
+        stream: Stream,
+        inputs: list[UsmArray],
+        outs: list[UsmArray],
+        scalars: Mapping[str, object],
     ) -> list[UsmArray]:
         """The kernel gets each array with its axes in memory order, which makes it C order."""
-        stream = stream_of(self._queue)
         values = self._with_scalars(scalars)
         usm_type = common_usm_type(inputs)
         targets = [permuted(*pair) for pair in zip(outs, self._output_orders, strict=False)]
@@ -151,7 +161,7 @@ class _Prepared:
         for array in zeroed:
             zero = memory.upload(stream, np.zeros(1, array.dtype))
             copy_into(array, repeated(zero, array.shape))
-        self._launcher.submit(checked, self._ranges)
+        self._launcher.submit(stream, checked, self._ranges)
         for target, result in zip(targets, written, strict=False):
             if result is not target:
                 copy_into(target, result)
@@ -176,8 +186,7 @@ class _Prepared:
 
     def _is_shared(self, index: int, inputs: list[UsmArray], outs: list[UsmArray]) -> bool:
         """Whether writing straight to an `out` could change what the kernel reads or writes."""
-        tables = [usm_array(v, "arguments") for v in self._values if isinstance(v, ARRAY_TYPES)]
-        others = [*inputs, *tables, *outs[:index], *outs[index + 1 :]]
+        others = [*inputs, *self.users_tables, *outs[:index], *outs[index + 1 :]]
         return any(may_overlap(outs[index], other) for other in others)
 
     def _scratch(self, stream: Stream, scratch: Any, parameter: Parameter) -> UsmArray:

@@ -1,6 +1,6 @@
 """`Kernel`: a user's OpenCL C kernel, called on dpnp arrays."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from syclprims._core.cache import BoundedCache
@@ -8,8 +8,9 @@ from syclprims._core.plan import Program
 from syclprims._custom import sources
 from syclprims._custom.defines import user_defines
 from syclprims._custom.launcher import Launcher
-from syclprims._runtime.arrays import ARRAY_TYPES
-from syclprims._runtime.devices import Queue, find_queue
+from syclprims._runtime.arrays import ARRAY_TYPES, common_queue
+from syclprims._runtime.devices import Target, find_queue
+from syclprims._runtime.stream import Stream, stream_of
 from syclprims.selector import Explanation
 
 
@@ -50,7 +51,7 @@ class Kernel:
         code = sources.load(source, sources.require_text(options, "options"))
         entry = "" if entry is None else sources.require_text(entry, "entry")
         self._program = Program(user_defines(defines) + code.text, entry, code.options, False)
-        self._launchers: BoundedCache[Queue, Launcher] = BoundedCache(64)
+        self._launchers: BoundedCache[Target, Launcher] = BoundedCache(64)
 
     def __call__(self, /, *args: object, gws: object, lws: object = None, **named: object) -> None:
         """Queues the kernel, in order with dpnp's work.
@@ -69,11 +70,12 @@ class Kernel:
             TypeError: An argument is missing, or of the wrong kind or dtype.
             ValueError: A value or a size is out of range, or an array can't be written.
         """
-        launcher = self._launcher((*args, *named.values()) if named else args)
+        stream = _stream_of_arrays((*args, *named.values()) if named else args)
+        launcher = self._launcher(stream)
         values: Sequence[object] = args
         if named or len(args) != len(launcher.signature.parameters):
             values = launcher.signature.bind(args, named)
-        launcher.submit(launcher.check(values), launcher.ranges(gws, lws))
+        launcher.submit(stream, launcher.check(values), launcher.ranges(gws, lws))
 
     def __repr__(self) -> str:
         built = list(self._launchers.values())
@@ -87,17 +89,16 @@ class Kernel:
         self._program, self._launchers = program, BoundedCache(64)
 
     def _explain(self, /, *args: object, gws: object, lws: Any = None, **named: Any) -> Explanation:
-        launcher = self._launcher((*args, *named.values()))
+        launcher = self._launcher(_stream_of_arrays((*args, *named.values())))
         launcher.check(launcher.signature.bind(args, named))
         return launcher.explain(gws, lws)
 
-    def _launcher(self, values: Iterable[object]) -> Launcher:
-        for value in values:
-            if isinstance(value, ARRAY_TYPES):
-                queue = value.sycl_queue
-                break
-        else:
-            queue = find_queue()
-        return self._launchers.get(queue) or self._launchers.put(
-            queue, Launcher(queue, self._program)
+    def _launcher(self, stream: Stream) -> Launcher:
+        return self._launchers.get(stream.target) or self._launchers.put(
+            stream.target, Launcher(stream, self._program)
         )
+
+
+def _stream_of_arrays(values: Sequence[object]) -> Stream:
+    arrays = [value for value in values if isinstance(value, ARRAY_TYPES)]
+    return stream_of(common_queue(arrays) if arrays else find_queue())

@@ -1,4 +1,4 @@
-"""A user's kernel built for one queue: it checks each argument against the signature."""
+"""A user's kernel built for one target: it checks each argument against the signature."""
 
 import dataclasses
 import math
@@ -17,12 +17,11 @@ from syclprims._custom.signature import Parameter, choose_entry, read_signatures
 from syclprims._custom.work_sizes import as_sizes, check_sizes, required_group
 from syclprims._errors import BuildError
 from syclprims._ops.call import contiguous_copy, copy_into
-from syclprims._runtime.arrays import UsmArray, common_queue, require_writable, usm_array
-from syclprims._runtime.devices import Queue
+from syclprims._runtime.arrays import UsmArray, require_writable, usm_array
 from syclprims._runtime.kernel_arguments import by_value, local_memory, pointer_to
 from syclprims._runtime.private import address_of
 from syclprims._runtime.programs import LARGE_BUFFER_BYTES, build_kernel, spirv_of
-from syclprims._runtime.stream import stream_of
+from syclprims._runtime.stream import Stream
 from syclprims.selector import Explanation
 
 # A checked launch: dpctl's arguments; by position, each array to copy in first, and whether to copy
@@ -33,15 +32,14 @@ _Ranges: TypeAlias = tuple[list[int], list[int] | None]
 
 
 class Launcher:
-    def __init__(self, queue: Queue, program: Program) -> None:
+    def __init__(self, stream: Stream, program: Program) -> None:
         """An empty `program.entry` stands for the source's only kernel."""
-        self._caps = stream_of(queue).caps
-        self._queue = queue
-        signatures = read_signatures(spirv_of(queue.sycl_device, program, debug=True))
+        self._caps, self._device = stream.caps, stream.target.device
+        signatures = read_signatures(spirv_of(self._device, program, debug=True))
         self.signature = choose_entry(signatures, program.entry or None)
         self.program = dataclasses.replace(program, entry=self.signature.name)
         self._require_support()
-        self._kernel = build_kernel(queue, self.program)
+        self._kernel = build_kernel(stream.queue, self.program)
         if self._kernel.num_args != len(self.signature.parameters):
             raise BuildError(
                 f"the driver's {self.signature.name} has {self._kernel.num_args} parameters, "
@@ -75,14 +73,15 @@ class Launcher:
         if group and math.prod(group) > self._group_limit:
             raise ValueError(
                 f"lws={group} is a group of {math.prod(group)} work-items, and on "
-                f"{self._queue.sycl_device.name} this kernel can have {self._group_limit} at most"
+                f"{self._device.name} this kernel can have {self._group_limit} at most"
             )
         return self._ranges.put(key, ([*total[::-1]], [*group[::-1]] if group else None))
 
     def check(self, values: Sequence[Any], inputs: Container[int] = ()) -> _Checked:
         """`values` has one item for each parameter. Nothing is queued until `submit`.
 
-        The pointers at the positions `inputs` are only read, whether or not they say const.
+        The caller sees to it that the arrays are on one queue. The pointers at the positions
+        `inputs` are only read, whether or not they say const.
         """
         arguments: list[Any] = [None] * len(values)
         staged = {}
@@ -94,8 +93,6 @@ class Launcher:
             if known and (parameter.const or array.flags.writable):
                 arguments[position] = array.usm_data
                 continue
-            if array.sycl_queue != self._queue:
-                common_queue([usm_array(values[p.position], "an array") for p in self._pointers])
             pointer.check(array, self.signature.name)
             if pointer.takes_in_place(array):
                 memory = arguments[position] = pointer_to(array)
@@ -115,15 +112,14 @@ class Launcher:
             self._check_locals(values, arguments)
         return arguments, staged, large
 
-    def submit(self, checked: _Checked, ranges: _Ranges) -> None:
+    def submit(self, stream: Stream, checked: _Checked, ranges: _Ranges) -> None:
         arguments, staged, large = checked
         gws, lws = ranges
         if 0 in gws:
             return
         if large and self._large_kernel is None:
-            self._large_kernel = build_kernel(self._queue, self.program, large_buffers=True)
+            self._large_kernel = build_kernel(stream.queue, self.program, large_buffers=True)
         kernel = self._large_kernel if large else self._kernel
-        stream = stream_of(self._queue)  # not kept: in a forked process, this refuses
         if not staged:
             stream.submit(kernel, arguments, gws, lws)
             return
@@ -153,7 +149,7 @@ class Launcher:
 
     def _require_support(self) -> None:
         """Says what a driver would refuse without saying why."""
-        signature, caps, device = self.signature, self._caps, self._queue.sycl_device.name
+        signature, caps, device = self.signature, self._caps, self._device.name
         for parameter in signature.parameters:
             if parameter.space == "unsupported":
                 raise TypeError(
@@ -187,7 +183,7 @@ class Launcher:
             raise ValueError(
                 f"{self.signature.name} would use {total} bytes of local memory, "
                 f"{self.signature.local_bytes} of them for its own variables, and "
-                f"{self._queue.sycl_device.name} has {self._caps.local_bytes}"
+                f"{self._device.name} has {self._caps.local_bytes}"
             )
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import os
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn, ParamSpec
@@ -53,16 +52,6 @@ class Call(NamedTuple):
 
 _executables: BoundedCache[Hashable, Executable] = BoundedCache(1024)
 forget_plans = _executables.clear
-# A forked child must plan anew to be refused, and must not free what its parent built.
-_inherited: list[Executable] = []
-
-
-def _disown_plans() -> None:
-    _inherited.extend(_executables.values())
-    dict.clear(_executables)  # without the lock, which a thread of the parent may have held
-
-
-os.register_at_fork(after_in_child=_disown_plans)
 
 
 def operation(describe: Callable[P, Call]) -> Callable[P, dpnp.ndarray]:
@@ -89,13 +78,17 @@ def run(call: Call) -> list[Any]:
     one_new_output = len(outs) == 1 and outs[0] is None  # the usual call, kept short
     arrays = [*inputs, None] if one_new_output else arrays_of(call, copy_overlaps=True)
     key: tuple[Any, ...] = (job_of, options, kernel)
+    stream = None
     for array in arrays:
         if array is None:
             key += (None,)
         else:
+            if stream is None:
+                stream = stream_of(array.sycl_queue)
+            elif array.sycl_queue != stream.queue:
+                stream_for(arrays)  # raises the error that names both queues
             address, memory = address_of(array) | MAX_ALIGNMENT, array.usm_data
             key += (
-                array.sycl_queue,
                 array.dtype,
                 array.shape,
                 array.strides,
@@ -103,9 +96,11 @@ def run(call: Call) -> list[Any]:
                 type(memory),
                 memory.nbytes >= LARGE_BUFFER_BYTES,
             )
+    assert stream is not None
+    key += (stream.target,)
     executable = _executables.get(key) or _executables.put(key, prepare(call, arrays)[0])
     try:
-        executable.run(arrays, scalars)
+        executable.run(stream, arrays, scalars)
     except FaultError:
         pass
     else:

@@ -1,5 +1,7 @@
 """Finds devices and reads their capabilities."""
 
+import functools
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import dpctl
@@ -9,6 +11,8 @@ from syclprims._errors import DeviceError
 
 Device: TypeAlias = dpctl.SyclDevice
 Queue: TypeAlias = dpctl.SyclQueue
+
+_POOL_SHARE_OF_MEMORY = 8
 
 _NO_DEVICE = """\
 SYCL finds no device.
@@ -49,3 +53,25 @@ def caps_of(device: Device) -> DeviceCaps:
         fp64=device.has_aspect_fp64,
         vector_bytes=max(16, 4 * device.native_vector_width_float),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A device within a context. Kernels are built for one, and all its queues share them.
+
+    Attributes:
+        pool_bytes: The most that the memory pools of the device may keep for reuse.
+    """
+
+    context: dpctl.SyclContext
+    device: Device
+    caps: DeviceCaps
+    memory_bytes: int
+    pool_bytes: int
+
+
+@functools.lru_cache(maxsize=64)
+def target_of(context: dpctl.SyclContext, device: Device) -> Target:
+    memory_bytes = device.global_mem_size
+    pool_bytes = min(memory_bytes // _POOL_SHARE_OF_MEMORY, device.max_mem_alloc_size)
+    return Target(context, device, caps_of(device), memory_bytes, pool_bytes)

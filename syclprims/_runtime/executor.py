@@ -5,11 +5,13 @@ from operator import itemgetter
 from typing import Any
 
 import dpctl
+from dpctl.memory import MemoryUSMHost
 from dpnp.tensor import usm_ndarray
 
 from syclprims._core.plan import FAULT_SLOT, Plan
 from syclprims._runtime.arrays import UsmArray
-from syclprims._runtime.memory import Memory, allocate
+from syclprims._runtime.blocks import Memory
+from syclprims._runtime.memory import allocate
 from syclprims._runtime.private import address_of
 from syclprims._runtime.programs import LARGE_BUFFER_BYTES, build_kernel
 from syclprims._runtime.stream import Stream
@@ -24,7 +26,7 @@ def _picker(slots: tuple[int, ...]) -> Callable[[list[Any]], Sequence[Any]]:
 
 
 class Executable:
-    """A plan made ready for one queue.
+    """A plan made ready for the target of `stream`. It runs on any queue of that target.
 
     `arrays` is any call's inputs and outputs, with None for those absent or still to allocate.
     """
@@ -32,7 +34,7 @@ class Executable:
     def __init__(
         self, stream: Stream, plan: Plan, arrays: Sequence[UsmArray | None], usm_type: str
     ) -> None:
-        self._stream, self._usm_type = stream, usm_type
+        self._usm_type = usm_type
         self._checked = plan.launches[plan.checked - 1] if plan.checked else None
         self._given = [slot for slot, array in enumerate(arrays) if array is not None]
         self._scratch = list(enumerate(plan.scratch_bytes, len(arrays)))
@@ -58,17 +60,15 @@ class Executable:
             )
             for launch in plan.launches
         ]
-        # Faults are rare, so flags are kept for reuse; each call in progress needs its own.
-        self._clear_flags: list[tuple[Memory, memoryview]] = []
 
     def group_limit(self) -> int | None:
         """The lowest group limit of any kernel that the plan asks more of, if there is one."""
         limits = [(kernel.work_group_size, launch.lws[0]) for launch, kernel, *_ in self._steps]
         return min((limit for limit, wanted in limits if limit < wanted), default=None)
 
-    def run(self, arrays: list[Any], scalars: bytes) -> None:
+    def run(self, stream: Stream, arrays: list[Any], scalars: bytes) -> None:
         """Launches the plan, and puts the new outputs in `arrays`."""
-        stream, checked = self._stream, self._checked
+        checked = self._checked
         memories: list[Any] = self._no_memories.copy()
         varies = bool(scalars)
         for slot in self._given:
@@ -85,7 +85,7 @@ class Executable:
         for slot, nbytes in self._scratch:
             memories[slot] = allocate(stream, nbytes)
         if checked:
-            memories[FAULT_SLOT], fault = flag = self._take_flag()
+            memories[FAULT_SLOT], fault = flag = _take_fault_flag(stream)
 
         for launch, kernel, pointers, parameters, gws, lws in self._steps:
             if varies:
@@ -95,13 +95,15 @@ class Executable:
                 event.wait()
                 if fault[0]:
                     raise FaultError
-                self._clear_flags.append(flag)
+                stream.fault_flags.append(flag)
 
-    def _take_flag(self) -> tuple[Memory, memoryview]:
-        try:
-            return self._clear_flags.pop()
-        except IndexError:
-            memory = allocate(self._stream, 4, "host")
-            view = memoryview(memory).cast("i")
-            view[0] = 0
-            return memory, view
+
+def _take_fault_flag(stream: Stream) -> tuple[Memory, memoryview]:
+    """A zero in host memory, which a kernel sets. Each call in progress needs its own."""
+    try:
+        return stream.fault_flags.pop()
+    except IndexError:
+        memory = MemoryUSMHost(4, queue=stream.queue)
+        view = memoryview(memory).cast("i")
+        view[0] = 0
+        return memory, view

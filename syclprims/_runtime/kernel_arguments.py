@@ -8,7 +8,7 @@ from dpnp.tensor import broadcast_to, permute_dims
 
 from syclprims._core.specs import Shape
 from syclprims._runtime.arrays import UsmArray
-from syclprims._runtime.memory import Memory
+from syclprims._runtime.blocks import Memory
 from syclprims._runtime.private import address_of
 
 by_value: Callable[[bytes], object] = dpctl.RawKernelArg

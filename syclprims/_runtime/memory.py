@@ -1,72 +1,70 @@
-"""Allocates device memory."""
+"""Allocates device memory from the pools, and keeps them within their budget."""
 
-import ctypes
-import mmap
-from typing import Any, TypeAlias
+from typing import Any
 
-import dpctl.memory
 import numpy as np
 from dpnp.tensor import usm_ndarray
 from numpy.typing import NDArray
 
 from syclprims._core.specs import DType, Shape
 from syclprims._runtime.arrays import UsmArray
-from syclprims._runtime.private import address_of
-from syclprims._runtime.stream import Stream
+from syclprims._runtime.blocks import Block, Memory, new_block
+from syclprims._runtime.pool import size_class
+from syclprims._runtime.stream import Stream, all_streams
 
-Memory: TypeAlias = (
-    dpctl.memory.MemoryUSMDevice | dpctl.memory.MemoryUSMShared | dpctl.memory.MemoryUSMHost
-)
-
-_MEMORY_CLASSES = {
-    "device": dpctl.memory.MemoryUSMDevice,
-    "shared": dpctl.memory.MemoryUSMShared,
-    "host": dpctl.memory.MemoryUSMHost,
-}
-_ALIGNMENT = 64
-_SMALL_BYTES = 16 << 10
-_LARGE_BYTES = 1 << 20
-
-_madvise = ctypes.CDLL(None).madvise
-_madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+# Below this size a new block costs less than asking which launches have finished.
+_POLL_FROM_BYTES = 64 << 10
 
 
 def allocate(stream: Stream, nbytes: int, usm_type: str = "device") -> Memory:
-    """Uninitialised memory.
-
-    On a CPU, page faults cost more than kernels, so a large block is recycled or gets huge pages.
-    """
-    kind = _MEMORY_CLASSES[usm_type]
-    if nbytes <= _SMALL_BYTES:
-        size = _ALIGNMENT << ((nbytes - 1) // _ALIGNMENT).bit_length()
-        ring = stream.rings[kind, size]
-        memory = ring.take()
-        return ring.adopt(_new_block(stream, kind, size)) if memory is None else memory
-    if nbytes < _LARGE_BYTES:
-        return _new_block(stream, kind, nbytes)
-    if nbytes > stream.memory_bytes:
-        raise MemoryError(f"cannot allocate {nbytes} bytes: the device has {stream.memory_bytes}")
-    stream.make_room(nbytes)
-    if stream.caps.is_gpu:
-        return _new_block(stream, kind, nbytes)
-    block = stream.recycler.take(kind, nbytes)
-    if block is None:
-        block = _new_block(stream, kind, nbytes)
-        address = address_of(block)
-        skipped = address % mmap.PAGESIZE
-        _madvise(address - skipped, nbytes + skipped, mmap.MADV_HUGEPAGE)  # a hint: may fail
-    return stream.recycler.lend(block, nbytes)
+    """Uninitialised memory of at least `nbytes`."""
+    rounded = size_class(nbytes)
+    memory = stream.pool.reuse(rounded, usm_type)
+    if memory is None and rounded >= _POLL_FROM_BYTES:
+        stream.release_finished()
+        memory = stream.pool.reuse(rounded, usm_type)
+    return _allocate_new(stream, nbytes, usm_type) if memory is None else memory
 
 
-def _new_block(stream: Stream, kind: type[Memory], nbytes: int) -> Memory:
+def _allocate_new(stream: Stream, nbytes: int, usm_type: str) -> Memory:
+    target, rounded = stream.target, size_class(nbytes)
+    if nbytes > target.memory_bytes:
+        raise MemoryError(f"cannot allocate {nbytes} bytes: the device has {target.memory_bytes}")
+    streams = [other for other in all_streams() if other.target.device == target.device]
+
+    def fits() -> bool:
+        return rounded + sum([other.pool.pooled_bytes for other in streams]) <= target.pool_bytes
+
+    if not fits():
+        stream.drain()  # this also keeps a loop from allocating far ahead of the device
+        if (memory := stream.pool.reuse(rounded, usm_type)) is not None:
+            return memory
+        for other in streams:
+            other.pool.free_idle()
+        if rounded > target.pool_bytes:
+            return stream.pool.lend_once(_new_block_with_retry(stream, nbytes, usm_type))
+        if not fits():
+            # Arrays that are kept fill the budget. New blocks are likelier to come back soon.
+            for other in streams:
+                other.pool.disown_lent()
+    return stream.pool.adopt(_new_block_with_retry(stream, rounded, usm_type), usm_type)
+
+
+def _new_block_with_retry(stream: Stream, nbytes: int, usm_type: str) -> Block:
     try:
-        return kind(nbytes, alignment=_ALIGNMENT, queue=stream.queue)
-    except dpctl.memory.USMAllocationError:
-        device = stream.queue.sycl_device
-        raise MemoryError(
-            f"cannot allocate {nbytes} bytes on {device.name}: its memory is full, or this is "
-            f"past its limit of {device.max_mem_alloc_size} bytes for one array"
-        ) from None
+        return new_block(stream.queue, nbytes, usm_type)
+    except MemoryError:
+        empty_pools()
+    return new_block(stream.queue, nbytes, usm_type)
+
+
+def empty_pools() -> None:
+    """Waits for our launches on every queue, and frees each block that no array uses."""
+    streams = all_streams()
+    for stream in streams:
+        stream.drain()
+    for stream in streams:
+        stream.pool.free_idle()
 
 
 def empty(stream: Stream, shape: Shape, dtype: DType, usm_type: str = "device") -> UsmArray:

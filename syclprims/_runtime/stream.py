@@ -1,117 +1,75 @@
-"""Submits kernels to a queue in order with dpnp's work, and keeps their arguments alive."""
+"""What the runtime keeps for each queue in use, and the thread that gives it back when idle."""
 
 import atexit
 import os
 import threading
 import time
-from collections import defaultdict, deque
-from typing import Any, TypeAlias
+import weakref
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any
 
-import dpctl
 from dpctl.utils import SequentialOrderManager
 
 from syclprims._errors import DeviceError
-from syclprims._runtime.background import start_in_background
-from syclprims._runtime.devices import Queue, caps_of
-from syclprims._runtime.private import events_of
-from syclprims._runtime.recycling import Recycler
-from syclprims._runtime.small_blocks import Ring
-
-Event: TypeAlias = dpctl.SyclEvent
+from syclprims._runtime import launches
+from syclprims._runtime.blocks import Memory
+from syclprims._runtime.devices import Queue, target_of
+from syclprims._runtime.launches import Event
+from syclprims._runtime.pool import Pool
 
 # Each unfinished launch is a dependency of the next, so submitting slows as they pile up.
 MAX_IN_FLIGHT = 16
-# The share of the device's memory that launches may allocate ahead of running.
-_RUN_AHEAD_SHARE = 8
-_REAP_SECONDS = 0.05
-_COMPLETE = dpctl.event_status_type.complete
+_POLL_SECONDS = 0.1
+# An idle block is freed at the second sweep that finds it.
+_SWEEP_SECONDS = 0.5
 
 
 class Stream:
-    """Our side of one queue. `submit_async` holds no reference to memory, so this does."""
+    """A queue with its memory pool and its launches in flight.
+
+    It is forgotten once it is idle, so that the queue can be freed. A thread that still has it may
+    go on using it: arguments are held by `launches`, and lent blocks by their arrays.
+    """
 
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
-        self.caps = caps_of(queue.sycl_device)
-        self.memory_bytes: int = queue.sycl_device.global_mem_size
-        self.recycler = Recycler()
-        self.rings: defaultdict[tuple[type, int], Ring] = defaultdict(Ring)
-        self._in_flight: deque[tuple[Event, object]] = deque()
-        self._run_ahead_bytes = 0
-        self._reaping = False
-        # Reentrant, as dropping an array can run a user's finalizer.
-        self._lock = threading.RLock()
+        self.target = target_of(queue.sycl_context, queue.sycl_device)
+        self.caps = self.target.caps
+        self.pool = Pool()
+        self.fault_flags: list[tuple[Memory, memoryview]] = []
+        """Cleared flags that no call is using."""
+        self._in_flight: dict[Event, None] = {}
         SequentialOrderManager[queue]  # its first use from several threads at once deadlocks
 
     def submit(
         self, kernel: Any, arguments: list[Any], gws: list[int], lws: list[int] | None
     ) -> Event:
-        """Launches after all that dpnp has queued. `gws` and `lws` are in SYCL's, reversed, order.
-
-        `arguments` is kept until the kernel ends, and the caller must not change it.
-        """
-        in_flight = self._in_flight
-        order = events_of(SequentialOrderManager[self.queue])
-        with self._lock:
-            if len(in_flight) >= MAX_IN_FLIGHT:
-                self._retire(MAX_IN_FLIGHT // 2)
-            earlier = order.get_submitted_events()
-            try:
-                event = self.queue.submit_async(kernel, arguments, gws, lws, earlier)
-            except dpctl.SyclKernelSubmitError as error:
-                raise DeviceError(
-                    f"{self.queue.sycl_device.name} refused to launch {kernel.get_function_name()} "
-                    f"with gws={gws[::-1]} and lws={lws and lws[::-1]}"
-                ) from error
-            in_flight.append((event, (kernel, arguments)))
-            order.add_to_submitted_events(event)
-            if not self._reaping:
-                self._reaping = True
-                start_in_background(self._reap)
+        """Like `launches.launch`, but first waits if too many launches are unfinished."""
+        if len(self._in_flight) >= MAX_IN_FLIGHT:
+            self._release(launches.wait_for(list(self._in_flight)[: -MAX_IN_FLIGHT // 2]))
+        event = launches.launch(self.queue, kernel, arguments, gws, lws)
+        self._in_flight[event] = None
         return event
 
-    def make_room(self, nbytes: int) -> None:
-        """Frees what finished launches held, and waits if too much is allocated ahead of them."""
-        with self._lock:
-            if (
-                self._drop_finished()
-                and self._run_ahead_bytes > self.memory_bytes // _RUN_AHEAD_SHARE
-            ):
-                self.drain()
-            self._run_ahead_bytes += nbytes
+    def release_finished(self) -> None:
+        """Drops the arguments of finished launches, which may return blocks to the pool."""
+        self._release(launches.finished(self._in_flight))
 
     def drain(self) -> None:
-        """Waits for our own launches."""
-        with self._lock:
-            self._retire(len(self._in_flight))
-            self._run_ahead_bytes = 0
+        """Waits for our own launches, and drops their arguments."""
+        self._release(launches.wait_for(self._in_flight))
 
-    def _reap(self) -> None:
-        """Polls until nothing is in flight, so that an idle program gets its memory back."""
-        while True:
-            time.sleep(_REAP_SECONDS)
-            with self._lock:
-                if not self._drop_finished():
-                    self._reaping = False
-                    return
+    def is_idle(self) -> bool:
+        return not self._in_flight and self.pool.is_empty()
 
-    def _retire(self, count: int) -> None:
-        if count:
-            self._in_flight[count - 1][0].wait()  # it waited for all before it
-            [self._in_flight.popleft() for _ in range(count)]  # dropped once the deque is in order
-
-    def _drop_finished(self) -> int:
-        """Returns how many launches are left."""
-        in_flight = self._in_flight
-        while in_flight and in_flight[0][0].execution_status == _COMPLETE:
-            in_flight.popleft()
-        if not in_flight:
-            self._run_ahead_bytes = 0
-        return len(in_flight)
+    def _release(self, finished: list[Event]) -> None:
+        launches.release(finished)
+        for event in finished:
+            self._in_flight.pop(event, None)
 
 
 _streams: dict[Queue, Stream] = {}
-_streams_lock = threading.Lock()
 _forked = False
 
 
@@ -123,26 +81,78 @@ def stream_of(queue: Queue) -> Stream:
                 "a forked process can't use its parent's device; "
                 'start workers with multiprocessing.get_context("spawn")'
             )
-        with _streams_lock:
-            stream = _streams.get(queue) or _streams.setdefault(queue, Stream(queue))
+        with _registering:
+            _start_janitor()
+            stream = _streams.setdefault(queue, Stream(queue))
+        _wake_janitor.put(True)
     return stream
 
 
+def all_streams() -> list[Stream]:
+    return list(_streams.values())
+
+
+_registering = threading.RLock()
+_janitor: threading.Thread | None = None
+_wake_janitor: SimpleQueue[bool] = SimpleQueue()
+"""True says that there is a new stream, and False that the process is exiting."""
+
+
+def _start_janitor() -> None:
+    global _janitor
+    # No thread may start once the interpreter is exiting.
+    if _janitor is None and threading.main_thread().is_alive():
+        thread = threading.Thread(target=_tidy_until_exit, name="syclprims", daemon=True)
+        thread.start()
+        _janitor = thread
+
+
+def _tidy_until_exit() -> None:
+    """Gives memory back while the program does something else. With no stream it only sleeps."""
+    next_sweep = 0.0
+    while True:
+        with suppress(Empty):
+            busy = _streams or launches.held
+            if not _wake_janitor.get(timeout=_POLL_SECONDS if busy else None):
+                return
+        launches.release(launches.finished(launches.held))
+        if time.monotonic() >= next_sweep:
+            _sweep_streams()
+            next_sweep = time.monotonic() + _SWEEP_SECONDS
+
+
+def _sweep_streams() -> None:
+    for queue in list(_streams):
+        stream = _streams[queue]
+        stream.release_finished()
+        stream.pool.free_stale()
+        if stream.is_idle():
+            # A call that is still compiling has the stream too, and is about to fill its pool.
+            in_use = weakref.ref(_streams.pop(queue))
+            del stream
+            if (survivor := in_use()) is not None:
+                _streams.setdefault(queue, survivor)
+
+
 @atexit.register
-def _drain_all() -> None:
-    for stream in list(_streams.values()):
-        stream.drain()
+def _finish_at_exit() -> None:
+    if _janitor is not None:
+        _wake_janitor.put(False)
+        _janitor.join()
+    launches.release(launches.wait_for(launches.held))
 
 
-_inherited: list[Stream] = []
+_inherited: list[object] = []
 
 
 def _disown_streams() -> None:
     """In a forked child the driver's threads are gone, so any wait or release would hang."""
-    global _forked
-    _forked = _forked or bool(_streams)
-    _inherited.extend(_streams.values())
+    global _forked, _janitor
+    _forked = _forked or _janitor is not None
+    _janitor = None
+    _inherited.extend([*_streams.values(), *launches.held.items()])
     _streams.clear()
+    launches.held.clear()
 
 
 os.register_at_fork(after_in_child=_disown_streams)

@@ -132,7 +132,7 @@ class Trials:
 
     def _run(self, executable: Executable, arrays: Sequence[UsmArray | None]) -> None:
         try:
-            return executable.run(list(arrays), self._call.scalars)
+            return executable.run(self.stream, list(arrays), self._call.scalars)
         except FaultError:
             pass
         assert self._call.raise_fault is not None

@@ -1,0 +1,63 @@
+"""`memory_stats` and `empty_cache`: a view of the memory pool, and a way to empty it."""
+
+from dataclasses import dataclass
+
+from syclprims._runtime.devices import Queue, find_queue
+from syclprims._runtime.memory import empty_pools
+from syclprims._runtime.stream import stream_of
+
+
+@dataclass(frozen=True)
+class MemoryStats:
+    """The device memory that syclprims has allocated for one queue.
+
+    Attributes:
+        used_bytes: In results that are still alive, and in the buffers of unfinished kernels.
+        cached_bytes: Idle, and kept for the next result of about the same size.
+
+    Examples:
+        >>> sp.empty_cache()
+        >>> sp.memory_stats().cached_bytes
+        0
+    """
+
+    __module__ = "syclprims"
+
+    used_bytes: int
+    cached_bytes: int
+
+
+def memory_stats(queue: Queue | None = None) -> MemoryStats:
+    """How much device memory syclprims holds. Arrays that dpnp made are not counted.
+
+    Args:
+        queue: A `dpctl.SyclQueue`, such as `x.sycl_queue`. By default it is dpnp's default queue.
+
+    Examples:
+        >>> y = sp.tile(dpnp.ones(1024, dtype="float32"), 256)
+        >>> sp.memory_stats(y.sycl_queue).used_bytes >= y.nbytes
+        True
+    """
+    if not isinstance(queue, Queue | None):
+        raise TypeError(
+            f"queue is {type(queue).__name__}; it must be a dpctl.SyclQueue, such as x.sycl_queue"
+        )
+    stream = stream_of(find_queue() if queue is None else queue)
+    stream.release_finished()
+    return MemoryStats(stream.pool.used_bytes, stream.pool.cached_bytes)
+
+
+def empty_cache() -> None:
+    """Waits for syclprims' kernels on every queue, and gives all idle memory back to the driver.
+
+    That happens anyway about a second after a result is dropped. Call this when dpnp or another
+    library needs the memory sooner.
+
+    Examples:
+        >>> y = sp.tile(dpnp.ones(1024, dtype="float32"), 256)
+        >>> del y
+        >>> sp.empty_cache()
+        >>> sp.memory_stats().cached_bytes
+        0
+    """
+    empty_pools()
