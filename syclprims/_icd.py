@@ -1,11 +1,15 @@
-"""Makes the OpenCL CPU runtime that pip installs with dpnp visible to SYCL."""
+"""Makes the OpenCL loader and CPU runtime that pip installs with dpnp visible to SYCL."""
 
+import ctypes
 import os
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
 # A user who sets one of these has chosen the drivers already.
 _LOADER_SETTINGS = ("OCL_ICD_FILENAMES", "OCL_ICD_VENDORS")
+# The wheel's loader has no search path of its own, so what it links to must be loaded before it.
+_LOADER_LIBRARIES = ("libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so", "libOpenCL.so.1")
 
 
 def runtime_library(name: str) -> Path | None:
@@ -19,11 +23,17 @@ def runtime_library(name: str) -> Path | None:
 
 
 def register_cpu_runtime() -> None:
-    """Names the runtime to the OpenCL loader, as the wheel's own .icd file holds a placeholder.
+    """Loads the wheel's OpenCL loader, and names the wheel's runtime to it.
 
-    The loader reads the variable at the first device query, and still lists the system's drivers.
+    A process has one loader, and if another library brings the system's first, that one ignores
+    OCL_ICD_FILENAMES. The wheel's own .icd file is of no use, as it holds a placeholder. The loader
+    reads the variable at the first device query, and still lists the system's drivers.
     """
-    if any(name in os.environ for name in _LOADER_SETTINGS):
+    runtime = runtime_library("libintelocl.so")
+    if runtime is None:
         return
-    if library := runtime_library("libintelocl.so"):
-        os.environ["OCL_ICD_FILENAMES"] = str(library)
+    with suppress(OSError):  # in an unusual layout, SYCL is left to find a loader by itself
+        for name in _LOADER_LIBRARIES:
+            ctypes.CDLL(str(runtime.with_name(name)))
+    if not any(name in os.environ for name in _LOADER_SETTINGS):
+        os.environ["OCL_ICD_FILENAMES"] = str(runtime)

@@ -69,3 +69,11 @@ class DeviceCaps:
     fp64: bool = False
     vector_bytes: int = 32
     """The width of a CPU's SIMD registers."""
+    items_per_unit: int = 2048
+    """The work-items that one compute unit of a GPU holds: 2,048 for an NVIDIA SM, and 112 to 320
+    for an Intel EU."""
+
+    @property
+    def resident_items(self) -> int:
+        """The work-items that a GPU runs at once. Launches are sized by this."""
+        return self.compute_units * self.items_per_unit

@@ -1,13 +1,14 @@
 """Finds devices and reads their capabilities."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import dpctl
 
 from syclprims._core.specs import DeviceCaps
 from syclprims._errors import DeviceError
+from syclprims._runtime.private import threads_per_eu
 
 Device: TypeAlias = dpctl.SyclDevice
 Queue: TypeAlias = dpctl.SyclQueue
@@ -43,7 +44,8 @@ def find_queue(selector: str | None = None) -> Queue:
 
 
 def caps_of(device: Device) -> DeviceCaps:
-    return DeviceCaps(
+    """Asks a GPU only what old loaders can answer: with one before 1.22, vector widths segfault."""
+    caps = DeviceCaps(
         is_gpu=not device.is_cpu,
         max_group_size=device.max_work_group_size,
         local_bytes=device.local_mem_size,
@@ -51,8 +53,13 @@ def caps_of(device: Device) -> DeviceCaps:
         sub_group_sizes=tuple(device.sub_group_sizes),
         fp16=device.has_aspect_fp16,
         fp64=device.has_aspect_fp64,
-        vector_bytes=max(16, 4 * device.native_vector_width_float),
     )
+    if device.is_cpu:
+        return replace(caps, vector_bytes=max(16, 4 * device.native_vector_width_float))
+    if threads := threads_per_eu(device):
+        # A thread of an EU runs one sub-group, and the compiler picks twice the least size.
+        return replace(caps, items_per_unit=threads * 2 * min(caps.sub_group_sizes))
+    return caps
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,19 @@ _LEVEL_ZERO_SPELLING = {
     LARGE_BUFFERS: "-ze-opt-greater-than-4GB-buffer-required",
     "-cl-intel-256-GRF-per-thread": "-ze-opt-large-register-file",
 }
+# The front end only notes these in the SPIR-V. It is the driver that acts on them.
+_MATHS = frozenset(
+    {
+        "-cl-denorms-are-zero",
+        "-cl-fast-relaxed-math",
+        "-cl-finite-math-only",
+        "-cl-fp32-correctly-rounded-divide-sqrt",
+        "-cl-mad-enable",
+        "-cl-no-signed-zeros",
+        "-cl-opt-disable",
+        "-cl-unsafe-math-optimizations",
+    }
+)
 _WORD = re.compile(r'(?:[^\s"]+|"[^"]*"?)+')
 _INCLUDE = re.compile(r'(?<!\S)-I\s*(?:"([^"]*)"|(\S+))')
 
@@ -21,8 +34,10 @@ def for_front_end(options: str) -> str:
 
 
 def for_intel_gpu(options: str, *, level_zero: bool) -> list[str]:
+    """What the driver needs. On OpenCL it also gets all of `for_front_end`."""
     words = _WORD.findall(options)
-    return [
+    maths = [word for word in words if level_zero and word in _MATHS]
+    return maths + [
         ze if level_zero else cl
         for cl, ze in _LEVEL_ZERO_SPELLING.items()
         if cl in words or ze in words

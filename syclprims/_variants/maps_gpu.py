@@ -13,8 +13,6 @@ _MAPS = (*words.MOVES, "map")
 _LEAST_SWEPT_RUN_BYTES = 512
 # A pack that straddles runs has a position for each lane, and more would spill registers.
 _MOST_STRADDLING_LANES = 8
-# Sweeps are shortened until there are this many work-items for each compute unit.
-_ITEMS_PER_UNIT = 2048
 # A tile any emptier than this wastes more than turning it saves.
 _LEAST_TILE_SIDE = 16
 
@@ -81,7 +79,7 @@ def _plan_packs(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) 
     items = packs = ceil_div(count, width)
     sweep_fields: list[Field] = []
     for axis in sweep:
-        filling = packs * axis.extent // (caps.compute_units * _ITEMS_PER_UNIT)
+        filling = packs * axis.extent // caps.resident_items  # longer sweeps would idle the GPU
         blocks = ceil_div(axis.extent, max(1, min(knobs["steps"], filling)))
         items, sweep_fields = packs * blocks, [axis, Divisor(packs), ceil_div(axis.extent, blocks)]
 

@@ -9,8 +9,6 @@ from syclprims._variants.access import MOST_ACCUMULATOR_BYTES
 from syclprims._variants.launching import Divisor, group_size, launch
 from syclprims._variants.variant import BEST, GENERAL, SUITED, UNSUITED, Knobs, Pass, Variant
 
-_ITEMS_PER_UNIT = 1024
-"""Work-items for each compute unit in one wave. The knob `waves` says how many waves to aim for."""
 # A work-item's share of the inputs should outweigh its share of the fold.
 _LEAST_STEPS = 16
 # Rows of at most this many bytes are read fastest by one work-item each.
@@ -20,21 +18,19 @@ _LINE_TEAM = 32
 _SUB_GROUP = 16
 """The one size that all of Intel's GPUs have."""
 _PACKS_IN_FLIGHT = 4
-# More would make the second pass, which narrow rows give one group, a cost of its own.
-_MOST_PARTS_PER_UNIT = 16
+# More parts would make the second pass, which narrow rows give one group, a cost of its own.
+_RESIDENT_ITEMS_PER_PART = 128
 
 
-def _items_wanted(caps: DeviceCaps, knobs: Knobs) -> int:
-    return caps.compute_units * _ITEMS_PER_UNIT * knobs["waves"]
+def _items_wanted(caps: DeviceCaps, waves: int) -> int:
+    """A wave is half of what the device holds, as reductions need registers for accumulators."""
+    return caps.resident_items // 2 * waves
 
 
 def _plan_general(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
     outputs, steps = loops.count(problem.kept), loops.count(problem.reduced)
     group = group_size(caps, 64)
-    if caps.is_gpu:
-        items = caps.compute_units * _ITEMS_PER_UNIT
-    else:
-        items = cpu.piece_count(problem, caps) * group
+    items = _items_wanted(caps, 1) if caps.is_gpu else cpu.piece_count(problem, caps) * group
     cuts = parts.cut(
         problem, slot, steps=steps, wanted=items // outputs, multiple=256, by_output=False
     )
@@ -85,7 +81,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
 
     group, unroll = group_size(caps, knobs["group"]), _unroll(problem, width)
     team = min(group, floor_power_of_two(packs // unroll))
-    wanted = _items_wanted(caps, knobs)
+    wanted = _items_wanted(caps, knobs["waves"])
     while team > _LINE_TEAM and packs < team * _LEAST_STEPS and outputs * team > wanted:
         team //= 2
     cuts = parts.cut(
@@ -143,7 +139,7 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: 
     unroll = _unroll(problem, width) if steps > _PACKS_IN_FLIGHT else _PACKS_IN_FLIGHT
 
     # As tall a grid as leaves each work-item enough steps, but wide enough to read whole lines.
-    wanted = _items_wanted(caps, knobs)
+    wanted = _items_wanted(caps, knobs["waves"])
     tallest = max(1, min(steps // _LEAST_STEPS, ceil_div(wanted, packs), knobs["down"]))
     across = min(packs, group // floor_power_of_two(tallest))
     if packs <= group // 2:
@@ -157,7 +153,7 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: 
         wanted=min(
             wanted // (strips * group),
             steps // (down * _LEAST_STEPS),
-            caps.compute_units * _MOST_PARTS_PER_UNIT,
+            caps.resident_items // _RESIDENT_ITEMS_PER_PART,
         ),
         multiple=down * unroll,
         by_output=False,

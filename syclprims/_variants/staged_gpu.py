@@ -14,6 +14,8 @@ _CAPACITIES = (4 << 10, 16 << 10, 32 << 10)
 _SECTOR_BYTES = 32
 _LEAST_RUN = 256
 _LEAST_GROUP = 64
+# Each table gets one group, and fewer groups than this would leave cores idle.
+_RESIDENT_ITEMS_PER_TABLE = 2048
 
 
 def _capacity(problem: MapProblem, caps: DeviceCaps) -> int | None:
@@ -32,7 +34,8 @@ def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
     table_bytes = problem.lookups[0].extent * problem.operands[SOURCE].element.size
     reads_it_all = run.extent >= max(_LEAST_RUN, table_bytes // _SECTOR_BYTES)
     tables = loops.footprint(outer, SOURCE)
-    return BEST if reads_it_all and tables >= caps.compute_units else UNSUITED
+    fills_device = tables * _RESIDENT_ITEMS_PER_TABLE >= caps.resident_items
+    return BEST if reads_it_all and fills_device else UNSUITED
 
 
 def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:

@@ -2,24 +2,16 @@
 
 import mmap
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support.processes import run_python
 from support.views import QUEUE, View, put
+from support.waiting import eventually
 
 import syclprims as sp
 from syclprims._runtime import executor
-
-
-def eventually(condition):
-    """The deadline only keeps a failure from hanging."""
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
 
 
 def resident_bytes():

@@ -1,5 +1,7 @@
 """What the runtime assumes of dpctl and dpnp, and how it meets a device's limits."""
 
+import gc
+
 import dpnp
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from support.views import QUEUE, View, put
 
 import syclprims as sp
 from syclprims._ops.call import forget_plans
-from syclprims._runtime import executor, private
+from syclprims._runtime import blocks, executor, private
 from syclprims._runtime.stream import Stream
 
 
@@ -24,6 +26,19 @@ def test_as_dpnp_wraps_without_a_copy():
     wrapped = private.as_dpnp(array)
     assert type(wrapped) is dpnp.ndarray
     assert wrapped.get_array() is array
+
+
+@pytest.mark.parametrize("usm_type", ["device", "shared", "host"])
+def test_lent_memory_is_owned_by_a_token_that_the_collector_ignores(usm_type):
+    block, returned = blocks.new_block(QUEUE, 256, usm_type), []
+    memory = blocks.lend(block, returned.append)
+    assert (memory.get_usm_type(), memory.nbytes) == (usm_type, 256)
+    assert private.address_of(memory) == private.address_of(block)
+    assert memory.reference_obj is block.loan()
+    assert not gc.is_tracked(block.loan())
+    assert not returned
+    del memory
+    assert returned == [block.loan]
 
 
 class LimitedKernel:

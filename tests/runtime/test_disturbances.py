@@ -1,0 +1,81 @@
+"""Profilers and Ctrl-C can come between any two lines. No result may change, nor Ctrl-C vanish."""
+
+import sys
+
+import numpy as np
+import pytest
+from pyinstrument import Profiler
+from support.processes import run_python
+from support.views import put
+
+import syclprims as sp
+
+
+def count_overwritten(count):
+    """Keeps every result of a loop, and drops a temporary of the same size at each turn."""
+    distinct = 1009
+    xs = [put([value, value], "i4") for value in range(distinct)]
+    ys = [sp.tile(sp.tile(xs[turn % distinct], 2), 1) for turn in range(count)]
+    return sum((y.asnumpy() != turn % distinct).any() for turn, y in enumerate(ys))
+
+
+def test_results_kept_under_a_hook_that_reads_locals():
+    draws = np.random.default_rng(0).random(1 << 16) < 0.3
+    calls = 0
+
+    def hook(frame, event, argument):
+        nonlocal calls
+        calls += 1
+        return frame.f_locals if draws[calls % draws.size] else None
+
+    sys.setprofile(hook)
+    try:
+        assert count_overwritten(2000) == 0
+    finally:
+        sys.setprofile(None)
+
+
+@pytest.mark.slow
+@pytest.mark.once
+def test_a_hundred_thousand_results_kept_under_a_sampling_profiler():
+    with Profiler(interval=0.0005):
+        assert count_overwritten(100_000) == 0
+
+
+INTERRUPTS = """
+import random, signal, syclprims as sp, dpnp
+
+x, seven = dpnp.ones(({rows}, 32), dtype="f4"), dpnp.full(1, 7, dtype="f4")
+picks = dpnp.arange({rows})
+calls = [
+    lambda: sp.sum(x, axis=1),
+    lambda: sp.gather(sp.sum(x, axis=1), picks),
+    lambda: sp.tile(sp.sum(x), {rows}),
+]
+for call in calls:
+    call()
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+random.seed(0)
+wrong = lost = 0
+for _ in range({interrupts}):
+    call = random.choice(calls)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-3))
+        while signal.getitimer(signal.ITIMER_REAL)[0]:
+            call()
+        for _ in range(1000):  # the signal may still be on its way
+            call()
+        lost += 1
+    except KeyboardInterrupt:
+        pass
+    tiles = [sp.tile(seven, {rows}) for _ in range(2)]
+    x.sycl_queue.wait()
+    wrong += any((tile.asnumpy() != 7).any() for tile in tiles)
+print(wrong, "wrong,", lost, "lost")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rows", "interrupts"), [(300_000, 300), (2_000, 2_000)])
+def test_interrupts_at_random_moments(rows, interrupts):
+    assert run_python(INTERRUPTS.format(rows=rows, interrupts=interrupts)) == "0 wrong, 0 lost"
