@@ -6,7 +6,7 @@ The names in `__all__` are the whole public interface.
 import importlib as _importlib
 import typing as _typing
 
-from syclprims import _icd
+from syclprims import _icd, _level_zero
 from syclprims._errors import BuildError, DeviceError
 
 __version__ = "0.1.0"
@@ -50,6 +50,7 @@ __all__ = [
 ]
 
 _icd.register_cpu_runtime()
+_level_zero.choose_adapter()
 
 if _typing.TYPE_CHECKING:
     from syclprims._custom.arguments import Input, Layout, Local, Output, Scratch

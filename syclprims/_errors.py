@@ -1,4 +1,15 @@
-"""The errors that NumPy has no name for."""
+"""The errors that NumPy has no name for, and warnings."""
+
+import sys
+import warnings
+
+
+def warn(message: str) -> None:
+    """Warns at the line of the user's code that called syclprims."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "syclprims":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 class BuildError(RuntimeError):

@@ -154,7 +154,8 @@ def _passes(
     first = variant.plan(problem, caps, knobs, slot)
     if first.rest is None:
         return [first.launch], ()
-    return [first.launch, *_best_launches(first.rest, caps)], (first.scratch_bytes,)
+    rest = [first.rest] if isinstance(first.rest, Launch) else _best_launches(first.rest, caps)
+    return [first.launch, *rest], (first.scratch_bytes,)
 
 
 def _best_launches(problem: AnyProblem, caps: DeviceCaps) -> list[Launch]:

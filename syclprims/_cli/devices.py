@@ -1,8 +1,13 @@
-"""List the devices, or test every kernel on one of them."""
+"""List the devices and say why one is missing, or test every kernel on one of them."""
 
 import argparse
 import json
+import os
+import sys
 from dataclasses import asdict
+
+from syclprims import DeviceError
+from syclprims._cli import first_aid
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +20,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return _check(arguments) if arguments.check else _list(arguments)
+    system = first_aid.inspect_system()
+    crash = first_aid.crash_of_stack()
+    if crash:
+        os.environ[first_aid.SELECTOR] = "opencl:*"
+        if first_aid.crash_of_stack():
+            raise DeviceError(
+                f"SYCL crashes while it looks for devices ({crash}), even on OpenCL alone. A "
+                "broken driver in /etc/OpenCL/vendors is the usual cause: remove or reinstall it"
+            )
+        _report(first_aid.level_zero_crash(system, crash))
+    else:
+        for finding in first_aid.findings(system, _gpu_backends()):
+            _report(finding)
+    status = _check(arguments) if arguments.check else _list(arguments)
+    return 1 if crash else status
+
+
+def _report(problem: str) -> None:
+    print(f"problem: {problem}\n", file=sys.stderr)
+
+
+def _gpu_backends() -> set[str]:
+    from syclprims._runtime.devices import intel_gpus
+
+    return {device.backend.name for device in intel_gpus()}
 
 
 def _list(arguments: argparse.Namespace) -> int:

@@ -79,11 +79,7 @@ def check_and_time(queue: Queue) -> tuple[float, list[Timing]]:
     got = _embed(noting, *arrays).asnumpy()
     with_numpy = functools.partial(_with_library, np)
     want = _embed(with_numpy, table.astype(np.float64), positions.astype(np.float64), ids)
-    error = float(np.abs(got - want).max())
-    if not error <= _TOLERANCE:
-        raise ArithmeticError(
-            f"the result differs from NumPy's by {error:.1e}; run `syclprims devices --check`"
-        )
+    error = _require_match(got, want)
 
     def race(job: Callable[..., Any]) -> tuple[float, float]:
         """The first of dpnp's calls compiles, and the least time leaves it out."""
@@ -104,6 +100,15 @@ def check_and_time(queue: Queue) -> tuple[float, list[Timing]]:
         for step, args in tqdm(calls, desc="timing", unit="step", leave=False)
     ]
     return error, [*timings, Timing("the whole job", "", "", *race(lambda do: _embed(do, *arrays)))]
+
+
+def _require_match(got: Any, want: Any) -> float:
+    error = float(np.abs(got - want).max())
+    if not error <= _TOLERANCE:
+        raise ArithmeticError(
+            f"the result differs from NumPy's by {error:.1e}; run `syclprims devices --check`"
+        )
+    return error
 
 
 def _seconds(queue: Queue, job: Callable[..., Any], do: Callable[..., Any]) -> float:

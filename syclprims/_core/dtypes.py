@@ -70,7 +70,8 @@ def convert(expression: str, source: DType, target: DType) -> str:
     if target.kind == "c":
         return f"({ctype})(({ctype[:-1]})({expression}), 0)"
     if target == FLOAT16:
-        return f"from_half(to_half({expression}))"
+        single = f"sticky_float((double)({expression}))" if source == FLOAT64 else expression
+        return f"from_half(to_half({single}))"
     if source.kind == "f" and target.kind in "iu" and target != UINT64:
         expression = f"(long)({expression})"  # so that a narrow or unsigned target wraps
     return f"({ctype})({expression})"

@@ -152,15 +152,15 @@ def _reducer(mode: str, value: DType, steps: int) -> Reducer:
         settings |= {
             "BEATS": ">" if greatest else "<",
             "KEY_T": value_ctype(key),
-            "WORST": _limit(key, not greatest),
-            "BEST": _limit(key, greatest),
+            "WORST": limit(key, not greatest),
+            "BEST": limit(key, greatest),
             "ORDINAL_T": value_ctype(ordinal),
-            "LAST": _limit(ordinal, True),
+            "LAST": limit(ordinal, True),
         }
         file, plane = "position", dtypes.word(max(key.itemsize, ordinal.itemsize))
         size = 2 * plane.size
     elif mode in ORDERED_MODES or mode in _TRUTH_MODES:
-        settings |= {"BEATS": ">" if greatest else "<", "WORST": _limit(value, not greatest)}
+        settings |= {"BEATS": ">" if greatest else "<", "WORST": limit(value, not greatest)}
         file, size = "extreme", value.itemsize
     elif mode in SPREAD_MODES:
         file, size = "moments", value.itemsize + 2 * real.itemsize
@@ -171,7 +171,8 @@ def _reducer(mode: str, value: DType, steps: int) -> Reducer:
     return Reducer(defines(settings) + include(f"reducers/{file}.cl"), size, plane)
 
 
-def _limit(dtype: DType, highest: bool) -> str:
+def limit(dtype: DType, highest: bool) -> str:
+    """C for the highest or lowest value of `dtype`."""
     if dtype.kind == "f":
         return "INFINITY" if highest else "-INFINITY"
     if dtype.kind in "bu" and not highest:

@@ -14,14 +14,15 @@ from syclprims._custom.arguments import Local
 from syclprims._custom.packing import describe, pack, scalar_format
 from syclprims._custom.pointers import Pointer
 from syclprims._custom.signature import Parameter, choose_entry, read_signatures
-from syclprims._custom.work_sizes import as_sizes, check_sizes, required_group
-from syclprims._errors import BuildError
+from syclprims._custom.work_sizes import as_sizes, check_sizes, required_group, tiny_group
+from syclprims._errors import BuildError, warn
 from syclprims._ops.call import contiguous_copy, copy_into
 from syclprims._runtime.arrays import UsmArray, require_writable, usm_array
 from syclprims._runtime.kernel_arguments import by_value, local_memory, pointer_to
 from syclprims._runtime.private import address_of
 from syclprims._runtime.programs import LARGE_BUFFER_BYTES, build_kernel, spirv_of
 from syclprims._runtime.stream import Stream
+from syclprims._variants.launching import MAX_PARAMETER_BYTES
 from syclprims.selector import Explanation
 
 # A checked launch: dpctl's arguments; by position, each array to copy in first, and whether to copy
@@ -46,6 +47,7 @@ class Launcher:
                 f"unlike {self.signature}; they must not depend on a macro that the driver defines"
             )
         self._large_kernel: Any = None
+        self._may_warn = self._caps.is_gpu
         self._group_limit: int = self._kernel.work_group_size
         self._ranges: BoundedCache[tuple[Shape, Shape | None], _Ranges] = BoundedCache(256)
 
@@ -63,6 +65,8 @@ class Launcher:
     def ranges(self, gws: object, lws: object) -> _Ranges:
         required = self.signature.group_size
         if lws is None and type(gws) is int and 0 <= gws <= MAX_WORK_ITEMS and not required:
+            if self._may_warn:
+                self._warn_of_tiny_groups((gws,))
             return [gws], None
         key = total, group = as_sizes(gws, "gws"), None if lws is None else as_sizes(lws, "lws")
         if known := self._ranges.get(key):
@@ -70,6 +74,8 @@ class Launcher:
         if required:
             group = required_group(required, total, group)
         check_sizes(total, group)
+        if group is None and self._may_warn:
+            self._warn_of_tiny_groups(total)
         if group and math.prod(group) > self._group_limit:
             raise ValueError(
                 f"lws={group} is a group of {math.prod(group)} work-items, and on "
@@ -147,6 +153,15 @@ class Launcher:
             lws=tuple(group[::-1]) if group else None,
         )
 
+    def _warn_of_tiny_groups(self, gws: Shape) -> None:
+        if group := tiny_group(gws, self._group_limit):
+            self._may_warn = False
+            warn(
+                f"{self.signature.name} will be slow: the largest group that divides gws={gws} "
+                f"has a size of {group}; round gws up to a multiple of 64, and let the extra "
+                "work-items return"
+            )
+
     def _require_support(self) -> None:
         """Says what a driver would refuse without saying why."""
         signature, caps, device = self.signature, self._caps, self._device.name
@@ -156,6 +171,11 @@ class Launcher:
                     f"parameter {parameter.name} of {signature.name} is an image, a sampler, a "
                     "pipe or a queue; only pointers and values can be passed"
                 )
+        if caps.is_gpu and signature.argument_bytes > MAX_PARAMETER_BYTES:
+            raise BuildError(
+                f"{signature.name} takes {signature.argument_bytes} bytes of arguments, and a "
+                f"GPU's limit is {MAX_PARAMETER_BYTES}; pass large values in an array"
+            )
         if signature.local_bytes > caps.local_bytes:
             raise BuildError(
                 f"{signature.name} declares {signature.local_bytes} bytes of local memory, "

@@ -11,6 +11,7 @@ from syclprims._runtime.spirv import Module, Op, Operands, reading, text
 
 Space: TypeAlias = Literal["global", "constant", "local", "value", "unsupported"]
 
+_POINTER_BYTES = 8
 _WORKGROUP_STORAGE = 4
 # A struct by value is a pointer into the function's own storage, class 7.
 _SPACES: dict[int, Space] = {0: "constant", _WORKGROUP_STORAGE: "local", 5: "global", 7: "value"}
@@ -47,6 +48,10 @@ class Signature:
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(map(str, self.parameters))})"
+
+    @property
+    def argument_bytes(self) -> int:
+        return sum(p.type.nbytes if p.space == "value" else _POINTER_BYTES for p in self.parameters)
 
     def bind(self, positional: Sequence[object], named: Mapping[str, object]) -> list[object]:
         """One value for each parameter, by Python's rules for a call."""

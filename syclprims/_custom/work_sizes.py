@@ -1,11 +1,16 @@
 """Checks a launch's sizes. All are in OpenCL's order."""
 
+import functools
 import math
 from typing import Any
 
 from syclprims._core.plan import MAX_WORK_ITEMS
 from syclprims._core.specs import Shape
 from syclprims._custom.arguments import whole_number
+
+_LEAST_SUB_GROUP = 8
+# A launch this small takes no time, whatever its groups.
+_FEW_ITEMS = 4096
 
 
 def as_sizes(value: Any, name: str) -> Shape:
@@ -38,6 +43,16 @@ def check_sizes(gws: Shape, lws: Shape | None) -> None:
             f"lws={lws} does not divide gws={gws}; round gws up to {rounded}, "
             "and let the extra work-items return"
         )
+
+
+@functools.lru_cache(maxsize=256)
+def tiny_group(gws: Shape, limit: int) -> int | None:
+    """The largest group that a driver could choose, if it is tiny and the launch is large."""
+    items = math.prod(gws)
+    if items <= _FEW_ITEMS or items % _LEAST_SUB_GROUP == 0:
+        return None
+    largest = math.prod(next(n for n in range(limit, 0, -1) if size % n == 0) for size in gws)
+    return largest if largest < _LEAST_SUB_GROUP else None
 
 
 def required_group(required: Shape, gws: Shape, lws: Shape | None) -> Shape:

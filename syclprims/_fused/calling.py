@@ -1,8 +1,9 @@
 """Turns the arguments of a fused kernel into a Call."""
 
+import functools
 import itertools
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -13,11 +14,24 @@ from syclprims._core.specs import ArraySpec, DeviceCaps
 from syclprims._ops.call import Call
 from syclprims._problems.fused import Definition
 from syclprims._problems.fused_notation import Kind
-from syclprims._runtime.arrays import ARRAY_TYPES, Array, UsmArray, may_overlap, usm_array
-from syclprims._runtime.private import address_of
+from syclprims._runtime.arrays import ARRAY_TYPES, Array, UsmArray, shares_memory, usm_array
+from syclprims._runtime.includes import has_includes
 from syclprims._runtime.stream import stream_of
 
 Outs: TypeAlias = Array | Sequence[Array | None] | None
+
+
+@functools.lru_cache(maxsize=256)
+def _shared_definition(kind: Callable[..., Definition], *texts: str | None) -> Definition | None:
+    return None if any(has_includes(text) for text in texts if text) else kind(*texts)
+
+
+def definition_of(kind: Callable[..., Definition], *texts: str | None) -> Definition:
+    """Kernels with the same text share their plans, so one may be declared where it is called.
+
+    Those that include a header don't, as it may have been edited.
+    """
+    return _shared_definition(kind, *texts) or kind(*texts)
 
 
 def with_defines(preamble: Any, options: Any) -> Any:
@@ -92,11 +106,8 @@ def _outs(definition: Definition, args: tuple[Any, ...], out: Outs) -> tuple[Any
 
 
 def _require_apart(outs: Sequence[UsmArray]) -> None:
-    """Interleaved views are fine, so only what surely shares an element is refused."""
-    filled = [out for out in outs if out.size]
-    dense = [out for out in filled if out.flags.c_contiguous or out.flags.f_contiguous]
-    meet = any(may_overlap(*pair) for pair in itertools.combinations(dense, 2))
-    if meet or len({address_of(out) for out in filled}) < len(filled):
+    """Interleaved views are fine."""
+    if any(itertools.starmap(shares_memory, itertools.combinations(outs, 2))):
         raise ValueError("two outputs share memory; pass a separate array for each")
 
 

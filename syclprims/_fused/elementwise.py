@@ -1,16 +1,12 @@
 """ElementwiseKernel."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
-from syclprims._fused.calling import Outs, describe, with_defines
+from syclprims._fused.calling import Outs, definition_of, describe, with_defines
 from syclprims._ops.call import Call, run
 from syclprims._ops.options import as_int, as_name
 from syclprims._problems.fused_map import Elementwise
-
-# Kernels with the same text share their plans, so one may be declared where it is called.
-_definition = functools.lru_cache(maxsize=256)(Elementwise)
 
 
 class ElementwiseKernel:
@@ -60,7 +56,7 @@ class ElementwiseKernel:
             as_name(name, "name"),
             with_defines(as_name(preamble, "preamble"), options),
         )
-        self._definition = _definition(*self._texts)
+        self._definition = definition_of(Elementwise, *self._texts)
         self.name, self.nin, self.nout = (
             name,
             len(self._definition.inputs),

@@ -1,6 +1,5 @@
 """ReductionKernel."""
 
-import functools
 import math
 import numbers
 from collections.abc import Sequence
@@ -9,13 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from syclprims._fused.calling import Outs, describe, with_defines
+from syclprims._fused.calling import Outs, definition_of, describe, with_defines
 from syclprims._ops.call import Call, run
 from syclprims._ops.options import Ints, as_name, optional_ints
 from syclprims._problems.fused_reduce import Reducing
-
-# Kernels with the same text share their plans, so one may be declared where it is called.
-_definition = functools.lru_cache(maxsize=256)(Reducing)
 
 
 class ReductionKernel:
@@ -80,7 +76,7 @@ class ReductionKernel:
             reduce_type,
             with_defines(as_name(preamble, "preamble"), options),
         )
-        self._definition = _definition(*self._texts)
+        self._definition = definition_of(Reducing, *self._texts)
         self.name, self.nin, self.nout = (
             name,
             len(self._definition.inputs),

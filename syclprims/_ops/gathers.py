@@ -4,14 +4,14 @@ from collections.abc import Callable, Hashable
 from typing import Literal, NoReturn, SupportsIndex, TypeAlias
 
 from syclprims._core.problems import Job
+from syclprims._ops.bad_indices import raise_bad_index, require_offsets
 from syclprims._ops.call import Call, operation
 from syclprims._ops.indices import (
+    ZERO_BY_DEFAULT,
     Indices,
-    fill_slot,
+    fill_scalars,
     indices_on_device,
     offsets_on_device,
-    raise_bad_index,
-    require_offsets,
 )
 from syclprims._ops.options import as_int, as_name
 from syclprims._problems.bags import bag_job
@@ -39,7 +39,7 @@ def _along_axis(
         (out,),
         (along, *options, mode),
         kernel,
-        fill_slot(fill_value, source.dtype) if mode == "fill" else b"",
+        fill_scalars(mode, fill_value, source),
         lambda: raise_bad_index(indices, source, along),
     )
 
@@ -52,7 +52,7 @@ def gather(
     *,
     batch_dims: SupportsIndex = 0,
     mode: Mode = "raise",
-    fill_value: complex = 0,
+    fill_value: complex = ZERO_BY_DEFAULT,
     out: Array | None = None,
     kernel: str | None = None,
 ) -> Call:
@@ -66,7 +66,7 @@ def gather(
         mode: What an index outside `[-n, n)` does. "raise" gives an `IndexError`, and is the one
             mode that waits for the device. "fill" gives `fill_value`. "wrap" takes it modulo `n`.
             "clip" clamps it to `[0, n - 1]`, and clamps every negative index to 0.
-        fill_value: For `mode="fill"`.
+        fill_value: For `mode="fill"`. Other modes ignore it, with a warning.
         out: An array of the result's shape and dtype to write to.
         kernel: The name of a kernel to force.
 
@@ -92,7 +92,7 @@ def gather_elements(
     axis: SupportsIndex | None = 0,
     *,
     mode: Mode = "raise",
-    fill_value: complex = 0,
+    fill_value: complex = ZERO_BY_DEFAULT,
     out: Array | None = None,
     kernel: str | None = None,
 ) -> Call:
@@ -119,7 +119,7 @@ def gather_nd(
     *,
     batch_dims: SupportsIndex = 0,
     mode: Mode = "raise",
-    fill_value: complex = 0,
+    fill_value: complex = ZERO_BY_DEFAULT,
     out: Array | None = None,
     kernel: str | None = None,
 ) -> Call:
@@ -143,7 +143,7 @@ def gather_nd(
         (out,),
         (batch, mode),
         kernel,
-        fill_slot(fill_value, source.dtype) if mode == "fill" else b"",
+        fill_scalars(mode, fill_value, source),
         lambda: raise_bad_index(indices, source, slice(batch, None)),
     )
 

@@ -5,16 +5,20 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from syclprims._core import dtypes, loops
-from syclprims._core.dtypes import BOOL, FLOAT16, FLOAT64, INT64
+from syclprims._core.dtypes import BOOL, FLOAT16, INT64
 from syclprims._core.problems import Operand, Role
 from syclprims._core.specs import ArraySpec, DeviceCaps, DType
 from syclprims._errors import DeviceError
 from syclprims._problems import fused_dialect as dialect
 from syclprims._problems import fused_reading as reading
 from syclprims._problems.arguments import operand
+from syclprims._problems.fused import Signature
+from syclprims._problems.fused_dialect import Doubles
 from syclprims._problems.fused_notation import Bound
+from syclprims._problems.fused_precision import doubles_of
 
 _SIZE_METHOD = re.compile(r"\b_?(\w+)\s*\.\s*size\s*\(\s*\)")
+_INEXACT_CONVERSIONS = ("constant-conversion", "literal-conversion", "float-overflow-conversion")
 _STRUCT_TAG = re.compile(r"\bstruct\s+(\w+)\s*\{")
 
 
@@ -79,19 +83,20 @@ class UserCode:
         self,
         name: str,
         snippets: Mapping[str, str],
-        parameters: Sequence[Bound],
-        types: Mapping[str, DType],
-        more_dtypes: Sequence[DType] = (),
+        signature: Signature,
+        caps: DeviceCaps,
+        accumulated: Sequence[DType] = (),
     ) -> None:
         for label, text in snippets.items():
             reading.require_balanced(text, f"<{name} {label}>")
-        every = [*(p.dtype for p in parameters), *more_dtypes]
-        words = set(reading.tokens("\n".join(snippets.values())))
-        self._wide = FLOAT64 in map(dtypes.real_part, every) or any(
-            re.fullmatch(r"double\d*", word) for word in words
-        )
+        inputs, outputs, types = signature
+        parameters = [*inputs, *outputs]
+        every = [*(p.dtype for p in parameters), *accumulated]
+        self._caps = caps
+        self._doubles = doubles_of(name, snippets, signature, accumulated, caps)
+        self._wide = self._doubles is not Doubles.NONE
         self._snippets = {
-            label: _SIZE_METHOD.sub(r"_\1_size", dialect.respelled(text, self._wide))
+            label: _SIZE_METHOD.sub(r"_\1_size", dialect.respelled(text, self._doubles))
             for label, text in snippets.items()
         }
         self._complex = any(dtype.kind == "c" for dtype in every) or any(
@@ -124,25 +129,26 @@ class UserCode:
         names = {f"_{name}_size": size for name, size in sizes.items()}
         return [self.constant(name, size) for name, size in names.items() if self.mentions(name)]
 
-    def raw(self, p: Bound, array: ArraySpec, writable: bool, caps: DeviceCaps) -> list[Value]:
+    def raw(self, p: Bound, array: ArraySpec, writable: bool = False) -> list[Value]:
         """The variables by which a snippet subscripts `array`, in C order whatever its strides."""
         self.buffers.append(operand(f"array{p.slot}", Role.BUFFER, p.slot, array))
         if p.dtype == FLOAT16 and writable:
-            if not caps.fp16:
+            if not self._caps.fp16:
                 raise DeviceError(f"{p.name} is a raw float16 output, and the device has no fp16")
             self._extensions.append("cl_khr_fp16")
         item = "half" if p.dtype == FLOAT16 else snippet_ctype(p.dtype)
         pointer = f"global {'' if writable else 'const '}{item} *"
-        values = [
-            Value(p.name, "global void *", pointer, f"c.array{p.slot}"),
-            *self.sizes(**{p.name: array.size}),
-        ]
+        values = self.sizes(**{p.name: array.size})
         place = self._place(p.name, array, values)
+        # Under another name, a use of the pointer that can't be redirected doesn't compile.
+        name = f"_{p.name}_start"
         if p.dtype == FLOAT16 and not writable:
-            self._redirect(p.name, f"vload_half({place or '(_k)'}, {p.name})")
+            self._redirect(p.name, f"vload_half({place or '(_k)'}, {name})")
         elif place:
-            self._redirect(p.name, f"{p.name}[{place}]")
-        return values
+            self._redirect(p.name, f"{name}[{place}]")
+        else:
+            name = p.name
+        return [Value(name, "global void *", pointer, f"c.array{p.slot}"), *values]
 
     def _place(self, name: str, array: ArraySpec, values: list[Value]) -> str:
         """C for where element `_k` of a view lies, or "" if at `_k`. Adds to `values`."""
@@ -164,24 +170,44 @@ class UserCode:
         self._macros[f"_{name}_at"] = f"(_k) {element}"
         seeing = {"operation", "map_expr"} | ({"post_map_expr"} if name != "a" else set())
         for label in seeing & self._snippets.keys():
-            text = self._snippets[label]
-            for match in reversed(list(re.finditer(rf"(?<![\w.]){name}\b\s*(\[)?", text))):
-                if not match[1]:
-                    raise ValueError(
-                        f"{label} uses the raw array {name} as a pointer, so it must be "
-                        "C-contiguous and not float16; copy it, or only subscript it"
-                    )
-                end = reading.closing_bracket(text, match.start(1))
-                text = (
-                    f"{text[: match.start()]}_{name}_at({text[match.end() : end]}){text[end + 1 :]}"
+            self._snippets[label] = reading.subscripts_as_calls(
+                self._snippets[label], name, f"_{name}_at"
+            )
+            if reading.uses_variable(self._snippets[label], name):
+                raise ValueError(
+                    f"{label} uses the raw array {name} as a pointer, so it must be "
+                    "C-contiguous and not float16; copy it, or only subscript it"
                 )
-            self._snippets[label] = text
+        self._snippets["preamble"] = reading.in_macros_that_capture(
+            self._snippets["preamble"],
+            name,
+            lambda macro: reading.subscripts_as_calls(macro, name, f"_{name}_at"),
+        )
 
-    def expression(self, label: str, inputs: Sequence[Value], result: Value) -> str:
-        """Defines a function for the expression `label`, and returns C that calls it."""
-        body = f"\n{self._located(label).rstrip('; ')}\n"
-        body = f"({result.seen_as})({body})" if result.seen_as == "bool" else f"({body})"
-        return self._define(label, result.ctype, inputs, [], "", result.leaving(body))
+    def expression(
+        self,
+        label: str,
+        inputs: Sequence[Value],
+        result: Value,
+        *,
+        within: str = "({})",
+        exact: bool = False,
+    ) -> str:
+        """Defines a function for the expression `label`, and returns C that calls it.
+
+        The expression takes the place of `{}` in `within`. If `exact`, a constant that is changed
+        by a conversion is an error.
+        """
+        body = within.replace("{}", f"\n{self._located(label).rstrip('; ')}\n")
+        body = f"(bool){body}" if result.seen_as == "bool" else body
+        call = self._define(label, result.ctype, inputs, [], "", result.leaving(body))
+        if exact:
+            errors = [f'error "-W{warning}"' for warning in _INEXACT_CONVERSIONS]
+            pragmas = "".join(f"#pragma clang diagnostic {each}\n" for each in ("push", *errors))
+            self._functions[label] = (
+                f"{pragmas}{self._functions[label]}#pragma clang diagnostic pop"
+            )
+        return call
 
     def statements(self, label: str, inputs: Sequence[Value], outputs: Sequence[Value]) -> str:
         """The same for statements. The call gives a `_results_t` with fields `_0`, `_1`..."""
@@ -232,7 +258,7 @@ class UserCode:
             for name in (*types, *dialect.CAST_TYPES)
             if name in used and re.search(rf"\b{name}\s*\(", everything)
         }
-        macros = dialect.macros(used, self._wide, self._complex, constructors) | self._macros
+        macros = dialect.macros(used, self._doubles, self._complex, constructors) | self._macros
         # None of our names at file scope is one letter long, and `.x` has to keep its meaning.
         macros |= {name: f" user_{name}" for name in declared if len(name) > 1}
         scoped = dict.fromkeys([*macros, *own_macros])

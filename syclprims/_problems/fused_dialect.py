@@ -1,11 +1,21 @@
 """Lets OpenCL C read the CUDA C of CuPy's snippets. A program gets only what its text uses."""
 
+import enum
 import re
 from collections.abc import Collection, Mapping
 
 from syclprims._problems.fused_reading import NUMBER, QUOTED
 
 INLINE = "static inline __attribute__((always_inline))"
+
+
+class Doubles(enum.Enum):
+    """What a program computes in double. The rest is float, unlike in CUDA C."""
+
+    NONE = "nothing"
+    FUNCTIONS = "maths functions of integers"
+    ALL = "those, and literals such as 0.5 and M_PI"
+
 
 _UNARY = """acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi erf erfc exp exp10 exp2 expm1
     fabs floor lgamma log log10 log1p log2 logb rint round rsqrt sin sinh sinpi sqrt tan tanh tgamma
@@ -103,15 +113,23 @@ OVERLOAD PAIR _conj(PAIR z) { return (PAIR){z.x, -z.y}; }
 OVERLOAD REAL _norm(PAIR z) { return z.x * z.x + z.y * z.y; }
 OVERLOAD REAL _abs(PAIR z) { return hypot(z.x, z.y); }
 OVERLOAD REAL _arg(PAIR z) { return atan2(z.y, z.x); }
-OVERLOAD PAIR _cexp(PAIR z) { return (PAIR){exp(z.x) * cos(z.y), exp(z.x) * sin(z.y)}; }
+OVERLOAD PAIR _cexp(PAIR z)
+{
+    const bool halved = z.x > 64; // the size may overflow where its parts don't
+    const REAL size = exp(halved ? z.x / 2 : z.x), rest = halved ? size : 1;
+    if (size == 0 && !isfinite(z.y)) return (PAIR){0, 0};
+    return (PAIR){size * cos(z.y) * rest, z.y == 0 ? z.y : size * sin(z.y) * rest};
+}
 OVERLOAD PAIR _cadd(PAIR a, PAIR b) { return (PAIR){a.x + b.x, a.y + b.y}; }
 OVERLOAD PAIR _csub(PAIR a, PAIR b) { return (PAIR){a.x - b.x, a.y - b.y}; }
 OVERLOAD PAIR _cmul(PAIR a, PAIR b) { return (PAIR){a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x}; }
 OVERLOAD PAIR _cdiv(PAIR a, PAIR b)
 {
-    const REAL scale = fmax(fabs(b.x), fabs(b.y)); // so that no square overflows
-    const REAL x = b.x / scale, y = b.y / scale, size = b.x * x + b.y * y;
-    if (scale == 0) return (PAIR){a.x / scale, a.y / scale};
+    // Smith's way: with the larger part of b scaled to 1, no square overflows.
+    const bool flat = fabs(b.x) >= fabs(b.y);
+    const REAL larger = flat ? b.x : b.y, smaller = flat ? b.y : b.x, ratio = smaller / larger;
+    const REAL x = flat ? 1 : ratio, y = flat ? ratio : 1, size = larger + smaller * ratio;
+    if (b.x == 0 && b.y == 0) return (PAIR){a.x / fabs(b.x), a.y / fabs(b.x)};
     return (PAIR){(a.x * x + a.y * y) / size, (a.y * x - a.x * y) / size};
 }
 """ + "".join(
@@ -129,13 +147,19 @@ _LITERAL = re.compile(rf"{QUOTED}|[A-Za-z_]\w*|({NUMBER})")
 _DOUBLE_LITERAL = re.compile(r"(\d*\.\d*|\d+(?=e))(e[+-]?\d+)?|0x[\da-f.]+p[+-]?\d+", re.IGNORECASE)
 
 
-def respelled(text: str, wide: bool) -> str:
-    """What no macro can do. Unless the program is `wide` (uses double), 0.5 is a float."""
+def is_double_in_cuda(token: str) -> bool:
+    """Whether it is a literal, a constant or a function that makes an integer a double there."""
+    constant = token.startswith("M_") and token[2:] in _CONSTANTS.split()
+    return constant or token in _MATH or bool(_DOUBLE_LITERAL.fullmatch(token) and token != ".")
+
+
+def respelled(text: str, doubles: Doubles) -> str:
+    """What no macro can do."""
 
     def literal(match: re.Match[str]) -> str:
         if not match[1]:
             return match[0]
-        if not wide and _DOUBLE_LITERAL.fullmatch(match[1]):
+        if doubles is not Doubles.ALL and _DOUBLE_LITERAL.fullmatch(match[1]):
             return match[1] + "f"
         return re.sub("(?i)ll", "L", match[1])
 
@@ -159,7 +183,10 @@ def functions(used: Collection[str], wide: bool, complex_numbers: bool) -> str:
 
 
 def macros(
-    used: Collection[str], wide: bool, complex_numbers: bool, constructors: Mapping[str, bool]
+    used: Collection[str],
+    doubles: Doubles,
+    complex_numbers: bool,
+    constructors: Mapping[str, bool],
 ) -> dict[str, str]:
     """The macros for the names in `used`.
 
@@ -169,11 +196,11 @@ def macros(
     for name, xs in _MATH.items():  # C++ converts mixed and integer arguments, and OpenCL won't
         total = " + ".join(f"_{x}" for x in xs)
         real = f"{total} + 0.0f"
-        if wide:
+        if doubles is not Doubles.NONE:
             real = f"_Generic({total}, float: 0.0f, default: {total} + 0.0)"
         call = f"{name}({', '.join(f'(_real)_{x}' for x in xs)})"
         table[name] = _once_each(xs, f"typedef __typeof__({real}) _real; {call}")
-    if not wide:
+    if doubles is not Doubles.ALL:
         table |= {f"M_{name}": f" M_{name}_F" for name in _CONSTANTS.split()}
     for name, several in constructors.items():
         table[name] = f"(...) (({name}){{__VA_ARGS__}})" if several else f"(x) (({name})(x))"

@@ -43,17 +43,17 @@ class Elementwise(Definition):
 
     def _keeps_old_value(self, name: str) -> bool:
         """Whether what an output held can matter: it may be read, or left as it is."""
-        preamble = self.snippets["preamble"]
-        in_macro = bool(reading.macros_of(preamble)) and name in reading.tokens(preamble)
-        return in_macro or not reading.overwrites(name, self.snippets["operation"])
+        # A macro may do either. If it doesn't, the compiler drops the load.
+        has_macros = "#" in self.snippets["preamble"]
+        return has_macros or not reading.overwrites(name, self.snippets["operation"])
 
     def _job(
         self, caps: DeviceCaps, signature: Signature, specs: Sequence[Any], *options: Any
     ) -> Job:
-        inputs, outputs, types = signature
+        inputs, outputs, _ = signature
         (size,) = options
         shape = _loop_shape(signature, specs, size)
-        code = UserCode(self.name, self.snippets, [*inputs, *outputs], types)
+        code = UserCode(self.name, self.snippets, signature, caps)
         targets, writers, readers = [], [], []
         seen, results = code.sizes(ind=math.prod(shape)), []
 
@@ -64,7 +64,7 @@ class Elementwise(Definition):
             target = given if p.raw and given else result_spec(p.dtype, shape, given)
             targets.append(target)
             if p.raw:
-                seen += code.raw(p, target, True, caps)
+                seen += code.raw(p, target, writable=True)
                 continue
             writers.append((operand(f"array{p.slot}", Role.OUTPUT, p.slot, target), target.strides))
             if given and self._keeps_old_value(p.name):
@@ -75,7 +75,7 @@ class Elementwise(Definition):
 
         sources = []
         for p in inputs:
-            seen += code.raw(p, specs[p.slot], False, caps) if p.raw else [loaded(p)]
+            seen += code.raw(p, specs[p.slot]) if p.raw else [loaded(p)]
             if not (p.raw or p.is_scalar):
                 array = specs[p.slot]
                 source = operand(f"array{p.slot}", Role.INPUT, p.slot, array)

@@ -1,7 +1,7 @@
 """What can be told of a user's C from its tokens alone."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from syclprims._errors import BuildError
 
@@ -11,6 +11,7 @@ NUMBER = r"\.?\d(?:[eEpP][+-]|[\w.])*"
 _COMMENT = re.compile(rf"({QUOTED})|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _MACRO = re.compile(r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+(\w+)", re.MULTILINE)
+_MACRO_PARAMETERS = re.compile(r"[ \t]*#[ \t]*define[ \t]+\w+\(([^)]*)\)")
 _TOKEN = re.compile(rf"{QUOTED}|{NUMBER}|\w+|/\*|->|\+\+|--|<<=|>>=|[-+*/%&|^<>=!]=|\S")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "/*": "*/"}
 _NOT_NAMES = ("struct", "union", "enum", "void", "int", "float", "double")
@@ -80,7 +81,29 @@ def updates(name: str, statements: str) -> bool:
     return False
 
 
-def closing_bracket(text: str, start: int) -> int:
+def uses_variable(text: str, name: str) -> bool:
+    return bool(re.search(rf"(?<![\w.]){name}\b", text))
+
+
+def subscripts_as_calls(text: str, name: str, function: str) -> str:
+    """Makes each `name[k]` into `function(k)`."""
+    for match in reversed(list(re.finditer(rf"(?<![\w.]){name}\s*\[", text))):
+        end = _closing_bracket(text, match.end() - 1)
+        text = f"{text[: match.start()]}{function}({text[match.end() : end]}){text[end + 1 :]}"
+    return text
+
+
+def in_macros_that_capture(text: str, name: str, rewrite: Callable[[str], str]) -> str:
+    """Rewrites each directive in which `name` is not a macro's own parameter."""
+
+    def directive(match: re.Match[str]) -> str:
+        parameters = _MACRO_PARAMETERS.match(match[0])
+        return match[0] if parameters and name in tokens(parameters[1]) else rewrite(match[0])
+
+    return _DIRECTIVE.sub(directive, text)
+
+
+def _closing_bracket(text: str, start: int) -> int:
     """Where the bracket at `start` is closed."""
     depth = 0
     for match in _TOKEN.finditer(text, start):

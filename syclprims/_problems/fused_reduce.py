@@ -17,6 +17,7 @@ from syclprims._problems.contract import ReducedShape, count_constant, read_coun
 from syclprims._problems.fused import Definition, Signature, common_shape, spread_strides
 from syclprims._problems.fused_accumulator import Accumulator, accumulator_of
 from syclprims._problems.fused_code import UserCode, Value, loaded, stored_results
+from syclprims._problems.fused_identity import identity_body, with_limits
 from syclprims._problems.fused_notation import Bound
 
 _MAGNITUDE_MODES = ("l1", "l2", "sum_square", *reducers.SPREAD_MODES)
@@ -121,7 +122,7 @@ class Reducing(Definition):
     def _job(
         self, caps: DeviceCaps, signature: Signature, specs: Sequence[Any], *options: Any
     ) -> Job:
-        inputs, outputs, types = signature
+        inputs, outputs, _ = signature
         axis, keepdims = options
         streamed = [p for p in inputs if not (p.raw or p.is_scalar)]
         if not streamed:
@@ -133,12 +134,15 @@ class Reducing(Definition):
         targets = [result_spec(p.dtype, shapes.result, specs[p.slot]) for p in outputs]
 
         accumulator = self._accumulator(signature, caps)
-        code = UserCode(self.name, self.snippets, [*inputs, *outputs], types, accumulator.parts)
+        snippets = self.snippets.copy()
+        if "identity" in snippets:
+            snippets["identity"] = with_limits(snippets["identity"], accumulator)
+        code = UserCode(self.name, snippets, signature, caps, accumulator.parts)
         code.name_type("_type_reduce", accumulator.seen_as)
         shared = code.sizes(in_ind=math.prod(shape), out_ind=math.prod(shapes.result))
         for p in inputs:
             if p.raw or p.is_scalar:
-                shared += code.raw(p, specs[p.slot], False, caps) if p.raw else [loaded(p)]
+                shared += code.raw(p, specs[p.slot]) if p.raw else [loaded(p)]
 
         walked = self._readers(streamed, specs, shapes, code)
 
@@ -214,8 +218,8 @@ INLINE outputs_t finish(context_t c, acc_t acc)
         reducer = f"""{"#define COMPENSATED" * compensated}
 typedef {accumulator.ctype} acc_t;
 _Static_assert(sizeof(acc_t) == {accumulator.size}, "reduce_type must have C's usual layout");
-INLINE acc_t identity(void) {{ return {code.expression("identity", [], a)}; }}
 INLINE acc_t merge(acc_t a, acc_t b) {{ return {merged}; }}
+INLINE acc_t identity(void) {{ {identity_body(code, accumulator)} }}
 """
         return _Folding(
             Reducer(reducer, accumulator.size, accumulator.plane),

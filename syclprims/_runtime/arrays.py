@@ -1,13 +1,14 @@
 """Reads and checks the arrays that users pass."""
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import dpnp
 import numpy as np
 from dpnp.exceptions import ExecutionPlacementError
 from dpnp.tensor import usm_ndarray
-from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
 from syclprims._core.specs import MAX_ALIGNMENT, ArraySpec
 from syclprims._runtime.devices import Queue
@@ -70,7 +71,7 @@ def _repeats(array: UsmArray) -> bool:
 
     Two that do can be slid to 0 on the axes before the first on which they differ.
     """
-    ghost = as_strided(np.empty(1, np.uint8), array.shape, array.strides)  # never read
+    ghost = _ghost(array)
     try:
         for _ in range(array.ndim):
             if np.shares_memory(ghost[:1], ghost[1:], max_work=_MOST_OVERLAP_WORK):
@@ -87,6 +88,28 @@ def may_overlap(first: UsmArray, second: UsmArray) -> bool:
         return False
     (low, high), (other_low, other_high) = _byte_bounds(first), _byte_bounds(second)
     return low < other_high and other_low < high
+
+
+def shares_memory(first: UsmArray, second: UsmArray) -> bool:
+    """Whether two arrays have a byte in common, or that is too hard to rule out."""
+    if not may_overlap(first, second):
+        return False
+    try:
+        return np.shares_memory(_ghost(first), _ghost(second), max_work=_MOST_OVERLAP_WORK)
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _ghost(array: UsmArray) -> NDArray[Any]:
+    """A NumPy array over the same addresses, which must never be read."""
+    interface = {
+        "data": (address_of(array), True),
+        "shape": array.shape,
+        "strides": tuple(stride * array.itemsize for stride in array.strides),
+        "typestr": array.dtype.str,
+        "version": 3,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
 def _byte_bounds(array: UsmArray) -> tuple[int, int]:

@@ -78,7 +78,7 @@ def new_block(queue: Queue, nbytes: int, usm_type: str) -> Block:
 
 
 def lend(block: Block, on_return: Callable[[Loan], object] | None) -> Memory:
-    """Memory over `block`. `on_return`, a built-in, is called once nothing can reach that memory."""
+    """Memory over `block`. `on_return`, a built-in, is called once nothing can reach it."""
     token = _new_token()
     token[()] = block
     block.loan = weakref.ref(token, on_return)

@@ -1,7 +1,7 @@
 """Compiles users' source in a child process: some text crashes the front end, and some a driver.
 
 One child serves call after call, as starting it costs more than most compiles. It is stopped when
-idle, and replaced when it dies.
+idle, and replaced when it dies or grows: a driver frees none of what a build takes.
 """
 
 import atexit
@@ -14,6 +14,7 @@ import sys
 import tempfile
 import threading
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import Any
 
 from syclprims._errors import BuildError
@@ -23,6 +24,7 @@ from syclprims._runtime.opencl_log import build_log
 TIME_LIMIT_SECONDS = 300
 _IDLE_SECONDS = 30
 _LOG_BYTES = 4000
+_MOST_RESIDENT_BYTES = 768 << 20
 
 
 def to_spirv(source: str, options: str, *, fp64: bool, fp16: bool) -> bytes:
@@ -54,6 +56,10 @@ class _Child:
 
     def is_alive(self) -> bool:
         return self._process.poll() is None
+
+    def resident_bytes(self) -> int:
+        pages = Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]
+        return int(pages) * resource.getpagesize()
 
     def ask(self, request: object) -> tuple[Any, str]:
         """The answer, and what the child printed meanwhile."""
@@ -92,7 +98,7 @@ def _request(job: str, *args: object, **kwargs: object) -> tuple[Any, str]:
     with _lock:
         if _idle_timer:
             _idle_timer.cancel()
-        if _child is None or not _child.is_alive():
+        if not (_child and _child.is_alive() and _child.resident_bytes() < _MOST_RESIDENT_BYTES):
             stop()
             _child = _Child()
         try:

@@ -19,8 +19,8 @@ _NO_DEVICE = """\
 SYCL finds no device.
 - For the CPU: `pip install intel-opencl-rt`, and import syclprims before the first dpnp array is
   made, as drivers are looked up only once.
-- For an Intel GPU: install Intel's compute runtime (Debian and Ubuntu: intel-opencl-icd, libze1
-  and, where it exists, libze-intel-gpu1), and join the group that owns /dev/dri/renderD*.
+- For an Intel GPU: install Intel's compute runtime (intel-opencl-icd), and join the group that
+  owns /dev/dri/renderD*. `syclprims devices` says which step is missing.
 - ONEAPI_DEVICE_SELECTOR, OCL_ICD_FILENAMES and OCL_ICD_VENDORS can hide devices: unset them."""
 
 
@@ -30,6 +30,14 @@ def all_devices() -> list[Device]:
     if not devices:
         raise DeviceError(_NO_DEVICE)
     return devices
+
+
+def is_intel_gpu(device: Device) -> bool:
+    return bool(device.is_gpu) and "intel" in device.vendor.lower()
+
+
+def intel_gpus() -> list[Device]:
+    return [device for device in dpctl.get_devices() if is_intel_gpu(device)]
 
 
 def find_queue(selector: str | None = None) -> Queue:

@@ -24,6 +24,10 @@ def without_comments(text: str) -> str:
     return _COMMENT_OR_STRING.sub(lambda match: match[1] or " ", text.replace("\\\n", ""))
 
 
+def has_includes(source: str) -> bool:
+    return bool(_INCLUDE.search(without_comments(source)))
+
+
 def headers_of(source: str, options: str) -> dict[str, str] | None:
     """Each header's text by its path, or None if they can't be known, as when a macro names one.
 

@@ -15,7 +15,7 @@ from syclprims._core.cache import BoundedCache
 from syclprims._core.plan import Program
 from syclprims._errors import BuildError
 from syclprims._runtime import compiler_process, disk_cache, frontend, options
-from syclprims._runtime.devices import Device, Queue
+from syclprims._runtime.devices import Device, Queue, is_intel_gpu
 from syclprims._runtime.includes import headers_of
 from syclprims._runtime.spirv import link_faults
 
@@ -86,7 +86,7 @@ def _driver_options(device: Device, program: Program, large_buffers: bool) -> st
         return ""
     opencl = device.backend == dpctl.backend_type.opencl
     words = [options.for_front_end(wanted)] if opencl else []
-    if device.is_gpu and "intel" in device.vendor.lower():
+    if is_intel_gpu(device):
         words += options.for_intel_gpu(wanted, level_zero=not opencl)
     return " ".join(words).strip()
 

@@ -2,10 +2,11 @@
 
 from syclprims._core import loops
 from syclprims._core.loops import Nest, ceil_div
+from syclprims._core.plan import Launch
 from syclprims._core.problems import BagProblem, Role
 from syclprims._core.specs import DeviceCaps
-from syclprims._variants import access, cpu
-from syclprims._variants.launching import RANKS, Field, group_size, launch
+from syclprims._variants import access, bag_chunks, cpu
+from syclprims._variants.launching import RANKS, Field, group_size, index_bits, launch
 from syclprims._variants.variant import GENERAL, Knobs, Pass, Variant
 
 _TABLE = 1
@@ -17,9 +18,9 @@ def _nest(problem: BagProblem) -> Nest:
     return loops.padded(problem.nest, RANKS, len(problem.operands))
 
 
-def _pooling(problem: BagProblem) -> list[Field]:
+def _pooling(problem: BagProblem, bags: int) -> list[Field]:
     """A pooling_t."""
-    entries, bags = problem.entries, problem.nest[-1].extent
+    entries = problem.entries
     return [_nest(problem), entries.strides, entries.extent, bags, problem.offset_stride or 0]
 
 
@@ -29,22 +30,31 @@ def _defines(problem: BagProblem, unroll: int) -> dict[str, object]:
     return {"RANK": len(_nest(problem)), "RAGGED": ragged, "UNROLL": unroll}
 
 
-def _launch_packs(
-    problem: BagProblem, caps: DeviceCaps, width: int, unroll: int, group: int
+def _in_packs(
+    problem: BagProblem, caps: DeviceCaps, slot: int, width: int, unroll: int, group: int
 ) -> Pass:
-    items, group = loops.count(problem.nest) // width, group_size(caps, group)
-    return Pass(
-        launch(
-            problem,
+    group, chunks = group_size(caps, group), bag_chunks.cut(problem, caps, width, slot)
+
+    def launch_of(part: BagProblem, writes: bool = False, reads: bool = False) -> Launch:
+        items = loops.count(part.nest) // width
+        chunking = (chunks.shift, chunks.stride) if chunks else (0, 0)
+        return launch(
+            part,
             caps,
             "bag_packs",
-            fields=[_pooling(problem), items],
+            fields=[_pooling(part, problem.nest[-1].extent), items, chunking],
             groups=ceil_div(items, group),
             group=group,
-            defines=_defines(problem, unroll),
-            access=access.pack_classes(problem, width, problem.nest),
+            defines=_defines(part, unroll) | {"WRITES_CHUNKS": writes, "READS_CHUNKS": reads},
+            access=access.pack_classes(part, width, part.nest),
             width=width,
+            bits=max(index_bits(problem), index_bits(part)),
         )
+
+    if chunks is None:
+        return Pass(launch_of(problem))
+    return Pass(
+        launch_of(chunks.writing, writes=True), launch_of(chunks.reading, reads=True), chunks.nbytes
     )
 
 
@@ -58,7 +68,7 @@ def _plan_packs(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, slot: int) 
     while problem.nest[0].extent % width:
         width //= 2
     unroll = knobs["unroll"] * (2 if width * size <= 4 else 1)  # narrow loads need more in flight
-    return _launch_packs(problem, caps, width, unroll, knobs["group"])
+    return _in_packs(problem, caps, slot, width, unroll, knobs["group"])
 
 
 def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -> Pass:
@@ -77,7 +87,12 @@ def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, slot: int) -
             problem,
             caps,
             "bag_rows_cpu",
-            fields=[_pooling(problem), runs, piece, int(flat and problem.offset_stride is None)],
+            fields=[
+                _pooling(problem, bags.extent),
+                runs,
+                piece,
+                int(flat and problem.offset_stride is None),
+            ],
             groups=groups,
             group=lanes,
             sub_group=lanes,
@@ -93,7 +108,9 @@ VARIANTS: tuple[Variant[BagProblem], ...] = (
         name="bag_general",
         families=("bag",),
         rank=lambda *_: GENERAL,
-        plan=lambda problem, caps, *_: _launch_packs(problem, caps, width=1, unroll=4, group=64),
+        plan=lambda problem, caps, _, slot: _in_packs(
+            problem, caps, slot, width=1, unroll=4, group=64
+        ),
     ),
     Variant(
         name="bag_packs_gpu",

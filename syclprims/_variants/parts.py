@@ -115,7 +115,7 @@ def cut(
         ),
         reduced=(Axis(count, (part_stride, *[0] * len(writers))),),
         hooks=_READ_PARTIAL,
-        settings="",
+        settings="#define FOLDS_PARTS\n",
         may_split=False,
     )
     return Parts(first, count, steps, part_steps, (*[0] * len(readers), part_stride), second)

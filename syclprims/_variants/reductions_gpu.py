@@ -58,6 +58,12 @@ def _unroll(problem: ReduceProblem, width: int) -> int:
     return _PACKS_IN_FLIGHT // (2 if bulky and not problem.folds_bytes else 1)
 
 
+def _sub_group(problem: ReduceProblem, caps: DeviceCaps) -> int:
+    """A sub-group shares one thread's registers, so a smaller one has more for each work-item."""
+    bulky = problem.reducer.size + problem.operands[problem.lead].element.size > 16
+    return _SUB_GROUP // 2 if bulky and _SUB_GROUP // 2 in caps.sub_group_sizes else _SUB_GROUP
+
+
 def _row_packs(problem: ReduceProblem) -> tuple[int, bool]:
     """The width of a pack, and whether each run must be peeled to its first aligned element."""
     lead, (run, *outer) = problem.lead, problem.reduced
@@ -115,7 +121,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: int
             ],
             groups=groups,
             group=group,
-            sub_group=_SUB_GROUP if group >= _SUB_GROUP else None,
+            sub_group=_sub_group(problem, caps) if group >= _SUB_GROUP else None,
             defines=cuts.defines
             | {"UNROLL": unroll}
             | ({"LEAD": lead_name, "AT_LEAD": f"AT_{lead_name}"} if peels else {}),

@@ -16,10 +16,10 @@ UNSUITED, GENERAL, SUITED, BEST = range(4)
 
 
 class Pass(NamedTuple):
-    """One launch, and the problem that is left if it only fills scratch with partial results."""
+    """One launch. If it only fills scratch, `rest` is the problem or the launch that is left."""
 
     launch: Launch
-    rest: ReduceProblem | None = None
+    rest: ReduceProblem | Launch | None = None
     scratch_bytes: int = 0
 
 

@@ -34,7 +34,7 @@ INLINE acc_t block_of(context_t c, position_t run, position_t stride, index_t in
 INLINE void add_blocks(context_t c, const position_t *runs, position_t stride, index_t blocks,
                        total_t *totals)
 {
-#if defined(KEY_T) && STREAMS == 1
+#if defined(ORDINALS_RISE) && STREAMS == 1
     // Only keys are compared on the way, and the winning block is read again for its ordinal.
     KEY_T best[TOGETHER];
     int winner[TOGETHER];

@@ -75,7 +75,8 @@ def _gather(title: str, x: Data, indices: Data, axis: int, mode: str) -> Case:
         return x.take(indices, axis, mode="clip" if mode == "fill" else mode)
 
     title = f"gather on axis {axis} with {mode}, {title}"
-    return Case(title, sp.gather, (x, indices, axis), expected, {"mode": mode, "fill_value": 7})
+    options = {"mode": mode, "fill_value": 7} if mode == "fill" else {"mode": mode}
+    return Case(title, sp.gather, (x, indices, axis), expected, options)
 
 
 def _contract(title: str, x: Data, mode: str, axis: int | Shape | None) -> Case:

@@ -26,9 +26,16 @@ INLINE int fold_team(local acc_t *shared, acc_t *accs, int count, int member, in
 #ifdef SUB_GROUP
 INLINE acc_t from_partner(acc_t acc, uint distance)
 {
-    union { acc_t acc; uint word[(sizeof(acc_t) + 3) / 4]; } bits = {acc};
-    UNROLLED for (int k = 0; k < (sizeof(acc_t) + 3) / 4; k++)
-        bits.word[k] = intel_sub_group_shuffle_xor(bits.word[k], distance);
+    union { acc_t acc; uint word[(sizeof(acc_t) + 3) / 4]; ulong pair[sizeof(acc_t) / 8 + 1]; } bits;
+    bits.acc = acc;
+    // Intel's compiler keeps a vector of doubles in memory if it is read as narrower words.
+    if (__alignof__(acc_t) >= 16) {
+        UNROLLED for (int k = 0; k < sizeof(acc_t) / 8; k++)
+            bits.pair[k] = intel_sub_group_shuffle_xor(bits.pair[k], distance);
+    } else {
+        UNROLLED for (int k = 0; k < (sizeof(acc_t) + 3) / 4; k++)
+            bits.word[k] = intel_sub_group_shuffle_xor(bits.word[k], distance);
+    }
     return bits.acc;
 }
 #endif

@@ -1,10 +1,23 @@
 // How every reduction accumulates: a short block is folded pairwise, and blocks are added to a
-// total. A float sum's total carries its rounding error (Kahan), so error doesn't grow with length.
+// total. A float total carries its rounding error (Kahan), so error doesn't grow with length.
 //
-// The reducer gives acc_t, identity() and merge(), and defines COMPENSATED for a float sum. It
-// may define merge_next, for when the second accumulator is known to come later in a run.
+// The reducer gives acc_t, identity() and merge(). It may also define:
+// COMPENSATED  if merge() is a float sum
+// OWN_TOTAL    if it gives total_t and add_block() itself. A total_t starts with `acc_t value`, its
+//              other members start as zero, and it is at most twice the size of acc_t
+// merge_next   for when the second accumulator is known to come later in the input
 
 #include "lib/base.cl"
+
+// Adds `term` to `sum`. `excess` is how much too large rounding has made the sum.
+#define KAHAN_ADD(type, sum, excess, term)                       \
+    do {                                                         \
+        const type wanted_ = (term) - excess, before_ = sum;     \
+        sum = before_ + wanted_;                                 \
+        const type error_ = (sum - before_) - wanted_;           \
+        excess = fabs(error_) < INFINITY ? error_ : (type)0;     \
+    } while (0)
+
 #include "<reducer>"
 
 #ifndef merge_next
@@ -26,6 +39,7 @@ INLINE acc_t fold_block(acc_t *block, int size, bool in_order)
 INLINE acc_t fold_pairwise(acc_t *block, int size) { return fold_block(block, size, false); }
 INLINE acc_t fold_run(acc_t *block, int size) { return fold_block(block, size, true); }
 
+#ifndef OWN_TOTAL
 typedef struct {
     acc_t value;
 #ifdef COMPENSATED
@@ -33,19 +47,19 @@ typedef struct {
 #endif
 } total_t;
 
+INLINE total_t add_block(total_t total, acc_t block)
+{
+#ifdef COMPENSATED
+    KAHAN_ADD(acc_t, total.value, total.excess, block);
+#else
+    total.value = merge(total.value, block);
+#endif
+    return total;
+}
+#endif
+
 INLINE total_t no_total(void)
 {
     const total_t total = {identity()};
     return total;
-}
-
-INLINE total_t add_block(total_t total, acc_t block)
-{
-#ifdef COMPENSATED
-    const acc_t wanted = block - total.excess, sum = total.value + wanted;
-    const acc_t excess = (sum - total.value) - wanted;
-    return (total_t){sum, fabs(excess) < INFINITY ? excess : (acc_t)0};
-#else
-    return (total_t){merge(total.value, block)};
-#endif
 }

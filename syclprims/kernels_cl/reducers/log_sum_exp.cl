@@ -27,4 +27,22 @@ INLINE acc_t merge(acc_t a, acc_t b)
     return (acc_t){leading + trailing * factor, b_leads ? b.peak : a.peak};
 }
 
-INLINE value_t log_of_sum(acc_t acc) { return logarithm(acc.scaled) + ONE * acc.peak; }
+#define OWN_TOTAL
+typedef struct {
+    acc_t value;
+    value_t excess;
+} total_t;
+
+// Each rescaling rounds the whole sum, so the peak moves only when it is passed by a margin.
+INLINE total_t add_block(total_t total, acc_t block)
+{
+    const real_t gap = block.peak == total.value.peak ? 0 : block.peak - total.value.peak;
+    const bool moves = gap > 1;
+    const real_t factor = exp(moves ? -gap : gap), shrink = moves ? factor : 1;
+    total.value = (acc_t){total.value.scaled * shrink, moves ? block.peak : total.value.peak};
+    total.excess *= shrink;
+    KAHAN_ADD(value_t, total.value.scaled, total.excess, block.scaled * (moves ? 1 : factor));
+    return total;
+}
+
+INLINE value_t log_of_sum(acc_t acc) { return logarithm(acc.scaled) + from_real(acc.peak); }

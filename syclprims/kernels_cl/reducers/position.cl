@@ -33,9 +33,13 @@ INLINE acc_t merge(acc_t a, acc_t b)
     return (acc_t){b_wins ? b.key : a.key, b_wins ? b.ordinal : a.ordinal};
 }
 
+// Ordinals rise along any run of the input. Partial results have no such order.
+#ifndef FOLDS_PARTS
+#define ORDINALS_RISE
 #define merge_next merge_later
 INLINE acc_t merge_later(acc_t a, acc_t b)
 {
     const bool b_wins = b.key BEATS a.key;
     return (acc_t){b_wins ? b.key : a.key, b_wins ? b.ordinal : a.ordinal};
 }
+#endif

@@ -4,6 +4,6 @@
 
 typedef value_t acc_t;
 
-INLINE acc_t identity(void) { return ONE; }
+INLINE acc_t identity(void) { return from_real(1); }
 INLINE acc_t lift(value_t value, index_t ordinal) { return value; }
 INLINE acc_t merge(acc_t a, acc_t b) { return times(a, b); }

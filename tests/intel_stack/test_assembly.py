@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from gpu_checks import calls
-from gpu_checks.intel import DEVICES, compile_for
+from intel_stack.assembly import compile_for
+from support.effort import sample
+from support.intel_gpus import INTEL_GPUS
 
 from syclprims._core.specs import ArraySpec
 from syclprims._runtime import options
@@ -18,11 +20,6 @@ M = 1 << 20
 WIDE = (16,)
 
 
-@pytest.fixture(autouse=True)
-def _ocloc(require_program):
-    require_program("ocloc", "intel-opencl-icd")
-
-
 class Case(NamedTuple):
     """`loads` and `stores` are what the first launch must stream: bytes for each work-item."""
 
@@ -30,7 +27,8 @@ class Case(NamedTuple):
     loads: tuple[int, ...] = ()
     stores: tuple[int, ...] = ()
     general: bool = False
-    double: bool = False
+    double: bool | None = False
+    """Whether it needs fp64. None means that it uses fp64 where there is some."""
     large: bool = False
 
 
@@ -70,6 +68,14 @@ CASES = {
     "sum short rows": Case(calls.reduce(array("f4", M, 3), "sum", (1,))),
     "sum int64 columns": Case(calls.reduce(array("i8", M, 24), "sum", (0,)), WIDE),
     "sum int8": Case(calls.reduce(array("i1", 4096, 8192), "sum", (1,)), WIDE),
+    "argmax int8": Case(calls.reduce(array("i1", 4096, 8192), "argmax", (1,)), WIDE),
+    "var int64": Case(calls.reduce(array("i8", 4096, 8192), "var", (1,)), WIDE, double=None),
+    **{
+        f"{mode} complex128": Case(
+            calls.reduce(array("c16", 4096, 8192), mode, (1,)), WIDE, double=True
+        )
+        for mode in ("sum", "prod", "var", "log_sum_exp")
+    },
     "sum complex64": Case(calls.reduce(array("c8", 4096, 8192), "sum", (1,)), WIDE),
     "sum float64": Case(calls.reduce(array("f8", 4096, 8192), "sum", (1,)), WIDE, double=True),
     "mean float16": Case(calls.reduce(array("f2", 16384, 2048), "mean", (1,)), WIDE),
@@ -105,14 +111,14 @@ CASES = {
 RUNS = [
     (name, device)
     for name, case in CASES.items()
-    for device, caps in DEVICES.items()
+    for device, caps in INTEL_GPUS.items()
     if caps.fp64 or not case.double
 ]
 compiled = functools.cache(compile_for)
 
 
 def planned(case, device):
-    caps = DEVICES[device]
+    caps = INTEL_GPUS[device]
     job, _ = case.call.job_of(caps, *case.call.arrays)
     plan, explanation = select(job, caps)
     if not case.general:
@@ -131,15 +137,32 @@ def test_the_assembly(name, device):
     for program in (launch.program for launch in plan.launches):
         streams = (case.loads, case.stores) if program.source == explanation.source else ((), ())
         result = compiled(device, program.source, " ".join(flags))
-        found = result.faults(*streams, double=case.double, large_buffers=case.large)
+        found = result.faults(*streams, double=case.double is not False, large_buffers=case.large)
         faults += [f"{program.entry}: {fault}" for fault in found]
     assert not faults, "; ".join(faults)
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", INTEL_GPUS)
 def test_no_kernel_is_left_out(device):
     seen = {planned(CASES[name], on)[1].kernel for name, on in RUNS if on == device}
     assert seen == {variant.name for variant in VARIANTS if variant.device != "cpu"}
+
+
+REDUCTIONS = [
+    (mode, dtype, axis, device)
+    for device, caps in INTEL_GPUS.items()
+    for mode in ("sum", "prod", "mean", "max", "argmax", "l2", "var", "log_sum_exp")
+    for dtype in ("i1", "u2", "i4", "i8", "f2", "f4", "c8", *("f8", "c16") * caps.fp64)
+    for axis in (0, 1)
+    if not (dtype[0] == "c" and "max" in mode)
+]
+
+
+@pytest.mark.parametrize(("mode", "dtype", "axis", "device"), sample(REDUCTIONS, 140))
+def test_no_reduction_spills(mode, dtype, axis, device):
+    plan, _ = planned(Case(calls.reduce(array(dtype, 512, 8192), mode, (axis,))), device)
+    spills = [compiled(device, launch.program.source).scratch_bytes for launch in plan.launches]
+    assert not any(spills), spills
 
 
 def planted(body, attribute=""):
@@ -168,7 +191,7 @@ PLANTED = {
 
 @pytest.mark.parametrize(
     ("fault", "device"),
-    [(f, name) for f in PLANTED for name, caps in DEVICES.items() if caps.fp64 or f != "double"],
+    [(f, name) for f in PLANTED for name, caps in INTEL_GPUS.items() if caps.fp64 or f != "double"],
 )
 def test_a_planted_fault_is_found(fault, device):
     (found,) = compile_for(device, PLANTED[fault]).faults(WIDE, WIDE)

@@ -7,25 +7,26 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from syclprims._core.specs import DeviceCaps
+from intel_stack.driver import OCLOC
+from support.intel_gpus import INTEL_GPUS
+
 from syclprims._runtime import frontend
 
-DEVICES = {
-    "tgllp": DeviceCaps(True, 512, 64 << 10, 96, (8, 16, 32), fp16=True, fp64=False),
-    "dg2": DeviceCaps(True, 1024, 64 << 10, 512, (8, 16, 32), fp16=True, fp64=False),
-    "pvc": DeviceCaps(True, 1024, 128 << 10, 1024, (16, 32), fp16=True, fp64=True),
-}
+# A family's name would have ocloc compile for each of its members.
+_TARGETS = {"dg2": "dg2-g10", "mtl": "mtl-h", "lnl": "lnl-m", "bmg": "bmg-g21", "ptl": "ptl-h"}
 
 _BLOCK = re.compile(r"^// (B\d+):.*Succs:\{(.*)\}", re.MULTILINE)
-# tgllp and dg2: the counts of 32-byte registers that a message sends and receives.
+# tgllp: the counts of 32-byte registers that a message sends and receives.
 _SEND = re.compile(
     r"send\.dc[01] \((?P<lanes>8|16)\|M0\).* 0x\w{6}(?P<surface>\w\w) .*"
     r"wr:\d+\+(?P<sent>\d+), rd:(?P<received>\d+); (?P<kind>[^/]*(?:read|write)[^/]*)"
 )
 _LOCAL_MEMORY_SURFACE = "FE"
-# pvc: the bits in an element, and the elements for each lane.
+# Later GPUs: the bits in an element, and the elements for each lane.
+# ptl names the operation in a comment, after the number of lanes.
 _LOAD_STORE = re.compile(
-    r"(load|store)\.ugm\.d(\d+)(?:u32)?(?:x(\d+))?\.(a\d\d)\S* \((?:16|32)\|M0\)"
+    r"^(?=.*\((?:8|16|32)\|M0\)).*?(load|store)\.ugm\.d(\d+)(?:u32)?(?:x(\d+))?\.(a\d\d)",
+    re.MULTILINE,
 )
 
 
@@ -65,22 +66,23 @@ class Compiled(NamedTuple):
 
 
 def compile_for(device, source, options=""):
-    caps = DEVICES[device]
+    caps = INTEL_GPUS[device]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "in.spv").write_bytes(frontend.to_spirv(source, fp64=caps.fp64, fp16=caps.fp16))
-        command = ["compile", "-spirv_input", "-file", "in.spv", "-device", device]
+        command = ["compile", "-spirv_input", "-file", "in.spv", "-device"]
         done = subprocess.run(
-            ["ocloc", *command, "-options", options],
+            [OCLOC, *command, _TARGETS.get(device, device), "-options", options],
             cwd=folder,
             env=os.environ | {"IGC_ShaderDumpEnable": "1", "IGC_DumpToCustomDir": name},
             capture_output=True,
             text=True,
         )
         assert done.returncode == 0, done.stdout + done.stderr
-        # A kernel that spills is compiled again; only the attempt that is kept has a .cos file.
-        (kept,) = folder.glob("*.cos")
-        assembly, properties = kept.with_suffix(".asm").read_text(), kept.read_text()
+        (properties,) = (path.read_text() for path in folder.glob("*.zeinfo"))
+        # A kernel that spills is compiled again, and the name of that attempt sorts first.
+        width = re.search(r"simd_size: +(\d+)", properties)[1]
+        assembly = min(folder.glob(f"*_simd{width}_entry_0001.asm")).read_text()
         code = "\n".join(
             line.partition(";")[0]
             for path in folder.glob("*_optimized.ll")
@@ -88,7 +90,7 @@ def compile_for(device, source, options=""):
             if line.startswith("  ")
         )
     assert "ret void" in code, "the compiler dumped no optimized code"
-    scratch = re.findall(r"PerThread(?:ScratchSpace|PrivateMemorySize) ?= (\d+)", properties)
+    scratch = re.findall(r"(?:spill|private)_size: +(\d+)", properties)
     return Compiled(
         scratch_bytes=sum(map(int, scratch)),
         accesses=[access for block in _looping_blocks(assembly) for access in _accesses(block)],

@@ -1,0 +1,38 @@
+"""Finds the system's Level Zero loader, and steers SYCL round what an old one lacks."""
+
+import ctypes
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+ADAPTER_SETTING = "SYCL_UR_USE_LEVEL_ZERO_V2"
+
+
+class Loader(NamedTuple):
+    """`has_graphs` says whether it has the entry that SYCL's v2 adapter calls at every wait."""
+
+    version: str
+    has_graphs: bool
+
+
+def find_loader() -> Loader | None:
+    """Loads the library, which starts no driver."""
+    try:
+        library = ctypes.CDLL("libze_loader.so.1")
+    except OSError:
+        return None
+    named = re.search(rb"libze_loader\.so\.(\d+\.\d+\.\d+)", Path("/proc/self/maps").read_bytes())
+    version = named[1].decode() if named else "of unknown version"
+    return Loader(version, hasattr(library, "zeCommandListIsGraphCaptureEnabledExt"))
+
+
+def choose_adapter() -> None:
+    """Asks for SYCL's first adapter if the v2 one could crash, unless the user has chosen.
+
+    Lunar Lake and later GPUs get v2 by default. If their driver has graphs, it calls the loader's
+    entries for them without checking that they exist.
+    """
+    loader = find_loader()
+    if loader and not loader.has_graphs:
+        os.environ.setdefault(ADAPTER_SETTING, "0")
