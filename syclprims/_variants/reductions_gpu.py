@@ -54,7 +54,7 @@ def _unroll(problem: ReduceProblem, width: int) -> int:
         return 2 * _PACKS_IN_FLIGHT
     # Intel's compiler won't unroll a block with too much code, and then keeps its arrays in memory.
     size = problem.reducer.size
-    bulky = width > 8 or width * size > MOST_ACCUMULATOR_BYTES or (width > 1 and size >= 16)
+    bulky = width > 8 or width * size > MOST_ACCUMULATOR_BYTES or size >= (16 if width > 1 else 32)
     return _PACKS_IN_FLIGHT // (2 if bulky and not problem.folds_bytes else 1)
 
 
@@ -165,6 +165,7 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: 
         by_output=False,
     )
     first, groups = cuts.first, strips * cuts.count
+    crowded = width * problem.reducer.size > MOST_ACCUMULATOR_BYTES // 2
     classes = access.pack_classes(first, width, first.kept, first.reduced)
     return cuts.as_pass(
         launch(
@@ -174,6 +175,8 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, slot: 
             fields=[cuts.fields, packs, Divisor(across), down, Divisor(strips), groups],
             groups=groups,
             group=group,
+            # Left to itself, Intel's compiler takes sub-groups of 32 even if that spills.
+            sub_group=_sub_group(problem, caps) if crowded and group >= _SUB_GROUP else None,
             defines=cuts.defines | {"UNROLL": unroll},
             access=classes,
             width=width,

@@ -192,3 +192,15 @@ def test_an_interrupt_does_not_leave_its_answer_for_the_next_compile(monkeypatch
     with pytest.raises(KeyboardInterrupt):
         value_of(options="-DVALUE=2")
     assert value_of(options="-DVALUE=3") == 3
+
+
+def test_the_compilers_process_is_replaced_when_it_has_grown(monkeypatch):
+    def serving(value):
+        compiler_process.to_spirv(SET, f"-DVALUE={value}", fp64=False, fp16=False)
+        return compiler_process._child
+
+    first = serving(1)
+    assert serving(2) is first
+    monkeypatch.setattr(compiler_process, "_MOST_RESIDENT_BYTES", first.resident_bytes() // 2)
+    assert serving(3) is not first
+    assert not first.is_alive()

@@ -91,6 +91,7 @@ def reductions():
         "wide columns": reduce(data("f2", 19, 1031), "mean", 0),
         "several runs": reduce(data("f4", 5, 3, 67)[::-1], "var", (0, 2)),
         "ties in rows": reduce(data("f4", 3, 1029), "argmax", 1),
+        "ties in turned parts": reduce(data("f4", 300, 200).T, "argmax"),
         "ties in columns": reduce(data("i1", 515, 20), "argmin", 0),
         "bytes": reduce(data("?", 5, 1001, offset=3), "sum", 1),
         "complex": reduce(data("c8", 37, 41).T[::2], "sum", 0),
@@ -103,7 +104,12 @@ def bags():
     offsets, weights = np.array([0, 0, 3, 41, 50]), data("f4", 50)
     ragged = [bag.sum(0) for bag in np.split(table[flat] * weights[:, None], offsets[1:])]
     odd, wild = data("f2", 13, 37, offset=1), np.array([-5, 40, 7, 2**62, -(2**63)])
+    narrow, long, starts = data("f4", 13, 4), picks(0, 13, 2, 2100), np.array([0, 70, 3900])
+    parts = [bag.sum(0) for bag in np.split(narrow[long.ravel()], starts[1:])]
     return {
+        "chunks": Case(calls.bag(narrow, long), narrow[long].sum(1)),
+        "ragged chunks": Case(calls.bag(narrow, long.ravel(), starts), np.array(parts)),
+        "chunks, bad offsets": Case(calls.bag(narrow, long.ravel(), wild[:4], mode="clip"), None),
         "fixed": Case(calls.bag(table, fixed), table[fixed].sum(1)),
         "odd rows": Case(calls.bag(odd, fixed, reduce="max"), odd[fixed].max(1)),
         "ragged": Case(calls.bag(table, flat, offsets, weights), np.array(ragged)),

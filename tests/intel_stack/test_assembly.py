@@ -93,6 +93,8 @@ CASES = {
     "ragged float16 bags": Case(
         calls.bag(array("f2", M, 64), PICKS, array("i8", 999), array("f2", M), "mean"), WIDE, WIDE
     ),
+    "one long bag": Case(calls.bag(TABLE, array("i8", 1, 10 * M)), WIDE, WIDE),
+    "long ragged bags": Case(calls.bag(TABLE, array("i8", 10 * M), array("i8", 9)), WIDE, WIDE),
     "bags, general": Case(calls.bag(TABLE, BAGS, reduce="max", mode="wrap"), general=True),
     "fused saxpy": Case(calls.saxpy(MATRIX, MATRIX), WIDE * 2, WIDE),
     "fused outputs": Case(calls.numbered_halves(MATRIX), WIDE, (16, 8)),

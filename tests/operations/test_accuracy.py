@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import oracles
-from support.views import assert_same, put
+from support.views import FP64, assert_same, put
 
 import syclprims as sp
 
@@ -59,7 +59,37 @@ def test_variance_survives_a_large_mean_and_an_outlier(axis):
     rows[4, 0], rows[5, -1], rows[6, 0], rows[7] = 1e4, 1e4, 0, 0.1
     rows = rows.astype("f4")
     for kernel, result in on_every_kernel(rows, "var", axis):
-        np.testing.assert_allclose(result, rows.var(1, "f8"), 5e-5, 1e-20, err_msg=kernel)
+        np.testing.assert_allclose(result, rows.var(1, "f8"), 1e-6, 1e-20, err_msg=kernel)
+
+
+@pytest.mark.slow
+def test_variance_of_thirty_million_after_an_outlier():
+    row = np.random.default_rng(4).standard_normal((1, 30_000_000), "f4")
+    row[0, 0] = -9999
+    for kernel, result in on_every_kernel(row, "var", 1):
+        np.testing.assert_allclose(result, row.var(1, "f8"), 1e-6, err_msg=kernel)
+
+
+@along_either_axis
+def test_log_sum_exp_keeps_terms_below_the_peaks_last_digit(axis):
+    rows = np.full((8, 50_000), -17, "f4")
+    rows[range(8), [0, 1, 9, 100, 7777, 25_000, -2, -1]] = 0
+    for kernel, result in on_every_kernel(rows, "log_sum_exp", axis):
+        np.testing.assert_allclose(result, np.log1p(49_999 * np.exp(-17)), 0, 5e-7, err_msg=kernel)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+def test_log_sum_exp_of_nothing_but_minus_infinity(dtype):
+    for _, result in on_every_kernel(np.full((2, 99), -np.inf, dtype), "log_sum_exp", 1):
+        assert (result == -np.inf).all()
+
+
+@pytest.mark.skipif(not FP64, reason="the device has no fp64")
+def test_float64_is_rounded_to_float16_once():
+    halfway = np.array([1 + 2**-11, 1 + 3 * 2**-11, 2**-25, 65520])
+    values = np.outer([1 + 2**-30, 1, 1 - 2**-30, -1 - 2**-30], halfway).reshape(-1, 1)
+    with np.errstate(over="ignore"):
+        assert_same(sp.sum(put(values), 1, dtype="f2"), values[:, 0].astype("f2"))
 
 
 def test_the_deviation_of_equal_values_is_zero():

@@ -9,6 +9,7 @@ from numpy.exceptions import AxisError
 from support.views import FP64, guarded, put
 
 import syclprims as sp
+from syclprims._ops import bad_indices
 
 X = put(np.zeros((2, 3), "f4"))
 Z = put(np.zeros(3, "c8"))
@@ -155,3 +156,24 @@ def test_out_of_another_shape_or_dtype_is_refused_untouched():
 def test_float64_on_a_device_without_it():
     with pytest.raises(sp.DeviceError, match="dtype is float64, but the device has no fp64"):
         sp.sum(X, dtype="f8")
+
+
+@pytest.mark.parametrize("operation", [sp.gather, sp.gather_elements, sp.gather_nd])
+def test_fill_value_without_its_mode_warns_at_the_callers_line(operation):
+    with pytest.warns(UserWarning, match='fill_value is ignored.*mode="fill"') as caught:
+        operation(put([1, 2]), [0], fill_value=0)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("on_device", [True, False])
+def test_a_bad_index_is_found_across_slabs(on_device, monkeypatch):
+    monkeypatch.setattr(bad_indices, "_SLAB_ELEMENTS", 10)
+    place = put if on_device else np.asarray
+    pairs = np.zeros((3, 7, 2), "i4")
+    pairs[1, 6], pairs[2, 0, 0] = (3, 3), 9
+    with pytest.raises(IndexError, match=r"axis 1 with size 3: indices\[1, 6, 1\]"):
+        sp.gather_nd(put(np.zeros((4, 3), "f4")), place(pairs))
+    offsets = np.arange(25)
+    offsets[20] = 18
+    with pytest.raises(ValueError, match=r"offsets\[20\] is 18"):
+        sp.gather_reduce(put([1]), [0] * 30, place(offsets))

@@ -1,5 +1,7 @@
 """Arrays and launches past 2^31 elements."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from support.views import QUEUE, assert_same, put
@@ -72,3 +74,14 @@ def test_a_launch_of_more_elements_than_there_can_be_work_items(large):
         assert_same(large[-1], LAST_ROW)
     finally:
         sp.broadcast(put(ROW), rows.shape, out=rows)
+
+
+def test_a_bad_index_among_billions_is_named_in_little_host_memory(large):
+    table = put(np.zeros((255, 0), "u1"))
+    tracemalloc.start()
+    try:
+        with pytest.raises(IndexError, match=rf"index 255 .*\[{HEIGHT - 1}, {WIDTH - 5}\]"):
+            sp.gather(table, large)
+        assert tracemalloc.get_traced_memory()[1] < 50 << 20
+    finally:
+        tracemalloc.stop()

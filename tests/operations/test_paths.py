@@ -47,6 +47,12 @@ CASES = {
     ),
     "rows read four at once": contract((1027, 1031), "f4", "sum", 1),
     "rows read four at once, for a position": contract((1027, 1031), "f4", "argmin", 1),
+    "ties in parts that are out of order": Contract(
+        Array((8, 512, 512), "f4", View((0, 2, 1))), "argmax", (1, 2), levels=100
+    ),
+    "ties in a transposed whole": Contract(
+        Array((700, 900), "i2", View((1, 0))), "argmin", levels=99
+    ),
     "one run in each part": contract((33, 131, 257), "f4", "sum", (0, 2)),
     "one output, split": contract((1_000_003,), "f4", "mean", None),
     "packed columns, split": contract((20_001, 24), "f4", "var", 0),
@@ -55,6 +61,15 @@ CASES = {
     "nothing to reduce": contract((5, 0), "f4", "prod", 1),
     "bags in strips with a ragged last": Bags(
         Array((500, 204)), Array((300, 37), "i8"), weights=Array((300, 37)), out=CONTIGUOUS
+    ),
+    "long bags in chunks": Bags(
+        Array((90, 3, 8), "f2"), Array((3, 5003), "i4"), weights=Array((3, 5003)), reduce="mean"
+    ),
+    "long ragged bags in chunks": Bags(
+        Array((90, 6), "i2"), Array((30_011,), "i8"), Array((9,), "i8")
+    ),
+    "long ragged bags with bad offsets": Bags(
+        Array((90, 4)), Array((60_011,), "i8"), Array((30,), "i8"), mode="fill"
     ),
     "ragged bags of bytes, with bad offsets": Bags(
         Array((90, 32), "u1"), Array((700,), "i8"), Array((200,), "i4"), reduce="max", mode="fill"
@@ -100,12 +115,13 @@ def test_no_kernel_goes_unexercised(trials_served_by):
     ],
 )
 def test_every_other_value_of_a_knob_is_right(trials_served_by, kernel, knob, value):
-    """On the first call whose launch it changes, if the device lets it change any."""
+    """On the first call whose plan it changes. There must be one."""
     trials, knobs = trials_served_by[kernel], {knob: value}
 
     def launches(trial, knobs):
-        explanation = trial.explain(kernel, knobs)
-        return explanation.source, explanation.launches
+        return trial.plan(kernel, knobs).launches
 
     changed = (trial for trial in trials if launches(trial, knobs) != launches(trial, {}))
-    next(changed, trials[0]).check(kernel, knobs)
+    trial = next(changed, None)
+    assert trial, "the knob changes no plan"
+    trial.check(kernel, knobs)

@@ -7,7 +7,7 @@ from support.processes import clean_environment, run_python
 from support.views import QUEUE
 
 import syclprims as sp
-from syclprims import _icd
+from syclprims import _icd, _level_zero
 from syclprims._runtime.devices import find_queue
 
 
@@ -15,6 +15,33 @@ from syclprims._runtime.devices import find_queue
 def test_there_is_a_device_with_no_set_up(imports):
     code = f"import {imports}; print(sp.tile(dpnp.asarray([1, 2]), 2))"
     assert run_python(code, clean_environment()) == "[1 2 1 2]"
+
+
+@pytest.mark.parametrize("selector", ["opencl:cpu", "opencl:*"])
+def test_the_opencl_backend_can_be_selected(selector):
+    code = "import syclprims as sp, dpnp; print(sp.tile(dpnp.asarray([1, 2]), 2))"
+    assert run_python(code, clean_environment(ONEAPI_DEVICE_SELECTOR=selector)) == "[1 2 1 2]"
+
+
+def test_another_library_may_look_for_opencl_devices_first():
+    code = """
+        import ctypes, syclprims as sp, dpnp
+        ctypes.CDLL("libOpenCL.so.1").clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
+        print(sp.tile(dpnp.asarray([1, 2]), 2))
+    """
+    assert run_python(code, clean_environment()) == "[1 2 1 2]"
+
+
+@pytest.mark.parametrize(
+    ("loader", "chosen", "expected"),
+    [(None, None, None), (True, None, None), (False, None, "0"), (False, "1", "1")],
+)
+def test_an_old_level_zero_loader_gets_the_first_adapter(loader, chosen, expected, monkeypatch):
+    found = None if loader is None else _level_zero.Loader("1.2.3", has_graphs=loader)
+    monkeypatch.setattr(_level_zero, "find_loader", lambda: found)
+    monkeypatch.setattr(os, "environ", {_level_zero.ADAPTER_SETTING: chosen} if chosen else {})
+    _level_zero.choose_adapter()
+    assert os.environ.get(_level_zero.ADAPTER_SETTING) == expected
 
 
 @pytest.mark.parametrize("name", ["OCL_ICD_FILENAMES", "OCL_ICD_VENDORS"])

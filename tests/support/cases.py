@@ -9,11 +9,13 @@ from unittest import mock
 
 import numpy as np
 from support import data, oracles
-from support.views import CONTIGUOUS, DEFAULT_FLOAT, FP64, Placed, View, guarded
+from support.views import CONTIGUOUS, DEFAULT_FLOAT, FP64, QUEUE, Placed, View, guarded
 
 import syclprims as sp
-from syclprims._ops.call import forget_plans, operation
+from syclprims._ops.call import arrays_of, forget_plans, job_of, operation
+from syclprims._runtime.stream import stream_of
 from syclprims._variants import VARIANTS
+from syclprims.selector import Choice, select
 
 VARIANT_NAMED = {variant.name: variant for variant in VARIANTS}
 
@@ -83,6 +85,12 @@ class Trial:
         with _defaults(kernel, knobs):
             return sp.explain(self.function, **self._arguments()[1], kernel=kernel)
 
+    def plan(self, kernel=None, knobs=None):
+        call = self.function._describe(**self._arguments()[1])
+        caps = stream_of(QUEUE).caps
+        job = job_of(call, arrays_of(call, copy_overlaps=False), caps)
+        return select(job, caps, Choice(kernel, knobs or {}))[0]
+
     def check(self, kernel=None, knobs=None):
         """Runs the call, and returns its result once it is found right."""
         if knobs:
@@ -147,13 +155,17 @@ class Contract:
     dtype: str | None = None
     out: View | None = None
     seed: int = 0
+    levels: int | None = None
+    """If given, the values are whole numbers below it."""
 
     def trial(self):
         shape, source, view = self.x
         rng = np.random.default_rng(self.seed)
         axes = range(len(shape)) if self.axis is None else np.ravel(self.axis)
         steps = math.prod(shape[k] for k in axes)
-        if self.dtype and self.mode != "prod":  # so that the cast is defined, and doesn't overflow
+        if self.levels:
+            values = rng.integers(0, self.levels, shape).astype(source)
+        elif self.dtype and self.mode != "prod":  # so that the cast is defined and in range
             values = data.small(rng, shape, source)
             values = values if source[0] == "c" else abs(values)
         else:
@@ -171,8 +183,8 @@ class Contract:
         elif self.mode == "prod":  # rounding adds up where a broadcast repeats a factor
             inexact = ~np.isin(x.host, (1, -1, 1j, -1j))
             magnitude = magnitude * np.sum(inexact, self.axis, keepdims=self.keepdims)
-        elif self.mode in ("var", "std", "log_sum", "log_sum_exp"):  # these aren't compensated
-            magnitude = (magnitude + 1) * max(steps, 1) ** 0.5
+        elif self.mode in ("var", "std", "log_sum", "log_sum_exp"):
+            magnitude = magnitude + 1
         return Trial(
             sp.contract,
             {"x": x},

@@ -1,0 +1,89 @@
+"""Plans fit the work-items that a GPU holds, and every knob can change one."""
+
+from dataclasses import replace
+
+import pytest
+from support.intel_gpus import INTEL_GPUS
+from support.planning import CPU, spec
+
+from syclprims._core.specs import DeviceCaps
+from syclprims._problems.bags import bag_job
+from syclprims._problems.contract import contract_job
+from syclprims._problems.copies import permute_job, tile_job
+from syclprims._problems.gathers import gather_job
+from syclprims._variants import VARIANTS
+from syclprims.selector import Choice, select
+
+H100 = DeviceCaps(True, 1024, 48 << 10, 132, fp64=True)
+on_every_intel_gpu = pytest.mark.parametrize("caps", INTEL_GPUS.values(), ids=INTEL_GPUS)
+
+
+def reduction(shape, axis):
+    return lambda caps: contract_job(caps, spec(shape), None, "sum", axis)
+
+
+def bags(indices, offsets=None):
+    offsets = offsets and spec([offsets], "i8")
+    return lambda caps: bag_job(caps, spec((9999, 64)), spec(indices, "i4"), offsets, None, None)
+
+
+JOBS = {
+    "whole": reduction([1 << 26], None),
+    "rows": reduction((64, 1 << 20), (1,)),
+    "columns": reduction((1 << 14, 4096), (0,)),
+    "tile": lambda caps: tile_job(caps, spec((256, 1024)), None, (16, 1)),
+    "permute": lambda caps: permute_job(caps, spec((2048, 2048), "i2"), None),
+    "gather": lambda caps: gather_job(caps, spec((256, 4096)), spec([2048], "i4"), None, 1),
+    "bags": bags((4096, 32)),
+}
+
+
+def explained(job_of, caps, choice=None):
+    return select(job_of(caps), caps, choice)[1]
+
+
+@on_every_intel_gpu
+@pytest.mark.parametrize("name", ["whole", "rows"])
+def test_a_split_reduction_has_the_waves_that_were_tuned(name, caps):
+    waves, tuned = (explained(JOBS[name], on).gws[0] / on.resident_items for on in (caps, H100))
+    assert tuned / 1.5 < waves < tuned * 1.5
+
+
+@on_every_intel_gpu
+def test_the_paths_that_were_tuned_are_taken(caps):
+    assert "#define SWEEPS 1" in explained(JOBS["tile"], caps).source
+    assert explained(JOBS["tile"], caps).gws[0] <= explained(JOBS["tile"], H100).gws[0]
+    assert explained(JOBS["gather"], caps).kernel == "gather_staged_gpu"
+
+
+@pytest.mark.parametrize(
+    "job_of", [bags((1, 10**7)), bags([10**7], 1), bags([10**7], 10**6), bags((10**4, 10**7))]
+)
+@pytest.mark.parametrize("kernel", ["bag_packs_gpu", "bag_general"])
+def test_a_bag_that_may_be_long_is_split(job_of, kernel):
+    caps = INTEL_GPUS["tgllp"]
+    plan, why = select(job_of(caps), caps, kernel)
+    assert [entry for entry, *_ in why.launches].count("bag_packs") == 2
+    assert why.gws[0] >= min(caps.resident_items, 10**4)
+    assert sum(plan.scratch_bytes) <= max(8 << 20, 20 * plan.outputs[0].nbytes)
+
+
+def test_short_bags_take_one_launch():
+    assert len(explained(JOBS["bags"], H100).launches) == 1
+
+
+@pytest.mark.parametrize(
+    ("variant", "knob"),
+    [pytest.param(v, knob, id=f"{v.name}-{knob}") for v in VARIANTS for knob in v.knobs],
+)
+def test_each_value_of_a_knob_makes_a_plan_of_its_own(variant, knob):
+    caps = replace(CPU, compute_units=2) if variant.device == "cpu" else INTEL_GPUS["bmg"]
+    served = [job for job in JOBS.values() if variant.name in explained(job, caps).candidates]
+    plans = {
+        tuple(
+            select(job(caps), caps, Choice(variant.name, {knob: value}))[0].launches
+            for job in served
+        )
+        for value in variant.knobs[knob]
+    }
+    assert len(plans) == len(variant.knobs[knob])
