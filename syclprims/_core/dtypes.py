@@ -70,8 +70,10 @@ def convert(expression: str, source: DType, target: DType) -> str:
     if target.kind == "c":
         return f"({ctype})(({ctype[:-1]})({expression}), 0)"
     if target == FLOAT16:
-        single = f"sticky_float((double)({expression}))" if source == FLOAT64 else expression
-        return f"from_half(to_half({single}))"
+        if source == FLOAT64:  # rounded to odd first, two roundings are as right as one
+            cut = f"convert_float_rtz({expression})"
+            expression = f"as_float(as_uint({cut}) | ({cut} != ({expression})))"
+        return f"from_half(to_half({expression}))"
     if source.kind == "f" and target.kind in "iu" and target != UINT64:
         expression = f"(long)({expression})"  # so that a narrow or unsigned target wraps
     return f"({ctype})({expression})"

@@ -50,7 +50,7 @@ def memory_stats(queue: Queue | None = None) -> MemoryStats:
 def empty_cache() -> None:
     """Waits for syclprims' kernels on every queue, and gives all idle memory back to the driver.
 
-    That happens anyway about a second after a result is dropped. Call this when dpnp or another
+    That happens anyway about a second after a result is dropped. Use this when dpnp or another
     library needs the memory sooner.
 
     Examples:

@@ -12,7 +12,7 @@ _INFINITY = re.compile(r"(-\s*)?\b(?:INFINITY|CUDART_INF_F|HUGE_VALF?)\b")
 # A float has no wrapped form. Nor has a bool, for which the first member is its truth.
 _BOTH_WAYS = """({{ __auto_type _given = +({{}});
     const {0} _clamped = convert_{0}_sat(_given);
-    ({0}2)((__typeof__(_given))0.5f ? _clamped : ({0})_given, _clamped); }})"""
+    ({0}2)((__typeof__(_given))0.5f != 0 ? _clamped : ({0})_given, _clamped); }})"""
 _BOTH_TRUTHS = "({ __auto_type _given = +({}); (uchar2)(_given != 0, _given > 0); })"
 
 

@@ -142,8 +142,8 @@ def test_complex_functions_at_the_ends_of_the_range():
 
 def test_outputs_may_interleave_but_not_overlap():
     both = sp.ElementwiseKernel("T x", "T y, T z", "y = x; z = -x")
-    x, y = put([1, 2, 3], "i4"), put(np.zeros(12, "i4"))
-    halves = dpnp.asarray(y.get_array()).view("i2")
+    x, y = put([1, 2, 3], "i4"), dpnp.asarray(np.zeros(12, "i4"))
+    halves = y.view("i2")
     for first, second in [(y[:3], y[2::-1]), (y[:6:2], y[4:10:2]), (y[:9:3], y[2:8:2])]:
         with pytest.raises(ValueError, match="share memory"):
             both(x, first, second)

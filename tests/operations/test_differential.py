@@ -106,7 +106,7 @@ def test_bags(seed):
     reduce, ragged = rng.choice(("sum", "mean", "max")), rng.random() < 0.5
     columns, bags, size = draw_shape(rng, 3, rng.uniform(3e5, 2e6))
     x = Array((rng.randint(1, 300), columns), rng.choice(real_for(reduce)), draw_view(rng, 2))
-    bags = min(bags, 3000)  # the oracle loops over them
+    bags, size = min(bags, 3000), min(size, 20_000)  # the oracle loops over them
     picks = (bags * size,) if ragged else (bags, size)
     case = Bags(
         x,

@@ -40,6 +40,7 @@ CASES = {
     "elements prefetched from a large table": gather((200_000,), "f4", 100_003, 0, "raise"),
     "few long rows": gather((3, 200_003), "u2", 4, 0, "fill"),
     "columns, with indices reused": gather((301, 700), "f4", 512, 1, "wrap"),
+    "columns of a table that fills local memory": gather((40, 3000), "f4", 1024, 1, "clip"),
     "peeled rows": contract((37, 1031), "f4", "sum", 1, ODD_START),
     "peeled rows of bytes, split": contract((3, 300_001), "?", "any", 1, ODD_START),
     "several peeled runs to an output": contract(

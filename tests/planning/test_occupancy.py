@@ -10,6 +10,7 @@ from syclprims._core.specs import DeviceCaps
 from syclprims._problems.bags import bag_job
 from syclprims._problems.contract import contract_job
 from syclprims._problems.copies import permute_job, tile_job
+from syclprims._problems.fused_map import Elementwise
 from syclprims._problems.gathers import gather_job
 from syclprims._variants import VARIANTS
 from syclprims.selector import Choice, select
@@ -34,6 +35,8 @@ JOBS = {
     "tile": lambda caps: tile_job(caps, spec((256, 1024)), None, (16, 1)),
     "permute": lambda caps: permute_job(caps, spec((2048, 2048), "i2"), None),
     "gather": lambda caps: gather_job(caps, spec((256, 4096)), spec([2048], "i4"), None, 1),
+    "gather rows": lambda caps: gather_job(caps, spec((10**5, 64)), spec([10**6], "i4"), None),
+    "map": lambda caps: Elementwise("T x", "T y", "y = x + 1").job(caps, spec([1 << 24]))[0],
     "bags": bags((4096, 32)),
 }
 

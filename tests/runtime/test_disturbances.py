@@ -6,17 +6,23 @@ import numpy as np
 import pytest
 from pyinstrument import Profiler
 from support.processes import run_python
-from support.views import put
+from support.views import QUEUE, put
 
 import syclprims as sp
 
+DISTINCT = 1009
 
-def count_overwritten(count):
+
+def kept_results(count):
     """Keeps every result of a loop, and drops a temporary of the same size at each turn."""
-    distinct = 1009
-    xs = [put([value, value], "i4") for value in range(distinct)]
-    ys = [sp.tile(sp.tile(xs[turn % distinct], 2), 1) for turn in range(count)]
-    return sum((y.asnumpy() != turn % distinct).any() for turn, y in enumerate(ys))
+    xs = [put([value, value], "i4") for value in range(DISTINCT)]
+    return [sp.tile(sp.tile(xs[turn % DISTINCT], 2), 1) for turn in range(count)]
+
+
+def count_overwritten(ys):
+    QUEUE.wait()
+    values = np.array([y.get_array().usm_data.copy_to_host()[:16] for y in ys]).view("i4")
+    return np.count_nonzero(values.T != np.arange(len(ys)) % DISTINCT)
 
 
 def test_results_kept_under_a_hook_that_reads_locals():
@@ -30,16 +36,18 @@ def test_results_kept_under_a_hook_that_reads_locals():
 
     sys.setprofile(hook)
     try:
-        assert count_overwritten(2000) == 0
+        ys = kept_results(2000)
     finally:
         sys.setprofile(None)
+    assert count_overwritten(ys) == 0
 
 
 @pytest.mark.slow
 @pytest.mark.once
 def test_a_hundred_thousand_results_kept_under_a_sampling_profiler():
     with Profiler(interval=0.0005):
-        assert count_overwritten(100_000) == 0
+        ys = kept_results(100_000)
+    assert count_overwritten(ys) == 0
 
 
 INTERRUPTS = """

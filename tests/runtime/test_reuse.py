@@ -22,7 +22,7 @@ HOLDERS = {
     "dlpack": dpnp.from_dlpack,
     "memory": lambda array: dpctl.memory.as_usm_memory(array.get_array().usm_data),
     "alias of the memory": lambda array: dpctl.memory.MemoryUSMDevice(array.get_array().usm_data),
-    "array interface": lambda array: dpnp.asarray(
+    "array interface": lambda array: dpctl.memory.as_usm_memory(
         SimpleNamespace(__sycl_usm_array_interface__=array.__sycl_usm_array_interface__, of=array)
     ),
     "another queue": lambda array: array.to_device(

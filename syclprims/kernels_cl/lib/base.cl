@@ -62,12 +62,3 @@ INLINE ushort to_half(float value)
     return bits;
 }
 #endif
-
-#ifdef FP64
-// Rounds to odd, so that rounding the result again, to float16, is as right as rounding once.
-INLINE float sticky_float(double value)
-{
-    const float toward_zero = convert_float_rtz(value);
-    return as_float(as_uint(toward_zero) | (toward_zero != value));
-}
-#endif
