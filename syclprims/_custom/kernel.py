@@ -100,5 +100,11 @@ class Kernel:
 
 
 def _stream_of_arrays(values: Sequence[object]) -> Stream:
-    arrays = [value for value in values if isinstance(value, ARRAY_TYPES)]
-    return stream_of(common_queue(arrays) if arrays else find_queue())
+    queue = None
+    for value in values:
+        if isinstance(value, ARRAY_TYPES):
+            if queue is None:
+                queue = value.sycl_queue
+            elif value.sycl_queue != queue:
+                common_queue([each for each in values if isinstance(each, ARRAY_TYPES)])  # raises
+    return stream_of(find_queue() if queue is None else queue)

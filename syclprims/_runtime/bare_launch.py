@@ -9,7 +9,7 @@ from dpctl.utils import SequentialOrderManager
 
 from syclprims._runtime.launches import Event
 from syclprims._runtime.programs import SyclKernel
-from syclprims._runtime.stream import MAX_IN_FLIGHT
+from syclprims._runtime.launches import MAX_IN_FLIGHT
 
 
 def bare_saxpy(kernel: SyclKernel) -> Callable[[dpnp.ndarray, dpnp.ndarray, float], None]:

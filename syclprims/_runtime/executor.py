@@ -12,6 +12,7 @@ from syclprims._core.plan import FAULT_SLOT, Plan
 from syclprims._runtime.arrays import UsmArray
 from syclprims._runtime.blocks import Memory
 from syclprims._runtime.memory import allocate
+from syclprims._runtime.pool import size_class
 from syclprims._runtime.private import address_of
 from syclprims._runtime.programs import LARGE_BUFFER_BYTES, build_kernel
 from syclprims._runtime.stream import Stream
@@ -42,7 +43,7 @@ class Executable:
             self._scratch.append((FAULT_SLOT, 4))  # there is no index, so nothing can set it
         self._no_memories = [None] * (len(arrays) + len(plan.scratch_bytes) + 1)
         self._fresh = [
-            (slot, spec.shape, spec.dtype.char, spec.nbytes)
+            (slot, spec.shape, spec.dtype.char, (size_class(spec.nbytes), usm_type), spec.nbytes)
             for slot, spec in enumerate(plan.outputs, len(arrays) - len(plan.outputs))
             if arrays[slot] is None
         ]
@@ -79,8 +80,11 @@ class Executable:
             offsets = [0] * len(memories)
             for slot in self._given:
                 offsets[slot] = address_of(arrays[slot]) - address_of(memories[slot])
-        for slot, shape, dtype, nbytes in self._fresh:
-            memories[slot] = memory = allocate(stream, nbytes, self._usm_type)
+        for slot, shape, dtype, kind, nbytes in self._fresh:
+            memory = stream.pool.reuse(kind)  # most calls need no more of `allocate`
+            if memory is None:
+                memory = allocate(stream, nbytes, self._usm_type)
+            memories[slot] = memory
             arrays[slot] = usm_ndarray(shape, dtype, None, memory)
         for slot, nbytes in self._scratch:
             memories[slot] = allocate(stream, nbytes)
@@ -90,9 +94,9 @@ class Executable:
         for launch, kernel, pointers, parameters, gws, lws in self._steps:
             if varies:
                 parameters = dpctl.RawKernelArg(launch.parameters(offsets, scalars))
-            event = stream.submit(kernel, [*pointers(memories), parameters], gws, lws)
+            stream.submit(kernel, [*pointers(memories), parameters], gws, lws)
             if launch is checked:
-                event.wait()
+                stream.drain()
                 if fault[0]:
                     raise FaultError
                 stream.fault_flags.append(flag)

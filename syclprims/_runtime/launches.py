@@ -1,6 +1,6 @@
 """Launches kernels in order with dpnp's work, and keeps their arguments alive until they end."""
 
-from collections.abc import Iterable
+import weakref
 from itertools import filterfalse, starmap
 from typing import Any, TypeAlias
 
@@ -11,51 +11,80 @@ from syclprims._errors import DeviceError
 from syclprims._runtime.devices import Queue
 from syclprims._runtime.private import events_of
 
-Event: TypeAlias = dpctl.SyclEvent
+InFlight: TypeAlias = dict[dpctl.SyclEvent, object]
+"""The arguments of each launch that may be unfinished, as `submit_async` holds no reference."""
 
-held: dict[Event, object] = {}
-"""The arguments of every launch that may be unfinished, as `submit_async` holds no reference."""
-
+# Each unfinished launch is a dependency of the next, so submitting slows as they pile up.
+MAX_IN_FLIGHT = 16
 _COMPLETE = dpctl.event_status_type.complete
 
-
-def launch(
-    queue: Queue, kernel: Any, arguments: list[Any], gws: list[int], lws: list[int] | None
-) -> Event:
-    """Queues a kernel after all that dpnp has queued. `gws` and `lws` are in SYCL's order.
-
-    The caller must not change `arguments` afterwards.
-    """
-    order = events_of(SequentialOrderManager[queue])
-    calls = ((kernel, arguments, gws, lws, order.get_submitted_events()),)
-    events: list[Event] = []
-    # A kernel that is submitted must also be ordered and held, even at a Ctrl-C. Python handles
-    # signals only between bytecodes, so the steps are lazy iterators that one built-in call runs.
-    # A function that returns None passes every event through `filterfalse`.
-    submitted = starmap(queue.submit_async, calls)
-    ordered = filterfalse(events.append, filterfalse(order.add_to_submitted_events, submitted))
-    try:
-        held.update(zip(ordered, ((kernel, arguments),)))  # noqa: B905 (a keyword slows each call)
-    except dpctl.SyclKernelSubmitError as error:
-        raise DeviceError(
-            f"{queue.sycl_device.name} refused to launch {kernel.get_function_name()} "
-            f"with gws={gws[::-1]} and lws={lws and lws[::-1]}"
-        ) from error
-    return events[0]
+all_in_flight: dict["weakref.ref[Submitter]", InFlight] = {}
+"""That of every submitter, even after the submitter is gone."""
 
 
-def finished(events: Iterable[Event]) -> list[Event]:
-    return [event for event in list(events) if event.execution_status == _COMPLETE]
+class Submitter:
+    """Launches on one queue, from any thread."""
+
+    def __init__(self, queue: Queue) -> None:
+        self.queue = queue
+        self._in_flight = all_in_flight[weakref.ref(self)] = InFlight()
+        SequentialOrderManager[queue]  # its first use from several threads at once deadlocks
+
+    def submit(
+        self, kernel: Any, arguments: list[Any], gws: list[int], lws: list[int] | None
+    ) -> None:
+        """Queues a kernel after all that dpnp has queued. `gws` and `lws` are in SYCL's order.
+
+        It first waits if too many launches are unfinished. The caller must not change `arguments`
+        afterwards.
+        """
+        in_flight, queue = self._in_flight, self.queue
+        if len(in_flight) >= MAX_IN_FLIGHT:
+            _retire(in_flight, sparing=MAX_IN_FLIGHT // 2)
+        order = events_of(SequentialOrderManager[queue])
+        calls = ((kernel, arguments, gws, lws, order.get_submitted_events()),)
+        # A kernel that is submitted must also be ordered and held, even at a Ctrl-C. Python handles
+        # signals only between bytecodes, so the steps are lazy iterators that one built-in call
+        # runs. A function that returns None passes every event through `filterfalse`.
+        events = filterfalse(order.add_to_submitted_events, starmap(queue.submit_async, calls))
+        try:
+            in_flight.update(zip(events, ((kernel, arguments),)))  # noqa: B905 (keywords are slow)
+        except dpctl.SyclKernelSubmitError as error:
+            raise DeviceError(
+                f"{queue.sycl_device.name} refused to launch {kernel.get_function_name()} "
+                f"with gws={gws[::-1]} and lws={lws and lws[::-1]}"
+            ) from error
+
+    def release_finished(self) -> None:
+        """Drops the arguments of finished launches, which may return blocks to the pool."""
+        _release_finished(self._in_flight)
+
+    def drain(self) -> None:
+        """Waits for our own launches, and drops their arguments."""
+        _retire(self._in_flight)
 
 
-def wait_for(events: Iterable[Event]) -> list[Event]:
-    """Waits for the newest first, so that the thread sleeps only once."""
-    waited = list(events)
-    for event in reversed(waited):
-        event.wait()
-    return waited
+def _release_finished(in_flight: InFlight) -> None:
+    for event in list(in_flight):
+        if event.execution_status == _COMPLETE:
+            in_flight.pop(event, None)
 
 
-def release(finished_events: Iterable[Event]) -> None:
-    for event in finished_events:
-        held.pop(event, None)
+def _retire(in_flight: InFlight, sparing: int = 0) -> None:
+    """Waits for all but the newest `sparing`. It goes backwards, so the thread sleeps only once."""
+    for event in list(in_flight)[-1 - sparing :: -1]:
+        if event.execution_status != _COMPLETE:
+            event.wait()
+        in_flight.pop(event, None)
+
+
+def release_all_finished() -> None:
+    for submitter, in_flight in all_in_flight.copy().items():
+        _release_finished(in_flight)
+        if submitter() is None and not in_flight:
+            del all_in_flight[submitter]
+
+
+def drain_all() -> None:
+    for in_flight in list(all_in_flight.values()):
+        _retire(in_flight)

@@ -19,10 +19,10 @@ _POLL_FROM_BYTES = 64 << 10
 def allocate(stream: Stream, nbytes: int, usm_type: str = "device") -> Memory:
     """Uninitialised memory of at least `nbytes`."""
     rounded = size_class(nbytes)
-    memory = stream.pool.reuse(rounded, usm_type)
+    memory = stream.pool.reuse((rounded, usm_type))
     if memory is None and rounded >= _POLL_FROM_BYTES:
         stream.release_finished()
-        memory = stream.pool.reuse(rounded, usm_type)
+        memory = stream.pool.reuse((rounded, usm_type))
     return _allocate_new(stream, nbytes, usm_type) if memory is None else memory
 
 
@@ -37,7 +37,7 @@ def _allocate_new(stream: Stream, nbytes: int, usm_type: str) -> Memory:
 
     if not fits():
         stream.drain()  # this also keeps a loop from allocating far ahead of the device
-        if (memory := stream.pool.reuse(rounded, usm_type)) is not None:
+        if (memory := stream.pool.reuse((rounded, usm_type))) is not None:
             return memory
         for other in streams:
             other.pool.free_idle()

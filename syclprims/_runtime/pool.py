@@ -38,9 +38,7 @@ class _Bin:
         self.members = _LiveBlocks()
         self.idle: dict[Block, Loan] = {}
         """With the loan that each came back from. The last is the likeliest to be in cache."""
-
-    def lend(self, block: Block) -> Memory:
-        return lend(block, partial(self.idle.__setitem__, block))
+        self.take_back = self.idle.__setitem__
 
 
 class Pool:
@@ -49,20 +47,20 @@ class Pool:
         self._unpooled = _LiveBlocks()
         self._idle_at_last_sweep: dict[int, Loan] = {}
 
-    def reuse(self, nbytes: int, usm_type: str) -> Memory | None:
-        """Lends an idle block of the size class `nbytes`, if there is one."""
+    def reuse(self, kind: tuple[int, str]) -> Memory | None:
+        """Lends an idle block of a size class and USM type, if there is one."""
         try:
-            home = self._bins[nbytes, usm_type]
+            home = self._bins[kind]
             block, _ = home.idle.popitem()
         except KeyError:
             return None
-        return home.lend(block)
+        return lend(block, partial(home.take_back, block))
 
     def adopt(self, block: Block, usm_type: str) -> Memory:
         """Lends a new block, which is kept for reuse afterwards."""
         key = block.nbytes, usm_type
         home = self._bins.get(key) or self._bins.setdefault(key, _Bin(block.nbytes))
-        memory = home.lend(block)
+        memory = lend(block, partial(home.take_back, block))
         home.members.add(block)
         return memory
 

@@ -7,25 +7,19 @@ import time
 import weakref
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any
-
-from dpctl.utils import SequentialOrderManager
 
 from syclprims._errors import DeviceError
 from syclprims._runtime import launches
 from syclprims._runtime.blocks import Memory
 from syclprims._runtime.devices import Queue, target_of
-from syclprims._runtime.launches import Event
 from syclprims._runtime.pool import Pool
 
-# Each unfinished launch is a dependency of the next, so submitting slows as they pile up.
-MAX_IN_FLIGHT = 16
 _POLL_SECONDS = 0.1
 # An idle block is freed at the second sweep that finds it.
 _SWEEP_SECONDS = 0.5
 
 
-class Stream:
+class Stream(launches.Submitter):
     """A queue with its memory pool and its launches in flight.
 
     It is forgotten once it is idle, so that the queue can be freed. A thread that still has it may
@@ -33,40 +27,15 @@ class Stream:
     """
 
     def __init__(self, queue: Queue) -> None:
-        self.queue = queue
+        super().__init__(queue)
         self.target = target_of(queue.sycl_context, queue.sycl_device)
         self.caps = self.target.caps
         self.pool = Pool()
         self.fault_flags: list[tuple[Memory, memoryview]] = []
         """Cleared flags that no call is using."""
-        self._in_flight: dict[Event, None] = {}
-        SequentialOrderManager[queue]  # its first use from several threads at once deadlocks
-
-    def submit(
-        self, kernel: Any, arguments: list[Any], gws: list[int], lws: list[int] | None
-    ) -> Event:
-        """Like `launches.launch`, but first waits if too many launches are unfinished."""
-        if len(self._in_flight) >= MAX_IN_FLIGHT:
-            self._release(launches.wait_for(list(self._in_flight)[: -MAX_IN_FLIGHT // 2]))
-        event = launches.launch(self.queue, kernel, arguments, gws, lws)
-        self._in_flight[event] = None
-        return event
-
-    def release_finished(self) -> None:
-        """Drops the arguments of finished launches, which may return blocks to the pool."""
-        self._release(launches.finished(self._in_flight))
-
-    def drain(self) -> None:
-        """Waits for our own launches, and drops their arguments."""
-        self._release(launches.wait_for(self._in_flight))
 
     def is_idle(self) -> bool:
         return not self._in_flight and self.pool.is_empty()
-
-    def _release(self, finished: list[Event]) -> None:
-        launches.release(finished)
-        for event in finished:
-            self._in_flight.pop(event, None)
 
 
 _streams: dict[Queue, Stream] = {}
@@ -112,10 +81,10 @@ def _tidy_until_exit() -> None:
     next_sweep = 0.0
     while True:
         with suppress(Empty):
-            busy = _streams or launches.held
+            busy = _streams or launches.all_in_flight
             if not _wake_janitor.get(timeout=_POLL_SECONDS if busy else None):
                 return
-        launches.release(launches.finished(launches.held))
+        launches.release_all_finished()
         if time.monotonic() >= next_sweep:
             _sweep_streams()
             next_sweep = time.monotonic() + _SWEEP_SECONDS
@@ -124,7 +93,6 @@ def _tidy_until_exit() -> None:
 def _sweep_streams() -> None:
     for queue in list(_streams):
         stream = _streams[queue]
-        stream.release_finished()
         stream.pool.free_stale()
         if stream.is_idle():
             # A call that is still compiling has the stream too, and is about to fill its pool.
@@ -139,7 +107,7 @@ def _finish_at_exit() -> None:
     if _janitor is not None:
         _wake_janitor.put(False)
         _janitor.join()
-    launches.release(launches.wait_for(launches.held))
+    launches.drain_all()
 
 
 _inherited: list[object] = []
@@ -150,9 +118,9 @@ def _disown_streams() -> None:
     global _forked, _janitor
     _forked = _forked or _janitor is not None
     _janitor = None
-    _inherited.extend([*_streams.values(), *launches.held.items()])
+    _inherited.extend([*_streams.values(), *launches.all_in_flight.values()])
     _streams.clear()
-    launches.held.clear()
+    launches.all_in_flight.clear()
 
 
 os.register_at_fork(after_in_child=_disown_streams)

@@ -8,20 +8,19 @@ from dataclasses import asdict
 from syclprims._cli import embedding
 from syclprims._cli.selftest.cases import all_cases
 from syclprims._cli.selftest.checks import WrongResultError, can_run, checks_on
-from syclprims._runtime import launches
 from syclprims._runtime.device_facts import facts_of
 from syclprims._runtime.devices import find_queue
+from syclprims._runtime.stream import Stream
 
 
 def main():
-    queue, entries, launch = find_queue(), [], launches.launch
+    queue, entries, submit = find_queue(), [], Stream.submit
 
-    def noting(queue, kernel, *arguments):
-        event = launch(queue, kernel, *arguments)
+    def noting(stream, kernel, *arguments):
+        submit(stream, kernel, *arguments)
         entries.append(kernel.get_function_name())
-        return event
 
-    launches.launch = noting
+    Stream.submit = noting
     served = set()
     for check in checks_on(queue, [case for case in all_cases() if can_run(case, queue)]):
         before = len(entries)

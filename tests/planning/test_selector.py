@@ -56,7 +56,7 @@ def test_a_large_call_gets_a_kernel_made_for_the_device(name, caps, device):
 
 
 def test_explain_neither_builds_nor_launches(monkeypatch):
-    monkeypatch.delattr(Stream, "submit")
+    monkeypatch.setattr(Stream, "submit", None)
     monkeypatch.delattr(executor, "build_kernel")
     assert sp.explain(sp.gather, X.T, [10**6], None).launches
     assert sp.explain(sp.tile, X[::-1], 1, out=X).launches

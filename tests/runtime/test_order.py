@@ -13,7 +13,8 @@ from support.views import QUEUE, assert_same, put
 
 import syclprims as sp
 from syclprims._runtime.private import events_of
-from syclprims._runtime.stream import MAX_IN_FLIGHT, stream_of
+from syclprims._runtime.launches import MAX_IN_FLIGHT
+from syclprims._runtime.stream import stream_of
 
 SIZE = 1 << 18
 VALUES = np.arange(SIZE, dtype="i4")
