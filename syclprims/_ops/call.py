@@ -78,14 +78,14 @@ def run(call: Call) -> list[Any]:
     one_new_output = len(outs) == 1 and outs[0] is None  # the usual call, kept short
     arrays = [*inputs, None] if one_new_output else arrays_of(call, copy_overlaps=True)
     key: tuple[Any, ...] = (job_of, options, kernel)
-    stream = None
+    queue = None
     for array in arrays:
         if array is None:
             key += (None,)
         else:
-            if stream is None:
-                stream = stream_of(array.sycl_queue)
-            elif array.sycl_queue != stream.queue:
+            if queue is None:
+                queue = array.sycl_queue
+            elif array.sycl_queue is not queue and array.sycl_queue != queue:
                 stream_for(arrays)  # raises the error that names both queues
             address, memory = address_of(array) | MAX_ALIGNMENT, array.usm_data
             key += (
@@ -96,7 +96,7 @@ def run(call: Call) -> list[Any]:
                 type(memory),
                 memory.nbytes >= LARGE_BUFFER_BYTES,
             )
-    assert stream is not None
+    stream = stream_of(queue)
     key += (stream.target,)
     executable = _executables.get(key) or _executables.put(key, prepare(call, arrays)[0])
     try:

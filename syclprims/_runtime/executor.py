@@ -1,6 +1,6 @@
 """Runs plans: builds their kernels once, then allocates, fills in pointers and submits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -17,13 +17,11 @@ from syclprims._runtime.private import address_of
 from syclprims._runtime.programs import LARGE_BUFFER_BYTES, build_kernel
 from syclprims._runtime.stream import Stream
 
+_PARAMETERS_SLOT = FAULT_SLOT - 1
+
 
 class FaultError(Exception):
     """A kernel met a bad index or offset."""
-
-
-def _picker(slots: tuple[int, ...]) -> Callable[[list[Any]], Sequence[Any]]:
-    return itemgetter(*slots) if len(slots) > 1 else lambda memories: [memories[slots[0]]]
 
 
 class Executable:
@@ -41,7 +39,7 @@ class Executable:
         self._scratch = list(enumerate(plan.scratch_bytes, len(arrays)))
         if not plan.checked and any(FAULT_SLOT in launch.slots for launch in plan.launches):
             self._scratch.append((FAULT_SLOT, 4))  # there is no index, so nothing can set it
-        self._no_memories = [None] * (len(arrays) + len(plan.scratch_bytes) + 1)
+        self._no_memories = [None] * (len(arrays) + len(plan.scratch_bytes) + 2)
         self._fresh = [
             (slot, spec.shape, spec.dtype.char, (size_class(spec.nbytes), usm_type), spec.nbytes)
             for slot, spec in enumerate(plan.outputs, len(arrays) - len(plan.outputs))
@@ -54,7 +52,7 @@ class Executable:
             (
                 launch,
                 build_kernel(stream.queue, launch.program, large_buffers=large),
-                _picker(launch.slots),
+                itemgetter(*launch.slots, _PARAMETERS_SLOT),
                 dpctl.RawKernelArg(launch.parameters(no_offsets, b"")),
                 list(launch.gws[::-1]),
                 list(launch.lws[::-1]),
@@ -91,10 +89,11 @@ class Executable:
         if checked:
             memories[FAULT_SLOT], fault = flag = _take_fault_flag(stream)
 
-        for launch, kernel, pointers, parameters, gws, lws in self._steps:
+        for launch, kernel, pick_arguments, parameters, gws, lws in self._steps:
             if varies:
                 parameters = dpctl.RawKernelArg(launch.parameters(offsets, scalars))
-            stream.submit(kernel, [*pointers(memories), parameters], gws, lws)
+            memories[_PARAMETERS_SLOT] = parameters
+            stream.submit(kernel, list(pick_arguments(memories)), gws, lws)
             if launch is checked:
                 stream.drain()
                 if fault[0]:

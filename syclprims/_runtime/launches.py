@@ -48,7 +48,7 @@ class Submitter:
         # runs. A function that returns None passes every event through `filterfalse`.
         events = filterfalse(order.add_to_submitted_events, starmap(queue.submit_async, calls))
         try:
-            in_flight.update(zip(events, ((kernel, arguments),)))  # noqa: B905 (keywords are slow)
+            next(map(in_flight.setdefault, events, calls))
         except dpctl.SyclKernelSubmitError as error:
             raise DeviceError(
                 f"{queue.sycl_device.name} refused to launch {kernel.get_function_name()} "

@@ -7,6 +7,7 @@ is to free a block that could have been reused.
 
 import weakref
 from functools import partial
+from types import MethodType
 
 from syclprims._runtime.blocks import ALIGNMENT, Block, Loan, Memory, cancel_return, lend
 
@@ -39,6 +40,7 @@ class _Bin:
         self.idle: dict[Block, Loan] = {}
         """With the loan that each came back from. The last is the likeliest to be in cache."""
         self.take_back = self.idle.__setitem__
+        """Bound to a block by `MethodType`, which is quicker to make than a `partial`."""
 
 
 class Pool:
@@ -54,13 +56,13 @@ class Pool:
             block, _ = home.idle.popitem()
         except KeyError:
             return None
-        return lend(block, partial(home.take_back, block))
+        return lend(block, MethodType(home.take_back, block))
 
     def adopt(self, block: Block, usm_type: str) -> Memory:
         """Lends a new block, which is kept for reuse afterwards."""
         key = block.nbytes, usm_type
         home = self._bins.get(key) or self._bins.setdefault(key, _Bin(block.nbytes))
-        memory = lend(block, partial(home.take_back, block))
+        memory = lend(block, MethodType(home.take_back, block))
         home.members.add(block)
         return memory
 
