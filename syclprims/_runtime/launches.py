@@ -1,6 +1,8 @@
 """Launches kernels in order with dpnp's work, and keeps their arguments alive until they end."""
 
+import threading
 import weakref
+from contextlib import AbstractContextManager, nullcontext
 from itertools import filterfalse, starmap
 from typing import Any, TypeAlias
 
@@ -21,6 +23,10 @@ _COMPLETE = dpctl.event_status_type.complete
 all_in_flight: dict["weakref.ref[Submitter]", InFlight] = {}
 """That of every submitter, even after the submitter is gone."""
 
+# The CPU's driver can deadlock when several threads wait in it, each for a queue of its own.
+_CPU_WAIT_LOCK = threading.RLock()
+_NO_LOCK = nullcontext()
+
 
 class Submitter:
     """Launches on one queue, from any thread."""
@@ -28,6 +34,7 @@ class Submitter:
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
         self._in_flight = all_in_flight[weakref.ref(self)] = InFlight()
+        self._wait_lock = _CPU_WAIT_LOCK if queue.sycl_device.is_cpu else _NO_LOCK
         SequentialOrderManager[queue]  # its first use from several threads at once deadlocks
 
     def submit(
@@ -40,7 +47,7 @@ class Submitter:
         """
         in_flight, queue = self._in_flight, self.queue
         if len(in_flight) >= MAX_IN_FLIGHT:
-            _retire(in_flight, sparing=MAX_IN_FLIGHT // 2)
+            _retire(in_flight, self._wait_lock, sparing=MAX_IN_FLIGHT // 2)
         order = events_of(SequentialOrderManager[queue])
         calls = ((kernel, arguments, gws, lws, order.get_submitted_events()),)
         # A kernel that is submitted must also be ordered and held, even at a Ctrl-C. Python handles
@@ -61,7 +68,7 @@ class Submitter:
 
     def drain(self) -> None:
         """Waits for our own launches, and drops their arguments."""
-        _retire(self._in_flight)
+        _retire(self._in_flight, self._wait_lock)
 
 
 def _release_finished(in_flight: InFlight) -> None:
@@ -70,11 +77,12 @@ def _release_finished(in_flight: InFlight) -> None:
             in_flight.pop(event, None)
 
 
-def _retire(in_flight: InFlight, sparing: int = 0) -> None:
+def _retire(in_flight: InFlight, lock: AbstractContextManager[object], sparing: int = 0) -> None:
     """Waits for all but the newest `sparing`. It goes backwards, so the thread sleeps only once."""
     for event in list(in_flight)[-1 - sparing :: -1]:
         if event.execution_status != _COMPLETE:
-            event.wait()
+            with lock:
+                event.wait()
         in_flight.pop(event, None)
 
 
@@ -87,4 +95,4 @@ def release_all_finished() -> None:
 
 def drain_all() -> None:
     for in_flight in list(all_in_flight.values()):
-        _retire(in_flight)
+        _retire(in_flight, _NO_LOCK)

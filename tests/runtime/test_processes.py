@@ -80,6 +80,26 @@ def test_a_filter_that_matches_nothing_lists_the_devices():
         find_queue("cuda:gpu:7")
 
 
+@pytest.mark.parametrize(
+    ("queue", "source"), [("dpctl.SyclQueue()", "sp.tile(x, 2)"), ("None", "x + 1")]
+)
+def test_threads_that_wait_at_once_do_not_deadlock(queue, source):
+    code = f"""
+        import syclprims as sp, dpctl, dpnp
+        from concurrent.futures import ThreadPoolExecutor
+
+        def work(x, turns=300):
+            picks = x[::2]
+            return [sp.gather({source}, picks).size for _ in range(turns)]
+
+        xs = [dpnp.arange(100_000, sycl_queue={queue}) for _ in range(8)]
+        for x in xs:
+            work(x, 1)
+        print(sum(map(len, ThreadPoolExecutor(8).map(work, xs))))
+    """
+    assert run_python(code) == "2400"
+
+
 def test_exit_with_work_in_flight():
     code = """
         import atexit
