@@ -4,21 +4,21 @@ import ctypes
 from collections import deque
 from collections.abc import Callable
 
+import dpctl
 import dpnp
 from dpctl.utils import SequentialOrderManager
 
-from syclprims._runtime.launches import Event
-from syclprims._runtime.programs import SyclKernel
 from syclprims._runtime.launches import MAX_IN_FLIGHT
+from syclprims._runtime.programs import SyclKernel
 
 
 def bare_saxpy(kernel: SyclKernel) -> Callable[[dpnp.ndarray, dpnp.ndarray, float], None]:
     """The least that is correct: ordered with dpnp, and the arrays kept until the kernel ends.
 
-    It checks nothing and knows no views. It keeps arrays as `Stream` does, which costs a fraction
+    It checks nothing and knows no views. It keeps arrays in a list, which costs a fraction
     of dpctl's own `_submit_keep_args_alive`. Wait for the queue before dropping it.
     """
-    in_flight: deque[tuple[Event, object]] = deque()
+    in_flight: deque[tuple[dpctl.SyclEvent, object]] = deque()
 
     def launch(x: dpnp.ndarray, y: dpnp.ndarray, a: float) -> None:
         queue = x.sycl_queue

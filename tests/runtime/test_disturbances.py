@@ -22,7 +22,7 @@ def kept_results(count):
 def count_overwritten(ys):
     QUEUE.wait()
     values = np.array([y.get_array().usm_data.copy_to_host()[:16] for y in ys]).view("i4")
-    return np.count_nonzero(values.T != np.arange(len(ys)) % DISTINCT)
+    return np.count_nonzero(np.arange(len(ys)) % DISTINCT != values.T)
 
 
 def test_results_kept_under_a_hook_that_reads_locals():

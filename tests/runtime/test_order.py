@@ -12,8 +12,8 @@ from dpctl.utils import SequentialOrderManager
 from support.views import QUEUE, assert_same, put
 
 import syclprims as sp
-from syclprims._runtime.private import events_of
 from syclprims._runtime.launches import MAX_IN_FLIGHT
+from syclprims._runtime.private import events_of
 from syclprims._runtime.stream import stream_of
 
 SIZE = 1 << 18

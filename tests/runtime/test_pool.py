@@ -99,7 +99,7 @@ def test_a_result_larger_than_the_budget_is_not_cached(seed, small_budget):
 
 
 def test_a_loop_waits_rather_than_allocate_far_ahead(seed, small_budget, monkeypatch):
-    monkeypatch.setattr(launches, "finished", lambda events: [])  # the device seems to lag
+    monkeypatch.setattr(launches, "_release_finished", lambda _: None)  # the device seems to lag
     for _ in range(40):
         sp.tile(seed, 3 * MB)
         assert small_budget.pool.used_bytes <= BUDGET
