@@ -8,7 +8,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-from syclprims._bench.report import OURS, Report, Row
+from syclprims._tools.bench.report import OURS, Report, Row
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ("cpu", "gpu")

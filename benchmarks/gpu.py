@@ -1,4 +1,4 @@
-"""Runs the selector's own plans on any OpenCL GPU, beside PyTorch and CuPy on the same card.
+"""Runs the public operations on any OpenCL GPU, beside PyTorch and CuPy on the same card.
 
     python benchmarks/gpu.py [WORKLOAD or FAMILY ...] [--json FILE] [--knobs]
 
@@ -24,13 +24,14 @@ import pyopencl as cl
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from jobs import job_of
-from opencl_host import Host, first_gpu
+from opencl_backend import OpenCLQueue, first_gpu
 
-from syclprims._bench import peers, workloads
-from syclprims._bench.report import OURS, Report, Row
-from syclprims._bench.workloads import Workload
-from syclprims.selector import Choice, select, sift
+from syclprims._dispatch.call import Planner
+from syclprims._dispatch.executable import launch
+from syclprims._tools.bench import answers, workloads
+from syclprims._tools.bench.kinds import OurCall, Workload
+from syclprims._tools.bench.report import OURS, Report, Row
+from syclprims.selector import Choice, candidates_for
 
 LEAST_BYTES = 768 << 20
 # Its time goes on arithmetic, so it grows by a fixed factor.
@@ -86,46 +87,45 @@ def time_peers(modules: dict[str, Any], workload: Workload, arrays: list[Any]) -
         return {}
     torch, cupy = modules["torch"], modules.get("cupy")
     tensors = [torch.from_numpy(array).cuda() for array in arrays]
-    seconds = {"PyTorch": cuda_seconds(torch, lambda: peers.with_torch(torch, workload, tensors))}
+    seconds = {"PyTorch": cuda_seconds(torch, lambda: workload.with_torch(torch, tensors))}
     if cupy:
         shared = [cupy.from_dlpack(tensor) for tensor in tensors]
-        seconds["CuPy"] = cuda_seconds(torch, lambda: peers.with_numpy_api(cupy, workload, shared))
+        seconds["CuPy"] = cuda_seconds(torch, lambda: workload.with_numpy_api(cupy, shared))
     return seconds
 
 
-def copy_bandwidth(host: Host, modules: dict[str, Any]) -> float:
+def copy_bandwidth(queue: OpenCLQueue, modules: dict[str, Any]) -> float:
     """Bytes a second, read plus written, of the faster of OpenCL's and CUDA's own copies."""
-    nbytes = min(LEAST_BYTES // 2, host.device.max_mem_alloc_size)
+    nbytes = min(LEAST_BYTES // 2, queue.device.max_mem_alloc_size)
     data = np.random.default_rng(0).integers(0, 256, nbytes, np.uint8)
-    source, target = host.upload(data).buffer, host.allocate(nbytes)
-    seconds = opencl_seconds(lambda: [cl.enqueue_copy(host.queue, target, source)])
+    source, target = queue.upload(data).memory.buffer, queue.allocate(nbytes).buffer
+    seconds = opencl_seconds(lambda: [cl.enqueue_copy(queue.commands, target, source)])
     if torch := modules.get("torch"):
         tensor = torch.from_numpy(data).cuda()
         seconds = min(seconds, cuda_seconds(torch, tensor.clone))
     return 2 * nbytes / seconds
 
 
-def time_ours(
-    host: Host, workload: Workload, arrays: list[Any], want: Any, knobs: bool
-) -> tuple[str, float]:
-    """The selector's kernel and its time. With `knobs`, also prints every other plan's time."""
-    job, bound, scalars = job_of(host.caps, workload, [host.upload(array) for array in arrays])
-    plan, chosen = select(job, host.caps)
-    (output,), enqueue = host.bind(plan, bound, scalars)
-    peers.require_right(workload, host.download(output), want)
-    seconds = opencl_seconds(enqueue)
-    if knobs:
-        print(f"{workload}: {chosen.kernel} {seconds * 1e6:.0f} us", file=sys.stderr)
-        seen = {plan}
-        for name, variant in sift(job.problem, host.caps)[0].items():
-            for values in itertools.product(*variant.knobs.values()):
-                choice = Choice(name, dict(zip(variant.knobs, values, strict=True)))
-                other = select(job, host.caps, choice)[0]
-                if other not in seen:
-                    seen.add(other)
-                    time = opencl_seconds(host.bind(other, bound, scalars)[1])
-                    print(f"    {name} {choice.knobs} {time * 1e6:.0f}", file=sys.stderr)
-    return chosen.kernel, seconds
+def time_ours(queue: OpenCLQueue, workload: Workload, call: OurCall, want: Any) -> float:
+    with queue.recording() as replay:
+        result = call()
+    answers.require_right(workload, queue.download(result), want)
+    return opencl_seconds(replay)
+
+
+def print_other_plans(queue: OpenCLQueue, call: OurCall) -> None:
+    described = call.operation._describe(*call.args, **call.kwargs)
+    planner, seen = Planner(described), set()
+    for name, variant in candidates_for(planner.job().problem, queue.caps).able.items():
+        for values in itertools.product(*variant.knobs.values()):
+            choice = Choice(name, dict(zip(variant.knobs, values, strict=True)))
+            executable = planner.build(choice)
+            if executable.plan not in seen:
+                seen.add(executable.plan)
+                with queue.recording() as replay:
+                    launch(executable.bind(queue, planner.arrays.copy(), described.scalars))
+                microseconds = opencl_seconds(replay) * 1e6
+                print(f"    {name} {choice.knobs} {microseconds:.0f} us", file=sys.stderr)
 
 
 def main() -> None:
@@ -145,10 +145,10 @@ def main() -> None:
 
     def prepared(workload: Workload) -> tuple[list[Any], Any]:
         arrays = workload.inputs()
-        return arrays, peers.expected(workload, arrays)
+        return arrays, answers.expected(workload, arrays)
 
-    host, modules, rows = Host(first_gpu()), cuda_peers(), []
-    bandwidth = copy_bandwidth(host, modules)
+    queue, modules, rows = OpenCLQueue(first_gpu()), cuda_peers(), []
+    bandwidth = copy_bandwidth(queue, modules)
     with ThreadPoolExecutor() as pool:
         # As many at once as memory can be trusted to hold, and none while timing.
         for first in range(0, len(chosen), 8):
@@ -156,16 +156,20 @@ def main() -> None:
             for workload, (arrays, want) in zip(
                 batch, list(pool.map(prepared, batch)), strict=True
             ):
-                kernel, seconds = time_ours(host, workload, arrays, want, arguments.knobs)
+                call = workload.ours([*map(queue.upload, arrays)])
+                seconds = time_ours(queue, workload, call, want)
+                if arguments.knobs:
+                    print(workload, file=sys.stderr)
+                    print_other_plans(queue, call)
                 times = {OURS: seconds} | time_peers(modules, workload, arrays)
                 rows.append(
-                    Row(str(workload), workload.family, kernel, workload.bytes_moved(), times)
+                    Row(str(workload), workload.family, call.kernel, workload.bytes_moved(), times)
                 )
                 print(f"{len(rows)}/{len(chosen)} {workload}", file=sys.stderr, end="\r")
 
-    versions = {"driver": host.device.driver_version}
+    versions = {"driver": queue.device.driver_version}
     versions |= {name: str(module.__version__) for name, module in modules.items()}
-    report = Report(f"{host.device.name} (OpenCL)", versions, bandwidth, rows)
+    report = Report(f"{queue.device.name} (OpenCL)", versions, bandwidth, rows)
     print(f"\n{report}")
     if arguments.json:
         arguments.json.write_text(json.dumps(report.as_json(), indent=1) + "\n")

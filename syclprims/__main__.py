@@ -2,7 +2,7 @@
 
 import sys
 
-from syclprims._cli.main import main
+from syclprims._tools.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

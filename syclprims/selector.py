@@ -3,33 +3,18 @@
 It needs no device, only a device's capabilities. Its one public name is `Explanation`.
 """
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from syclprims._core import loops
-from syclprims._core.plan import Launch, Plan
-from syclprims._core.problems import AnyProblem, BagProblem, Job, ReduceProblem, Role
-from syclprims._core.specs import DeviceCaps
-from syclprims._variants import VARIANTS, tiling
-from syclprims._variants.variant import UNSUITED, Knobs, Variant
+from syclprims._ir.plan import FaultCheck, Launch, Plan, Stage
+from syclprims._ir.problems import Job, Key, Problem
+from syclprims._ir.specs import DeviceCaps
+from syclprims._variants import VARIANTS
+from syclprims._variants.variant import UNSUITED, Knobs, Scratch, Variant
 
 __all__ = ["Explanation"]
-
-
-class Key(NamedTuple):
-    """What kernels declare their support by.
-
-    Attributes:
-        layout: How the main input moves along the innermost axis: "contiguous", "splat" (not at
-            all), "transposed" (it is contiguous along another) or "strided".
-        axis: Where the indexed or reduced axes lie: "inner", "outer", "all" or "none".
-    """
-
-    family: str
-    dtype: str
-    layout: str
-    axis: str
 
 
 class Choice(NamedTuple):
@@ -37,7 +22,7 @@ class Choice(NamedTuple):
     knobs: Knobs
 
 
-Tuned: TypeAlias = Callable[[Key, AnyProblem], Choice | None]
+Tuned: TypeAlias = Callable[[Problem], Choice | None]
 """Looks up what tuning found best."""
 
 
@@ -86,115 +71,104 @@ class Explanation:
         return "\n".join(f"{label:<11} {text}" for label, text in rows)
 
 
-def key_of(problem: AnyProblem) -> Key:
-    if isinstance(problem, ReduceProblem):
-        inner = problem.reduces_innermost
-        axis = "all" if loops.count(problem.kept) == 1 else "inner" if inner else "outer"
-        stride = (problem.reduced if inner else problem.kept)[0].strides[problem.lead]
-    elif problem.family in ("gather", "bag"):
-        indexed = any(problem.nest[0].strides[k] for k in problem.having(Role.INPUT))
-        axis = "inner" if indexed else "outer"
-        stride = problem.lookups[-1].stride if indexed else problem.nest[0].strides[1]
-    else:
-        axis, stride = "none", problem.nest[0].strides[problem.lead]
-    layout = {0: "splat", 1: "contiguous"}.get(stride, "strided")
-    if not isinstance(problem, ReduceProblem | BagProblem) and tiling.read_axis(problem):
-        layout = "transposed"
-    return Key(problem.family, problem.dtype.name, layout, axis)
+class Candidates(NamedTuple):
+    """A family's kernels that can serve a problem, best first, and why each other one can't."""
+
+    able: dict[str, Variant[Any]]
+    rejected: dict[str, str]
+
+    @property
+    def best(self) -> Variant[Any]:
+        return next(iter(self.able.values()))
+
+    def named(self, name: str) -> Variant[Any]:
+        if name not in self.able:
+            reason = self.rejected.get(name, "this operation has no kernel of that name")
+            able = ", ".join(self.able)
+            raise ValueError(f"kernel is {name!r}, which can't serve: {reason}. These can: {able}")
+        return self.able[name]
 
 
-def _objection(
-    variant: Variant[Any], key: Key, problem: AnyProblem, caps: DeviceCaps
-) -> str | None:
-    if variant.device == "cpu" and caps.is_gpu:
+def _key_mismatch(variant: Variant[Any], key: Key, is_gpu: bool) -> str | None:
+    if variant.device == "cpu" and is_gpu:
         return "needs a CPU"
     if variant.layouts and key.layout not in variant.layouts:
         return f"needs a {' or '.join(variant.layouts)} layout, and this one is {key.layout}"
     if variant.axes and key.axis not in variant.axes:
         return f"needs the axis class {' or '.join(variant.axes)}, and this one is {key.axis}"
-    return variant.objection(problem, caps)
+    return None
 
 
-def sift(problem: AnyProblem, caps: DeviceCaps) -> tuple[dict[str, Variant[Any]], dict[str, str]]:
-    """The family's kernels that can serve, best first, and the reason for each that can't."""
-    key = key_of(problem)
-    family = [variant for variant in VARIANTS if key.family in variant.families]
-    rejected = {
-        variant.name: reason
-        for variant in family
-        if (reason := _objection(variant, key, problem, caps))
-    }
+def candidates_for(problem: Problem, caps: DeviceCaps) -> Candidates:
+    key, able, rejected = problem.key, [], {}
+    for variant in VARIANTS:
+        if key.family in variant.families:
+            reason = _key_mismatch(variant, key, caps.is_gpu) or variant.unsupported(problem, caps)
+            if reason:
+                rejected[variant.name] = reason
+            else:
+                able.append(variant)
 
     def rank(variant: Variant[Any]) -> int:
         misplaced = variant.device == "gpu" and not caps.is_gpu
         return UNSUITED - 1 if misplaced else variant.rank(problem, caps)
 
-    able = sorted(
-        (variant for variant in family if variant.name not in rejected), key=rank, reverse=True
-    )
-    return {variant.name: variant for variant in able}, rejected
+    able.sort(key=rank, reverse=True)
+    return Candidates({variant.name: variant for variant in able}, rejected)
 
 
-def _require_candidate(
-    name: str, candidates: Mapping[str, object], rejected: Mapping[str, str]
-) -> None:
-    if name not in candidates:
-        reason = rejected.get(name, "this operation has no kernel of that name")
-        raise ValueError(
-            f"kernel is {name!r}, which can't serve: {reason}. These can: {', '.join(candidates)}"
+def stages_of(steps: Iterable[Stage | Problem], caps: DeviceCaps, scratch: Scratch) -> list[Stage]:
+    """`steps`, with each problem replaced by the stages of its best kernel."""
+    stages: list[Stage] = []
+    for step in steps:
+        if not isinstance(step, Problem):
+            stages.append(step)
+        elif not step.is_empty:
+            best = candidates_for(step, caps).best
+            stages += stages_of(best.plan(step, caps, best.default_knobs, scratch), caps, scratch)
+    return stages
+
+
+class Selection:
+    """The plan of a job: with the `forced` kernel, or else the `tuned` one, or else the best."""
+
+    def __init__(
+        self,
+        job: Job,
+        caps: DeviceCaps,
+        forced: str | Choice | None = None,
+        tuned: Tuned | None = None,
+    ) -> None:
+        problem = job.problem
+        self._key, self._candidates = problem.key, candidates_for(problem, caps)
+        choice = Choice(forced, {}) if isinstance(forced, str) else forced
+        self._tuned = False
+        if not choice and tuned and (found := tuned(problem)):
+            choice, self._tuned = found, True
+        self._variant = self._candidates.named(choice.kernel) if choice else self._candidates.best
+        self._knobs = self._variant.default_knobs | dict(choice.knobs if choice else {})
+
+        scratch = Scratch(job.inputs + len(job.outputs))
+        steps = [] if problem.is_empty else self._variant.plan(problem, caps, self._knobs, scratch)
+        self._main, checks = stages_of(steps, caps, scratch), stages_of(job.checks, caps, scratch)
+        if job.checks_inline:
+            stages = [*checks, *self._main, FaultCheck()]
+        else:
+            stages = [*checks, FaultCheck(), *self._main] if checks else self._main
+        self.plan = Plan(job.outputs, tuple(scratch.sizes), tuple(stages))
+
+    @functools.cached_property
+    def explanation(self) -> Explanation:
+        first = next((stage for stage in self._main if isinstance(stage, Launch)), None)
+        return Explanation(
+            kernel=self._variant.name,
+            candidates=tuple(self._candidates.able),
+            rejected=self._candidates.rejected,
+            source=first.program.source if first else "",
+            gws=first.gws if first else (),
+            lws=first.lws if first else (),
+            key=tuple(self._key),
+            knobs=self._knobs,
+            tuned=self._tuned,
+            launches=tuple((each.program.entry, each.gws, each.lws) for each in self.plan.launches),
         )
-
-
-def _passes(
-    problem: AnyProblem, caps: DeviceCaps, variant: Variant[Any], knobs: Knobs, slot: int
-) -> tuple[list[Launch], tuple[int, ...]]:
-    """The launches that solve `problem`, and the scratch that they need."""
-    if problem.is_empty:
-        return [], ()
-    first = variant.plan(problem, caps, knobs, slot)
-    if first.rest is None:
-        return [first.launch], ()
-    rest = [first.rest] if isinstance(first.rest, Launch) else _best_launches(first.rest, caps)
-    return [first.launch, *rest], (first.scratch_bytes,)
-
-
-def _best_launches(problem: AnyProblem, caps: DeviceCaps) -> list[Launch]:
-    """For a problem that needs no scratch."""
-    best = next(iter(sift(problem, caps)[0].values()))
-    return _passes(problem, caps, best, best.default_knobs, 0)[0]
-
-
-def select(
-    job: Job, caps: DeviceCaps, forced: str | Choice | None = None, tuned: Tuned | None = None
-) -> tuple[Plan, Explanation]:
-    """Plans `job` with the `forced` kernel, or else the `tuned` one, or else the best ranked."""
-    problem, key = job.problem, key_of(job.problem)
-    candidates, rejected = sift(problem, caps)
-    choice = Choice(forced, {}) if isinstance(forced, str) else forced
-    from_tuning = False
-    if choice:
-        _require_candidate(choice.kernel, candidates, rejected)
-    elif tuned and (found := tuned(key, problem)) and found.kernel in candidates:
-        choice, from_tuning = found, True
-    else:
-        choice = Choice(next(iter(candidates)), {})
-    variant = candidates[choice.kernel]
-    knobs = variant.default_knobs | dict(choice.knobs)
-
-    checks = [launch for check in job.checks for launch in _best_launches(check, caps)]
-    main, scratch = _passes(problem, caps, variant, knobs, job.inputs + len(job.outputs))
-    launches = (*checks, *main)
-    plan = Plan(job.outputs, scratch, launches, len(launches if job.checks_inline else checks))
-    source, gws, lws = (main[0].program.source, main[0].gws, main[0].lws) if main else ("", (), ())
-    return plan, Explanation(
-        kernel=variant.name,
-        candidates=tuple(candidates),
-        rejected=rejected,
-        source=source,
-        gws=gws,
-        lws=lws,
-        key=tuple(key),
-        knobs=knobs,
-        tuned=from_tuning,
-        launches=tuple((launch.program.entry, launch.gws, launch.lws) for launch in launches),
-    )

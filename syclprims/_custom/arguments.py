@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from syclprims._core.specs import MAX_RANK, DType, Shape, c_strides
-from syclprims._custom.c_types import C_NAMES
 from syclprims._custom.formulas import Formula, parse
 from syclprims._custom.packing import describe
+from syclprims._ir.dtypes import C_NAMES
+from syclprims._ir.specs import MAX_RANK, DType, Shape, c_strides
 
 FORMATS = ("bfyx", "byxf", "yxfb", "fyxb")
 ANY_FORMAT = "any"

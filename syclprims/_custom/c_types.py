@@ -5,27 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from syclprims._core.specs import DType
-
-C_NAMES: dict[DType, str] = {
-    np.dtype(code): name
-    for code, name in {
-        "?": "bool",
-        "i1": "char",
-        "u1": "uchar",
-        "i2": "short",
-        "u2": "ushort",
-        "i4": "int",
-        "u4": "uint",
-        "i8": "long",
-        "u8": "ulong",
-        "f2": "half",
-        "f4": "float",
-        "f8": "double",
-        "c8": "float2",
-        "c16": "double2",
-    }.items()
-}
+from syclprims._ir.dtypes import C_NAMES
+from syclprims._ir.specs import DType
 
 
 @dataclass(frozen=True)

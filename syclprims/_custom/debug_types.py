@@ -10,7 +10,7 @@ from enum import IntEnum
 import numpy as np
 
 from syclprims._custom.c_types import CType, Member
-from syclprims._runtime.spirv import Module, Op, Operands
+from syclprims._runtime.compiler.spirv import Module, Op, Operands
 
 
 class Debug(IntEnum):

@@ -3,23 +3,25 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from syclprims._core.specs import Shape
 from syclprims._custom.arguments import Layout
-from syclprims._custom.c_types import C_NAMES
 from syclprims._custom.packing import INTEGERS, REALS, describe
 from syclprims._custom.sources import line_marker, require_text
-from syclprims._runtime.includes import headers_of, without_comments
+from syclprims._ir.dtypes import C_NAMES
+from syclprims._ir.plan import Program
+from syclprims._ir.specs import Shape
+from syclprims._runtime.compiler.includes import headers_of, without_comments
 
 MACRO_NAME = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?", re.ASCII)
 _ENABLE_HALF = "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n"
 _SHAPE_WORDS = frozenset(["DIMS", "PITCHES", "GLOBAL_WORKSIZE", "LOCAL_WORKSIZE"])
 
 
-def user_defines(defines: Mapping[str, object] | None) -> str:
+def with_user_defines(program: Program, defines: Mapping[str, object] | None) -> Program:
     if not isinstance(defines, Mapping | None):
         raise TypeError(f"defines must be a dict of names and values, not {describe(defines)}")
     lines = []
@@ -28,7 +30,8 @@ def user_defines(defines: Mapping[str, object] | None) -> str:
             raise ValueError(f"defines has the key {name!r}; a key is like 'TILE' or 'SQUARE(x)'")
         text = re.sub(r"\\?\r?\n", "\\\\\n", literal(value, f"defines[{name!r}]").strip())
         lines.append(f"#define {name} {text}\n")
-    return _ENABLE_HALF + line_marker("<defines>") + "".join(lines)
+    prefix = _ENABLE_HALF + line_marker("<defines>") + "".join(lines)
+    return replace(program, source=prefix + program.source)
 
 
 def literal(value: Any, label: str) -> str:

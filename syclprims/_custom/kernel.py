@@ -1,16 +1,21 @@
 """`Kernel`: a user's OpenCL C kernel, called on dpnp arrays."""
 
-from collections.abc import Mapping, Sequence
+import functools
+import weakref
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from syclprims._core.cache import BoundedCache
-from syclprims._core.plan import Program
+from syclprims._cache import BoundedCache
 from syclprims._custom import sources
-from syclprims._custom.defines import user_defines
-from syclprims._custom.launcher import Launcher
-from syclprims._runtime.arrays import ARRAY_TYPES, common_queue
-from syclprims._runtime.devices import Target, find_queue
-from syclprims._runtime.stream import Stream, stream_of
+from syclprims._custom.compiled import CompiledKernel
+from syclprims._custom.defines import with_user_defines
+from syclprims._custom.pointers import Pointer
+from syclprims._custom.staging import Buffer, plan_launch
+from syclprims._dispatch.executable import Executable, build, launch
+from syclprims._ir.plan import Program
+from syclprims._runtime.arrays import as_array, queue_among, spec_of
+from syclprims._runtime.backend import LARGE_BUFFER_BYTES, DeviceArray, Queue
+from syclprims._runtime.overlap import require_writable, view_key
 from syclprims.selector import Explanation
 
 
@@ -48,10 +53,8 @@ class Kernel:
         defines: Mapping[str, object] | None = None,
         options: str = "",
     ) -> None:
-        code = sources.load(source, sources.require_text(options, "options"))
-        entry = "" if entry is None else sources.require_text(entry, "entry")
-        self._program = Program(user_defines(defines) + code.text, entry, code.options, False)
-        self._launchers: BoundedCache[Target, Launcher] = BoundedCache(64)
+        program = sources.load(source, entry, sources.require_text(options, "options"))
+        self.__setstate__(with_user_defines(program, defines))
 
     def __call__(self, /, *args: object, gws: object, lws: object = None, **named: object) -> None:
         """Queues the kernel, in order with dpnp's work.
@@ -70,15 +73,18 @@ class Kernel:
             TypeError: An argument is missing, or of the wrong kind or dtype.
             ValueError: A value or a size is out of range, or an array can't be written.
         """
-        stream = _stream_of_arrays((*args, *named.values()) if named else args)
-        launcher = self._launcher(stream)
-        values: Sequence[object] = args
-        if named or len(args) != len(launcher.signature.parameters):
-            values = launcher.signature.bind(args, named)
-        launcher.submit(stream, launcher.check(values), launcher.ranges(gws, lws))
+        queue, kernel, values = self._resolve(args, named)
+        arrays, key = _checked_arrays(queue, kernel, values)
+        arguments = kernel.arguments(queue, values)
+        total, group = kernel.ranges(gws, lws)
+        if 0 not in total:
+            executable = self._executables.get(key) or self._executables.put(
+                key, _build(queue, kernel, arrays)
+            )
+            launch(executable.bind(queue, arrays, b"", (arguments, total, group)))
 
     def __repr__(self) -> str:
-        built = list(self._launchers.values())
+        built = list(self._compiled.values())
         return f"<Kernel {built[0].signature if built else self._program.entry or '(not built)'}>"
 
     def __getstate__(self) -> Program:
@@ -86,25 +92,75 @@ class Kernel:
         return self._program
 
     def __setstate__(self, program: Program) -> None:
-        self._program, self._launchers = program, BoundedCache(64)
+        self._program = program
+        self._compiled: BoundedCache[Hashable, CompiledKernel] = BoundedCache(64)
+        self._executables: BoundedCache[Hashable, Executable] = BoundedCache(256)
 
     def _explain(self, /, *args: object, gws: object, lws: Any = None, **named: Any) -> Explanation:
-        launcher = self._launcher(_stream_of_arrays((*args, *named.values())))
-        launcher.check(launcher.signature.bind(args, named))
-        return launcher.explain(gws, lws)
+        queue, kernel, values = self._resolve(args, named)
+        _checked_arrays(queue, kernel, values)
+        kernel.arguments(queue, values)
+        return kernel.explain(gws, lws)
 
-    def _launcher(self, stream: Stream) -> Launcher:
-        return self._launchers.get(stream.target) or self._launchers.put(
-            stream.target, Launcher(stream, self._program)
+    def _resolve(
+        self, args: Sequence[object], named: Mapping[str, object]
+    ) -> tuple[Queue, CompiledKernel, Sequence[object]]:
+        """The queue, the kernel built for it, and a value for each of its parameters."""
+        queue = queue_among((*args, *named.values()) if named else args)
+        kernel = self._compiled.get(queue.target) or self._compiled.put(
+            queue.target, CompiledKernel(queue, self._program)
         )
+        if named or len(args) != len(kernel.signature.parameters):
+            args = kernel.signature.bind(args, named)
+        return queue, kernel, args
 
 
-def _stream_of_arrays(values: Sequence[object]) -> Stream:
-    queue = None
-    for value in values:
-        if isinstance(value, ARRAY_TYPES):
-            if queue is None:
-                queue = value.sycl_queue
-            elif value.sycl_queue != queue:
-                common_queue([each for each in values if isinstance(each, ARRAY_TYPES)])  # raises
-    return stream_of(find_queue() if queue is None else queue)
+def _checked_arrays(
+    queue: Queue, kernel: CompiledKernel, values: Sequence[object]
+) -> tuple[list[DeviceArray], Hashable]:
+    """The array of each pointer, and the key of their plan.
+
+    An array that is passed in place adds nothing to the key, so a new shape needs no new plan.
+    """
+    backend, arrays = queue.backend, []
+    key: tuple[object, ...] = (kernel,)
+    for pointer in kernel.pointers:
+        parameter = pointer.parameter
+        arrays.append(array := as_array(values[pointer.position], parameter.name))
+        if array is pointer.last_in_place() and (parameter.const or array.flags.writable):
+            continue
+        pointer.check(array, kernel.signature.name)
+        if not _is_in_place(queue, pointer, array):
+            if not parameter.const:
+                require_writable(array, f"the array for `{parameter}`, which is not const,")
+            views = [_view_of(each) for each in arrays]
+            key += (pointer.position, views.index(views[-1]), backend.describe([array]))
+        elif backend.memory_of(array).nbytes >= LARGE_BUFFER_BYTES:
+            key += ("large",)
+        else:
+            pointer.last_in_place = weakref.ref(array)
+    return arrays, key
+
+
+def _is_in_place(queue: Queue, pointer: Pointer, array: DeviceArray) -> bool:
+    flags = array.flags
+    return pointer.takes_in_place(flags.c_contiguous, flags.writable, queue.backend.address(array))
+
+
+def _view_of(array: DeviceArray) -> Hashable:
+    return view_key(array), array.dtype
+
+
+def _build(queue: Queue, kernel: CompiledKernel, arrays: Sequence[DeviceArray]) -> Executable:
+    buffers: dict[Hashable, Buffer] = {}
+    for slot, (pointer, array) in enumerate(zip(kernel.pointers, arrays, strict=True)):
+        staged = not _is_in_place(queue, pointer, array)
+        # One view that is passed twice is still one piece of memory.
+        buffer = buffers.setdefault(
+            _view_of(array) if staged else slot,
+            Buffer(slot, spec_of(array), staged, copied_in=True),
+        )
+        buffer.positions.append(pointer.position)
+        buffer.copied_back |= not pointer.parameter.const
+    plan_for = functools.partial(plan_launch, kernel.program, buffers.values(), len(arrays), ())
+    return build(queue, plan_for, arrays, "device", kernel.built)

@@ -3,22 +3,17 @@
 import ctypes
 import reprlib
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from syclprims._custom.c_types import CType
+from syclprims._ir.dtypes import scalar_format
+from syclprims._runtime.arrays import is_array
 
 INTEGERS = (int, np.integer, np.bool_)
 REALS = (float, np.floating, *INTEGERS)
-_STRUCT_CODES = {"l": "q", "L": "Q"}  # `struct` takes a long to be four bytes
-
-
-def scalar_format(scalar: CType) -> struct.Struct:
-    """It packs one number, and raises if that is out of range."""
-    (dtype,) = scalar.dtypes
-    return struct.Struct("<" + _STRUCT_CODES.get(dtype.char, dtype.char))
 
 
 def pack(ctype: CType, value: Any, label: str) -> bytes:
@@ -40,7 +35,7 @@ def pack(ctype: CType, value: Any, label: str) -> bytes:
 
 def describe(value: object) -> str:
     """A value for an error message, without reading a device's memory."""
-    if hasattr(value, "__sycl_usm_array_interface__"):
+    if is_array(value):
         return "a device array"
     if isinstance(value, int) and value.bit_length() > 128:  # too long for Python to print
         return f"an int of {value.bit_length()} bits"
@@ -54,7 +49,7 @@ def _pack_scalar(ctype: CType, value: Any, label: str) -> bytes:
         wanted = "a real number" if is_float else "an integer"
         raise TypeError(f"{label} is a {ctype.name} and takes {wanted}, not {describe(value)}")
     try:
-        return scalar_format(ctype).pack(float(value) if is_float else int(value))
+        return scalar_format(dtype).pack(float(value) if is_float else int(value))
     except (struct.error, OverflowError):
         limits: Any = np.finfo(dtype) if is_float else np.iinfo(dtype)
         raise ValueError(
@@ -102,3 +97,31 @@ def _sequence(ctype: CType, value: Any, count: int, label: str) -> Any:
     if len(value) != count:
         raise ValueError(f"{label} has {len(value)} values, and {ctype.name} takes {count}")
     return value
+
+
+def converter(
+    ctype: CType, label: str, by_value: Callable[[bytes], object]
+) -> Callable[[Any], object]:
+    """From a value to a kernel's argument. A loop that passes the same number gets the same one."""
+    if ctype.kind != "scalar":
+        return lambda value: by_value(pack(ctype, value, label))
+    (dtype,) = ctype.dtypes
+    pack_number = scalar_format(dtype).pack
+    last: tuple[object, object] = (object(), None)
+
+    def convert(value: Any) -> object:
+        nonlocal last
+        number, argument = last
+        if value is number:
+            return argument
+        if type(value) is float or type(value) is int:
+            try:
+                argument = by_value(pack_number(value))
+            except (struct.error, OverflowError):
+                pass  # `pack` says what is wrong
+            else:
+                last = value, argument
+                return argument
+        return by_value(pack(ctype, value, label))
+
+    return convert

@@ -8,9 +8,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from syclprims._core.plan import Program
-from syclprims._core.specs import DType, Shape
-from syclprims._custom import sources
 from syclprims._custom.arguments import (
     ANY_FORMAT,
     FORMATS,
@@ -25,6 +22,8 @@ from syclprims._custom.defines import as_4d, builtin_defines, shape_words
 from syclprims._custom.formulas import Extent, Formula, parse
 from syclprims._custom.packing import describe
 from syclprims._custom.work_sizes import as_sizes, check_sizes
+from syclprims._ir.plan import Program
+from syclprims._ir.specs import DType, Shape
 
 Layouts: TypeAlias = Layout | Sequence[Layout]
 OutputLayouts: TypeAlias = Layouts | Callable[..., Layouts] | None
@@ -57,8 +56,7 @@ class Declaration:
 
     def __init__(
         self,
-        code: sources.UserCode,
-        entry: str,
+        program: Program,
         arguments: Sequence[object],
         output_layout: OutputLayouts,
         gws: WorkSizes,
@@ -66,10 +64,9 @@ class Declaration:
     ) -> None:
         if not isinstance(arguments, list | tuple):
             raise TypeError(f"arguments must be a list, not {describe(arguments)}")
-        self.name = entry or "the primitive"
-        self._entry = entry
-        self._code = code
-        self._shape_words = shape_words(code.text, code.options)
+        self.name = program.entry or "the primitive"
+        self._program = program
+        self._shape_words = shape_words(program.source, program.options)
         self.arguments = [_declared(*pair) for pair in enumerate(arguments)]
         self._input_formats = _input_formats(arguments)
         self._input_count = max(self._input_formats, default=-1) + 1
@@ -105,15 +102,15 @@ class Declaration:
             _resolve(argument, f"arguments[{position}]", tensors)
             for position, argument in enumerate(self.arguments)
         )
-        source = builtin_defines(tensors, gws, lws, self._shape_words) + self._code.text
-        program = Program(source, self._entry, self._code.options, trusted=False)
+        source = builtin_defines(tensors, gws, lws, self._shape_words) + self._program.source
+        program = dataclasses.replace(self._program, source=source)
         return CustomPlan(program, inputs, outputs, arguments, gws, lws)
 
     def _has_use_for(self, index: int) -> bool:
         """Whether an input past those that are bound may still lend its layout to something."""
         if index < self._input_count:
             return False
-        if index == 0 or callable(self._output_layout) or f"INPUT{index}_" in self._code.text:
+        if index == 0 or callable(self._output_layout) or f"INPUT{index}_" in self._program.source:
             return True
         return any(
             isinstance(step, Extent) and step.tensor == f"INPUT{index}"

@@ -2,25 +2,25 @@
 
 from collections.abc import Callable
 
-from syclprims._custom.c_types import C_NAMES
 from syclprims._custom.signature import Parameter
-from syclprims._runtime.arrays import UsmArray
-from syclprims._runtime.private import address_of
+from syclprims._ir.dtypes import C_NAMES
+from syclprims._ir.specs import ArraySpec
+from syclprims._runtime.backend import DeviceArray
 
 
 class Pointer:
-    __slots__ = ("_dtypes", "last_whole", "parameter", "position")
+    __slots__ = ("_dtypes", "last_in_place", "parameter", "position")
 
     def __init__(self, position: int, parameter: Parameter) -> None:
         self.position, self.parameter = position, parameter
         self._dtypes = parameter.type.array_dtypes()
-        self.last_whole: Callable[[], object] = lambda: None
-        """A weak reference to the last array that passed every check and starts its allocation.
+        self.last_in_place: Callable[[], object] = lambda: None
+        """A weak reference to the last array that passed every check and needed no copy.
 
         Loops pass the same arrays again and again, and only their writable flag can change.
         """
 
-    def check(self, array: UsmArray, kernel: str) -> None:
+    def check(self, array: DeviceArray | ArraySpec, kernel: str) -> None:
         parameter, ctype = self.parameter, self.parameter.type
         if array.dtype not in self._dtypes:
             wanted = " or ".join(sorted(dtype.name for dtype in self._dtypes))
@@ -40,10 +40,6 @@ class Pointer:
                 f"the {ctype.nbytes} that {ctype.name} has with its padding"
             )
 
-    def takes_in_place(self, array: UsmArray) -> bool:
-        flags = array.flags
-        return bool(
-            flags.c_contiguous
-            and (self.parameter.const or flags.writable)
-            and not address_of(array) % self.parameter.alignment
-        )
+    def takes_in_place(self, contiguous: bool, writable: bool, address: int) -> bool:
+        parameter = self.parameter
+        return contiguous and (parameter.const or writable) and not address % parameter.alignment

@@ -1,22 +1,18 @@
-"""`CustomPrimitive`: clDNN's custom_gpu_primitive. It imports, and plans, without dpnp."""
+"""`CustomPrimitive`: clDNN's custom_gpu_primitive."""
 
-import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from syclprims._custom import sources as source_files
 from syclprims._custom.arguments import Layout
-from syclprims._custom.defines import user_defines
-from syclprims._custom.layer_xml import read_layer
+from syclprims._custom.defines import with_user_defines
+from syclprims._custom.openvino.layer_xml import read_layer
 from syclprims._custom.packing import describe
 from syclprims._custom.planning import CustomPlan, Declaration, OutputLayouts, WorkSizes
-from syclprims._custom.sources import Sources, UserCode, require_text
-
-if TYPE_CHECKING:
-    from syclprims._custom.execute import Executor
-    from syclprims.selector import Explanation
+from syclprims._custom.primitive_calls import PrimitiveCalls
+from syclprims._custom.sources import Sources, load, require_text
+from syclprims.selector import Explanation
 
 
 class CustomPrimitive:
@@ -68,10 +64,10 @@ class CustomPrimitive:
         gws: WorkSizes = None,
         lws: WorkSizes = None,
     ) -> None:
-        code = source_files.load(sources, require_text(build_options, "build_options"))
-        code = UserCode(user_defines(defines) + code.text, code.options)
-        entry = "" if entry is None else require_text(entry, "entry")
-        self._declaration = Declaration(code, entry, arguments, output_layout, gws, lws)
+        program = load(sources, entry, require_text(build_options, "build_options"))
+        program = with_user_defines(program, defines)
+        self._declaration = Declaration(program, arguments, output_layout, gws, lws)
+        self._calls = PrimitiveCalls(self._declaration)
 
     @classmethod
     def from_xml(
@@ -147,7 +143,7 @@ class CustomPrimitive:
             The output, or a tuple of several. Each has its layout's shape, and the strides of its
             format.
         """
-        return self._executor.run(inputs, out, scalars)
+        return self._calls.run(inputs, out, scalars)
 
     def plan(self, *inputs: Layout) -> CustomPlan:
         """What a call with inputs of these layouts would do. It needs no device.
@@ -172,15 +168,12 @@ class CustomPrimitive:
     def __repr__(self) -> str:
         return f"<CustomPrimitive {self._declaration.name}>"
 
-    def __getstate__(self) -> dict[str, Declaration]:
+    def __getstate__(self) -> Declaration:
         """Pickles without what is built, so that a spawned worker can be sent one."""
-        return {"_declaration": self._declaration}
+        return self._declaration
 
-    def _explain(self, /, *inputs: object, out: object = None, **scalars: object) -> "Explanation":
-        return self._executor.explain(inputs, out, scalars)
+    def __setstate__(self, declaration: Declaration) -> None:
+        self._declaration, self._calls = declaration, PrimitiveCalls(declaration)
 
-    @functools.cached_property
-    def _executor(self) -> "Executor":
-        from syclprims._custom.execute import Executor  # it imports dpnp
-
-        return Executor(self._declaration)
+    def _explain(self, /, *inputs: object, out: object = None, **scalars: object) -> Explanation:
+        return self._calls.explain(inputs, out, scalars)

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from syclprims._custom.c_types import CType
 from syclprims._custom.debug_types import Debug, DebugInfo
-from syclprims._runtime.spirv import Module, Op, Operands, reading, text
+from syclprims._runtime.compiler.spirv import Module, Op, Operands, reading, text
 
 Space: TypeAlias = Literal["global", "constant", "local", "value", "unsupported"]
 

@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 from syclprims._custom.packing import describe
-from syclprims._runtime.options import include_folders, with_include_folders
+from syclprims._ir.plan import Program
+from syclprims._runtime.compiler.options import include_folders, with_include_folders
 
 OneSource: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = OneSource | Sequence[OneSource]
@@ -18,12 +18,6 @@ MAX_FILE_BYTES = 8 << 20
 _FILE_NAME = re.compile(r"[^\n{};#]*\.(cl|clh|h|ocl)")
 _QUOTED_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.MULTILINE)
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
-
-
-@dataclass(frozen=True)
-class UserCode:
-    text: str
-    options: str
 
 
 def read_file(path: Path) -> str:
@@ -49,8 +43,11 @@ def require_text(value: object, name: str) -> str:
     return value
 
 
-def load(sources: Sources, options: str) -> UserCode:
-    """A file's headers are looked for beside it, and a string's in the working directory."""
+def load(sources: Sources, entry: object, options: str) -> Program:
+    """A file's headers are looked for beside it, and a string's in the working directory.
+
+    If `entry` is None, the program's is empty, which stands for the source's only kernel.
+    """
     items = list(sources) if isinstance(sources, list | tuple) else [sources]
     if not items:
         raise ValueError("the list of sources is empty")
@@ -70,7 +67,8 @@ def load(sources: Sources, options: str) -> UserCode:
             folders.append(folder)
             text = _pin_includes(text, [folder, *include_folders(options)])
         texts.append(f"{line_marker(name)}{text}\n\n")  # two, as the text may end in a backslash
-    return UserCode("".join(texts), with_include_folders(options, folders))
+    name = "" if entry is None else require_text(entry, "entry")
+    return Program("".join(texts), name, with_include_folders(options, folders), trusted=False)
 
 
 def line_marker(name: str) -> str:

@@ -4,9 +4,9 @@ import functools
 import math
 from typing import Any
 
-from syclprims._core.plan import MAX_WORK_ITEMS
-from syclprims._core.specs import Shape
 from syclprims._custom.arguments import whole_number
+from syclprims._ir.plan import MAX_WORK_ITEMS
+from syclprims._ir.specs import Shape
 
 _LEAST_SUB_GROUP = 8
 # A launch this small takes no time, whatever its groups.

@@ -10,25 +10,24 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from syclprims._core.specs import Shape
-from syclprims._ops.call import contiguous_copy
+from syclprims._dispatch.call import contiguous_copy
+from syclprims._ir.specs import Shape
 from syclprims._ops.indices import Indexed, Indices, extents_of, on_host, truncated
-from syclprims._runtime.arrays import ARRAY_TYPES, UsmArray, usm_array
-from syclprims._runtime.private import as_dpnp
+from syclprims._runtime.arrays import as_array, is_array, queue_of
+from syclprims._runtime.backend import DeviceArray
 
 _SLAB_ELEMENTS = 1 << 20
 
 
-def _as_array(values: Indices, name: str) -> Any:
-    return usm_array(values, name) if isinstance(values, ARRAY_TYPES) else on_host(values, name)
+def _readable(values: Indices, name: str) -> Any:
+    return as_array(values, name) if is_array(values) else on_host(values, name)
 
 
 def _slabs(array: Any) -> Iterator[NDArray[Any]]:
     """Host copies of successive parts of `array`, in C order. A short last axis is never cut."""
     if array.size <= _SLAB_ELEMENTS:
-        # dpnp would download all the memory that a view is part of.
-        on_device = not isinstance(array, np.ndarray)
-        yield as_dpnp(contiguous_copy(array)).asnumpy() if on_device else array
+        # Without the copy, all the memory that a view spans would be downloaded.
+        yield queue_of([array]).download(contiguous_copy(array)) if is_array(array) else array
     elif rows := _SLAB_ELEMENTS // math.prod(array.shape[1:]):
         for first in range(0, array.shape[0], rows):
             yield from _slabs(array[first : first + rows])
@@ -37,8 +36,8 @@ def _slabs(array: Any) -> Iterator[NDArray[Any]]:
             yield from _slabs(array[row])
 
 
-def raise_bad_index(indices: Indices, x: UsmArray, indexed: Indexed) -> NoReturn:
-    array = _as_array(indices, "indices")
+def raise_bad_index(indices: Indices, x: DeviceArray, indexed: Indexed) -> NoReturn:
+    array = _readable(indices, "indices")
     extents, passed = extents_of(x, indexed, array.shape), 0
     for slab in _slabs(array):
         values = truncated(slab, refuse_fractions=True) if slab.dtype.kind == "f" else slab
@@ -72,7 +71,7 @@ def _message(value: Any, place: Shape, extent: int, ndim: int, indexed: Indexed)
 
 def require_offsets(offsets: Indices, entries: int) -> None:
     passed, previous = 0, 0
-    for slab in _slabs(_as_array(offsets, "offsets")):
+    for slab in _slabs(_readable(offsets, "offsets")):
         bad = np.asarray(slab > entries, bool)
         bad[1:] |= slab[1:] < slab[:-1]
         bad[:1] |= slab[:1] < previous if passed else slab[:1] != 0

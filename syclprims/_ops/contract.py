@@ -1,11 +1,28 @@
-"""contract."""
+"""contract: a reduction in one of sixteen modes."""
+
+import functools
 
 from numpy.typing import DTypeLike
 
-from syclprims._ops.call import Call, operation
+from syclprims._dispatch.call import Call, operation
+from syclprims._ir import dtypes
+from syclprims._ir.expressions import Load, Outputs, Position, Scalar
+from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
+from syclprims._ir.problems import Job, Operand, ReduceProblem, Role
+from syclprims._ir.reducers import (
+    LONG_STEPS,
+    POSITION_MODES,
+    SPREAD_MODES,
+    Reduction,
+    reduction_for,
+)
+from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
+from syclprims._ir.ufuncs import ufunc
+from syclprims._ops.checks import result_spec
 from syclprims._ops.options import Ints, as_dtype, as_name, optional_ints
-from syclprims._problems.contract import contract_job
-from syclprims._runtime.arrays import Array, usm_array
+from syclprims._ops.reduced_shape import ReducedShape
+from syclprims._runtime.arrays import as_array
+from syclprims._runtime.backend import Array
 
 
 def contract_call(
@@ -18,10 +35,10 @@ def contract_call(
     kernel: str | None,
     ddof: float = 0,
 ) -> Call:
-    # float64 compares equal to None, so None stays out of the key that plans are kept by.
+    # float64 compares equal to None, so None stays out of the key that plans are cached by.
     wanted = () if dtype is None else (as_dtype(dtype),)
     options = (as_name(mode, "mode"), optional_ints(axis, "axis"), bool(keepdims), ddof, *wanted)
-    return Call(contract_job, (usm_array(x, "x"),), (out,), options, kernel)
+    return Call(contract_job, (as_array(x, "x"),), (out,), options, kernel)
 
 
 @operation
@@ -57,3 +74,52 @@ def contract(
         [ 3 12] 5
     """
     return contract_call(x, mode, axis, keepdims, dtype, out, kernel)
+
+
+def contract_job(
+    caps: DeviceCaps,
+    x: ArraySpec,
+    out: ArraySpec | None,
+    mode: str,
+    axis: Shape | None = None,
+    keepdims: bool = False,
+    ddof: float = 0,
+    dtype: DType | None = None,
+) -> Job:
+    shapes = ReducedShape(x.shape, axis, keepdims)
+    reduction = reduction_for(mode, x.dtype, dtype, shapes.steps >= LONG_STEPS, caps)
+    shapes.require_elements(mode)
+    target = result_spec(reduction.result, shapes.result, out)
+
+    operands, strides = [Operand.of("source", Role.INPUT, 0, x)], [x.strides]
+    if mode in SPREAD_MODES:
+        operands.append(Operand.of("pivot", Role.INPUT, 0, x))
+        strides.append(shapes.of_first_element(x.strides))
+    if mode in POSITION_MODES:
+        operands.append(Operand("ordinal", Role.COUNTER))
+        strides.append(shapes.ordinal_strides())
+    problem = ReduceProblem.over(
+        *shapes.loops(*strides, shapes.output_strides(target)),
+        [*operands, Operand.of("target", Role.OUTPUT, 1, target)],
+        dtype=x.dtype,
+        functors=_functors(reduction, x.dtype),
+        constants=dtypes.scalar_slot(max(shapes.steps - ddof, 0), reduction.count_dtype),
+        byte_reducer=reduction.byte_reducer(x.dtype),
+    )
+    return Job(problem, 1, (target,))
+
+
+@functools.lru_cache(maxsize=512)
+def _functors(reduction: Reduction, dtype: DType) -> Functors:
+    value = reduction.prepared(Load("source", dtype))
+    if reduction.mode in SPREAD_MODES:
+        # Measuring from the first element keeps the digits that a large mean would take.
+        value = ufunc("subtract", value, reduction.prepared(Load("pivot", dtype)))
+    ordinal = Position("ordinal") if reduction.mode in POSITION_MODES else None
+    result = reduction.finished(Scalar("element_count", reduction.count_dtype))
+    return Functors(
+        map=Functor("map", ELEMENT_PARAMETERS, reduction.lifted(value, ordinal)),
+        finish=Functor("finish", FINISH_PARAMETERS, Outputs({"target": result})),
+        reducer=reduction.reducer,
+        constants=("element_count",),
+    )

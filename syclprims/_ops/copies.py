@@ -1,11 +1,16 @@
-"""tile, broadcast and permute."""
+"""tile, broadcast and permute: each is one strided copy."""
 
+from collections.abc import Sequence
 from typing import SupportsIndex
 
-from syclprims._ops.call import Call, operation
+from syclprims._dispatch.call import Call, operation
+from syclprims._ir.copies import copy_problem
+from syclprims._ir.problems import Job
+from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
+from syclprims._ops.checks import checked_axes, checked_axis, require_counts, result_spec
 from syclprims._ops.options import Ints, as_int, as_ints, optional_ints
-from syclprims._problems.copies import broadcast_job, permute_job, tile_job
-from syclprims._runtime.arrays import Array, usm_array
+from syclprims._runtime.arrays import as_array
+from syclprims._runtime.backend import Array
 
 
 @operation
@@ -32,7 +37,21 @@ def tile(
          [1 2 1 2 1 2]]
     """
     options = (as_ints(reps, "reps"), None if axis is None else as_int(axis, "axis"))
-    return Call(tile_job, (usm_array(x, "x"),), (out,), options, kernel)
+    return Call(tile_job, (as_array(x, "x"),), (out,), options, kernel)
+
+
+def tile_job(
+    caps: DeviceCaps, x: ArraySpec, out: ArraySpec | None, reps: Shape, axis: int | None = None
+) -> Job:
+    require_counts(reps, "reps")
+    if axis is not None:
+        if len(reps) != 1:
+            raise ValueError(f"reps is {reps}; with axis, it must be one int")
+        reps += (1,) * (x.ndim - 1 - checked_axis(axis, x.ndim))
+    ndim = max(x.ndim, len(reps))
+    source = _with_new_axes(x, range(ndim - x.ndim))
+    reps = (1,) * (ndim - len(reps)) + reps
+    return _repeat(source, tuple(n * k for n, k in zip(source.shape, reps, strict=True)), out)
 
 
 @operation
@@ -62,7 +81,32 @@ def broadcast(
          [2 2 2]]
     """
     options = (as_ints(shape, "shape"), optional_ints(axes, "axes"))
-    return Call(broadcast_job, (usm_array(x, "x"),), (out,), options, kernel)
+    return Call(broadcast_job, (as_array(x, "x"),), (out,), options, kernel)
+
+
+def broadcast_job(
+    caps: DeviceCaps, x: ArraySpec, out: ArraySpec | None, shape: Shape, axes: Shape | None = None
+) -> Job:
+    require_counts(shape, "shape")
+    lacking = len(shape) - x.ndim
+    if lacking < 0:
+        raise ValueError(
+            f"shape is {shape}; it needs at least as many axes as x, of shape {x.shape}"
+        )
+    new_axes = range(lacking) if axes is None else checked_axes(axes, len(shape), "axes")
+    if len(new_axes) != lacking:
+        raise ValueError(
+            f"axes is {axes}; it must list the {lacking} axes of shape {shape} "
+            f"that x, of shape {x.shape}, lacks"
+        )
+    source = _with_new_axes(x, new_axes)
+    for axis, (have, want) in enumerate(zip(source.shape, shape, strict=True)):
+        if want % have if have else want:
+            raise ValueError(
+                f"x, of shape {x.shape}, can't be broadcast to shape {shape}: "
+                f"on axis {axis}, {want} must be a multiple of {have}"
+            )
+    return _repeat(source, shape, out)
 
 
 @operation
@@ -81,4 +125,28 @@ def permute(
         >>> sp.permute(dpnp.zeros((8, 3, 32, 32), dtype="u1"), (0, 2, 3, 1)).shape
         (8, 32, 32, 3)
     """
-    return Call(permute_job, (usm_array(x, "x"),), (out,), (optional_ints(axes, "axes"),), kernel)
+    return Call(permute_job, (as_array(x, "x"),), (out,), (optional_ints(axes, "axes"),), kernel)
+
+
+def permute_job(
+    caps: DeviceCaps, x: ArraySpec, out: ArraySpec | None, axes: Shape | None = None
+) -> Job:
+    order = range(x.ndim)[::-1] if axes is None else checked_axes(axes, x.ndim, "axes")
+    if len(order) != x.ndim:
+        raise ValueError(f"axes is {axes}; it must name each of x's {x.ndim} axes")
+    source = x.transposed(order)
+    return _repeat(source, source.shape, out)
+
+
+def _with_new_axes(x: ArraySpec, axes: Sequence[int]) -> ArraySpec:
+    shape, strides = list(x.shape), list(x.strides)
+    for axis in sorted(axes):
+        shape.insert(axis, 1)
+        strides.insert(axis, 0)
+    return ArraySpec(x.dtype, tuple(shape), tuple(strides), x.alignment)
+
+
+def _repeat(source: ArraySpec, shape: Shape, out: ArraySpec | None) -> Job:
+    """Fills `shape` with `source`, whose extents divide it."""
+    target = result_spec(source.dtype, shape, out)
+    return Job(copy_problem(source, 0, target, 1), 1, (target,))

@@ -1,9 +1,9 @@
-"""explain."""
+"""explain: which kernel a call would run."""
 
 from collections.abc import Callable
 from typing import Any
 
-from syclprims._ops.call import explanation_of
+from syclprims._dispatch.call import Planner
 from syclprims.selector import Explanation
 
 
@@ -21,7 +21,7 @@ def explain(operation: Callable[..., object], /, *args: Any, **kwargs: Any) -> E
         True
     """
     if describe := getattr(operation, "_describe", None):
-        return explanation_of(describe(*args, **kwargs))
+        return Planner(describe(*args, **kwargs)).select().explanation
     if explain_itself := getattr(operation, "_explain", None):
         explanation: Explanation = explain_itself(*args, **kwargs)
         return explanation

@@ -1,24 +1,24 @@
-"""gather, gather_elements, gather_nd and gather_reduce."""
+"""The gathers: a strided copy whose source position has one more term for each index."""
 
+import functools
 from collections.abc import Callable, Hashable
-from typing import Literal, NoReturn, SupportsIndex, TypeAlias
+from typing import SupportsIndex
 
-from syclprims._core.problems import Job
-from syclprims._ops.bad_indices import raise_bad_index, require_offsets
-from syclprims._ops.call import Call, operation
-from syclprims._ops.indices import (
-    ZERO_BY_DEFAULT,
-    Indices,
-    fill_scalars,
-    indices_on_device,
-    offsets_on_device,
-)
+from syclprims._dispatch.call import Call, operation
+from syclprims._ir import dtypes, loops
+from syclprims._ir.copies import MOVED_BITS, ZERO_BITS
+from syclprims._ir.expressions import Outputs, Scalar
+from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
+from syclprims._ir.lookups import Entry, Lookup, unravel
+from syclprims._ir.problems import GatherProblem, Job, MapProblem, Operand, Role, TableAxis
+from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
+from syclprims._ops.bad_indices import raise_bad_index
+from syclprims._ops.checks import checked_axis, result_spec
+from syclprims._ops.indexing import Indexing, IndexType, entry_functors
+from syclprims._ops.indices import ZERO_BY_DEFAULT, Indices, Mode, fill_scalars, indices_on_device
 from syclprims._ops.options import as_int, as_name
-from syclprims._problems.bags import bag_job
-from syclprims._problems.gathers import gather_elements_job, gather_job, gather_nd_job
-from syclprims._runtime.arrays import Array, usm_array
-
-Mode: TypeAlias = Literal["raise", "fill", "wrap", "clip"]
+from syclprims._runtime.arrays import as_array
+from syclprims._runtime.backend import Array
 
 
 def _along_axis(
@@ -32,7 +32,7 @@ def _along_axis(
     out: Array | None,
     kernel: str | None,
 ) -> Call:
-    source, along = usm_array(x, "x"), None if axis is None else as_int(axis, "axis")
+    source, along = as_array(x, "x"), None if axis is None else as_int(axis, "axis")
     return Call(
         job_of,
         (source, indices_on_device(indices, source, as_name(mode, "mode"), along)),
@@ -85,6 +85,36 @@ def gather(
     return _along_axis(gather_job, x, indices, axis, options, mode, fill_value, out, kernel)
 
 
+def gather_job(
+    caps: DeviceCaps,
+    x: ArraySpec,
+    indices: ArraySpec,
+    out: ArraySpec | None,
+    axis: int | None = 0,
+    batch_dims: int = 0,
+    mode: str = "raise",
+) -> Job:
+    if axis is None:
+        _require_batches(x, indices, batch_dims, batch_dims, 0)
+        return _gather_flat(x, indices, out, mode)
+    if not x.ndim:  # NumPy takes from it as from one element
+        x = x._replace(shape=(1,), strides=(1,))
+    axis = checked_axis(axis, x.ndim)
+    batch = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
+    _require_batches(x, indices, batch, batch_dims, min(axis, indices.ndim))
+    picked, after = indices.ndim - batch, x.ndim - axis - 1
+    return _gather(
+        x,
+        Indexing(indices, (TableAxis(x.shape[axis], x.strides[axis]),), mode),
+        out,
+        shape=x.shape[:axis] + indices.shape[batch:] + x.shape[axis + 1 :],
+        source_strides=x.strides[:axis] + (0,) * picked + x.strides[axis + 1 :],
+        index_strides=(
+            indices.strides[:batch] + (0,) * (axis - batch) + indices.strides[batch:] + (0,) * after
+        ),
+    )
+
+
 @operation
 def gather_elements(
     x: Array,
@@ -112,6 +142,36 @@ def gather_elements(
     return _along_axis(gather_elements_job, x, indices, axis, (), mode, fill_value, out, kernel)
 
 
+def gather_elements_job(
+    caps: DeviceCaps,
+    x: ArraySpec,
+    indices: ArraySpec,
+    out: ArraySpec | None,
+    axis: int | None = 0,
+    mode: str = "raise",
+) -> Job:
+    if axis is None:
+        if indices.ndim != 1:
+            raise ValueError(f"indices has shape {indices.shape}; with axis=None it must be 1-D")
+        return _gather_flat(x, indices, out, mode)
+    axis = checked_axis(axis, x.ndim)
+    if indices.ndim != x.ndim or any(
+        indices.shape[k] > x.shape[k] for k in range(x.ndim) if k != axis
+    ):
+        raise ValueError(
+            f"indices has shape {indices.shape}; it must have as many axes as x, of shape "
+            f"{x.shape}, and be no larger except on axis {axis}"
+        )
+    return _gather(
+        x,
+        Indexing(indices, (TableAxis(x.shape[axis], x.strides[axis]),), mode),
+        out,
+        shape=indices.shape,
+        source_strides=(*x.strides[:axis], 0, *x.strides[axis + 1 :]),
+        index_strides=indices.strides,
+    )
+
+
 @operation
 def gather_nd(
     x: Array,
@@ -135,7 +195,7 @@ def gather_nd(
         >>> print(sp.gather_nd(dpnp.asarray([[1, 2], [3, 4]]), [[0, 1], [1, 0]]))
         [2 3]
     """
-    source, batch = usm_array(x, "x"), as_int(batch_dims, "batch_dims")
+    source, batch = as_array(x, "x"), as_int(batch_dims, "batch_dims")
     coordinates = indices_on_device(indices, source, as_name(mode, "mode"), slice(batch, None))
     return Call(
         gather_nd_job,
@@ -148,53 +208,103 @@ def gather_nd(
     )
 
 
-@operation
-def gather_reduce(
-    x: Array,
-    indices: Indices,
-    offsets: Indices | None = None,
-    *,
-    reduce: Literal["sum", "mean", "max"] = "sum",
-    weights: Array | None = None,
-    mode: Mode = "raise",
-    out: Array | None = None,
-    kernel: str | None = None,
-) -> Call:
-    """An embedding bag: pools rows of `x` without writing them out.
-
-    Args:
-        x: The table, whose first axis is indexed.
-        indices: 2-D, one bag a row; or 1-D, cut into bags by `offsets`.
-        offsets: Where each bag starts in `indices`; the last runs to the end. Under
-            `mode="raise"` they must start at 0 and never fall. Other modes clamp them.
-        reduce: How rows are pooled. An empty bag gives zeros.
-        weights: One factor for each index, applied to its row before pooling.
-        mode: As for `gather`. Under "fill", a bad index stands for a row of zeros.
-        out: An array of the result's shape and dtype to write to.
-        kernel: The name of a kernel to force.
-
-    Returns:
-        One row for each bag, of the dtype that `contract` gives for the weighted rows.
-
-    Examples:
-        >>> table = dpnp.arange(6).reshape(3, 2)
-        >>> print(sp.gather_reduce(table, [0, 2, 1], offsets=[0, 2]))
-        [[4 6]
-         [2 3]]
-    """
-    table = usm_array(x, "x")
-    rows = indices_on_device(indices, table, as_name(mode, "mode"), 0)
-
-    def raise_fault() -> NoReturn:
-        if offsets is not None:
-            require_offsets(offsets, rows.size)
-        raise_bad_index(indices, table, 0)
-
-    inputs = (
-        table,
-        rows,
-        None if offsets is None else offsets_on_device(offsets, table),
-        None if weights is None else usm_array(weights, "weights"),
+def gather_nd_job(
+    caps: DeviceCaps,
+    x: ArraySpec,
+    indices: ArraySpec,
+    out: ArraySpec | None,
+    batch_dims: int = 0,
+    mode: str = "raise",
+) -> Job:
+    if not (x.ndim and indices.ndim):
+        raise ValueError(f"x has shape {x.shape} and indices {indices.shape}; each needs an axis")
+    _require_batches(x, indices, batch_dims, batch_dims, min(x.ndim, indices.ndim) - 1)
+    depth = indices.shape[-1]
+    if not 1 <= depth <= x.ndim - batch_dims:
+        raise ValueError(
+            f"indices has shape {indices.shape}; its last axis holds coordinates in x, of shape "
+            f"{x.shape}, and must have an extent from 1 to {x.ndim - batch_dims}"
+        )
+    rest = batch_dims + depth
+    first = indices._replace(shape=indices.shape[:-1], strides=indices.strides[:-1])
+    table_axes = tuple(TableAxis(x.shape[k], x.strides[k]) for k in range(batch_dims, rest))
+    return _gather(
+        x,
+        Indexing(first, table_axes, mode, indices.strides[-1]),
+        out,
+        shape=first.shape + x.shape[rest:],
+        source_strides=x.strides[:batch_dims] + (0,) * (first.ndim - batch_dims) + x.strides[rest:],
+        index_strides=first.strides + (0,) * (x.ndim - rest),
     )
-    options = (as_name(reduce, "reduce"), mode)
-    return Call(bag_job, inputs, (out,), options, kernel, b"", raise_fault)
+
+
+def _require_batches(x: ArraySpec, indices: ArraySpec, batch: int, given: int, most: int) -> None:
+    if not 0 <= batch <= most:
+        raise ValueError(f"batch_dims is {given}; here it must be from 0 to {most}")
+    if x.shape[:batch] != indices.shape[:batch]:
+        raise ValueError(
+            f"batch_dims is {given}, so x, of shape {x.shape}, and indices, of shape "
+            f"{indices.shape}, must agree on their first {batch} axes"
+        )
+
+
+def _gather_flat(x: ArraySpec, indices: ArraySpec, out: ArraySpec | None, mode: str) -> Job:
+    """Takes from `x` as if it were flattened, which needs no copy whatever its strides."""
+    nest = loops.merged(loops.axes_of(x.shape, x.strides), 1)
+    axes = tuple(TableAxis(extent, stride) for extent, (stride,) in nest)
+    # If the axes don't merge, the index is checked against the size, and then unravelled.
+    checked, unravelled = (axes, ()) if len(axes) == 1 else ((TableAxis(x.size, 0),), axes)
+    return _gather(
+        x,
+        Indexing(indices, checked, mode),
+        out,
+        shape=indices.shape,
+        source_strides=(0,) * indices.ndim,
+        index_strides=indices.strides,
+        unravelled=unravelled,
+    )
+
+
+def _gather(
+    x: ArraySpec,
+    indexing: Indexing,
+    out: ArraySpec | None,
+    *,
+    shape: Shape,
+    source_strides: Shape,
+    index_strides: Shape,
+    unravelled: tuple[TableAxis, ...] = (),
+) -> Job:
+    target = result_spec(x.dtype, shape, out)
+    indexing.require_rows(target.size)
+    bits = dtypes.bits(x.dtype.itemsize)
+    strides = (target.strides, source_strides, *[index_strides] * len(indexing.operands))
+    # The gather kernels assume one index for each table axis, so unravelling is a general map.
+    problem = (MapProblem if unravelled else GatherProblem).over(
+        loops.axes_of(shape, *strides),
+        [
+            Operand.of("target", Role.OUTPUT, 2, target, bits),
+            Operand.of("source", Role.TABLE, 0, x, bits),
+            *indexing.operands,
+        ],
+        dtype=x.dtype,
+        functors=_functors(indexing.type, len(unravelled)),
+        buffers=indexing.buffers,
+        table_axes=indexing.table_axes + unravelled,
+    )
+    checks, inline = indexing.checks(out, target.size)
+    return Job(problem, 2, (target,), tuple(checks), inline)
+
+
+@functools.lru_cache(maxsize=256)
+def _functors(index_type: IndexType, unravelled_axes: int) -> Functors:
+    rows, fills = index_type.rows(), index_type.mode == "fill"
+    entry = Entry([*rows, *unravel(rows[0], range(1, 1 + unravelled_axes))])
+    fill = Scalar("fill_value", MOVED_BITS) if fills else None
+    element = Lookup("source", MOVED_BITS, entry, fill)
+    extras = (*entry_functors(entry), Functor("fill_value", "context_t c", fill or ZERO_BITS))
+    return Functors(
+        map=Functor("map", ELEMENT_PARAMETERS, Outputs({"target": element})),
+        extras=() if unravelled_axes else extras,
+        scalars=("fill_value",) if fills else (),
+    )

@@ -3,18 +3,18 @@
 import numbers
 import reprlib
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from syclprims._core import dtypes
-from syclprims._core.specs import Shape
 from syclprims._errors import warn
-from syclprims._runtime.arrays import ARRAY_TYPES, Array, UsmArray, usm_array
-from syclprims._runtime.memory import upload
-from syclprims._runtime.stream import stream_of
+from syclprims._ir import dtypes
+from syclprims._ir.specs import Shape
+from syclprims._runtime.arrays import as_array, is_array, queue_of
+from syclprims._runtime.backend import Array, DeviceArray
 
+Mode: TypeAlias = Literal["raise", "fill", "wrap", "clip"]
 Indices: TypeAlias = Array | NDArray[Any] | Sequence[Any] | int | np.integer[Any]
 Indexed: TypeAlias = int | slice | None
 """One axis, those that the last axis of the indices runs over, or None for the flattened array."""
@@ -29,28 +29,32 @@ class _Default(int):
 ZERO_BY_DEFAULT = _Default(0)
 
 
-def indices_on_device(indices: Indices, x: UsmArray, mode: str, indexed: Indexed) -> UsmArray:
+def indices_on_device(indices: Indices, x: DeviceArray, mode: str, indexed: Indexed) -> DeviceArray:
     """`indices` as they are if on a device, and else a copy beside `x` that selects the same."""
-    if isinstance(indices, ARRAY_TYPES):
-        return usm_array(indices, "indices")
+    if is_array(indices):
+        return as_array(indices, "indices")
     host = on_host(indices, "indices")
-    if host.dtype.kind == "f":  # as ints, they need no fp64
+    if host.dtype.kind == "f":  # converted here, float64 indices need no fp64
         host = truncated(host, refuse_fractions=mode == "raise")
     elif host.dtype.kind == "O":
         if mode == "wrap":
             np.mod(host, np.maximum(extents_of(x, indexed, host.shape), 1), out=host, dtype=object)
         host = _saturated(host)
-    return upload(stream_of(x.sycl_queue), host, x.usm_type)
+    return _upload_beside(x, host)
 
 
-def offsets_on_device(offsets: Indices, x: UsmArray) -> UsmArray:
-    if isinstance(offsets, ARRAY_TYPES):
-        return usm_array(offsets, "offsets")
+def offsets_on_device(offsets: Indices, x: DeviceArray) -> DeviceArray:
+    if is_array(offsets):
+        return as_array(offsets, "offsets")
     host = on_host(offsets, "offsets")
     if host.dtype.kind == "f":
         raise TypeError(f"offsets has dtype {host.dtype}; it must be an integer dtype")
-    fitted = _saturated(host) if host.dtype.kind == "O" else host
-    return upload(stream_of(x.sycl_queue), fitted, x.usm_type)
+    return _upload_beside(x, _saturated(host) if host.dtype.kind == "O" else host)
+
+
+def _upload_beside(x: DeviceArray, values: NDArray[Any]) -> DeviceArray:
+    queue = queue_of([x])
+    return queue.upload(values, queue.backend.memory_kind([x]))
 
 
 def on_host(values: Indices, name: str) -> NDArray[Any]:
@@ -81,14 +85,14 @@ def _saturated(whole: NDArray[Any]) -> NDArray[np.int64]:
 
 
 def truncated(host: NDArray[Any], refuse_fractions: bool) -> NDArray[np.int64]:
-    """What `whole_part` in lib/lookup.cl makes of floats."""
+    """What WHOLE_PART in include/lookup.cl makes of floats."""
     whole = np.trunc(host.astype(np.promote_types(host.dtype, np.float64)))
     fits = (np.abs(whole) < 2.0**63) & ((whole == host) | (not refuse_fractions))
     beyond = np.where(whole > 0, _LONG.max, _LONG.min)
     return np.where(fits, np.where(fits, whole, 0).astype(np.int64), beyond)
 
 
-def extents_of(x: UsmArray, indexed: Indexed, shape: Shape) -> NDArray[np.int64]:
+def extents_of(x: DeviceArray, indexed: Indexed, shape: Shape) -> NDArray[np.int64]:
     """Of the axis that each index selects from, or 1 if the call is one that planning refuses."""
     if indexed is None:
         return np.array(x.size)
@@ -98,7 +102,7 @@ def extents_of(x: UsmArray, indexed: Indexed, shape: Shape) -> NDArray[np.int64]
     return np.array(x.shape[indexed] if -x.ndim <= indexed < x.ndim else 1)
 
 
-def fill_scalars(mode: str, fill_value: object, x: UsmArray) -> bytes:
+def fill_scalars(mode: str, fill_value: object, x: DeviceArray) -> bytes:
     """The scalar slot of `fill_value`, if the mode has one."""
     if mode != "fill":
         if fill_value is not ZERO_BY_DEFAULT:

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from syclprims._runtime.devices import Queue, find_queue
-from syclprims._runtime.memory import empty_pools
-from syclprims._runtime.stream import stream_of
+from syclprims._runtime.backend import SyclQueue
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class MemoryStats:
     cached_bytes: int
 
 
-def memory_stats(queue: Queue | None = None) -> MemoryStats:
+def memory_stats(queue: SyclQueue | None = None) -> MemoryStats:
     """How much device memory syclprims holds. Arrays that dpnp made are not counted.
 
     Args:
@@ -38,13 +36,9 @@ def memory_stats(queue: Queue | None = None) -> MemoryStats:
         >>> sp.memory_stats(y.sycl_queue).used_bytes >= y.nbytes
         True
     """
-    if not isinstance(queue, Queue | None):
-        raise TypeError(
-            f"queue is {type(queue).__name__}; it must be a dpctl.SyclQueue, such as x.sycl_queue"
-        )
-    stream = stream_of(find_queue() if queue is None else queue)
-    stream.release_finished()
-    return MemoryStats(stream.pool.used_bytes, stream.pool.cached_bytes)
+    from syclprims._runtime.sycl.backend import pool_usage  # it imports dpnp
+
+    return MemoryStats(*pool_usage(queue))
 
 
 def empty_cache() -> None:
@@ -60,4 +54,6 @@ def empty_cache() -> None:
         >>> sp.memory_stats().cached_bytes
         0
     """
+    from syclprims._runtime.sycl.memory import empty_pools  # it imports dpctl
+
     empty_pools()

@@ -7,10 +7,10 @@ import numbers
 
 from numpy.typing import DTypeLike
 
-from syclprims._ops.call import Call, operation
+from syclprims._dispatch.call import Call, operation
 from syclprims._ops.contract import contract_call
 from syclprims._ops.options import Ints
-from syclprims._runtime.arrays import Array
+from syclprims._runtime.backend import Array
 
 
 def _checked_ddof(ddof: object) -> float:

@@ -6,7 +6,7 @@ from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from syclprims._core.specs import DType
+from syclprims._ir.specs import DType
 
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 

@@ -1,10 +1,8 @@
 """What a person, or a tuning file, needs to tell one device from another."""
 
-import functools
 from dataclasses import dataclass
 
-from syclprims._core.specs import DeviceCaps
-from syclprims._runtime.devices import Device, caps_of
+from syclprims._ir.specs import DeviceCaps
 
 
 @dataclass(frozen=True)
@@ -40,17 +38,3 @@ class DeviceFacts:
         }
         title = f"{self.filter}  {self.name}" + "  (default)" * is_default
         return "\n".join([title, *(f"  {label:<14} {value}" for label, value in rows.items())])
-
-
-@functools.lru_cache(maxsize=64)
-def facts_of(device: Device) -> DeviceFacts:
-    return DeviceFacts(
-        filter=device.get_unpartitioned_parent_device().filter_string,
-        name=device.name.strip(),
-        vendor=device.vendor.strip(),
-        backend=device.backend.name,
-        driver=device.driver_version.strip(),
-        memory_bytes=device.global_mem_size,
-        max_array_bytes=device.max_mem_alloc_size,
-        caps=caps_of(device),
-    )

@@ -1,16 +1,23 @@
-"""One entry for each kernel: what it supports, its rank, its defines and its launch sizes."""
+"""The registry of kernels: for each, what it supports, its rank, its defines and its launch."""
 
 from typing import Any
 
-from syclprims._variants import bags, maps_cpu, maps_gpu, reductions_cpu, reductions_gpu, staged_gpu
+from syclprims._variants.bag import cpu as bag_cpu
+from syclprims._variants.bag import gpu as bag_gpu
+from syclprims._variants.map import cpu as map_cpu
+from syclprims._variants.map import gpu as map_gpu
+from syclprims._variants.map import staged_gpu
+from syclprims._variants.reduce import cpu as reduce_cpu
+from syclprims._variants.reduce import gpu as reduce_gpu
 from syclprims._variants.variant import Variant
 
 VARIANTS: tuple[Variant[Any], ...] = (
-    *maps_cpu.VARIANTS,
-    *maps_gpu.VARIANTS,
+    *map_cpu.VARIANTS,
+    *map_gpu.VARIANTS,
     *staged_gpu.VARIANTS,
-    *reductions_cpu.VARIANTS,
-    *reductions_gpu.VARIANTS,
-    *bags.VARIANTS,
+    *reduce_cpu.VARIANTS,
+    *reduce_gpu.VARIANTS,
+    *bag_gpu.VARIANTS,
+    *bag_cpu.VARIANTS,
 )
 """Of two with the same rank, the earlier wins."""

@@ -1,27 +1,29 @@
-"""What can be promised to a kernel about its operands' strides and alignment."""
+"""What a kernel can be promised about its operands' strides and alignment."""
 
 from collections.abc import Sequence
 
-from syclprims._core import loops
-from syclprims._core.loops import Axis
-from syclprims._core.problems import Problem, Role
-from syclprims._core.specs import MAX_ALIGNMENT
+from syclprims._ir import loops
+from syclprims._ir.loops import Axis
+from syclprims._ir.problems import Problem, Role
+from syclprims._ir.specs import MAX_ALIGNMENT
 
-PACK_BYTES = 16
+VECTOR_BYTES = 16
 """The widest load or store that a GPU work-item makes in one instruction."""
 MOST_ACCUMULATOR_BYTES = 32
-"""For one pack of a GPU work-item. More would spill registers."""
+"""For one vector of a GPU work-item. More would spill registers."""
+
+_ACCESS_BY_STRIDE = {0: "BROADCAST", 1: "UNIT"}
 
 
-def stride_classes(axis: Axis) -> list[str]:
-    """The ACCESS of lib/nest.cl for a kernel that runs along `axis` one element at a time."""
-    return [{0: "SAME", 1: "UNIT"}.get(stride, "STRIDED") for stride in axis.strides]
+def scalar_access(axis: Axis) -> list[str]:
+    """The ACCESS of include/nest.cl for a kernel that runs along `axis` one element at a time."""
+    return [_ACCESS_BY_STRIDE.get(stride, "STRIDED") for stride in axis.strides]
 
 
-def is_packed(
+def is_vectorizable(
     problem: Problem, operand: int, width: int, nest: Sequence[Axis], others: Sequence[Axis] = ()
 ) -> bool:
-    """Whether each whole pack of the flattened `nest` is one aligned word of an operand.
+    """Whether every `width` steps of the flattened `nest` are one aligned vector of an operand.
 
     `others` are any further loops that move the operand.
     """
@@ -35,25 +37,25 @@ def is_packed(
         return False
     jumps = [axis.strides[operand] for axis in (*outer, *others) if axis.extent > 1]
     if subject.role is Role.TABLE:
-        jumps += [lookup.stride for lookup in problem.lookups]
+        jumps += [axis.stride for axis in problem.table_axes]
     return all(jump % width == 0 for jump in jumps)
 
 
-def pack_classes(
+def vector_access(
     problem: Problem, width: int, nest: Sequence[Axis], others: Sequence[Axis] = ()
 ) -> list[str]:
-    """The ACCESS of lib/nest.cl for a kernel that runs along `nest` in packs of `width`."""
+    """The ACCESS of include/nest.cl for a kernel that runs along `nest` in vectors of `width`."""
     return [
-        "PACKED" if width > 1 and is_packed(problem, operand, width, nest, others) else access
-        for operand, access in enumerate(stride_classes(nest[0]))
+        "VECTOR" if width > 1 and is_vectorizable(problem, k, width, nest, others) else access
+        for k, access in enumerate(scalar_access(nest[0]))
     ]
 
 
-def widest_pack(problem: Problem, operand: int, packed: Sequence[Role] = tuple(Role)) -> int:
-    """As many elements as make a word of `operand`, if no other pack then exceeds two words."""
-    sizes = [other.element.size for other in problem.operands if other.role in packed]
+def widest_vector(problem: Problem, operand: int, roles: Sequence[Role] = tuple(Role)) -> int:
+    """The width that makes one load of `operand`, or less if one of `roles` would need over two."""
+    sizes = [other.element.size for other in problem.operands if other.role in roles]
     most = min(
-        PACK_BYTES // max(problem.operands[operand].element.size, 1),
+        VECTOR_BYTES // max(problem.operands[operand].element.size, 1),
         MAX_ALIGNMENT // max(1, *sizes),
     )
     return loops.floor_power_of_two(most)

@@ -1,29 +1,30 @@
-"""How work is shared out on a CPU."""
+"""How work is shared out on a CPU, where a work-group is one task for a core."""
 
-from syclprims._core import loops
-from syclprims._core.problems import Problem
-from syclprims._core.specs import DeviceCaps
+from syclprims._ir import loops
+from syclprims._ir.problems import Problem
+from syclprims._ir.specs import DeviceCaps
 
 CPU_RANKS = (4, 8, 16)
-"""A CPU seldom divides, so padding is nearly free."""
+"""A CPU kernel seldom divides, so padding a nest is nearly free."""
 CPU_INDEX_BITS = 64
+"""With 32-bit indices, the CPU's compiler turns contiguous loads into gathers."""
 
-# Less work than this costs less than waking a thread.
-_LEAST_PIECE_BYTES = 128 << 10
-# Enough that a core which is slowed by others doesn't hold up the end.
-_PIECES_PER_CORE = 16
+# Less work than this takes less time than waking a thread.
+_LEAST_CHUNK_BYTES = 128 << 10
+# With this many, a core that is slowed by other programs doesn't hold up the end.
+_CHUNKS_PER_CORE = 16
 # The sub-group sizes at which the CPU compiler makes good vector code.
 _LEAST_LANES, _MOST_LANES = 4, 32
 
 
-def piece_count(problem: Problem, caps: DeviceCaps) -> int:
+def chunk_count(problem: Problem, caps: DeviceCaps) -> int:
     """Into how many tasks the problem is best cut."""
-    most = caps.compute_units * _PIECES_PER_CORE
-    return max(1, min(most, problem.streamed_bytes // _LEAST_PIECE_BYTES))
+    most = caps.compute_units * _CHUNKS_PER_CORE
+    return max(1, min(most, problem.streamed_bytes // _LEAST_CHUNK_BYTES))
 
 
-def pieces(count: int, wanted: int, multiple: int = 1) -> tuple[int, int]:
-    """Cuts `count` steps into at most `wanted` pieces. Returns their size, and how many."""
+def chunks(count: int, wanted: int, multiple: int = 1) -> tuple[int, int]:
+    """Cuts `count` steps into at most `wanted` chunks. Returns their size, and how many."""
     size = max(1, loops.ceil_div(count, wanted * multiple)) * multiple
     return size, max(1, loops.ceil_div(count, size))
 

@@ -1,26 +1,33 @@
 """How a kernel declares itself to the selector."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
-from syclprims._core.plan import Launch
-from syclprims._core.problems import Problem, ReduceProblem
-from syclprims._core.specs import DeviceCaps
+from syclprims._ir.plan import Launch
+from syclprims._ir.problems import Problem
+from syclprims._ir.specs import DeviceCaps
 
 P = TypeVar("P", bound=Problem)
 Knobs: TypeAlias = Mapping[str, int]
+Steps: TypeAlias = Sequence[Launch | Problem]
+"""What a kernel's plan gives, in order. The selector finds the best kernel for each Problem."""
 
-# Ranks. A tuned kernel that doesn't suit a problem may still be forced, or win in tuning.
+# Ranks. A kernel that is unsuited to a problem may still be forced, or win in tuning.
 UNSUITED, GENERAL, SUITED, BEST = range(4)
 
 
-class Pass(NamedTuple):
-    """One launch. If it only fills scratch, `rest` is the problem or the launch that is left."""
+class Scratch:
+    """The scratch buffers of one plan. Their slots follow those of the call's arrays."""
 
-    launch: Launch
-    rest: ReduceProblem | Launch | None = None
-    scratch_bytes: int = 0
+    def __init__(self, first_slot: int) -> None:
+        self._first_slot = first_slot
+        self.sizes: list[int] = []
+
+    def add(self, nbytes: int) -> int:
+        """The slot of a new buffer, which is not initialised."""
+        self.sizes.append(nbytes)
+        return self._first_slot + len(self.sizes) - 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,21 +35,21 @@ class Variant(Generic[P]):
     """One kernel.
 
     Attributes:
-        families, layouts, axes: The keys that it supports; None stands for all.
-        device: "cpu" or "gpu" if it is shaped for one. GPU kernels also run on a CPU, ranked last.
-        objection: Why it can't serve a problem whose key it supports, or None.
+        families, layouts, axes: The keys that it supports. None stands for all.
+        device: "cpu" or "gpu" if it is written for one. GPU kernels also run on a CPU, ranked last.
+        unsupported: Why it can't serve a problem whose key it supports, or None if it can.
         rank: How well it suits a problem that it can serve.
         knobs: Settings that tuning may try, each with its default first.
-        plan: Makes the launch, given the problem, the device, the knobs and the first free slot.
+        plan: Makes the launches.
     """
 
     name: str
     families: tuple[str, ...]
-    plan: Callable[[P, DeviceCaps, Knobs, int], Pass]
+    plan: Callable[[P, DeviceCaps, Knobs, Scratch], Steps]
     device: str | None = None
     layouts: tuple[str, ...] | None = None
     axes: tuple[str, ...] | None = None
-    objection: Callable[[P, DeviceCaps], str | None] = lambda problem, caps: None
+    unsupported: Callable[[P, DeviceCaps], str | None] = lambda problem, caps: None
     rank: Callable[[P, DeviceCaps], int] = lambda problem, caps: SUITED
     knobs: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 

@@ -8,11 +8,11 @@ import dpnp
 import pytest
 
 import syclprims as sp
-from syclprims._cli import embedding
-from syclprims._cli.main import main
-from syclprims._ops.call import forget_plans
-from syclprims._runtime.devices import all_devices, find_queue
-from syclprims._tuning import file
+from syclprims._dispatch import tuning_file as file
+from syclprims._dispatch.call import forget_plans
+from syclprims._runtime.sycl.devices import all_devices, find_queue
+from syclprims._tools.cli import embedding
+from syclprims._tools.cli.main import main
 
 WORKLOAD = "tile 300,200 reps=1,3"
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from syclprims._cli import first_aid
-from syclprims._cli.first_aid import Gpu, System, findings, inspect_system
-from syclprims._cli.main import main
-from syclprims._level_zero import Loader
+from syclprims._runtime.sycl.level_zero import Loader
+from syclprims._tools.cli import first_aid
+from syclprims._tools.cli.first_aid import Gpu, System, findings, inspect_system
+from syclprims._tools.cli.main import main
 
 NODE = Path("/dev/dri/renderD128")
 HEALTHY = System([Gpu("0xe20b", NODE, True)], Loader("1.32.0", True), True, True, None)

@@ -5,13 +5,16 @@ import pytest
 
 import syclprims as sp
 from syclprims import selector
-from syclprims._cli.main import main
-from syclprims._cli.selftest import report
-from syclprims._cli.selftest.cases import all_cases
-from syclprims._cli.selftest.checks import CUSTOM, Trial, can_run
-from syclprims._core.specs import DeviceCaps
-from syclprims._ops import call as calls
-from syclprims._runtime.devices import find_queue
+from syclprims._dispatch import call as calls
+from syclprims._ir.copies import MOVED_BITS
+from syclprims._ir.expressions import Outputs, Variable
+from syclprims._ir.functors import Functors
+from syclprims._ir.specs import DeviceCaps
+from syclprims._runtime.sycl.backend import open_queue
+from syclprims._tools.cli.main import main
+from syclprims._tools.selftest import report
+from syclprims._tools.selftest.cases import all_cases
+from syclprims._tools.selftest.checks import CUSTOM, Trial, can_run
 from syclprims._variants import VARIANTS
 
 GENERAL = next(variant for variant in VARIANTS if variant.name == "map_general")
@@ -22,13 +25,12 @@ LARGE_GPU = DeviceCaps(True, 1024, 128 << 10, 1024, (16, 32), fp16=True, fp64=Tr
 
 def plans_for(caps):
     """Each kernel's name with the explanation of each case that it serves. Nothing is built."""
-    queue = find_queue()
+    queue = open_queue()
     for case in all_cases():
         if can_run(case, queue) and all(data.dtype != "float64" for data in case.data):
-            call = Trial(queue, case).call()
-            job = calls.job_of(call, calls.arrays_of(call, copy_overlaps=False), caps)
-            for name in selector.sift(job.problem, caps)[0]:
-                yield name, selector.select(job, caps, name)[1]
+            job = calls.Planner(Trial(queue, case).call()).job(caps)
+            for name in selector.candidates_for(job.problem, caps).able:
+                yield name, selector.Selection(job, caps, name).explanation
 
 
 @pytest.mark.parametrize("caps", [CPU, SMALL_GPU, LARGE_GPU], ids=["cpu", "small", "large"])
@@ -39,7 +41,7 @@ def test_no_kernel_and_none_of_the_rarer_paths_is_left_out(caps):
     assert served == {(variant.name, family) for variant in able for family in variant.families}
     split = {name for name, why in plans if len(why.launches) > 1}
     assert split >= {variant.name for variant in able if "reduce" in variant.families}
-    for path in ("SWEEPS 1", "STRADDLES 1", "LEAD ", "RAGGED 1"):
+    for path in ("COARSENED 1", "STRADDLES 1", "PEELED ", "RAGGED 1"):
         assert any(f"#define {path}" in why.source for _, why in plans), path
 
 
@@ -81,7 +83,7 @@ def test_a_kernel_that_leaves_elements_unwritten_fails_with_a_full_report(check_
         inner, *outer = problem.nest
         return replace(problem, nest=(inner._replace(extent=inner.extent - 1), *outer))
 
-    text, device = check_with(short_rows), find_queue().sycl_device
+    text, device = check_with(short_rows), open_queue().sycl_queue.sycl_device
     assert "786 of 29082 elements are wrong; at (0, 36) it gave" in text
     for fact in (sp.__version__, device.name.strip(), device.driver_version, device.backend.name):
         assert fact in text
@@ -89,17 +91,15 @@ def test_a_kernel_that_leaves_elements_unwritten_fails_with_a_full_report(check_
 
 def test_a_kernel_that_writes_past_its_output_fails(check_with, monkeypatch):
     def one_more(problem):
-        hooks = """INLINE outputs_t map(context_t c, inputs_t in, position_t at) {
-            c.target[29082] = 0;
-            return (outputs_t){in.source};
-        }"""
-        return replace(problem, hooks=hooks)
+        stray = Variable("(c.target[29082] = 0, in.source)", MOVED_BITS)
+        functor = problem.functors.map._replace(result=Outputs({"target": stray}))
+        return replace(problem, functors=Functors(functor))
 
     assert "it wrote outside its output" in check_with(one_more)
 
 
 def test_a_kernel_that_no_case_reaches_fails(check_with):
-    assert "untested" in check_with(objection=lambda *_: "never")
+    assert "untested" in check_with(unsupported=lambda *_: "never")
 
 
 def test_any_error_is_reported_without_the_users_folders(check_with):

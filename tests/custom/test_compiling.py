@@ -10,8 +10,12 @@ import dpnp
 import pytest
 
 import syclprims as sp
-from syclprims._core.plan import Program
-from syclprims._runtime import compiler_process, disk_cache, frontend, programs
+from syclprims._ir.plan import Program
+from syclprims._runtime.compiler import cache as spirv_cache
+from syclprims._runtime.compiler import disk_cache, frontend
+from syclprims._runtime.compiler import process as compiler_process
+from syclprims._runtime.sycl import programs
+from syclprims._runtime.sycl.backend import open_queue
 
 SET = "kernel void set(global int *x) { x[0] = VALUE; }"
 
@@ -39,7 +43,7 @@ def jobs(monkeypatch):
 def forget():
     """As in a new process."""
     programs._built.clear()
-    programs._results.clear()
+    spirv_cache._results.clear()
 
 
 def value_of(source=SET, options="-DVALUE=1"):
@@ -50,14 +54,14 @@ def value_of(source=SET, options="-DVALUE=1"):
 
 @pytest.mark.parametrize("trusted", [True, False])
 def test_build_kernel(trusted, jobs):
-    queue = dpnp.empty(1).sycl_queue
-    kernel = programs.build_kernel(queue, Program(SET, "set", "-DVALUE=1", trusted))
-    assert programs.build_kernel(queue, Program(SET, "set", "-DVALUE=1", trusted)) is kernel
+    queue = open_queue()
+    kernel = queue.build(Program(SET, "set", "-DVALUE=1", trusted))
+    assert queue.build(Program(SET, "set", "-DVALUE=1", trusted)) is kernel
     assert jobs == ([] if trusted else ["to_spirv", "driver_log"])
     with pytest.raises(sp.BuildError, match="no kernel named 'get'"):
-        programs.build_kernel(queue, Program(SET, "get", "-DVALUE=1", trusted))
+        queue.build(Program(SET, "get", "-DVALUE=1", trusted))
     with pytest.raises(sp.BuildError, match=r"<source>:1:41: error: .* 'VALUE'"):
-        programs.build_kernel(queue, Program(SET, "set", "", trusted))
+        queue.build(Program(SET, "set", "", trusted))
 
 
 def test_what_only_the_driver_refuses_has_its_log():
@@ -77,7 +81,7 @@ def test_warnings_are_not_printed(capfd):
 
 def test_our_own_source_may_prefetch():
     program = Program("kernel void f(global int *x) { __builtin_prefetch(x); }", "f")
-    assert programs.spirv_of(dpctl.select_default_device(), program)[:4].hex() == "03022307"
+    assert spirv_cache.spirv_of(open_queue().caps, program)[:4].hex() == "03022307"
 
 
 @pytest.mark.parametrize(
@@ -93,8 +97,9 @@ def test_the_option_for_large_buffers(backend, is_gpu, vendor, expected):
     device = types.SimpleNamespace(
         backend=dpctl.backend_type[backend], is_gpu=is_gpu, vendor=vendor
     )
-    assert programs._driver_options(device, Program(SET, "set"), True) == expected
-    assert programs._driver_options(device, Program(SET, "set"), False) == ""
+    target = types.SimpleNamespace(device=device)
+    assert programs._driver_options(target, Program(SET, "set"), True) == expected
+    assert programs._driver_options(target, Program(SET, "set"), False) == ""
 
 
 def test_the_disk_cache_is_keyed_on_source_options_and_compiler(jobs, monkeypatch):
@@ -159,7 +164,7 @@ def test_the_least_recently_used_entries_go(cache, monkeypatch, limit, value):
 
 def test_processes_share_the_cache():
     script = """
-from syclprims._runtime import disk_cache
+from syclprims._runtime.compiler import disk_cache
 disk_cache.MAX_ENTRIES = 4
 hits = 0
 for turn in range(300):

@@ -13,8 +13,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import syclprims as sp
-from syclprims._cli.kernel_latency import measure
-from syclprims._custom import launcher
+from syclprims._runtime.sycl.backend import DpctlQueue, open_queue
+from syclprims._tools.bench.kernel_latency import measure
 
 rng = np.random.default_rng(0)
 host = dpnp.asnumpy
@@ -351,16 +351,15 @@ def test_another_context_gets_its_own_build():
 
 
 def test_a_large_allocation_gets_the_build_for_large_buffers(monkeypatch):
-    builds, build = [], launcher.build_kernel
-    monkeypatch.setattr(launcher, "LARGE_BUFFER_BYTES", 1024)
-    monkeypatch.setattr(
-        launcher, "build_kernel", lambda *a, **k: builds.append(k) or build(*a, **k)
-    )
+    builds, build = [], DpctlQueue.build
+    for module in ("_custom.kernel", "_dispatch.executable"):
+        monkeypatch.setattr(f"syclprims.{module}.LARGE_BUFFER_BYTES", 1024)
+    monkeypatch.setattr(DpctlQueue, "build", lambda *a: builds.append(a[2:]) or build(*a))
     kernel, small = sp.Kernel(SAXPY), dpnp.ones(4, dtype="f4")
     kernel(small, small, 1, gws=4)
-    assert builds == [{}]
+    assert builds == [()]
     kernel(dpnp.ones(256, dtype="f4")[-4:], small, 1, gws=4)
-    assert builds == [{}, {"large_buffers": True}]
+    assert builds == [(), (True,)]
     assert host(small).tolist() == [3] * 4
 
 
@@ -381,7 +380,7 @@ def test_a_built_kernel_pickles():
 
 
 def test_the_latency_benchmark_runs():
-    times = measure(dpnp.empty(1).sycl_queue)
+    times = measure(open_queue())
     assert list(times) == ["sp.Kernel", "dpctl"]
     assert np.isfinite(list(times.values())).all()
 

@@ -11,7 +11,7 @@ from dpnp.exceptions import ExecutionPlacementError
 
 import syclprims as sp
 from syclprims._custom.sources import MAX_FILE_BYTES
-from syclprims._runtime.includes import MAX_HEADER_BYTES
+from syclprims._runtime.compiler.includes import MAX_HEADER_BYTES
 
 SOURCE = """
 typedef uint count;

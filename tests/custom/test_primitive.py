@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import syclprims as sp
-from syclprims._runtime import programs
+from syclprims._runtime.compiler import cache
 
 host = dpnp.asnumpy
 FORMATS = ["bfyx", "byxf", "yxfb", "fyxb"]
@@ -48,7 +48,7 @@ def test_types_follow_the_inputs(dtype):
 
 def test_new_shapes_compile_nothing(monkeypatch):
     subtract(*[dpnp.ones(1, dtype="f4")] * 2)
-    monkeypatch.setattr(programs, "_remembered", None)
+    monkeypatch.setattr(cache, "remembered", None)
     for shape in [(), (7,), (0, 3), (2, 3, 4, 5), (2, 1, 2, 1, 2, 3)]:
         a = dpnp.asarray(counting(*shape, dtype="f4"))
         assert_array_equal(host(subtract(a, a)), np.zeros(shape, "f4"), strict=True)
@@ -273,7 +273,7 @@ def test_planning_needs_neither_dpctl_nor_dpnp():
 import sys
 sys.modules.update(dpctl=None, dpnp=None)
 import syclprims as sp
-from syclprims._runtime.frontend import to_spirv
+from syclprims._runtime.compiler.frontend import to_spirv
 source = "kernel void f(global INPUT0_TYPE *x, global OUTPUT0_TYPE *y) { *y = INPUT0_DIMS[1]; }"
 primitive = sp.CustomPrimitive(source, "f", [sp.Input(0), sp.Output(0)], gws="F, B")
 plan = primitive.plan(sp.Layout((2, 3), "f2"))

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from syclprims._custom import formulas
 from syclprims._custom.signature import read_signatures
-from syclprims._runtime.frontend import to_spirv
-from syclprims._runtime.spirv import link_faults
+from syclprims._runtime.compiler.frontend import to_spirv
+from syclprims._runtime.compiler.spirv import link_faults
 
 seeded = settings(max_examples=400, derandomize=True, deadline=None)
 EXTENTS = (2, 3, 5, 7)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from syclprims._bench.report import Report, Row
+from syclprims._tools.bench.report import Report, Row
 
 pytestmark = pytest.mark.once
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import syclprims as sp
-from syclprims._ops import call
+from syclprims._dispatch import call
 
 saxpy = sp.ElementwiseKernel("T a, T x, T y", "T z", "z = a * x + y", "saxpy")
 

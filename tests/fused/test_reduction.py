@@ -4,15 +4,15 @@ import dpnp
 import numpy as np
 import pytest
 from fused.views import broadcast_shapes, candidates, on_device, views
+from gpu_checks import calls
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.planning import AbsentDevice
 
 import syclprims as sp
-from syclprims._core.reducers import MODES
-from syclprims._core.specs import ArraySpec, DeviceCaps
-from syclprims._problems.fused_map import Elementwise
-from syclprims._problems.fused_reduce import Reducing
-from syclprims.selector import select, sift
+from syclprims._ir.reducers import MODES
+from syclprims._ir.specs import ArraySpec, DeviceCaps
+from syclprims.selector import Selection, candidates_for
 
 total = sp.ReductionKernel("T x", "T y", "x", "a + b", "y = a", "0", "total")
 l1 = sp.ReductionKernel("T p, T q", "T d", "fabs(p - q)", "sum")
@@ -147,11 +147,11 @@ def test_launches_and_memory_do_not_grow_with_the_broadcast_shape(is_gpu, axis):
     for n in (100, 100_000):
         p, q = ArraySpec.contiguous(f4, (n, 1, 32)), ArraySpec.contiguous(f4, (1, n, 32))
         jobs = {
-            Reducing("T p, T q", "T d", "fabs(p - q)", "sum").job(caps, p, q, axis=axis)[0]: 2,
-            Elementwise("T p, T q", "T d", "d = p - q").job(caps, p, q)[0]: 1,
+            calls.distances(p, q, axis=axis).planner(AbsentDevice(caps)).job(): 2,
+            calls.saxpy(p, q).planner(AbsentDevice(caps)).job(): 1,
         }
         for job, most_launches in jobs.items():
-            for kernel in sift(job.problem, caps)[0]:
-                plan = select(job, caps, kernel)[0]
+            for kernel in candidates_for(job.problem, caps).able:
+                plan = Selection(job, caps, kernel).plan
                 assert len(plan.launches) == 1 + len(plan.scratch_bytes) <= most_launches
                 assert sum(plan.scratch_bytes) <= max(1 << 20, (p.nbytes + q.nbytes) // 8)

@@ -6,7 +6,7 @@ import pytest
 from fused.views import FP64, candidates, on_device
 
 import syclprims as sp
-from syclprims._problems import fused_reading as reading
+from syclprims._fusion import tokens as reading
 
 X = np.array([-2.5, -0.0, 0.5, 3, np.nan], "f4")
 K = np.array([-7, 0, 1, 2, 9], "i4")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from gpu_checks import calls
 
-FAULT = "a kernel sets the fault flag"
+FAULT = "the call raises for a bad index or offset"
 
 
 class Case(NamedTuple):
@@ -28,7 +28,7 @@ def picks(low, high, *shape, dtype="i8"):
 
 
 def tile(x, reps, out=None):
-    return Case(calls.tile(x, reps, out), np.tile(x, reps))
+    return Case(calls.tile(x, reps, out=out), np.tile(x, reps))
 
 
 def broadcast(x, shape):
@@ -40,18 +40,18 @@ def permute(x, axes=None):
 
 
 def gather(x, indices, axis=0, mode="raise"):
-    return Case(calls.gather(x, indices, axis, mode), np.take(x, indices, axis, mode=mode))
+    return Case(calls.gather(x, indices, axis, mode=mode), np.take(x, indices, axis, mode=mode))
 
 
 def reduce(x, mode, axis=None, out=None):
     expected = getattr(np, mode)(x.astype("f8") if x.dtype.kind == "f" else x, axis)
-    return Case(calls.reduce(x, mode, (axis,) if isinstance(axis, int) else axis, out), expected)
+    return Case(calls.reduce(x, mode, axis, out=out), expected)
 
 
 def copies():
     return {
         "a tail": tile(data("f4", 1031, offset=1), (1,)),
-        "swept rows": tile(data("f4", 4, 256), (37, 1)),
+        "coarsened rows": tile(data("f4", 4, 256), (37, 1)),
         "straddling bytes": tile(data("u1", 33, 5)[::-1], (2, 3)),
         "a strided out": tile(data("i2", 9, 37), (1, 2), data("i2", 9, 150)[:, 1:-1:2]),
         "a splat": broadcast(data("f2", 301, 1), (301, 7)),
@@ -91,7 +91,7 @@ def reductions():
         "wide columns": reduce(data("f2", 19, 1031), "mean", 0),
         "several runs": reduce(data("f4", 5, 3, 67)[::-1], "var", (0, 2)),
         "ties in rows": reduce(data("f4", 3, 1029), "argmax", 1),
-        "ties in turned parts": reduce(data("f4", 300, 200).T, "argmax"),
+        "ties in transposed partials": reduce(data("f4", 300, 200).T, "argmax"),
         "ties in columns": reduce(data("i1", 515, 20), "argmin", 0),
         "bytes": reduce(data("?", 5, 1001, offset=3), "sum", 1),
         "complex": reduce(data("c8", 37, 41).T[::2], "sum", 0),
@@ -112,26 +112,26 @@ def bags():
         "chunks, bad offsets": Case(calls.bag(narrow, long.ravel(), wild[:4], mode="clip"), None),
         "fixed": Case(calls.bag(table, fixed), table[fixed].sum(1)),
         "odd rows": Case(calls.bag(odd, fixed, reduce="max"), odd[fixed].max(1)),
-        "ragged": Case(calls.bag(table, flat, offsets, weights), np.array(ragged)),
+        "ragged": Case(calls.bag(table, flat, offsets, weights=weights), np.array(ragged)),
         "bad indices": Case(calls.bag(table, fixed * 2**40), FAULT),
-        "bad offsets": Case(calls.bag(table, flat, wild, weights), FAULT),
+        "bad offsets": Case(calls.bag(table, flat, wild, weights=weights), FAULT),
         "bad offsets, clip": Case(calls.bag(table, flat, wild, mode="clip"), None),
     }
 
 
 def fused():
-    x, row, turned = data("f4", 35, 67), data("f4", 67, offset=1), data("f4", 67, 35).T
+    x, row, transposed = data("f4", 35, 67), data("f4", 67, offset=1), data("f4", 67, 35).T
     p, q = data("f4", 9, 1, 37), data("f4", 1, 11, 37, offset=2)
     long = data("f4", 2, 9001)
     return {
         "broadcast": Case(calls.saxpy(x, row), 2 * x + row),
         "flat": Case(calls.saxpy(x, x), 3 * x),
         "two outputs": Case(
-            calls.numbered_halves(turned),
-            np.maximum(turned, 0.5) + np.arange(x.size).reshape(x.shape),
+            calls.numbered_halves(transposed),
+            np.maximum(transposed, 0.5) + np.arange(x.size).reshape(x.shape),
         ),
-        "distances": Case(calls.distances(p, q), abs(p - q).sum(-1)),
-        "norm": Case(calls.norm(long, (1,)), np.linalg.norm(long, axis=1)),
+        "distances": Case(calls.distances(p, q, axis=-1), abs(p - q).sum(-1)),
+        "norm": Case(calls.norm(long, axis=1), np.linalg.norm(long, axis=1)),
     }
 
 

@@ -9,10 +9,12 @@ import pytest
 
 pytest.importorskip("pyopencl")
 
+from importlib import resources
+
 from gpu_checks import simulate
 from gpu_checks.awkward import FAMILIES
+from gpu_checks.runs import SMALL_CPU, SMALL_GPU, runs
 
-from syclprims._core.sources import kernel_file
 from syclprims._variants import VARIANTS
 
 
@@ -59,7 +61,7 @@ def test_a_planted_fault_is_found(fault, report, complaints):
 
 @pytest.fixture(scope="module")
 def every_run():
-    return [run for family in FAMILIES for run in simulate.runs(family)]
+    return [run for f in FAMILIES for caps in (SMALL_GPU, SMALL_CPU) for run in runs(f, caps)]
 
 
 def test_no_kernel_is_left_out(every_run):
@@ -71,9 +73,8 @@ def test_each_switch_of_a_gpu_kernel_is_run_on_and_off(every_run):
     gpu_kernels = {variant.name for variant in VARIANTS if variant.device != "cpu"}
     for entry in {program.entry for program in programs if program.entry in gpu_kernels}:
         sources = [program.source for program in programs if program.entry == entry]
-        for switch in re.findall(
-            r"^#if(?:def | defined\(| )(\w+)", kernel_file(f"{entry}.cl"), re.M
-        ):
+        (path,) = resources.files("syclprims").glob(f"kernels_cl/*/{entry}.cl")
+        for switch in re.findall(r"^#if(?:def | defined\(| )(\w+)", path.read_text(), re.M):
             on = {bool(re.search(f"^#define {switch}(?! 0$)\\b", text, re.M)) for text in sources}
             assert on == {False, True}, f"{switch} of {entry}"
 

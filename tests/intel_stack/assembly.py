@@ -10,7 +10,7 @@ from typing import NamedTuple
 from intel_stack.driver import OCLOC
 from support.intel_gpus import INTEL_GPUS
 
-from syclprims._runtime import frontend
+from syclprims._runtime.compiler import frontend
 
 # A family's name would have ocloc compile for each of its members.
 _TARGETS = {"dg2": "dg2-g10", "mtl": "mtl-h", "lnl": "lnl-m", "bmg": "bmg-g21", "ptl": "ptl-h"}

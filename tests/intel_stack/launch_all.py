@@ -5,22 +5,20 @@ import math
 from contextlib import suppress
 from dataclasses import asdict
 
-from syclprims._cli import embedding
-from syclprims._cli.selftest.cases import all_cases
-from syclprims._cli.selftest.checks import WrongResultError, can_run, checks_on
-from syclprims._runtime.device_facts import facts_of
-from syclprims._runtime.devices import find_queue
-from syclprims._runtime.stream import Stream
+from syclprims._runtime.sycl.backend import DpctlQueue, open_queue
+from syclprims._tools.cli import embedding
+from syclprims._tools.selftest.cases import all_cases
+from syclprims._tools.selftest.checks import WrongResultError, can_run, checks_on
 
 
 def main():
-    queue, entries, submit = find_queue(), [], Stream.submit
+    queue, entries, submit = open_queue(), [], DpctlQueue.submit
 
-    def noting(stream, kernel, *arguments):
-        submit(stream, kernel, *arguments)
+    def noting(self, kernel, *arguments):
+        submit(self, kernel, *arguments)
         entries.append(kernel.get_function_name())
 
-    Stream.submit = noting
+    DpctlQueue.submit = noting
     served = set()
     for check in checks_on(queue, [case for case in all_cases() if can_run(case, queue)]):
         before = len(entries)
@@ -33,7 +31,7 @@ def main():
     embedding._require_match = lambda got, want: math.nan
     steps = embedding.check_and_time(queue)[1]
     report = {
-        "device": asdict(facts_of(queue.sycl_device)),
+        "device": asdict(queue.facts),
         "kernels": sorted(served),
         "demo_planned": sorted({step.kernel for step in steps if step.kernel}),
         "demo_launched": sorted(set(entries[before:])),

@@ -1,7 +1,6 @@
 """Every GPU and general kernel, compiled for Intel's GPUs through our own SPIR-V."""
 
 import functools
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +9,12 @@ from gpu_checks import calls
 from intel_stack.assembly import compile_for
 from support.effort import sample
 from support.intel_gpus import INTEL_GPUS
+from support.planning import AbsentDevice
 
-from syclprims._core.specs import ArraySpec
-from syclprims._runtime import options
+from syclprims._ir.specs import ArraySpec
+from syclprims._runtime.compiler import options
 from syclprims._variants import VARIANTS
-from syclprims.selector import select
+from syclprims.selector import Choice
 
 M = 1 << 20
 WIDE = (16,)
@@ -39,7 +39,7 @@ def array(dtype, *shape):
 def stepped(dtype, *shape):
     """A view in which no two axes merge."""
     strides = array(dtype, *(2 * n + 1 for n in shape)).strides
-    return replace(array(dtype, *shape), strides=strides)
+    return array(dtype, *shape)._replace(strides=strides)
 
 
 TABLE, PICKS = array("f4", 100_000, 128), array("i8", M)
@@ -61,7 +61,7 @@ CASES = {
     "gather columns": Case(calls.gather(array("f4", 4096, 4096), array("i8", 2048), 1), WIDE, WIDE),
     "gather float16 by floats": Case(calls.gather(array("f2", M), array("f4", M), mode="fill")),
     "gather into out": Case(calls.gather(TABLE, array("u8", 99), out=array("f4", 99, 128))),
-    "gather_nd": Case(calls.gather_nd(IMAGES, array("i4", 9999, 2), "clip"), WIDE, WIDE),
+    "gather_nd": Case(calls.gather_nd(IMAGES, array("i4", 9999, 2), mode="clip"), WIDE, WIDE),
     "sum rows": Case(calls.reduce(MATRIX, "sum", (1,)), WIDE * 4),
     "sum odd rows": Case(calls.reduce(ODD, "sum", (1,)), WIDE * 4),
     "sum columns": Case(calls.reduce(MATRIX, "sum", (0,)), WIDE * 4),
@@ -91,7 +91,11 @@ CASES = {
     "prod, general": Case(calls.reduce(stepped("i4", *[5] * 6), "prod", (0, 2, 4)), general=True),
     "bags": Case(calls.bag(TABLE, BAGS), WIDE, WIDE),
     "ragged float16 bags": Case(
-        calls.bag(array("f2", M, 64), PICKS, array("i8", 999), array("f2", M), "mean"), WIDE, WIDE
+        calls.bag(
+            array("f2", M, 64), PICKS, array("i8", 999), weights=array("f2", M), reduce="mean"
+        ),
+        WIDE,
+        WIDE,
     ),
     "one long bag": Case(calls.bag(TABLE, array("i8", 1, 10 * M)), WIDE, WIDE),
     "long ragged bags": Case(calls.bag(TABLE, array("i8", 10 * M), array("i8", 9)), WIDE, WIDE),
@@ -99,9 +103,9 @@ CASES = {
     "fused saxpy": Case(calls.saxpy(MATRIX, MATRIX), WIDE * 2, WIDE),
     "fused outputs": Case(calls.numbered_halves(MATRIX), WIDE, (16, 8)),
     "fused distances": Case(
-        calls.distances(array("f4", 2048, 1, 32), array("f4", 1, 512, 32)), WIDE * 2
+        calls.distances(array("f4", 2048, 1, 32), array("f4", 1, 512, 32), axis=-1), WIDE * 2
     ),
-    "fused norm": Case(calls.norm(ODD, (1,)), WIDE * 4),
+    "fused norm": Case(calls.norm(ODD, axis=1), WIDE * 4),
     "large tile": Case(calls.tile(HUGE, (1, 2)), WIDE, WIDE, large=True),
     "large permute": Case(calls.permute(HUGE), (4,), (4,), large=True),
     "large gather": Case(calls.gather(HUGE, PICKS, mode="wrap"), WIDE, WIDE, large=True),
@@ -120,13 +124,13 @@ compiled = functools.cache(compile_for)
 
 
 def planned(case, device):
-    caps = INTEL_GPUS[device]
-    job, _ = case.call.job_of(caps, *case.call.arrays)
-    plan, explanation = select(job, caps)
-    if not case.general:
-        return plan, explanation
-    general = {variant.name for variant in VARIANTS if variant.device is None}
-    return select(job, caps, next(name for name in explanation.candidates if name in general))
+    planner = case.call.planner(AbsentDevice(INTEL_GPUS[device]))
+    selection = planner.select()
+    if case.general:
+        general = {variant.name for variant in VARIANTS if variant.device is None}
+        (kernel,) = general.intersection(selection.explanation.candidates)
+        selection = planner.select(Choice(kernel, {}))
+    return selection.plan, selection.explanation
 
 
 @pytest.mark.parametrize(("name", "device"), RUNS)

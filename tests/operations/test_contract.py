@@ -9,7 +9,7 @@ from support.cases import Array, Contract
 from support.views import DEFAULT_FLOAT, assert_same, put
 
 import syclprims as sp
-from syclprims._core.reducers import MODES, ORDERED_MODES
+from syclprims._ir.reducers import MODES, ORDERED_MODES
 
 NAN, INF = np.nan, np.inf
 SPELLINGS = ("sum", "prod", "max", "min", "mean", "var", "std", "all", "any", "argmax", "argmin")

@@ -7,11 +7,12 @@ import math
 import random
 
 import pytest
-from support.cases import VARIANT_NAMED, Array, Bags, Contract, Move
+from support.cases import Array, Bags, Contract, Move
 from support.effort import EFFORT, SEED
+from support.knobs import VARIANT_NAMED
 from support.views import CONTIGUOUS, DTYPES, View
 
-from syclprims._core.reducers import MODES, ORDERED_MODES
+from syclprims._ir.reducers import MODES, ORDERED_MODES
 
 
 def seeds(count):

@@ -1,7 +1,8 @@
 """Calls chosen to reach each path inside the kernels, run on every kernel that can serve."""
 
 import pytest
-from support.cases import VARIANT_NAMED, Array, Bags, Contract, Move, MultiplyAdd
+from support.cases import Array, Bags, Contract, Move, MultiplyAdd
+from support.knobs import VARIANT_NAMED
 from support.views import CONTIGUOUS, QUEUE, View
 
 ODD_START = View(offset=1)

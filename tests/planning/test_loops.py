@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.planning import CPU, spec
 
-from syclprims._core import loops
-from syclprims._core.loops import Axis
-from syclprims._core.specs import ArraySpec
-from syclprims._problems.contract import contract_job
-from syclprims._problems.copies import copy_job, permute_job, tile_job
+from syclprims._ir import loops
+from syclprims._ir.loops import Axis
+from syclprims._ir.specs import ArraySpec
+from syclprims._ops.contract import contract_job
+from syclprims._ops.copies import permute_job, tile_job
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 
@@ -69,7 +69,7 @@ def test_the_canonical_form_visits_the_same_positions(axes):
 
 def test_a_copy_between_like_layouts_is_one_loop():
     backwards = ArraySpec(spec([]).dtype, (4, 1, 5, 6), (-1, 99, -24, -4))
-    assert copy_job(CPU, backwards, backwards).problem.nest == (Axis(120, (1, 1)),)
+    assert tile_job(CPU, backwards, backwards, (1,)).problem.nest == (Axis(120, (1, 1)),)
 
 
 def test_a_repeat_is_a_source_stride_of_0():

@@ -3,17 +3,17 @@
 from dataclasses import replace
 
 import pytest
+from gpu_checks import calls
 from support.intel_gpus import INTEL_GPUS
-from support.planning import CPU, spec
+from support.planning import CPU, AbsentDevice, spec
 
-from syclprims._core.specs import DeviceCaps
-from syclprims._problems.bags import bag_job
-from syclprims._problems.contract import contract_job
-from syclprims._problems.copies import permute_job, tile_job
-from syclprims._problems.fused_map import Elementwise
-from syclprims._problems.gathers import gather_job
+from syclprims._ir.specs import DeviceCaps
+from syclprims._ops.bags import bag_job
+from syclprims._ops.contract import contract_job
+from syclprims._ops.copies import permute_job, tile_job
+from syclprims._ops.gathers import gather_job
 from syclprims._variants import VARIANTS
-from syclprims.selector import Choice, select
+from syclprims.selector import Choice, Selection
 
 H100 = DeviceCaps(True, 1024, 48 << 10, 132, fp64=True)
 on_every_intel_gpu = pytest.mark.parametrize("caps", INTEL_GPUS.values(), ids=INTEL_GPUS)
@@ -36,13 +36,13 @@ JOBS = {
     "permute": lambda caps: permute_job(caps, spec((2048, 2048), "i2"), None),
     "gather": lambda caps: gather_job(caps, spec((256, 4096)), spec([2048], "i4"), None, 1),
     "gather rows": lambda caps: gather_job(caps, spec((10**5, 64)), spec([10**6], "i4"), None),
-    "map": lambda caps: Elementwise("T x", "T y", "y = x + 1").job(caps, spec([1 << 24]))[0],
+    "map": lambda caps: calls.saxpy(*[spec([1 << 24])] * 2).planner(AbsentDevice(caps)).job(),
     "bags": bags((4096, 32)),
 }
 
 
 def explained(job_of, caps, choice=None):
-    return select(job_of(caps), caps, choice)[1]
+    return Selection(job_of(caps), caps, choice).explanation
 
 
 @on_every_intel_gpu
@@ -54,7 +54,7 @@ def test_a_split_reduction_has_the_waves_that_were_tuned(name, caps):
 
 @on_every_intel_gpu
 def test_the_paths_that_were_tuned_are_taken(caps):
-    assert "#define SWEEPS 1" in explained(JOBS["tile"], caps).source
+    assert "#define COARSENED 1" in explained(JOBS["tile"], caps).source
     assert explained(JOBS["tile"], caps).gws[0] <= explained(JOBS["tile"], H100).gws[0]
     assert explained(JOBS["gather"], caps).kernel == "gather_staged_gpu"
 
@@ -65,7 +65,8 @@ def test_the_paths_that_were_tuned_are_taken(caps):
 @pytest.mark.parametrize("kernel", ["bag_packs_gpu", "bag_general"])
 def test_a_bag_that_may_be_long_is_split(job_of, kernel):
     caps = INTEL_GPUS["tgllp"]
-    plan, why = select(job_of(caps), caps, kernel)
+    selection = Selection(job_of(caps), caps, kernel)
+    plan, why = selection.plan, selection.explanation
     assert [entry for entry, *_ in why.launches].count("bag_packs") == 2
     assert why.gws[0] >= min(caps.resident_items, 10**4)
     assert sum(plan.scratch_bytes) <= max(8 << 20, 20 * plan.outputs[0].nbytes)
@@ -84,8 +85,7 @@ def test_each_value_of_a_knob_makes_a_plan_of_its_own(variant, knob):
     served = [job for job in JOBS.values() if variant.name in explained(job, caps).candidates]
     plans = {
         tuple(
-            select(job(caps), caps, Choice(variant.name, {knob: value}))[0].launches
-            for job in served
+            Selection(job(caps), caps, Choice(variant.name, {knob: value})).plan for job in served
         )
         for value in variant.knobs[knob]
     }

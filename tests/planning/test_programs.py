@@ -3,8 +3,8 @@
 import math
 import random
 import re
+import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,12 +12,12 @@ from support import oracles
 from support.planning import CPU, GPU, JOBS, every_plan, spec
 from support.processes import run_python
 
-from syclprims._core.plan import MAX_WORK_ITEMS
-from syclprims._core.reducers import MODES, ORDERED_MODES
-from syclprims._problems.bags import POOLINGS, bag_job
-from syclprims._problems.contract import contract_job
-from syclprims._problems.gathers import gather_job
-from syclprims.selector import select
+from syclprims._ir.plan import MAX_WORK_ITEMS
+from syclprims._ir.reducers import MODES, ORDERED_MODES
+from syclprims._ops.bags import POOLINGS, bag_job
+from syclprims._ops.contract import contract_job
+from syclprims._ops.gathers import gather_job
+from syclprims.selector import Selection
 
 NARROW_DTYPES = ("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "c8")
 on_both_devices = pytest.mark.parametrize("caps", [CPU, GPU], ids=["cpu", "gpu"])
@@ -25,12 +25,9 @@ on_both_devices = pytest.mark.parametrize("caps", [CPU, GPU], ids=["cpu", "gpu"]
 
 def test_planning_needs_neither_dpctl_nor_dpnp():
     code = f"""
-        import importlib, pkgutil, sys
+        import sys
         sys.modules["dpctl"] = sys.modules["dpnp"] = None  # importing either now fails
-        sys.path.append({str(Path(__file__).parents[1])!r})
-        for package in ("syclprims._core", "syclprims._problems", "syclprims._variants"):
-            for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-                importlib.import_module(package + "." + module.name)
+        sys.path += {sys.path!r}
         from support.planning import CPU, GPU, JOBS, every_plan, spec
         for caps in (CPU, GPU):
             for job_of in JOBS.values():
@@ -45,7 +42,7 @@ def distinct_programs(name, caps, rank, dtype):
     for _ in range(1000):
         shape = [int(2 ** rng.uniform(0, 26 / rank)) for _ in range(rank)]
         job = JOBS[name](caps, spec(shape, dtype), lambda most: rng.randint(1, most))
-        programs.update(launch.program for launch in select(job, caps)[0].launches)
+        programs.update(launch.program for launch in Selection(job, caps).plan.launches)
     return len(programs)
 
 
@@ -89,7 +86,7 @@ def test_no_double_without_float64_data(dtype):
 
 def test_only_float64_data_brings_double_on_a_device_that_has_it():
     def uses_double(dtype):
-        plans = [select(job, CPU)[0] for job in reductions(CPU, dtype, [((9, 99), (1,))])]
+        plans = [Selection(job, CPU).plan for job in reductions(CPU, dtype, [((9, 99), (1,))])]
         return any(mentions_double(plan.launches[0].program.source) for plan in plans)
 
     assert [uses_double(dtype) for dtype in ("f2", "f4", "c8", "f8")] == [False] * 3 + [True]

@@ -8,13 +8,12 @@ from support.planning import CPU, GPU, JOBS, spec
 from support.views import guarded, put
 
 import syclprims as sp
-from syclprims._problems.contract import contract_job
-from syclprims._problems.copies import broadcast_job, permute_job
-from syclprims._problems.gathers import gather_job
-from syclprims._runtime import executor
-from syclprims._runtime.stream import Stream
+from syclprims._ops.contract import contract_job
+from syclprims._ops.copies import broadcast_job, permute_job
+from syclprims._ops.gathers import gather_job
+from syclprims._runtime.sycl.backend import DpctlQueue
 from syclprims._variants import VARIANTS
-from syclprims.selector import select
+from syclprims.selector import Selection
 
 X = put(np.zeros((64, 300), "f4"))
 
@@ -43,33 +42,33 @@ X = put(np.zeros((64, 300), "f4"))
     ],
 )
 def test_the_key_is_family_dtype_layout_and_axis(job, key):
-    assert select(job, CPU)[1].key == key
+    assert Selection(job, CPU).explanation.key == key
 
 
 @pytest.mark.parametrize(("caps", "device"), [(CPU, "cpu"), (GPU, "gpu")])
 @pytest.mark.parametrize("name", JOBS)
 def test_a_large_call_gets_a_kernel_made_for_the_device(name, caps, device):
-    why = select(JOBS[name](caps, spec((2048, 2048)), lambda most: most), caps)[1]
+    why = Selection(JOBS[name](caps, spec((2048, 2048)), lambda most: most), caps).explanation
     family = {v.name: v for v in VARIANTS if why.key[0] in v.families}
     assert family[why.kernel].device == device
     assert sorted([*why.candidates, *why.rejected]) == sorted(family)
 
 
 def test_explain_neither_builds_nor_launches(monkeypatch):
-    monkeypatch.setattr(Stream, "submit", None)
-    monkeypatch.delattr(executor, "build_kernel")
+    monkeypatch.setattr(DpctlQueue, "submit", None)
+    monkeypatch.setattr(DpctlQueue, "build", None)
     assert sp.explain(sp.gather, X.T, [10**6], None).launches
     assert sp.explain(sp.tile, X[::-1], 1, out=X).launches
 
 
 def test_explain_tells_what_is_launched(monkeypatch):
-    submit, launched = Stream.submit, []
+    submit, launched = DpctlQueue.submit, []
 
-    def recording(stream, kernel, arguments, gws, lws):
-        launched.append((kernel.get_function_name(), tuple(gws[::-1]), tuple(lws[::-1])))
-        return submit(stream, kernel, arguments, gws, lws)
+    def recording(queue, kernel, arguments, gws, lws):
+        launched.append((kernel.get_function_name(), tuple(gws), tuple(lws)))
+        return submit(queue, kernel, arguments, gws, lws)
 
-    monkeypatch.setattr(Stream, "submit", recording)
+    monkeypatch.setattr(DpctlQueue, "submit", recording)
     for kernel in (None, *sp.explain(sp.sum, X).candidates):
         why = sp.explain(sp.sum, X, kernel=kernel)
         launched.clear()

@@ -11,7 +11,7 @@ from support.views import QUEUE, View, put
 from support.waiting import eventually
 
 import syclprims as sp
-from syclprims._runtime import executor
+from syclprims._runtime.sycl.backend import DpctlQueue
 
 
 def resident_bytes():
@@ -51,13 +51,13 @@ def test_no_input_is_copied_first(monkeypatch, view):
         lambda: sp.sum(x, 0),
         lambda: sp.sum(x),
     ]
-    sizes, allocate = [], executor.allocate
+    sizes, allocate = [], DpctlQueue.allocate
 
-    def recording(stream, nbytes, *rest):
+    def recording(queue, nbytes, *rest):
         sizes.append(nbytes)
-        return allocate(stream, nbytes, *rest)
+        return allocate(queue, nbytes, *rest)
 
-    monkeypatch.setattr(executor, "allocate", recording)
+    monkeypatch.setattr(DpctlQueue, "allocate", recording)
     for call in calls:
         sizes.clear()
         output = call().nbytes

@@ -12,9 +12,9 @@ from dpctl.utils import SequentialOrderManager
 from support.views import QUEUE, assert_same, put
 
 import syclprims as sp
-from syclprims._runtime.launches import MAX_IN_FLIGHT
-from syclprims._runtime.private import events_of
-from syclprims._runtime.stream import stream_of
+from syclprims._runtime.sycl.backend import queue_for
+from syclprims._runtime.sycl.launches import MAX_IN_FLIGHT
+from syclprims._runtime.sycl.private import events_of
 
 SIZE = 1 << 18
 VALUES = np.arange(SIZE, dtype="i4")
@@ -142,12 +142,12 @@ def test_dropped_inputs_temporaries_and_outputs_outlive_their_kernels(stall):
 
 
 def test_work_in_flight_is_bounded(stall):
-    x, stream = put(VALUES[:64]), stream_of(QUEUE)
+    x, state = put(VALUES[:64]), queue_for(QUEUE)
     sp.tile(x, 1)
     stall()
     for _ in range(10 * MAX_IN_FLIGHT):
         x = sp.tile(x, 1)
-        assert len(stream._in_flight) <= MAX_IN_FLIGHT
+        assert len(state._in_flight) <= MAX_IN_FLIGHT
         assert SequentialOrderManager[QUEUE].num_submitted_events <= 2 * MAX_IN_FLIGHT
     assert_same(x, VALUES[:64])
 

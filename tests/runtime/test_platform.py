@@ -9,9 +9,9 @@ from support.cases import Array, Contract, Move
 from support.views import QUEUE, View, put
 
 import syclprims as sp
-from syclprims._ops.call import forget_plans
-from syclprims._runtime import blocks, executor, private
-from syclprims._runtime.stream import Stream
+from syclprims._dispatch.call import forget_plans
+from syclprims._runtime.sycl import blocks, private
+from syclprims._runtime.sycl.backend import DpctlQueue
 
 
 def test_address_of_is_the_public_interfaces():
@@ -41,11 +41,6 @@ def test_lent_memory_is_owned_by_a_token_that_the_collector_ignores(usm_type):
     assert returned == [block.loan]
 
 
-class LimitedKernel:
-    def __init__(self, kernel, limit):
-        self.kernel, self.work_group_size = kernel, limit
-
-
 @pytest.mark.parametrize("limit", [48, 4])
 @pytest.mark.parametrize(
     "case",
@@ -53,17 +48,14 @@ class LimitedKernel:
     ids=["permute", "sum"],
 )
 def test_kernels_whose_group_limit_is_below_the_devices(monkeypatch, request, case, limit):
-    build_kernel, submit, groups = executor.build_kernel, Stream.submit, []
+    build, submit, groups = DpctlQueue.build, DpctlQueue.submit, []
 
-    def build_limited(*args, **options):
-        return LimitedKernel(build_kernel(*args, **options), limit)
-
-    def submit_limited(stream, limited, arguments, gws, lws):
+    def submit_limited(queue, kernel, arguments, gws, lws):
         groups.append(np.prod(lws))
-        return submit(stream, limited.kernel, arguments, gws, lws)
+        return submit(queue, kernel, arguments, gws, lws)
 
-    monkeypatch.setattr(executor, "build_kernel", build_limited)
-    monkeypatch.setattr(Stream, "submit", submit_limited)
+    monkeypatch.setattr(DpctlQueue, "build", lambda *args: build(*args)._replace(group_limit=limit))
+    monkeypatch.setattr(DpctlQueue, "submit", submit_limited)
     forget_plans()
     request.addfinalizer(forget_plans)
     trial = case.trial()

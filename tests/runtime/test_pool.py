@@ -11,9 +11,9 @@ from support.views import QUEUE
 from support.waiting import eventually
 
 import syclprims as sp
-from syclprims._runtime import launches, memory
-from syclprims._runtime.pool import size_class
-from syclprims._runtime.stream import stream_of
+from syclprims._runtime.sycl import launches, memory
+from syclprims._runtime.sycl.backend import queue_for
+from syclprims._runtime.sycl.pool import size_class
 
 MB = 1 << 20
 BUDGET = 8 * MB
@@ -33,10 +33,10 @@ def seed():
 
 @pytest.fixture
 def small_budget(seed, monkeypatch):
-    stream = stream_of(seed.sycl_queue)
-    stream.target = replace(stream.target, pool_bytes=BUDGET)
-    monkeypatch.setattr("syclprims._runtime.stream._sweep_streams", lambda: None)
-    return stream
+    state = queue_for(seed.sycl_queue)
+    state.target = replace(state.target, pool_bytes=BUDGET)
+    monkeypatch.setattr("syclprims._runtime.sycl.queues._sweep_pools", lambda: None)
+    return state
 
 
 def stats(seed):
@@ -127,6 +127,6 @@ def test_an_idle_program_empties_its_pool(seed):
 def test_a_dropped_queue_is_forgotten():
     x = dpnp.ones(8, dtype="f4", sycl_queue=new_queue())
     sp.gather(x, [1, 2])
-    stream = weakref.ref(stream_of(x.sycl_queue))
+    state = weakref.ref(queue_for(x.sycl_queue))
     del x
-    assert eventually(lambda: stream() is None)
+    assert eventually(lambda: state() is None)

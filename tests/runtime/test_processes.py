@@ -7,8 +7,8 @@ from support.processes import clean_environment, run_python
 from support.views import QUEUE
 
 import syclprims as sp
-from syclprims import _icd, _level_zero
-from syclprims._runtime.devices import find_queue
+from syclprims._runtime.sycl import icd, level_zero
+from syclprims._runtime.sycl.devices import find_queue
 
 
 @pytest.mark.parametrize("imports", ["syclprims as sp, dpnp", "dpnp, syclprims as sp"])
@@ -37,11 +37,11 @@ def test_another_library_may_look_for_opencl_devices_first():
     [(None, None, None), (True, None, None), (False, None, "0"), (False, "1", "1")],
 )
 def test_an_old_level_zero_loader_gets_the_first_adapter(loader, chosen, expected, monkeypatch):
-    found = None if loader is None else _level_zero.Loader("1.2.3", has_graphs=loader)
-    monkeypatch.setattr(_level_zero, "find_loader", lambda: found)
-    monkeypatch.setattr(os, "environ", {_level_zero.ADAPTER_SETTING: chosen} if chosen else {})
-    _level_zero.choose_adapter()
-    assert os.environ.get(_level_zero.ADAPTER_SETTING) == expected
+    found = None if loader is None else level_zero.Loader("1.2.3", has_graphs=loader)
+    monkeypatch.setattr(level_zero, "find_loader", lambda: found)
+    monkeypatch.setattr(os, "environ", {level_zero.ADAPTER_SETTING: chosen} if chosen else {})
+    level_zero.choose_adapter()
+    assert os.environ.get(level_zero.ADAPTER_SETTING) == expected
 
 
 @pytest.mark.parametrize("name", ["OCL_ICD_FILENAMES", "OCL_ICD_VENDORS"])
@@ -53,18 +53,18 @@ def test_a_users_choice_of_drivers_wins(name, tmp_path):
 
 def test_without_the_runtimes_wheel_nothing_is_set(monkeypatch):
     def missing(name):
-        raise _icd.metadata.PackageNotFoundError(name)
+        raise icd.metadata.PackageNotFoundError(name)
 
-    monkeypatch.setattr(_icd.metadata, "files", missing)
+    monkeypatch.setattr(icd.metadata, "files", missing)
     monkeypatch.setattr(os, "environ", {})
-    _icd.register_cpu_runtime()
+    icd.register_cpu_runtime()
     assert os.environ == {}
 
 
 def test_with_no_device_the_error_says_what_to_do():
     code = """
         import syclprims as sp
-        from syclprims._runtime.devices import find_queue
+        from syclprims._runtime.sycl.devices import find_queue
         try:
             find_queue()
         except sp.DeviceError as error:

@@ -11,8 +11,8 @@ import pytest
 from support.views import QUEUE, put
 
 import syclprims as sp
-from syclprims._runtime.private import address_of
-from syclprims._runtime.stream import stream_of
+from syclprims._runtime.sycl.backend import queue_for
+from syclprims._runtime.sycl.private import address_of
 
 SMALL, LARGE = 16, 1 << 19
 CALLS = 20
@@ -33,7 +33,7 @@ HOLDERS = {
 
 def filled(value, size):
     result = sp.broadcast(put([value], "i4"), (size,))
-    stream_of(QUEUE).drain()
+    queue_for(QUEUE).drain()
     return result
 
 
@@ -45,8 +45,8 @@ def address(array):
 def test_a_dropped_output_is_reused(size, monkeypatch):
     seed = put([1], "i4")
     sp.broadcast(seed, (size,))
-    stream_of(QUEUE).drain()
-    monkeypatch.setattr("syclprims._runtime.memory.new_block", None)
+    queue_for(QUEUE).drain()
+    monkeypatch.setattr("syclprims._runtime.sycl.memory.new_block", None)
     assert sp.broadcast(seed, (size,)).shape == (size,)
 
 

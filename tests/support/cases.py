@@ -1,23 +1,18 @@
 """Calls described by small values, each of which can build its arrays and judge a result."""
 
-import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
-from unittest import mock
 
 import numpy as np
 from support import data, oracles
-from support.views import CONTIGUOUS, DEFAULT_FLOAT, FP64, QUEUE, Placed, View, guarded
+from support.knobs import as_defaults
+from support.views import CONTIGUOUS, DEFAULT_FLOAT, FP64, Placed, View, guarded
 
 import syclprims as sp
-from syclprims._ops.call import arrays_of, forget_plans, job_of, operation
-from syclprims._runtime.stream import stream_of
-from syclprims._variants import VARIANTS
-from syclprims.selector import Choice, select
-
-VARIANT_NAMED = {variant.name: variant for variant in VARIANTS}
+from syclprims._dispatch.call import Planner, operation
+from syclprims.selector import Choice
 
 
 class Array(NamedTuple):
@@ -50,20 +45,6 @@ def assert_rounded(result, exact, magnitude):
     )
 
 
-@contextlib.contextmanager
-def _defaults(kernel, knobs):
-    """Makes `knobs` a kernel's defaults, which are the first values that it declares."""
-    if not knobs:
-        yield
-        return
-    with mock.patch.dict(VARIANT_NAMED[kernel].knobs, {k: (v,) for k, v in knobs.items()}):
-        forget_plans()
-        try:
-            yield
-        finally:
-            forget_plans()
-
-
 @dataclass
 class Trial:
     """A call with its arrays in place."""
@@ -82,21 +63,19 @@ class Trial:
         return out, devices | self.options | {"out": out and out.device}
 
     def explain(self, kernel=None, knobs=None):
-        with _defaults(kernel, knobs):
+        with as_defaults(kernel, knobs):
             return sp.explain(self.function, **self._arguments()[1], kernel=kernel)
 
     def plan(self, kernel=None, knobs=None):
         call = self.function._describe(**self._arguments()[1])
-        caps = stream_of(QUEUE).caps
-        job = job_of(call, arrays_of(call, copy_overlaps=False), caps)
-        return select(job, caps, Choice(kernel, knobs or {}))[0]
+        return Planner(call).select(Choice(kernel, knobs or {})).plan
 
     def check(self, kernel=None, knobs=None):
         """Runs the call, and returns its result once it is found right."""
         if knobs:
             assert self.explain(kernel, knobs).knobs.items() >= knobs.items()
         out, arguments = self._arguments()
-        with _defaults(kernel, knobs):
+        with as_defaults(kernel, knobs):
             result = self.function(**arguments, kernel=kernel)
         assert result is out.device if out else result.flags.c_contiguous
         values = out.read() if out else result.asnumpy()

@@ -1,6 +1,6 @@
 """What Intel's driver reports for each family of GPU. tests/intel_stack holds these to it."""
 
-from syclprims._core.specs import DeviceCaps
+from syclprims._ir.specs import DeviceCaps
 
 
 def _gpu(eus, items_per_eu, group, local_kb, sub_groups, fp64):

@@ -1,13 +1,16 @@
 """Plans for devices that aren't here. It imports neither dpctl nor dpnp."""
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from strided_arrays import BACKEND, Allocation, StridedArray
 
-from syclprims._core.specs import ArraySpec, DeviceCaps
-from syclprims._problems.bags import bag_job
-from syclprims._problems.contract import contract_job
-from syclprims._problems.copies import broadcast_job, permute_job, tile_job
-from syclprims._problems.gathers import gather_elements_job, gather_job, gather_nd_job
-from syclprims.selector import select
+from syclprims._ir.specs import ArraySpec, DeviceCaps
+from syclprims._ops.bags import bag_job
+from syclprims._ops.contract import contract_job
+from syclprims._ops.copies import broadcast_job, permute_job, tile_job
+from syclprims._ops.gathers import gather_elements_job, gather_job, gather_nd_job
+from syclprims._runtime.device_facts import DeviceFacts
+from syclprims.selector import Selection
 
 CPU = DeviceCaps(False, 8192, 256 << 10, 16, (4, 8, 16, 32, 64), fp16=True, fp64=True)
 GPU = DeviceCaps(True, 512, 64 << 10, 96, (8, 16, 32), fp16=True)
@@ -17,9 +20,30 @@ def spec(shape, dtype="f4"):
     return ArraySpec.contiguous(np.dtype(dtype), tuple(shape))
 
 
+class AbsentDevice:
+    """As much of a queue as `sp.explain` needs."""
+
+    backend = BACKEND
+
+    def __init__(self, caps):
+        self.caps = caps
+        self.facts = DeviceFacts("", "absent", "", "", "", 0, 0, caps)
+
+    def upload(self, array):
+        """An array without values, laid out as an ArraySpec or a NumPy view is."""
+        offset = 0
+        if isinstance(array, np.ndarray):
+            if array.size and isinstance(array.base, np.ndarray):
+                offset = array.ctypes.data - byte_bounds(array.base)[0]
+            strides = tuple(stride // array.itemsize for stride in array.strides)
+            array = ArraySpec(array.dtype, array.shape, strides)
+        return StridedArray.over(Allocation(self, None, array.nbytes), array, offset)
+
+
 def every_plan(job, caps):
     """The plan of each kernel that can serve."""
-    return [select(job, caps, kernel)[0] for kernel in select(job, caps)[1].candidates]
+    kernels = Selection(job, caps).explanation.candidates
+    return [Selection(job, caps, kernel).plan for kernel in kernels]
 
 
 def _some_axis(x, draw):

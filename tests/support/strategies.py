@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support.cases import Array, Bags, Contract, Move
 from support.views import CONTIGUOUS, DTYPES, View
 
-from syclprims._core.reducers import MODES, ORDERED_MODES
+from syclprims._ir.reducers import MODES, ORDERED_MODES
 
 # Enough that work is shared out among cores, and that reductions are split.
 MOST_ELEMENTS = 150_000

@@ -7,7 +7,7 @@ import dpnp
 import numpy as np
 from dpnp.tensor import usm_ndarray
 
-from syclprims._runtime.devices import find_queue
+from syclprims._runtime.sycl.devices import find_queue
 
 QUEUE = find_queue()
 FP64 = QUEUE.sycl_device.has_aspect_fp64

@@ -1,7 +1,7 @@
 import pytest
 
-from syclprims._ops.call import forget_plans
-from syclprims._tuning import winners
+from syclprims._dispatch import tuning_cache
+from syclprims._dispatch.call import forget_plans
 
 
 @pytest.fixture
@@ -9,7 +9,7 @@ def restart():
     """Forgets what a new process would not know."""
 
     def forget():
-        winners._winners_in.cache_clear()
+        tuning_cache._cache_of.cache_clear()
         forget_plans()
 
     yield forget

@@ -4,12 +4,12 @@ from importlib import resources
 import numpy as np
 import pytest
 
-from syclprims._core.specs import ArraySpec, DeviceCaps, c_strides
-from syclprims._problems.bags import bag_job
-from syclprims._problems.contract import contract_job
-from syclprims._problems.copies import tile_job
-from syclprims._problems.gathers import gather_job
-from syclprims._tuning import classes
+from syclprims._dispatch import problem_classes as classes
+from syclprims._ir.specs import ArraySpec, DeviceCaps, c_strides
+from syclprims._ops.bags import bag_job
+from syclprims._ops.contract import contract_job
+from syclprims._ops.copies import tile_job
+from syclprims._ops.gathers import gather_job
 
 GPU = DeviceCaps(is_gpu=True, max_group_size=512, local_bytes=65536, compute_units=96)
 
@@ -87,6 +87,6 @@ def test_the_source_digest_follows_an_included_file(tmp_path, monkeypatch):
     shutil.copytree(resources.files("syclprims") / "kernels_cl", tmp_path / "kernels_cl")
     monkeypatch.setattr(resources, "files", lambda package: tmp_path)
     before = classes.source_digest.__wrapped__()
-    with min((tmp_path / "kernels_cl/lib").iterdir()).open("a") as header:
+    with min((tmp_path / "kernels_cl/include").iterdir()).open("a") as header:
         header.write("#define MORE\n")
     assert classes.source_digest.__wrapped__() != before

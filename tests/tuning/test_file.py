@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from syclprims._tuning import file
-from syclprims._tuning.file import Entry
+from syclprims._dispatch import tuning_file as file
+from syclprims._dispatch.tuning_file import Entry
 
 # As the first release wrote it. Never edit it: a later format gets a fixture of its own.
 FORMAT_1 = Path(__file__).with_name("format-1.json")
@@ -104,7 +104,7 @@ def test_a_special_file_is_neither_waited_on_nor_replaced(path):
 def test_processes_that_write_at_once_lose_nothing_and_never_show_half_a_file(path):
     script = """
 import sys
-from syclprims._tuning import file
+from syclprims._dispatch import tuning_file as file
 print(flush=True)
 sys.stdin.read()
 for number in range(25):

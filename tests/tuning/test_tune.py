@@ -6,13 +6,13 @@ import pytest
 
 import syclprims as sp
 from syclprims import selector
-from syclprims._core.specs import ArraySpec
+from syclprims._dispatch import tuning_file as file
+from syclprims._ir.specs import ArraySpec
 from syclprims._runtime.arrays import spec_of
-from syclprims._runtime.stream import stream_of
-from syclprims._tuning import file
-from syclprims._tuning.outputs import StandIn, same_but_for_rounding
-from syclprims._tuning.trials import Trials
-from syclprims._tuning.tune import described
+from syclprims._runtime.sycl.backend import queue_for
+from syclprims._tools.tuner.outputs import StandIn, same_but_for_rounding
+from syclprims._tools.tuner.trials import Trials
+from syclprims._tools.tuner.tune import described
 from syclprims._variants import VARIANTS
 from syclprims._variants.variant import BEST, UNSUITED
 from syclprims.selector import Choice
@@ -64,12 +64,12 @@ def test_the_winner_is_returned_saved_and_used(x, path, restart, capsys):
 
 
 def test_a_clearly_faster_kernel_replaces_the_default(x, few_knobs, monkeypatch):
-    last, enter = sp.explain(sp.tile, x, REPS).candidates[-1], Trials.enter
+    last, prepare = sp.explain(sp.tile, x, REPS).candidates[-1], Trials.prepare
 
     def with_set_times(self, choice):
-        return replace(enter(self, choice), seconds=lambda: 1 if choice.kernel == last else 2)
+        return replace(prepare(self, choice), seconds=lambda: 1 if choice.kernel == last else 2)
 
-    monkeypatch.setattr(Trials, "enter", with_set_times)
+    monkeypatch.setattr(Trials, "prepare", with_set_times)
     assert sp.tune(sp.tile, x, REPS).kernel == last
 
 
@@ -115,7 +115,7 @@ def test_out_and_an_input_that_it_overlaps_are_unchanged(x, few_knobs):
 @pytest.mark.parametrize("strides", [(7, 1), (-7, 1), (1, -6), (-20, -2)])
 def test_a_stand_in_has_the_layout_of_out(x, strides, alignment):
     spec = ArraySpec(np.dtype("i2"), (5, 7), strides, alignment)
-    assert spec_of(StandIn(stream_of(x.sycl_queue), spec, "device", None).array) == spec
+    assert spec_of(StandIn(queue_for(x.sycl_queue), spec, "device", None).array) == spec
 
 
 def test_a_sum_that_cancels_passes_its_check(few_knobs):
@@ -131,10 +131,10 @@ def test_rounding_is_told_from_a_fault():
     assert not same_but_for_rounding(np.array([10**9 + 1]), np.array([10**9]), lambda: 10**9)
 
 
-def test_a_plan_is_entered_once(x):
+def test_a_plan_is_prepared_once(x):
     trials = Trials(described(sp.tile, x, REPS))
-    assert trials.enter(Choice("map_general", {})) is not None
-    assert trials.enter(Choice("map_general", {"idle": 1})) is None
+    assert trials.prepare(Choice("map_general", {})) is not None
+    assert trials.prepare(Choice("map_general", {"idle": 1})) is None
 
 
 def test_a_kernel_that_skips_work_is_left_out_even_if_out_holds_the_answer(x, monkeypatch):
@@ -145,7 +145,10 @@ def test_a_kernel_that_skips_work_is_left_out_even_if_out_holds_the_answer(x, mo
 
 
 def test_a_kernel_that_does_not_build_is_left_out(x, monkeypatch):
-    plant(monkeypatch, lambda problem: replace(problem, hooks="not C"))
+    plant(
+        monkeypatch,
+        lambda problem: replace(problem, functors=replace(problem.functors, user_code="not C")),
+    )
     with pytest.warns(RuntimeWarning, match="leaves out planted"):
         assert sp.tune(sp.tile, x, REPS).kernel == "map_general"
 

@@ -1,9 +1,9 @@
 // The greatest or least value, or NaN if there is one. On 0 and 1 these are `any` and `all`.
 //
 // BEATS  > or <
-// WORST  the value that beats none
+// WORST  the value that loses to every other
 
-#include "lib/numbers.cl"
+#include "reducers/numbers.cl"
 
 typedef value_t acc_t;
 

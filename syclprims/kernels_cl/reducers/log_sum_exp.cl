@@ -1,6 +1,6 @@
 // A sum of exponentials, kept as `scaled * exp(peak)` so that it can't overflow.
 
-#include "lib/numbers.cl"
+#include "reducers/numbers.cl"
 
 typedef struct {
     value_t scaled;

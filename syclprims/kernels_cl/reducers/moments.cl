@@ -1,7 +1,7 @@
 // The mean and the sum of squared deviations from it, in one pass, by Chan's update. Within an
 // unrolled block the counts are constants, so its divisions fold away.
 
-#include "lib/numbers.cl"
+#include "reducers/numbers.cl"
 
 typedef struct {
     value_t mean;
@@ -16,7 +16,7 @@ INLINE acc_t lift(value_t value, index_t ordinal)
     return (acc_t){value, squared_norm(value - value), 1};
 }
 
-// What taking in `b` adds to each member of `a`. `gap` is from a's mean to b's.
+// What merging `b` into `a` adds to each member of `a`. `gap` is b's mean less a's.
 INLINE acc_t change_by(acc_t a, acc_t b, value_t gap)
 {
     const real_t share = a.count == 0 ? 1 : b.count / (a.count + b.count);
@@ -32,6 +32,7 @@ INLINE acc_t merge(acc_t a, acc_t b)
 }
 
 // Late in a long run, one block changes the mean and the squares by less than their last digit.
+// So the total compensates both.
 #define OWN_TOTAL
 typedef struct {
     acc_t value;

@@ -1,12 +1,13 @@
-// Where the greatest or least value is. The first wins a tie, and NaN beats everything.
-// Floats become integers of the same order, so that a merge has no NaN to think of.
+// argmax and argmin: the ordinal, or position in C order, of the greatest or least value.
+// The first wins a tie, and NaN beats everything.
+// Floats become integers of the same order, so that a merge needs no test for NaN.
 //
 // BEATS        > or <
 // KEY_T        the integer type that is compared
-// WORST, BEST  its values that beat none and all
+// WORST, BEST  the keys that lose to every other, and that beat every other
 // ORDINAL_T    int or long, and LAST is its greatest value
 
-#include "lib/numbers.cl"
+#include "reducers/numbers.cl"
 
 typedef struct {
     KEY_T key;
@@ -34,7 +35,7 @@ INLINE acc_t merge(acc_t a, acc_t b)
 }
 
 // Ordinals rise along any run of the input. Partial results have no such order.
-#ifndef FOLDS_PARTS
+#ifndef READS_PARTIALS
 #define ORDINALS_RISE
 #define merge_next merge_later
 INLINE acc_t merge_later(acc_t a, acc_t b)

@@ -1,6 +1,6 @@
 // Products. Integers come as ulong, which wraps as NumPy's do.
 
-#include "lib/numbers.cl"
+#include "reducers/numbers.cl"
 
 typedef value_t acc_t;
 

@@ -1,6 +1,6 @@
 // Sums. Integers come as ulong, which wraps as NumPy's do.
 
-#include "lib/numbers.cl"
+#include "reducers/numbers.cl"
 
 typedef value_t acc_t;
 #ifdef REAL_T

@@ -1,1 +1,0 @@
-"""Benchmark workloads, and how they are timed beside other libraries."""

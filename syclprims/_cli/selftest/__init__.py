@@ -1,1 +1,0 @@
-"""`syclprims devices --check`: every kernel against NumPy, on the user's own device."""

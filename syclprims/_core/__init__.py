@@ -1,1 +1,0 @@
-"""Frozen values and pure functions. Nothing here needs a device."""

@@ -1,0 +1,1 @@
+"""Reads OpenVINO's GPU custom layers."""

@@ -1,0 +1,146 @@
+"""One call of an operation that the selector plans: finds its cached plan, binds and launches."""
+
+import functools
+import inspect
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, NoReturn, ParamSpec
+
+from syclprims._cache import BoundedCache
+from syclprims._dispatch import tuning_cache
+from syclprims._dispatch.executable import Executable, build, launch
+from syclprims._ir.copies import copy_problem
+from syclprims._ir.problems import Job
+from syclprims._ir.specs import ArraySpec, DeviceCaps
+from syclprims._runtime.arrays import as_array, queue_of, spec_of
+from syclprims._runtime.backend import Array, DeviceArray, FaultError, NewArray
+from syclprims._runtime.overlap import may_overlap, require_writable, view_key
+from syclprims.selector import Choice, Selection
+
+P = ParamSpec("P")
+
+
+class Call(NamedTuple):
+    """An operation with its arguments checked.
+
+    Attributes:
+        job_of: Lowers it. It takes the device's caps, the spec or None of each input and out, and
+            `options`.
+        inputs: None stands for one that was left out.
+        outs: What the user passed for each output, or None.
+        options: Equal options must mean the same job, as plans are cached by them.
+        scalars: One slot for each of the functors' scalars.
+        raise_fault: Raises the error for the bad index that a kernel met.
+        elementwise: The inputs of which each element is read only to write the same element of the
+            outputs. If one is the very view of an output, it needs no copy.
+    """
+
+    job_of: Callable[..., Job]
+    inputs: tuple[DeviceArray | None, ...]
+    outs: tuple[Array | None, ...]
+    options: tuple[Hashable, ...]
+    kernel: str | None = None
+    scalars: bytes = b""
+    raise_fault: Callable[[], NoReturn] | None = None
+    elementwise: tuple[int, ...] = ()
+
+
+_executables: BoundedCache[Hashable, Executable] = BoundedCache(1024)
+forget_plans = _executables.clear
+
+
+def operation(describe: Callable[P, Call]) -> Callable[P, NewArray]:
+    """Makes a public function of one that returns a Call. `explain` and `tune` use the original."""
+
+    @functools.wraps(describe)
+    def function(*args: P.args, **kwargs: P.kwargs) -> NewArray:
+        return run(describe(*args, **kwargs))[0]
+
+    function.__module__ = "syclprims"
+    function.__annotations__ = describe.__annotations__ | {"return": NewArray}
+    vars(function).update(
+        __signature__=inspect.signature(describe).replace(return_annotation="dpnp.ndarray"),
+        _describe=describe,
+    )
+    return function
+
+
+def run(call: Call) -> list[Any]:
+    """Returns each output: the user's own object, or a new array."""
+    job_of, inputs, outs, options, kernel, scalars, raise_fault, _ = call
+    if kernel is not None:
+        _require_name(kernel)
+    one_new_output = len(outs) == 1 and outs[0] is None  # the usual call, kept short
+    arrays: list[Any] = [*inputs, None] if one_new_output else arrays_of(call, copy_overlaps=True)
+    queue = queue_of(arrays)
+    backend = queue.backend
+
+    key = (job_of, options, kernel, queue.target, backend.describe(arrays))
+    executable = _executables.get(key) or _executables.put(key, Planner(call, arrays).build())
+    try:
+        launch(executable.bind(queue, arrays, scalars))
+    except FaultError:
+        pass
+    else:
+        if one_new_output:
+            return [backend.wrap(arrays[-1])]
+        results = zip(outs, arrays[len(inputs) :], strict=True)
+        return [backend.wrap(new) if out is None else out for out, new in results]
+    assert raise_fault is not None
+    raise_fault()  # outside the handler, so that the user's traceback has one error
+
+
+class Planner:
+    """Plans a call for the device of its arrays."""
+
+    def __init__(self, call: Call, arrays: list[Any] | None = None) -> None:
+        _require_name(call.kernel)
+        self.call = call
+        self.arrays = arrays_of(call, copy_overlaps=False) if arrays is None else arrays
+        self.queue = queue_of(self.arrays)
+
+    def job(self, caps: DeviceCaps | None = None) -> Job:
+        specs = [None if array is None else spec_of(array) for array in self.arrays]
+        return self.call.job_of(caps or self.queue.caps, *specs, *self.call.options)
+
+    def select(self, choice: Choice | None = None, caps: DeviceCaps | None = None) -> Selection:
+        """`choice` overrides the call's `kernel`, which overrides the tuning cache."""
+        tuned = functools.partial(tuning_cache.current().find, self.queue.facts)
+        return Selection(self.job(caps), caps or self.queue.caps, choice or self.call.kernel, tuned)
+
+    def build(self, choice: Choice | None = None) -> Executable:
+        kind = self.queue.backend.memory_kind(self.arrays)
+        return build(self.queue, lambda caps: self.select(choice, caps).plan, self.arrays, kind)
+
+
+def _require_name(kernel: object) -> None:
+    if not (kernel is None or isinstance(kernel, str)):
+        raise TypeError(f"kernel is {kernel!r}; it must be a kernel's name, as explain lists")
+
+
+def arrays_of(call: Call, copy_overlaps: bool) -> list[DeviceArray | None]:
+    """The call's inputs and outputs, in the order of their slots."""
+    arrays = list(call.inputs)
+    for given in call.outs:
+        out = None if given is None else as_array(given, "out")
+        if out is not None:
+            require_writable(out, "out")
+            for slot, array in enumerate(call.inputs if copy_overlaps else ()):
+                if array is None or arrays[slot] is not array or not may_overlap(array, out):
+                    continue
+                if not (slot in call.elementwise and view_key(array) == view_key(out)):
+                    arrays[slot] = contiguous_copy(array)
+        arrays.append(out)
+    return arrays
+
+
+def _copy_job(caps: DeviceCaps, source: ArraySpec, out: ArraySpec | None) -> Job:
+    target = out or ArraySpec.contiguous(source.dtype, source.shape)
+    return Job(copy_problem(source, 0, target, 1), 1, (target,))
+
+
+def contiguous_copy(array: DeviceArray) -> DeviceArray:
+    return as_array(run(Call(_copy_job, (array,), (None,), ()))[0], "the copy")
+
+
+def copy_into(target: DeviceArray, source: DeviceArray) -> None:
+    run(Call(_copy_job, (source,), (target,), ()))

@@ -1,0 +1,116 @@
+"""What fused maps and reductions share: a definition, and its binding to a call's types."""
+
+import functools
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from syclprims._cache import BoundedCache
+from syclprims._fusion import parameters
+from syclprims._fusion.parameters import Arguments, Kind, ScalarSlot
+from syclprims._fusion.tokens import without_comments
+from syclprims._ir import dtypes
+from syclprims._ir.problems import Job
+from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
+
+
+class Binding(NamedTuple):
+    """A definition with the kinds of its arguments known: all that a warm call needs.
+
+    Attributes:
+        job_of, elementwise: As in a Call. The inputs are those that are arrays.
+        scalars: For each scalar, its place among the arguments and what packs it.
+    """
+
+    job_of: Callable[..., Job]
+    elementwise: tuple[int, ...]
+    scalars: tuple[tuple[int, ScalarSlot], ...]
+
+    def packed(self, arguments: Sequence[Any]) -> bytes:
+        return b"".join([pack(arguments[place]) for place, pack in self.scalars])
+
+
+class Definition:
+    """A kernel's parameters and snippets. A subclass lowers them to a job."""
+
+    def __init__(
+        self,
+        name: str,
+        in_params: str,
+        out_params: str,
+        snippets: Mapping[str, str],
+        reserved: Sequence[str],
+    ) -> None:
+        for label, text in {"in_params": in_params, "out_params": out_params, **snippets}.items():
+            if "\0" in text:
+                raise ValueError(f"{label} holds a NUL character; it must be plain text")
+        if not re.fullmatch(r"[\w.-]+", name):
+            raise ValueError(f"name is {name!r}; it must be one word, such as 'my_kernel'")
+        self.name = name
+        self.inputs = parameters.parse(in_params, "in_params")
+        self.outputs = parameters.parse(out_params, "out_params")
+        if not self.outputs:
+            raise ValueError("out_params is empty; it must declare an output, such as 'T y'")
+        parameters.require_distinct((*self.inputs, *self.outputs), reserved)
+        self.snippets = {label: without_comments(text) for label, text in snippets.items()}
+        self._bindings: BoundedCache[Hashable, Binding] = BoundedCache(256)
+
+    def binding(self, kinds: tuple[Kind, ...], fp64: bool) -> Binding:
+        """`kinds` has an entry for each input and each output."""
+        key = (kinds, fp64)
+        return self._bindings.get(key) or self._bindings.put(key, self._bind(kinds, fp64))
+
+    def _bind(self, kinds: tuple[Kind, ...], fp64: bool) -> Binding:
+        bound, types = parameters.bind((*self.inputs, *self.outputs), kinds, fp64)
+        arguments = Arguments(bound[: len(self.inputs)], bound[len(self.inputs) :], types)
+        arrays = sum(not p.is_scalar for p in bound)
+        generate = functools.lru_cache(maxsize=64)(functools.partial(self._generate, arguments))
+
+        def job_of(caps: DeviceCaps, *rest: Any) -> Job:
+            for p in bound:
+                dtypes.require_supported(p.dtype, caps, p.name)
+            return self._job(caps, arguments, generate, rest[:arrays], *rest[arrays:])
+
+        for p in bound:
+            if p.is_scalar and p.dtype not in dtypes.C_NAMES:
+                raise TypeError(f"{p.name} is a {p.dtype}, which no device has; pass a float")
+        scalars = [(k, ScalarSlot(p.name, p.dtype)) for k, p in enumerate(bound) if p.is_scalar]
+        return Binding(job_of, self._elementwise(arguments), tuple(scalars))
+
+    def _elementwise(self, arguments: Arguments) -> tuple[int, ...]:
+        return ()
+
+    def _generate(self, arguments: Arguments, caps: DeviceCaps, *layout: Any) -> Any:
+        """The functors, and whatever else depends on no extent."""
+        raise NotImplementedError
+
+    def _job(
+        self,
+        caps: DeviceCaps,
+        arguments: Arguments,
+        generate: Callable[..., Any],
+        specs: Sequence[Any],
+        *options: Any,
+    ) -> Job:
+        """`generate` is `_generate` for these arguments, with a cache."""
+        raise NotImplementedError
+
+
+def common_shape(arrays: Mapping[str, ArraySpec]) -> Shape:
+    """NumPy's broadcasting, at ranks past those that `numpy.broadcast_shapes` takes."""
+    ndim = max(array.ndim for array in arrays.values())
+    shapes = [(1,) * (ndim - array.ndim) + array.shape for array in arrays.values()]
+    extents = [set(column) - {1} or {1} for column in zip(*shapes, strict=True)]
+    if any(len(choices) > 1 for choices in extents):
+        listed = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise ValueError(
+            f"the shapes can't be broadcast together: {listed}; "
+            "aligned to the right, extents must be equal or 1"
+        )
+    return tuple(choices.pop() for choices in extents)
+
+
+def broadcast_strides(array: ArraySpec, shape: Shape) -> Shape:
+    """The strides of `array` broadcast to `shape`."""
+    own = tuple(step * (n != 1) for n, step in zip(array.shape, array.strides, strict=True))
+    return (0,) * (len(shape) - array.ndim) + own

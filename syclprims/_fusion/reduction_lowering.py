@@ -1,0 +1,255 @@
+"""Lowers a ReductionKernel: its snippets are the prologue, the reducer and the epilogue."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from syclprims._fusion import tokens
+from syclprims._fusion.accumulator import Accumulator, accumulator_of
+from syclprims._fusion.definition import Definition, broadcast_strides, common_shape
+from syclprims._fusion.identity import identity_of, with_limits
+from syclprims._fusion.parameters import Argument, Arguments
+from syclprims._fusion.raw_arrays import RawArrays
+from syclprims._fusion.user_code import UserCode, Value, loaded
+from syclprims._ir import dtypes, reducers
+from syclprims._ir.dtypes import BOOL, INT64
+from syclprims._ir.expressions import Constant, Expr, Position, Scalar
+from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors, Reducer
+from syclprims._ir.problems import Job, Operand, ReduceProblem, Role
+from syclprims._ir.sources import defines, include
+from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
+from syclprims._ir.ufuncs import ufunc
+from syclprims._ops.checks import result_spec
+from syclprims._ops.reduced_shape import ReducedShape
+
+_MAGNITUDE_MODES = ("l1", "l2", "sum_square", *reducers.SPREAD_MODES)
+
+
+class _Combining(NamedTuple):
+    """What lies between map_expr and post_map_expr.
+
+    Attributes:
+        lifted: The accumulator of one element.
+        result: post_map_expr's `a`.
+        count_dtype: That of the constant `element_count`, if `result` reads it.
+    """
+
+    reducer: Reducer
+    lifted: Expr
+    result: Value
+    count_dtype: DType | None = None
+
+
+class Reducing(Definition):
+    def __init__(
+        self,
+        in_params: str,
+        out_params: str,
+        map_expr: str,
+        reduce_expr: str,
+        post_map_expr: str | None,
+        identity: str | None,
+        name: str,
+        reduce_type: str | None,
+        preamble: str,
+    ) -> None:
+        snippets = {"preamble": preamble, "map_expr": map_expr, "reduce_expr": reduce_expr}
+        for label, text in {"post_map_expr": post_map_expr, "identity": identity}.items():
+            snippets |= {} if text is None else {label: text}
+        super().__init__(name, in_params, out_params, snippets, reserved=[])
+        self._reduce_type = reduce_type
+        words = tokens.tokens("\n".join(self.snippets.values()))
+        self._counters = [name for name in ("_J", "_i") if name in words]
+        self._mode = reduce_expr.strip() if reduce_expr.strip() in reducers.MODES else None
+        if self._mode:
+            del self.snippets["reduce_expr"]
+            if identity is not None:
+                raise ValueError(
+                    f"identity is {identity!r}, but {self._mode} has its own; leave it out"
+                )
+        else:
+            self._require_own_reducer(reduce_expr)
+        if post_map_expr is None:
+            if len(self.outputs) > 1:
+                raise ValueError("post_map_expr is missing; it must assign to each of the outputs")
+            self.snippets["post_map_expr"] = f"{self.outputs[0].name} = a"
+        for p in self.outputs:
+            if p.raw or p.name == "a":
+                raise ValueError(f"the output {p.name} can't be raw, or have the result's name, a")
+            if tokens.updates(p.name, self.snippets["post_map_expr"]):
+                raise ValueError(
+                    f"post_map_expr reads the output {p.name}, which a reduction only writes; "
+                    f"assign to it first, as in '{p.name} = a'"
+                )
+
+    def _require_own_reducer(self, reduce_expr: str) -> None:
+        if "identity" not in self.snippets:
+            raise ValueError(
+                f"reduce_expr is {reduce_expr!r}; it must come with an identity, such as '0', "
+                f"or be one of {', '.join(reducers.MODES)}"
+            )
+        for label in ("reduce_expr", "identity"):
+            words = tokens.tokens(self.snippets[label])
+            triples = zip(["", *words], words, [*words[1:], ""], strict=False)
+            variables = {word for before, word, after in triples if before != "." and after != "("}
+            for p in self.inputs:
+                if p.name in variables - {"a", "b"}:
+                    raise ValueError(
+                        f"{label} uses the parameter {p.name}, which only map_expr and "
+                        "post_map_expr can see; apply it in one of those"
+                    )
+
+    def _accumulator(self, arguments: Arguments, caps: DeviceCaps) -> Accumulator:
+        """What map_expr is converted to."""
+        if self._reduce_type is not None:
+            result = accumulator_of(self._reduce_type, arguments.types, self.snippets["preamble"])
+            for part in result.parts:
+                dtypes.require_supported(part, caps, "reduce_type")
+            return result
+        dtype, given = arguments.outputs[0].dtype, [p.dtype for p in arguments.inputs]
+        if self._mode in ("all", "any"):
+            dtype = BOOL
+        elif self._mode in reducers.POSITION_MODES:  # the output says nothing of the values
+            floats = [each for each in given if each.kind in "fc"]
+            dtype = np.result_type(*(floats or [*given, np.dtype(np.int32)]))
+            dtypes.require_supported(dtype, caps, "the inputs' common type")
+        elif self._mode in _MAGNITUDE_MODES and any(each.kind == "c" for each in given):
+            dtype = np.result_type(dtype, np.complex64)
+        return Accumulator.of(dtype)
+
+    def _job(
+        self,
+        caps: DeviceCaps,
+        arguments: Arguments,
+        generate: Callable[..., tuple[Functors, DType | None]],
+        specs: Sequence[Any],
+        *options: Any,
+    ) -> Job:
+        sources = [p for p in arguments.inputs if p.is_broadcast]
+        if not sources:
+            raise ValueError(f"{self.name} has nothing to reduce; pass an array that isn't raw")
+        shapes = ReducedShape(common_shape({p.name: specs[p.slot] for p in sources}), *options)
+        targets = [result_spec(p.dtype, shapes.result, specs[p.slot]) for p in arguments.outputs]
+        raw = RawArrays(arguments.inputs, specs)
+        functors, count_dtype = generate(caps, raw.ranks, shapes.steps >= reducers.LONG_STEPS)
+        shapes.require_elements(self._mode or "")
+
+        sizes = {"_in_ind_size": math.prod(shapes.shape), "_out_ind_size": math.prod(shapes.result)}
+        constants = raw.constants(functors, **sizes)
+        if count_dtype is not None:
+            constants += dtypes.scalar_slot(shapes.steps, count_dtype)
+        walked = self._readers(sources, specs, shapes) + [
+            (
+                Operand.of(f"array{p.slot}", Role.OUTPUT, p.slot, target),
+                shapes.output_strides(target),
+            )
+            for p, target in zip(arguments.outputs, targets, strict=True)
+        ]
+        problem = ReduceProblem.over(
+            *shapes.loops(*(strides for _, strides in walked)),
+            [operand for operand, _ in walked],
+            dtype=sources[0].dtype,
+            functors=functors,
+            buffers=raw.buffers,
+            constants=constants,
+        )
+        return Job(problem, len(specs) - len(targets), tuple(targets))
+
+    def _readers(
+        self, sources: Sequence[Argument], specs: Sequence[Any], shapes: ReducedShape
+    ) -> list[tuple[Operand, Shape]]:
+        """The inputs and counters, each with its strides."""
+        readers = []
+        for p in sources:
+            source = Operand.of(f"array{p.slot}", Role.INPUT, p.slot, specs[p.slot])
+            readers.append((source, broadcast_strides(specs[p.slot], shapes.shape)))
+        if self._mode in reducers.SPREAD_MODES:
+            readers += [
+                (source._replace(name=f"pivot{source.slot}"), shapes.of_first_element(strides))
+                for source, strides in readers
+            ]
+        if "_J" in self._counters or self._mode in reducers.POSITION_MODES:
+            readers.append((Operand("ordinal", Role.COUNTER), shapes.ordinal_strides()))
+        if "_i" in self._counters:
+            numbering = ArraySpec.contiguous(INT64, shapes.result)
+            readers.append((Operand("output", Role.COUNTER), shapes.output_strides(numbering)))
+        return readers
+
+    def _generate(
+        self, arguments: Arguments, caps: DeviceCaps, *layout: Any
+    ) -> tuple[Functors, DType | None]:
+        ranks, is_long = dict(layout[0]), layout[1]
+        accumulator = self._accumulator(arguments, caps)
+        snippets = self.snippets.copy()
+        if "identity" in snippets:
+            snippets["identity"] = with_limits(snippets["identity"], accumulator)
+        code = UserCode(self.name, snippets, arguments, caps, accumulator.parts)
+        code.name_type("_type_reduce", accumulator.seen_as)
+        shared = code.sizes("in_ind", "out_ind")
+        for p in arguments.inputs:
+            if not p.is_broadcast:
+                shared += code.raw(p, ranks[p.name]) if p.raw else [loaded(p)]
+
+        def mapped(prefix: str, ordinal: Expr) -> Expr:
+            """map_expr of the operands whose names start with `prefix`."""
+            seen = [*shared, *(loaded(p, prefix) for p in arguments.inputs if p.is_broadcast)]
+            counters = {"_J": ordinal, "_i": Position("output")}
+            seen += [Value.of(name, counters[name]) for name in self._counters]
+            return code.expression("map_expr", seen, accumulator.named("a"))
+
+        if self._mode:
+            combining = _by_mode(self._mode, accumulator, mapped, is_long, caps)
+        else:
+            combining = self._by_snippets(code, accumulator, mapped("array", Position("ordinal")))
+        seen = [combining.result, *(value for value in shared if value.name != "a")]
+        results = {p.slot: Value.zero(p.name, p.dtype) for p in arguments.outputs}
+        finished = code.statements("post_map_expr", seen, results)
+        functors = Functors(
+            map=Functor("map", ELEMENT_PARAMETERS, combining.lifted),
+            finish=Functor("finish", FINISH_PARAMETERS, finished),
+            reducer=combining.reducer,
+            scalars=code.scalars,
+            constants=code.constants + ("element_count",) * bool(self._mode),
+            user_code=code.text(),
+        )
+        return functors, combining.count_dtype
+
+    def _by_snippets(self, code: UserCode, accumulator: Accumulator, mapped: Expr) -> _Combining:
+        a, b = accumulator.named("a", "a"), accumulator.named("b", "b")
+        settings = {"ACC_T": accumulator.ctype, "ACC_BYTES": accumulator.size}
+        text = defines(settings | {"COMPENSATED": "" if self._compensates(accumulator) else None})
+        text += include("reducers/user.cl")
+        if not self._compensates(accumulator):
+            merged = code.expression("reduce_expr", [a, b], a)
+            text += Functor("merge", "acc_t a, acc_t b", merged).render()
+        text += Functor("identity", "void", identity_of(code, accumulator)).render()
+        fp64 = any(map(dtypes.needs_fp64, accumulator.parts))
+        reducer = Reducer(text, accumulator.size, accumulator.member, fp64)
+        return _Combining(reducer, mapped, accumulator.named("a", "acc"))
+
+    def _compensates(self, accumulator: Accumulator) -> bool:
+        """Whether reduce_expr is a sum of floats, which is then done as the built-in one is."""
+        words = [word for word in tokens.tokens(self.snippets["reduce_expr"]) if word not in "();"]
+        adds = words in (["a", "+", "b"], ["b", "+", "a"])
+        return adds and not accumulator.is_struct and accumulator.parts[0].kind in "fc"
+
+
+def _by_mode(
+    mode: str,
+    accumulator: Accumulator,
+    mapped: Callable[[str, Expr], Expr],
+    is_long: bool,
+    caps: DeviceCaps,
+) -> _Combining:
+    if accumulator.dtype is None:
+        raise ValueError(f"reduce_type is {accumulator.seen_as}; for {mode}, it must be one number")
+    reduction = reducers.reduction_for(mode, accumulator.dtype, None, is_long, caps)
+    ordinal = Position("ordinal")
+    value = reduction.prepared(mapped("array", ordinal))
+    if mode in reducers.SPREAD_MODES:  # measured from the first element, as in contract
+        value = ufunc("subtract", value, reduction.prepared(mapped("pivot", Constant(0, INT64))))
+    lifted = reduction.lifted(value, ordinal if mode in reducers.POSITION_MODES else None)
+    result = reduction.finished(Scalar("element_count", reduction.count_dtype))
+    return _Combining(reduction.reducer, lifted, Value.of("a", result), reduction.count_dtype)

@@ -1,0 +1,158 @@
+"""What can be told of a user's C from its tokens, without compiling it.
+
+A macro can hide anything from a reader of tokens. So each question whose answer could change a
+result assumes the worst of a text that has a preprocessor directive.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from itertools import pairwise
+
+from syclprims._errors import BuildError
+
+QUOTED = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+NUMBER = r"\.?\d(?:[eEpP][+-]|[\w.])*"
+
+_COMMENT = re.compile(rf"({QUOTED})|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
+_MACRO = re.compile(r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+(\w+)", re.MULTILINE)
+_MACRO_PARAMETERS = re.compile(r"[ \t]*#[ \t]*define[ \t]+\w+\(([^)]*)\)")
+_TOKEN = re.compile(rf"{QUOTED}|{NUMBER}|\w+|/\*|->|\+\+|--|<<=|>>=|[-+*/%&|^<>=!]=|\S")
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "/*": "*/"}
+_NOT_PLAIN = frozenset(["[", "for", "while", "do", "goto", "include"])
+_NOT_NAMES = ("struct", "union", "enum", "void", "int", "float", "double")
+
+
+def without_comments(text: str) -> str:
+    """Lines and columns stay where they were, for the compiler's messages."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    return _COMMENT.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
+
+
+def tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+def macros_of(text: str) -> list[str]:
+    return _MACRO.findall(text)
+
+
+def _nested(text: str) -> Iterator[tuple[int, str, str, str]]:
+    """For each token outside directives: its depth, the token before, itself and the next."""
+    words, depth = [";", *tokens(_DIRECTIVE.sub("", text)), ";"], 0
+    for before, word, after in zip(words, words[1:], words[2:], strict=False):
+        depth -= word in _CLOSERS.values()
+        yield depth, before, word, after
+        depth += word in _CLOSERS
+
+
+def declared_names(preamble: str) -> list[str]:
+    """The functions, types, constants and enumerators that it puts at file scope."""
+    names, in_enum, in_initializer = [], False, False
+    for depth, before, word, after in _nested(preamble):
+        if depth == 0:
+            in_enum = word == "enum" or (in_enum and word not in (";", "}", "("))
+            in_initializer = word == "=" or (in_initializer and word not in (";", ","))
+        declares = depth == 0 and not in_initializer and after in ("(", ";", "=", "[", ",", "{")
+        enumerates = depth == 1 and in_enum and before in ("{", ",")
+        if (declares or enumerates) and word[0].isalpha() and word not in _NOT_NAMES:
+            names.append(word)
+    return [name for name in dict.fromkeys(names) if name not in macros_of(preamble)]
+
+
+def has_directives(text: str) -> bool:
+    return "#" in text or "%:" in text  # the second is C's digraph for the first
+
+
+def is_plain(code: str, preamble: str, inlined: Collection[str]) -> bool:
+    """Whether `code` has no loop, no subscript, and no call of a name that isn't `inlined`.
+
+    The bodies of the preamble's macros count as part of it, whether or not it uses them.
+    """
+    words = tokens("\n".join([code, *_DIRECTIVE.findall(preamble)]))
+    calls = {word for word, after in pairwise(words) if after == "(" and word.isidentifier()}
+    return calls <= {"if", "else", "sizeof", *inlined} and _NOT_PLAIN.isdisjoint(words)
+
+
+def overwrites(name: str, statements: str, preamble: str = "") -> bool:
+    """Whether they surely assign to `name` before they can read it or stop. False if in doubt."""
+    if has_directives(preamble + statements):
+        return False
+    assigning = False
+    for depth, before, word, after in _nested(statements):
+        if word in ("break", "continue", "goto", "return"):
+            return False
+        if word == name:
+            if assigning or depth or before not in (";", "}") or after != "=":
+                return False
+            assigning = True
+        elif assigning and word == ";" and not depth:
+            break
+    return assigning
+
+
+def updates(name: str, statements: str) -> bool:
+    """Whether they plainly read `name` before they have assigned to it."""
+    for statement in statements.split(";"):
+        words = [*tokens(statement), ";"]
+        if uses := [k for k, word in enumerate(words) if word == name and words[k - 1] != "."]:
+            reads = [k for k in uses if words[k + 1] != "=" and words[k - 1] != "&"]
+            return bool(reads) and "," not in words[uses[0] : reads[0]]
+    return False
+
+
+def uses_variable(text: str, name: str) -> bool:
+    return bool(re.search(rf"(?<![\w.]){name}\b", text))
+
+
+def subscripts_as_calls(text: str, name: str, function: str) -> str:
+    """Makes each `name[k]` into `function(k)`."""
+    for match in reversed(list(re.finditer(rf"(?<![\w.]){name}\s*\[", text))):
+        end = _closing_bracket(text, match.end() - 1)
+        text = f"{text[: match.start()]}{function}({text[match.end() : end]}){text[end + 1 :]}"
+    return text
+
+
+def in_macros_that_capture(text: str, name: str, rewrite: Callable[[str], str]) -> str:
+    """Rewrites each directive in which `name` is not a macro's own parameter."""
+
+    def directive(match: re.Match[str]) -> str:
+        parameters = _MACRO_PARAMETERS.match(match[0])
+        return match[0] if parameters and name in tokens(parameters[1]) else rewrite(match[0])
+
+    return _DIRECTIVE.sub(directive, text)
+
+
+def _closing_bracket(text: str, start: int) -> int:
+    """Where the bracket at `start` is closed."""
+    depth = 0
+    for match in _TOKEN.finditer(text, start):
+        depth += (match[0] in _CLOSERS) - (match[0] in _CLOSERS.values())
+        if not depth:
+            return match.start()
+    return len(text)
+
+
+def require_balanced(text: str, label: str) -> None:
+    """Reports an unmatched bracket, for which the compiler would blame our code that follows."""
+    if re.search(r"#[ \t]*(else|elif)", text):
+        return
+    code = _DIRECTIVE.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), text)
+    unmatched: list[re.Match[str]] = []
+    for match in _TOKEN.finditer(code):
+        if match[0] in _CLOSERS:
+            unmatched.append(match)
+        elif match[0] in _CLOSERS.values():
+            if not unmatched or _CLOSERS[unmatched[-1][0]] != match[0]:
+                unmatched = unmatched or [match]
+                break
+            unmatched.pop()
+    if unmatched:
+        lines = code[: unmatched[-1].start()].split("\n")
+        row, column = len(lines), len(lines[-1]) + 1
+        raise BuildError(
+            "the OpenCL C source does not compile",
+            f"{label}:{row}:{column}: error: this '{unmatched[-1][0]}' has no partner\n"
+            + text.split("\n")[row - 1]
+            + f"\n{'^':>{column}}",
+        )

@@ -1,0 +1,1 @@
+"""What planning works on: dtypes, loop nests, expressions, problems and plans."""

@@ -1,0 +1,99 @@
+"""Functors: the functions that a kernel calls to learn what to compute, made from expressions."""
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from syclprims._ir import dtypes
+from syclprims._ir.dtypes import Element
+from syclprims._ir.expressions import Expr, Opaque, ctype_of
+
+ELEMENT_PARAMETERS = "context_t c, inputs_t in, position_t at"
+"""Those of a functor that is called for each step of the nest."""
+FINISH_PARAMETERS = "context_t c, acc_t acc"
+
+
+class Functor(NamedTuple):
+    """A C function that returns `result`."""
+
+    name: str
+    parameters: str
+    result: Expr
+
+    def render(self) -> str:
+        """Each inner node gets a variable, so that no node is computed twice."""
+        names: dict[Expr, str] = {}
+        lines: list[str] = []
+        for node in self.result.nodes():
+            text = node.render(*(names[child] for child in node.children))
+            if node is self.result:
+                lines.append(f"return {text};")
+            elif node.children:
+                names[node] = f"v{len(lines)}"
+                lines.append(f"const {ctype_of(node.type)} {names[node]} = {text};")
+            else:
+                names[node] = text
+        body = "".join(f"    {line}\n" for line in lines)
+        return f"INLINE {ctype_of(self.result.type)} {self.name}({self.parameters})\n{{\n{body}}}\n"
+
+
+class Reducer(NamedTuple):
+    """How values are combined.
+
+    Attributes:
+        code: C that defines what include/totals.cl asks for.
+        size: That of `acc_t`.
+        member: A type as wide as the widest member of `acc_t`.
+        fp64: Whether `acc_t` holds a double.
+    """
+
+    code: str
+    size: int
+    member: Element
+    fp64: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Functors:
+    """All that a problem computes. It depends on dtypes and options, and never on extents.
+
+    Operations cache these and programs are keyed on their identity, so a new shape generates no C.
+
+    Attributes:
+        map: Called for each element. In a reduction it is the prologue.
+        finish: A reduction's epilogue.
+        extras: For kernels that do part of `map` themselves, such as `look_up`.
+        scalars: The names of the scalars that each call passes.
+        constants: The names of those that follow, whose values are part of the problem.
+        user_code: The C behind any Snippet. It comes first, and so sees none of our names.
+    """
+
+    map: Functor
+    finish: Functor | None = None
+    reducer: Reducer | None = None
+    extras: tuple[Functor, ...] = ()
+    scalars: tuple[str, ...] = ()
+    constants: tuple[str, ...] = ()
+    user_code: str = ""
+
+    @functools.cached_property
+    def _all(self) -> list[Functor]:
+        return [*self.extras, self.map, *([self.finish] if self.finish else [])]
+
+    @functools.cached_property
+    def _nodes(self) -> list[Expr]:
+        return [node for functor in self._all for node in functor.result.nodes()]
+
+    @functools.cached_property
+    def is_plain(self) -> bool:
+        return all(node.is_plain for node in self._nodes)
+
+    @functools.cached_property
+    def fp64(self) -> bool:
+        numbers = (node.type for node in self._nodes if not isinstance(node.type, Opaque))
+        return any(map(dtypes.needs_fp64, numbers)) or bool(self.reducer and self.reducer.fp64)
+
+    @functools.cached_property
+    def code(self) -> str:
+        headers = dict.fromkeys(node.header for node in self._nodes)
+        return "".join(headers) + "\n".join(functor.render() for functor in self._all)

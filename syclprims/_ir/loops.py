@@ -1,0 +1,101 @@
+"""Loop nests over strided operands, and their canonical form."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+
+class Axis(NamedTuple):
+    """One loop: its extent, and each operand's stride in elements."""
+
+    extent: int
+    strides: tuple[int, ...]
+
+
+Nest: TypeAlias = tuple[Axis, ...]
+"""Loops, innermost first."""
+
+
+def axes_of(shape: Sequence[int], *strides: Sequence[int]) -> list[Axis]:
+    """The loops over `shape` for operands with these strides, innermost first."""
+    return list(map(Axis, shape, zip(*strides, strict=True)))[::-1]
+
+
+@functools.cache
+def unit_axis(operands: int) -> Axis:
+    return Axis(1, (0,) * operands)
+
+
+def count(nest: Iterable[Axis]) -> int:
+    steps = 1
+    for axis in nest:
+        steps *= axis.extent
+    return steps
+
+
+def merged(axes: Iterable[Axis], operands: int) -> Nest:
+    """The same walk in as few loops as there can be, but at least one."""
+    nest: list[Axis] = []
+    for axis in axes:
+        if axis.extent == 0:
+            return (Axis(0, (0,) * operands),)
+        if axis.extent == 1:
+            continue
+        if nest and axis.strides == tuple([step * nest[-1].extent for step in nest[-1].strides]):
+            nest[-1] = Axis(nest[-1].extent * axis.extent, nest[-1].strides)
+        else:
+            nest.append(axis)
+    return tuple(nest) or (unit_axis(operands),)
+
+
+def canonical(
+    axes: Iterable[Axis], starts: list[int], order: Callable[[Axis], Any], forward: int | None
+) -> Nest:
+    """Sorts and merges `axes`, walking backwards any on which operand `forward` descends.
+
+    `starts` holds each operand's first position, and is moved to suit.
+    """
+    ascending = []
+    for axis in axes:
+        if forward is not None and axis.extent > 1 and axis.strides[forward] < 0:
+            for operand, stride in enumerate(axis.strides):
+                starts[operand] += stride * (axis.extent - 1)
+            axis = Axis(axis.extent, tuple(-stride for stride in axis.strides))
+        ascending.append(axis)
+    return merged(sorted(ascending, key=order), len(starts))
+
+
+def padded(nest: Sequence[Axis], ranks: Iterable[int], operands: int) -> Nest:
+    """`nest` with unit loops around it up to one of `ranks`, so that ranks share a program."""
+    for rank in ranks:
+        if rank >= len(nest):
+            return (*nest, *[unit_axis(operands)] * (rank - len(nest)))
+    return tuple(nest)
+
+
+def reach(nest: Iterable[Axis], operand: int) -> int:
+    """How far from its start an operand can get, in elements."""
+    return sum([abs(strides[operand]) * (extent - 1) for extent, strides in nest if extent])
+
+
+def footprint(nest: Iterable[Axis], operand: int) -> int:
+    """How many of an operand's elements the nest visits, leaving out repeats."""
+    return count(axis for axis in nest if axis.strides[operand])
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def floor_power_of_two(number: int) -> int:
+    return 1 << (max(number, 1).bit_length() - 1)
+
+
+def division_by(divisor: int, bits: int) -> tuple[int, int]:
+    """`magic` and `shift` with `n // divisor == (mul_hi(n, magic) + n) >> shift`.
+
+    It holds for every `n` below `2 ** (bits - 1)` (Granlund and Montgomery, 1994).
+    """
+    divisor = max(divisor, 1)
+    shift = (divisor - 1).bit_length()
+    return (((1 << shift) - divisor) << bits) // divisor + 1, shift

@@ -1,0 +1,366 @@
+"""Problems: an operation as loops over operands, with the functors that run inside the loops.
+
+Each kind of problem is a class. The selector, the tuner and the code generator use only what
+`Problem` declares, so a new kind needs no change in them.
+"""
+
+import enum
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+from syclprims._ir import dtypes, loops
+from syclprims._ir.dtypes import Element
+from syclprims._ir.functors import Functors, Reducer
+from syclprims._ir.loops import Axis, Nest
+from syclprims._ir.plan import FAULT_SLOT
+from syclprims._ir.specs import MAX_ALIGNMENT, ArraySpec, DType
+
+
+class Role(enum.IntEnum):
+    INPUT = enum.auto()
+    """The kernel loads its elements for the functors."""
+    TABLE = enum.auto()
+    """It moves with the nest, and a lookup adds an offset."""
+    OUTPUT = enum.auto()
+    """The kernel stores what the functors return."""
+    BUFFER = enum.auto()
+    """A pointer with no strides."""
+    COUNTER = enum.auto()
+    """A position with no memory, such as the one that argmax reports."""
+
+
+class Operand(NamedTuple):
+    """An array's part in a problem. It starts `shift` bytes past the first element of `slot`."""
+
+    name: str
+    role: Role
+    slot: int = 0
+    element: Element = Element("", 0)
+    alignment: int = MAX_ALIGNMENT
+    shift: int = 0
+
+    @classmethod
+    def of(
+        cls, name: str, role: Role, slot: int, array: ArraySpec, element: Element | None = None
+    ) -> "Operand":
+        """`array` as an operand. It holds the array's dtype unless `element` says otherwise."""
+        if array.alignment < array.dtype.itemsize and array.size:
+            raise ValueError(
+                f"a {array.dtype} array starts at an address that is not a multiple of "
+                f"{array.dtype.itemsize}; pass an aligned array"
+            )
+        return cls(name, role, slot, element or dtypes.stored(array.dtype), array.alignment)
+
+    def advanced(self, elements: int) -> "Operand":
+        if not elements:
+            return self
+        step = elements * self.element.size
+        return self._replace(shift=self.shift + step, alignment=math.gcd(self.alignment, step))
+
+
+FAULT = Operand("fault", Role.BUFFER, FAULT_SLOT, Element("int", 4))
+"""The flag that a kernel sets when it meets a bad index."""
+
+
+class TableAxis(NamedTuple):
+    """An axis of a table that an index selects from."""
+
+    extent: int
+    stride: int
+
+
+class Key(NamedTuple):
+    """What kernels declare their support by.
+
+    Attributes:
+        layout: How the main input moves along the innermost axis: "contiguous", "splat" (not at
+            all), "transposed" (it is contiguous along another) or "strided".
+        axis: Where the indexed or reduced axes lie: "inner", "outer", "all" or "none".
+    """
+
+    family: str
+    dtype: str
+    layout: str
+    axis: str
+
+
+def layout_class(stride: int) -> str:
+    return "splat" if stride == 0 else "contiguous" if stride == 1 else "strided"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """What all kinds of problem have.
+
+    Attributes:
+        family: The name of the kind, by which kernels say what they solve.
+        is_exact: Whether every kernel must give the same bits.
+        dtype: That of the main input.
+        operands: Those with strides, in the order of each axis's strides.
+        constants: A scalar slot for each of `functors.constants`.
+    """
+
+    family: ClassVar[str]
+    is_exact: ClassVar[bool] = False
+
+    dtype: DType
+    operands: tuple[Operand, ...]
+    functors: Functors
+    buffers: tuple[Operand, ...] = ()
+    table_axes: tuple[TableAxis, ...] = ()
+    constants: bytes = b""
+
+    @property
+    def nests(self) -> dict[str, Nest]:
+        """The loops, by their names in a tuning file. The first nest runs over the outputs."""
+        raise NotImplementedError
+
+    def _classes(self) -> tuple[str, str]:
+        """The `layout` and `axis` of the key."""
+        raise NotImplementedError
+
+    @cached_property
+    def key(self) -> Key:
+        return Key(self.family, dtypes.name_of(self.dtype), *self._classes())
+
+    @cached_property
+    def axes(self) -> Nest:
+        """Every loop."""
+        return sum(self.nests.values(), ())
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is nothing to write."""
+        return loops.count(next(iter(self.nests.values()))) == 0
+
+    @property
+    def flat_steps(self) -> int:
+        """The most that a kernel's flat index may have to count."""
+        return loops.count(axis for axis in self.axes if axis.extent)
+
+    @property
+    def streamed_bytes(self) -> int:
+        """The loop count times the widest element: a measure of the work."""
+        return loops.count(self.axes) * max([operand.element.size for operand in self.operands])
+
+    @property
+    def defines(self) -> dict[str, object]:
+        """Settings that any kernel of the problem needs."""
+        return {}
+
+    @cached_property
+    def lead(self) -> int:
+        """The main input: the operand with the most bytes to read, or else operand 0."""
+        return lead_of(self.operands, self.axes)
+
+    def having(self, role: Role) -> list[int]:
+        """The numbers of the operands that have `role`."""
+        return [k for k, operand in enumerate(self.operands) if operand.role is role]
+
+
+def lead_of(operands: Sequence[Operand], axes: Sequence[Axis]) -> int:
+    inputs = [k for k, operand in enumerate(operands) if operand.role is Role.INPUT]
+    if len(inputs) < 2:
+        return inputs[0] if inputs else 0
+    return max(inputs, key=lambda k: loops.footprint(axes, k) * operands[k].element.size)
+
+
+def _may_reverse(operands: Sequence[Operand]) -> bool:
+    """A counter has no address to move, so its axes must keep their direction."""
+    return Role.COUNTER not in [operand.role for operand in operands]
+
+
+def _indexed_classes(problem: Problem, innermost: Axis) -> tuple[str, str]:
+    """For a gather or a bag, whose operand 1 is the table."""
+    if any(innermost.strides[k] for k in problem.having(Role.INPUT)):
+        return layout_class(problem.table_axes[-1].stride), "inner"
+    return layout_class(innermost.strides[1]), "outer"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapProblem(Problem):
+    """One step of `nest` for each output element. Operand 0 sets the order of the walk."""
+
+    family = "map"
+
+    nest: Nest
+
+    @classmethod
+    def over(cls, axes: Iterable[Axis], operands: Sequence[Operand], **fields: Any) -> Self:
+        """The problem in canonical form."""
+        starts = [0] * len(operands)
+        forward = 0 if _may_reverse(operands) else None
+        nest = loops.canonical(axes, starts, lambda axis: abs(axis.strides[0]), forward)
+        return cls(nest=nest, operands=tuple(map(Operand.advanced, operands, starts)), **fields)
+
+    @property
+    def nests(self) -> dict[str, Nest]:
+        return {"loops": self.nest}
+
+    @property
+    def transposed_axis(self) -> int | None:
+        """The axis, other than the innermost, along which the main input is contiguous."""
+        lead = self.lead
+        if abs(self.nest[0].strides[lead]) <= 1:
+            return None
+        return next((k for k, axis in enumerate(self.nest) if axis.strides[lead] == 1), None)
+
+    def _classes(self) -> tuple[str, str]:
+        stride = self.nest[0].strides[self.lead]
+        return "transposed" if self.transposed_axis else layout_class(stride), "none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CopyProblem(MapProblem):
+    """A map that moves bits from `source`, operand 1, to `target`, operand 0."""
+
+    family = "copy"
+    is_exact = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class GatherProblem(CopyProblem):
+    """A copy whose source is a table. The other operands are indices, one for each table axis."""
+
+    family = "gather"
+
+    @property
+    def transposed_axis(self) -> None:
+        return None
+
+    def _classes(self) -> tuple[str, str]:
+        return _indexed_classes(self, self.nest[0])
+
+
+@dataclass(frozen=True, kw_only=True)
+class CombiningProblem(Problem):
+    """A problem whose functors have a reducer."""
+
+    @property
+    def reducer(self) -> Reducer:
+        assert self.functors.reducer is not None
+        return self.functors.reducer
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReduceProblem(CombiningProblem):
+    """For each step of `kept`, reduces all of `reduced`. Inputs come first among the operands.
+
+    Attributes:
+        byte_reducer: The function of reduce/bytes.cl that can take the input four at a time.
+        reads_partials: Whether this is the second stage of a split reduction.
+    """
+
+    family = "reduce"
+
+    kept: Nest
+    reduced: Nest
+    byte_reducer: str | None = None
+    reads_partials: bool = False
+
+    @classmethod
+    def over(
+        cls,
+        kept: Sequence[Axis],
+        reduced: Sequence[Axis],
+        operands: Sequence[Operand],
+        **fields: Any,
+    ) -> Self:
+        """The problem in canonical form."""
+        starts = [0] * len(operands)
+        forward = lead_of(operands, [*kept, *reduced]) if _may_reverse(operands) else None
+        inputs = [k for k, operand in enumerate(operands) if operand.role is Role.INPUT]
+
+        def order(axis: Axis) -> tuple[float, int]:
+            return _widest_step(axis, inputs), abs(axis.strides[-1])
+
+        return cls(
+            kept=loops.canonical(kept, starts, order, forward),
+            reduced=loops.canonical(reduced, starts, order, forward),
+            operands=tuple(map(Operand.advanced, operands, starts)),
+            **fields,
+        )
+
+    @property
+    def nests(self) -> dict[str, Nest]:
+        return {"kept": self.kept, "reduced": self.reduced}
+
+    @property
+    def defines(self) -> dict[str, object]:
+        return {"READS_PARTIALS": ""} if self.reads_partials else {}
+
+    @cached_property
+    def reduces_innermost(self) -> bool:
+        """Whether the inputs' finest axis is a reduced one."""
+        inputs = self.having(Role.INPUT)
+        return _widest_step(self.reduced[0], inputs) <= _widest_step(self.kept[0], inputs)
+
+    def _classes(self) -> tuple[str, str]:
+        inner = self.reduces_innermost
+        stride = (self.reduced if inner else self.kept)[0].strides[self.lead]
+        axis = "all" if loops.count(self.kept) == 1 else "inner" if inner else "outer"
+        return layout_class(stride), axis
+
+
+def _widest_step(axis: Axis, inputs: Iterable[int]) -> float:
+    """The widest step that an input takes along `axis`. An axis that moves none sorts last."""
+    return max([abs(axis.strides[k]) for k in inputs], default=0) or math.inf
+
+
+@dataclass(frozen=True, kw_only=True)
+class BagProblem(CombiningProblem):
+    """Reduces rows of a table. Operand 0 is the target and operand 1 the table.
+
+    Attributes:
+        nest: A row's axes, at least one, and then the bags.
+        entries: The loop over one bag's indices, or over all of them if there are offsets.
+        offset_stride: None if there are no offsets.
+    """
+
+    family = "bag"
+
+    nest: Nest
+    entries: Axis
+    offset_stride: int | None
+
+    @property
+    def is_ragged(self) -> bool:
+        return self.offset_stride is not None
+
+    @property
+    def nests(self) -> dict[str, Nest]:
+        return {"loops": self.nest, "ragged" if self.is_ragged else "entries": (self.entries,)}
+
+    @property
+    def defines(self) -> dict[str, object]:
+        return {"RAGGED": self.is_ragged}
+
+    @property
+    def flat_steps(self) -> int:
+        return loops.count(axis for axis in self.nest if axis.extent)
+
+    @property
+    def streamed_bytes(self) -> int:
+        rows = self.nest[:-1] if self.is_ragged else self.nest
+        return loops.count(rows) * self.entries.extent * self.operands[1].element.size
+
+    def _classes(self) -> tuple[str, str]:
+        return _indexed_classes(self, self.nest[0])
+
+
+@dataclass(frozen=True)
+class Job:
+    """One call, before kernels are chosen. Its slots are `inputs` arrays, and then `outputs`.
+
+    `checks` run first, and may set the fault flag. If `checks_inline`, so may `problem`. That saves
+    reading the indices twice, but leaves garbage in the outputs after a fault.
+    """
+
+    problem: Problem
+    inputs: int
+    outputs: tuple[ArraySpec, ...]
+    checks: tuple[Problem, ...] = ()
+    checks_inline: bool = False

@@ -1,0 +1,194 @@
+"""The modes of contract: for each, a reducer and the expressions that go before and after it."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from syclprims._ir import dtypes
+from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64, UINT64, limit, value_ctype
+from syclprims._ir.expressions import ACCUMULATOR, Apply, Constant, Expr, Member, Variable, cast
+from syclprims._ir.functors import Reducer
+from syclprims._ir.sources import defines, include
+from syclprims._ir.specs import DeviceCaps, DType
+from syclprims._ir.ufuncs import ufunc
+
+MODES = (
+    *("sum", "prod", "all", "any", "max", "min", "mean", "argmax", "argmin"),
+    *("l1", "l2", "sum_square", "log_sum", "log_sum_exp", "var", "std"),
+)
+ORDERED_MODES = ("max", "min", "argmax", "argmin")
+"""These need an ordering, and so real values, and at least one of them."""
+POSITION_MODES = ("argmax", "argmin")
+SPREAD_MODES = ("var", "std")
+LONG_STEPS = 2**31
+"""From here on, a position needs 64 bits."""
+
+_TRUTH_MODES = ("all", "any")
+_WIDENING_MODES = ("sum", "prod", "l1", "sum_square")
+_FLOAT_ONLY_MODES = ("l2", "log_sum", "log_sum_exp", *SPREAD_MODES)
+_REAL_MODES = ("l1", "l2", "sum_square", *SPREAD_MODES)
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """A mode, resolved for one dtype.
+
+    Attributes:
+        operand: What elements are cast to first.
+        value: What the reducer takes.
+        result: The dtype of the output.
+        count_dtype: That of the `count` which `finished` takes.
+    """
+
+    mode: str
+    reducer: Reducer
+    operand: DType
+    value: DType
+    result: DType
+    count_dtype: DType
+
+    def prepared(self, element: Expr) -> Expr:
+        """The value that the reducer takes for an element."""
+        element = cast(element, self.operand)
+        if self.operand == FLOAT16:
+            element = cast(element, FLOAT32)
+        if self.mode == "l1":
+            element = ufunc("absolute", element)
+        elif self.mode in ("l2", "sum_square"):
+            if self.operand.kind == "c":
+                return Apply("dot", self.value, element, element)
+            return ufunc("square", cast(element, self.value))
+        return cast(element, self.value)
+
+    def lifted(self, value: Expr, ordinal: Expr | None = None) -> Expr:
+        """The accumulator of one prepared value. Only argmax and argmin need its ordinal."""
+        return Apply("lift", ACCUMULATOR, value, ordinal or Constant(0, INT64))
+
+    def finished(self, count: Expr) -> Expr:
+        """The result, from the functor's parameter `acc` and the number of elements."""
+        whole, number = Variable("acc", ACCUMULATOR), Variable("acc", self.value)
+        result: Expr = number
+        if self.mode in POSITION_MODES:
+            result = Member(whole, "ordinal", INT64)
+        elif self.mode in SPREAD_MODES:
+            result = ufunc("divide", Member(whole, "squares", self.count_dtype), count)
+        elif self.mode == "log_sum_exp":
+            result = Apply("log_of_sum", self.value, whole)
+        elif self.mode == "log_sum":
+            result = Apply("logarithm", self.value, number)
+        elif self.mode == "mean" and self.result.kind in "iu":
+            # The sum wraps in the result's dtype, and the quotient is truncated, as in NumPy.
+            total = cast(cast(number, self.result), self.count_dtype)
+            result = Apply("truncated_mean", self.count_dtype, total, count)
+        elif self.mode == "mean":
+            result = Apply("divided", self.value, number, count)
+        return cast(ufunc("sqrt", result) if self.mode in ("l2", "std") else result, self.result)
+
+    def byte_reducer(self, source: DType) -> str | None:
+        """The function of reduce/bytes.cl that can do this reduction of `source`."""
+        function = {"any": "any_byte", "all": "all_bytes"}.get(self.mode)
+        if self.mode == "sum" and self.operand.kind in "iu":
+            function = {"b": "count_bytes", "u": "sum_bytes"}.get(source.kind)
+        return function if source.itemsize == 1 else None
+
+
+def require_mode(mode: object, name: str = "mode") -> None:
+    if mode not in MODES:
+        raise ValueError(f"{name} is {mode!r}; it must be one of {', '.join(MODES)}")
+
+
+def reduction_for(
+    mode: str, source: DType, dtype: DType | None, is_long: bool, caps: DeviceCaps
+) -> Reduction:
+    """`mode` of elements of dtype `source`, computed in `dtype` or as NumPy would.
+
+    `is_long` says whether an output has LONG_STEPS elements or more.
+    """
+    # float64 compares equal to None, so None can't be part of a key.
+    return _reduction(mode, source, is_long, caps, *([] if dtype is None else [dtype]))
+
+
+@functools.lru_cache(maxsize=1024)
+def _reduction(
+    mode: str, source: DType, is_long: bool, caps: DeviceCaps, dtype: DType | None = None
+) -> Reduction:
+    require_mode(mode)
+    operand = _operand_dtype(mode, source, dtype, caps)
+    result = INT64 if mode in POSITION_MODES else operand
+    if mode in _REAL_MODES:
+        result = dtypes.real_part(result)
+    if operand == BOOL and mode in _WIDENING_MODES:  # asked for by dtype=bool
+        mode = "all" if mode == "prod" else "any"
+
+    value = operand if mode in SPREAD_MODES or mode in POSITION_MODES else result
+    if value == FLOAT16:
+        value = FLOAT32
+    elif value.kind in "iu" and mode not in ORDERED_MODES:
+        value = UINT64
+    count_dtype = dtypes.real_part(value) if value.kind in "fc" else INT64
+    if result.kind == "u":
+        count_dtype = UINT64
+    return Reduction(mode, _reducer(mode, value, is_long), operand, value, result, count_dtype)
+
+
+def _operand_dtype(mode: str, source: DType, dtype: DType | None, caps: DeviceCaps) -> DType:
+    if mode in ORDERED_MODES and "c" in (source.kind, source.kind if dtype is None else dtype.kind):
+        raise TypeError(f"{mode} needs an ordering, which complex numbers lack; pass real values")
+    if mode in _TRUTH_MODES or mode in POSITION_MODES:
+        natural = BOOL if mode in _TRUTH_MODES else INT64
+        if dtype is not None and dtype != natural:
+            raise TypeError(f"dtype is {dtype}, but {mode} gives {natural}; leave dtype out")
+        return BOOL if mode in _TRUTH_MODES else source
+    if dtype is None:
+        if source.kind in "fc" or mode in ORDERED_MODES:
+            return source
+        if mode in _WIDENING_MODES:
+            return UINT64 if source.kind == "u" else INT64
+        return dtypes.default_float(caps)
+
+    dtypes.require_supported(dtype, caps, "dtype")
+    if (mode in _FLOAT_ONLY_MODES and dtype.kind not in "fc") or (mode, dtype) == ("mean", BOOL):
+        raise TypeError(f"dtype is {dtype}, which can't hold a {mode}; pass a float dtype")
+    if source.kind == "c" and dtype.kind not in "bc":
+        if mode not in _REAL_MODES or dtype.kind != "f" or dtype == FLOAT16:
+            raise TypeError(
+                f"dtype is {dtype}, which would drop imaginary parts; pass a complex one"
+            )
+        return np.result_type(dtype, np.complex64)
+    return dtype
+
+
+def _reducer(mode: str, value: DType, is_long: bool) -> Reducer:
+    real = dtypes.real_part(value)
+    settings: dict[str, object] = {
+        "VALUE_T": value_ctype(value),
+        "REAL_T": value_ctype(real) if real.kind == "f" else None,
+        "COMPLEX": "" if value.kind == "c" else None,
+    }
+    greatest = mode in ("max", "argmax", "any")
+    member = dtypes.stored(real)
+    if mode in POSITION_MODES:
+        key = np.dtype(f"{'u' if value.kind == 'u' else 'i'}{max(value.itemsize, 4)}")
+        ordinal = np.dtype("i8" if is_long else "i4")
+        settings |= {
+            "BEATS": ">" if greatest else "<",
+            "KEY_T": value_ctype(key),
+            "WORST": limit(key, not greatest),
+            "BEST": limit(key, greatest),
+            "ORDINAL_T": value_ctype(ordinal),
+            "LAST": limit(ordinal, True),
+        }
+        file, member = "position", dtypes.bits(max(key.itemsize, ordinal.itemsize))
+        size = 2 * member.size
+    elif mode in ORDERED_MODES or mode in _TRUTH_MODES:
+        settings |= {"BEATS": ">" if greatest else "<", "WORST": limit(value, not greatest)}
+        file, size = "extreme", value.itemsize
+    elif mode in SPREAD_MODES:
+        file, size = "moments", value.itemsize + 2 * real.itemsize
+    elif mode == "log_sum_exp":
+        file, size = "log_sum_exp", 2 * value.itemsize
+    else:
+        file, size = "product" if mode == "prod" else "sum", value.itemsize
+    code = defines(settings) + include(f"reducers/{file}.cl")
+    return Reducer(code, size, member, dtypes.needs_fp64(value))

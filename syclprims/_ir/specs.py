@@ -1,0 +1,87 @@
+"""What planning knows of an array and of a device."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+MAX_ALIGNMENT = 32
+"""No kernel asks for more, so plans don't tell greater alignments apart."""
+MAX_RANK = 64
+"""NumPy's limit."""
+
+
+def c_strides(shape: Sequence[int]) -> Shape:
+    """The element strides of a C-contiguous array."""
+    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+
+
+class ArraySpec(NamedTuple):
+    """An array without its address. Strides count elements; alignment is the first element's."""
+
+    dtype: DType
+    shape: Shape
+    strides: Shape
+    alignment: int = MAX_ALIGNMENT
+
+    @classmethod
+    def contiguous(cls, dtype: DType, shape: Shape) -> "ArraySpec":
+        return cls(dtype, shape, c_strides(shape))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def is_contiguous(self) -> bool:
+        steps = zip(self.shape, self.strides, c_strides(self.shape), strict=True)
+        return not self.size or all(n == 1 or stride == dense for n, stride, dense in steps)
+
+    def transposed(self, order: Sequence[int]) -> "ArraySpec":
+        shape, strides = (tuple([each[k] for k in order]) for each in (self.shape, self.strides))
+        return ArraySpec(self.dtype, shape, strides, self.alignment)
+
+    def may_overlap_itself(self) -> bool:
+        """False if each axis steps over all that the finer axes reach, as in every slice."""
+        reach = 0
+        for stride, extent in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
+            if extent > 1 and stride <= reach:
+                return self.size > 0
+            reach += stride * (extent - 1)
+        return False
+
+
+@dataclass(frozen=True)
+class DeviceCaps:
+    """The limits and features that plans may depend on."""
+
+    is_gpu: bool
+    max_group_size: int
+    local_bytes: int
+    compute_units: int
+    sub_group_sizes: tuple[int, ...] = ()
+    fp16: bool = False
+    fp64: bool = False
+    vector_bytes: int = 32
+    """The width of a CPU's SIMD registers."""
+    items_per_unit: int = 2048
+    """The work-items that one compute unit of a GPU holds: 2,048 for an NVIDIA SM, and 112 to 320
+    for an Intel EU."""
+
+    @property
+    def resident_items(self) -> int:
+        """The work-items that a GPU runs at once. Launches are sized by this."""
+        return self.compute_units * self.items_per_unit

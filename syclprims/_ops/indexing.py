@@ -1,0 +1,103 @@
+"""What gathers and bags share: indices as operands and as expressions, and the checks on them."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from syclprims._ir import loops
+from syclprims._ir.expressions import Load, Outputs
+from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
+from syclprims._ir.lookups import BOUNDS_MODES, Entry, LikelyOffset, Row
+from syclprims._ir.problems import FAULT, MapProblem, Operand, Problem, Role, TableAxis
+from syclprims._ir.specs import ArraySpec, DType
+
+_INDICES_SLOT = 1
+_INDEX_PARAMETERS = "context_t c, inputs_t in"
+
+
+class IndexType(NamedTuple):
+    """All that functors depend on of a call's indices.
+
+    Attributes:
+        components: How many indices select one slice, each on its own table axis.
+        short_axes: Whether each of those axes is shorter than 2**31.
+    """
+
+    dtype: DType
+    components: int
+    mode: str
+    short_axes: bool
+
+    def rows(self) -> list[Row]:
+        indices = [Load(f"index{k}", self.dtype) for k in range(self.components)]
+        return [Row(index, k, self.mode, self.short_axes) for k, index in enumerate(indices)]
+
+
+def entry_functors(entry: Entry) -> tuple[Functor, ...]:
+    """For the kernels that read the table themselves."""
+    return (
+        Functor("look_up", _INDEX_PARAMETERS, entry),
+        Functor("likely_offset", _INDEX_PARAMETERS, LikelyOffset(entry)),
+    )
+
+
+class Indexing:
+    """The index array of a call, whose components select from `table_axes`.
+
+    With several components, `indices` describes the first, and the rest follow `component_stride`
+    apart.
+    """
+
+    def __init__(
+        self,
+        indices: ArraySpec,
+        table_axes: tuple[TableAxis, ...],
+        mode: str,
+        component_stride: int = 0,
+    ) -> None:
+        if mode not in BOUNDS_MODES:
+            raise ValueError(f"mode is {mode!r}; it must be one of {', '.join(BOUNDS_MODES)}")
+        if indices.dtype.kind not in "iuf":
+            raise TypeError(f"indices has dtype {indices.dtype}; it must be integer or float")
+        self._indices, self.table_axes = indices, table_axes
+        self.type = IndexType(indices.dtype, len(table_axes), mode, max(table_axes).extent < 2**31)
+        self.buffers = (FAULT,) if mode == "raise" else ()
+        self.operands = [
+            Operand.of(f"index{k}", Role.INPUT, _INDICES_SLOT, indices).advanced(
+                k * component_stride
+            )
+            for k in range(len(table_axes))
+        ]
+
+    def require_rows(self, result_size: int) -> None:
+        """Only "fill" has an answer for an index into an empty axis, so other modes stop here."""
+        mode = self.type.mode
+        needs_rows = self._indices.size and (mode == "raise" or result_size)
+        if needs_rows and mode != "fill" and not min(self.table_axes).extent:
+            raise IndexError("indices select from an axis of size 0, where no index is valid")
+
+    def checks(self, out: ArraySpec | None, result_size: int) -> tuple[Sequence[Problem], bool]:
+        """A job's `checks` and `checks_inline`.
+
+        The kernel itself checks as it goes, unless `out` must survive a fault or nothing launches.
+        """
+        indices = self._indices
+        if self.type.mode != "raise" or not indices.size:
+            return (), False
+        if out is None and result_size:
+            return (), True
+        axes = loops.axes_of(indices.shape, *[indices.strides] * len(self.operands))
+        check = MapProblem.over(
+            (axis for axis in axes if axis.strides[0]),
+            self.operands,
+            dtype=indices.dtype,
+            functors=_check_functors(self.type),
+            buffers=self.buffers,
+            table_axes=self.table_axes,
+        )
+        return (check,), False
+
+
+@functools.lru_cache(maxsize=256)
+def _check_functors(index_type: IndexType) -> Functors:
+    return Functors(Functor("map", ELEMENT_PARAMETERS, Outputs({}, effects=index_type.rows())))

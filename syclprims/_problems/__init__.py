@@ -1,1 +1,0 @@
-"""Turns the arguments of each operation into loop nests. Nothing here needs a device."""

@@ -1,0 +1,57 @@
+"""Turns OpenCL C into SPIR-V with the opencl-clang that dpnp installs. It needs no device."""
+
+import functools
+import os
+
+from syclprims._errors import BuildError
+from syclprims._runtime.compiler import clang
+from syclprims._runtime.sycl.icd import runtime_library
+
+# Nothing lies beside or above this name, so `#include` finds files only through `-I`.
+_MAIN_FILE = "/dev/null/source"
+
+
+@functools.cache
+def library() -> str:
+    path = runtime_library("libcommon_clang.so")
+    if path is None:
+        raise BuildError("libcommon_clang.so is missing: `pip install intel-opencl-rt` brings it")
+    return str(path)
+
+
+@functools.cache
+def compiler_identity() -> str:
+    """Changes when the compiler is replaced."""
+    status = os.stat(library())
+    return f"{library()} {status.st_size} {status.st_mtime_ns}"
+
+
+def clang_options(*, fp64: bool, fp16: bool) -> str:
+    """Drivers reject the default set of SPIR-V extensions, and fp64 must be stated either way."""
+    double, half = "+" if fp64 else "-", "+" if fp16 else "-"
+    return (
+        "-ferror-limit 20 -emit-spirv -spirv-ext=-all,+SPV_INTEL_subgroups "
+        f"-cl-ext={double}cl_khr_fp64,{double}__opencl_c_fp64,{half}cl_khr_fp16,"
+        "-cl_intel_channels,-cl_intel_fpga_host_pipe"  # for FPGAs: they make `channel` a keyword
+    )
+
+
+def to_spirv(source: str, options: str = "", *, fp64: bool, fp16: bool) -> bytes:
+    """Compiles in this process, which the compiler can end: see process.py."""
+    if unknown := clang.unknown_options(library(), options):
+        raise BuildError(
+            f"unknown or incomplete build option: {unknown}; the options are those of "
+            "clBuildProgram, such as -D, -I, -cl-std=CL3.0 and -cl-fast-relaxed-math"
+        )
+    spirv, log = clang.translate(
+        library(),
+        f'#line 1 "<source>"\n{source}',
+        f"-s {_MAIN_FILE} {options}",
+        clang_options(fp64=fp64, fp16=fp16),
+    )
+    if spirv:
+        return spirv
+    errors = "\n".join(line for line in log.splitlines() if " error: " in line)
+    if not fp64 and "'double" in errors:
+        raise BuildError("the source uses double, and the device has no fp64; use float", log)
+    raise BuildError("the OpenCL C source does not compile", log)

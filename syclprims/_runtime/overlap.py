@@ -1,0 +1,84 @@
+"""Whether arrays share memory, with each other or with themselves."""
+
+from collections.abc import Hashable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from syclprims._runtime.arrays import address_of, spec_of
+from syclprims._runtime.backend import DeviceArray
+
+_MOST_OVERLAP_WORK: Any = 10_000  # NumPy's stubs allow only its two special values
+
+
+def view_key(array: DeviceArray) -> Hashable:
+    """Equal for two arrays whose elements coincide one for one."""
+    return address_of(array), array.dtype.itemsize, array.shape, array.strides
+
+
+def require_writable(array: DeviceArray, name: str) -> None:
+    flags = array.flags
+    if not flags.writable:
+        raise ValueError(f"{name} is read-only; pass a writable array")
+    if not flags.c_contiguous and spec_of(array).may_overlap_itself() and _overlaps_itself(array):
+        raise ValueError(
+            f"{name} overlaps itself (shape {array.shape}, element strides {array.strides}), as a "
+            "broadcast view does; pass an array whose elements are distinct"
+        )
+
+
+def _overlaps_itself(array: DeviceArray) -> bool:
+    """Whether two elements share an address, or that is too hard to rule out.
+
+    Shifting two elements by the same amount keeps the distance between them. So on each axis it is
+    enough to compare the first slice with the rest, and then to look inside the first slice.
+    """
+    addresses = _addresses(array)
+    for _ in range(array.ndim):
+        if _share_memory(addresses[:1], addresses[1:]):
+            return True
+        addresses = addresses[0, ...]
+    return False
+
+
+def may_overlap(first: DeviceArray, second: DeviceArray) -> bool:
+    """Whether the address ranges of two arrays meet."""
+    if not (first.size and second.size):
+        return False
+    (low, high), (other_low, other_high) = _byte_bounds(first), _byte_bounds(second)
+    return low < other_high and other_low < high
+
+
+def shares_memory(first: DeviceArray, second: DeviceArray) -> bool:
+    """Whether two arrays have a byte in common, or that is too hard to rule out."""
+    return may_overlap(first, second) and _share_memory(_addresses(first), _addresses(second))
+
+
+def _share_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    try:
+        return np.shares_memory(first, second, max_work=_MOST_OVERLAP_WORK)
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _addresses(array: DeviceArray) -> NDArray[Any]:
+    """A NumPy array over the same addresses. They are the device's, so it must never be read."""
+    interface = {
+        "data": (address_of(array), True),
+        "shape": array.shape,
+        "strides": tuple(stride * array.dtype.itemsize for stride in array.strides),
+        "typestr": array.dtype.str,
+        "version": 3,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def _byte_bounds(array: DeviceArray) -> tuple[int, int]:
+    low = high = address_of(array)
+    itemsize = array.dtype.itemsize
+    for extent, stride in zip(array.shape, array.strides, strict=True):
+        reach = (extent - 1) * stride * itemsize
+        low, high = (low + reach, high) if reach < 0 else (low, high + reach)
+    return low, high + itemsize

@@ -1,0 +1,1 @@
+"""The backend for dpnp's arrays. Only this folder touches dpctl."""

@@ -1,0 +1,162 @@
+"""The backend for dpnp's arrays, over dpctl."""
+
+from collections.abc import Hashable
+from operator import attrgetter
+from typing import Any
+
+import dpctl
+import dpnp
+import numpy as np
+from dpctl.memory import MemoryUSMHost, as_usm_memory
+from dpnp.exceptions import ExecutionPlacementError
+from dpnp.tensor import usm_ndarray
+from numpy.typing import NDArray
+
+from syclprims._ir.plan import Program
+from syclprims._ir.specs import MAX_ALIGNMENT
+from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Backend, BuiltKernel, FaultError, Queue
+from syclprims._runtime.device_facts import DeviceFacts
+from syclprims._runtime.sycl import memory, queues
+from syclprims._runtime.sycl.devices import facts_of, find_queue
+from syclprims._runtime.sycl.private import address_of, as_dpnp
+from syclprims._runtime.sycl.programs import build_kernel
+
+
+class DpctlBackend(Backend):
+    """A warm call goes through most of these, so some are built-ins with no Python frame."""
+
+    array_types = (dpnp.ndarray, usm_ndarray)
+    wrap: Any = staticmethod(as_dpnp)
+    address: Any = staticmethod(address_of)
+    memory_of: Any = staticmethod(attrgetter("usm_data"))
+
+    def unwrap(self, value: Any) -> usm_ndarray:
+        return value.get_array() if isinstance(value, dpnp.ndarray) else value
+
+    def offset_of(self, array: usm_ndarray) -> int:
+        return address_of(array) - address_of(array.usm_data)
+
+    def queue_of(self, arrays: Any) -> "DpctlQueue":
+        first = None
+        for array in arrays:
+            if array is not None:
+                if first is None:
+                    first = array.sycl_queue
+                elif array.sycl_queue is not first and array.sycl_queue != first:
+                    raise ExecutionPlacementError(
+                        f"the arrays are on different queues, {first} and {array.sycl_queue}; "
+                        "move one with dpnp.asarray(array, sycl_queue=other.sycl_queue)"
+                    )
+        return queue_for(first)
+
+    def describe(self, arrays: Any) -> Hashable:
+        key: tuple[Any, ...] = ()
+        for array in arrays:
+            if array is None:
+                key += (None,)
+            else:
+                address, allocation = address_of(array), array.usm_data
+                aligned = address | MAX_ALIGNMENT
+                key += (
+                    array.dtype,
+                    array.shape,
+                    array.strides,
+                    aligned & -aligned,
+                    type(allocation),
+                    address == address_of(allocation),
+                    allocation.nbytes >= LARGE_BUFFER_BYTES,
+                )
+        return key
+
+    def memory_kind(self, arrays: Any) -> str:
+        """dpnp's rule: device wins over shared, and shared over host."""
+        kinds = {array.usm_type for array in arrays if array is not None}
+        return next((kind for kind in ("device", "shared", "host") if kind in kinds), "device")
+
+
+BACKEND = DpctlBackend()
+
+
+class DpctlQueue(queues.QueueState, Queue):
+    backend = BACKEND
+    allocate = memory.allocate
+    view = staticmethod(usm_ndarray)
+    by_value = staticmethod(dpctl.RawKernelArg)
+    local_memory = staticmethod(dpctl.WorkGroupMemory)
+
+    def __init__(self, sycl_queue: dpctl.SyclQueue) -> None:
+        super().__init__(sycl_queue)
+        self._clear_flags: list[MemoryUSMHost] = []
+
+    @property
+    def facts(self) -> DeviceFacts:
+        return facts_of(self.target.device)
+
+    def upload(self, values: NDArray[Any], kind: str = "device") -> usm_ndarray:
+        values = np.asarray(values, values.dtype.newbyteorder("="), order="C")
+        data = values.reshape(-1).view(np.uint8)
+        if not self.caps.is_gpu:  # a CPU's own copy would queue behind its kernels
+            kind = "host"
+        allocation = memory.allocate(self, data.size, kind)
+        if kind == "host":
+            np.frombuffer(allocation, np.uint8)[: data.size] = data
+        elif data.size:
+            allocation.copy_from_host(np.require(data, None, "W"))  # dpctl wants it writable
+        return usm_ndarray(values.shape, values.dtype.char, buffer=allocation)
+
+    def download(self, array: usm_ndarray) -> NDArray[Any]:
+        values: NDArray[Any] = dpnp.asnumpy(array)
+        return values
+
+    def asarray(self, values: NDArray[Any]) -> dpnp.ndarray:
+        """An array on this queue, as a user would make it."""
+        return dpnp.asarray(values, sycl_queue=self.sycl_queue)
+
+    def build(self, program: Program, large_buffers: bool = False) -> BuiltKernel:
+        return build_kernel(self.sycl_queue, self.target, program, large_buffers)
+
+    def pointer_to(self, array: usm_ndarray) -> object:
+        allocation = array.usm_data
+        if address_of(array) == address_of(allocation) or not array.size:
+            return allocation
+        return as_usm_memory(array)
+
+    def fault_flag(self) -> MemoryUSMHost:
+        try:
+            return self._clear_flags.pop()
+        except IndexError:
+            flag = MemoryUSMHost(4, queue=self.sycl_queue)
+            memoryview(flag)[:] = bytes(4)
+            return flag
+
+    def check_fault(self, flag: MemoryUSMHost) -> None:
+        self.drain()
+        if memoryview(flag)[0]:
+            raise FaultError
+        self._clear_flags.append(flag)
+
+    def wait(self) -> None:
+        self.sycl_queue.wait()
+        self.drain()
+
+
+def queue_for(sycl_queue: dpctl.SyclQueue) -> DpctlQueue:
+    queue: DpctlQueue = queues.active.get(sycl_queue) or queues.activate(sycl_queue, DpctlQueue)
+    return queue
+
+
+def open_queue(selector: str | None = None) -> DpctlQueue:
+    """The queue that dpnp uses for a filter such as "level_zero:gpu", or by default."""
+    return queue_for(find_queue(selector))
+
+
+def pool_usage(sycl_queue: object) -> tuple[int, int]:
+    """The bytes in use and the bytes cached, for a user's queue or the default one."""
+    if not isinstance(sycl_queue, dpctl.SyclQueue | None):
+        raise TypeError(
+            f"queue is {type(sycl_queue).__name__}; it must be a dpctl.SyclQueue, "
+            "such as x.sycl_queue"
+        )
+    queue = open_queue() if sycl_queue is None else queue_for(sycl_queue)
+    queue.release_finished()
+    return queue.pool.used_bytes, queue.pool.cached_bytes

@@ -1,0 +1,98 @@
+"""Launches kernels in order with dpnp's work, and keeps their arguments alive until they end."""
+
+import threading
+import weakref
+from contextlib import AbstractContextManager, nullcontext
+from itertools import filterfalse, starmap
+from typing import Any, TypeAlias
+
+import dpctl
+from dpctl.utils import SequentialOrderManager
+
+from syclprims._errors import DeviceError
+from syclprims._runtime.sycl.private import events_of
+
+InFlight: TypeAlias = dict[dpctl.SyclEvent, object]
+"""The arguments of each launch that may be unfinished, as `submit_async` holds no reference."""
+
+# Each unfinished launch is a dependency of the next, so submitting slows as they pile up.
+MAX_IN_FLIGHT = 16
+_COMPLETE = dpctl.event_status_type.complete
+
+all_in_flight: dict["weakref.ref[Submitter]", InFlight] = {}
+"""That of every submitter, even after the submitter is gone."""
+
+# The CPU's driver can deadlock when several threads wait in it, each for a queue of its own.
+_CPU_WAIT_LOCK = threading.RLock()
+_NO_LOCK = nullcontext()
+
+
+class Submitter:
+    """Launches on one queue, from any thread."""
+
+    def __init__(self, queue: dpctl.SyclQueue) -> None:
+        self.sycl_queue = queue
+        self._in_flight = all_in_flight[weakref.ref(self)] = InFlight()
+        self._wait_lock = _CPU_WAIT_LOCK if queue.sycl_device.is_cpu else _NO_LOCK
+        SequentialOrderManager[queue]  # its first use from several threads at once deadlocks
+
+    def submit(
+        self, kernel: Any, arguments: list[Any], gws: list[int], lws: list[int] | None
+    ) -> None:
+        """Queues a kernel after all that dpnp has queued.
+
+        It first waits if too many launches are unfinished. The caller must not change `arguments`
+        afterwards.
+        """
+        in_flight, queue = self._in_flight, self.sycl_queue
+        if len(in_flight) >= MAX_IN_FLIGHT:
+            _retire(in_flight, self._wait_lock, sparing=MAX_IN_FLIGHT // 2)
+        order = events_of(SequentialOrderManager[queue])
+        # SYCL lists sizes in the reverse of OpenCL's order.
+        calls = ((kernel, arguments, gws[::-1], lws and lws[::-1], order.get_submitted_events()),)
+        # A kernel that is submitted must also be ordered and held, even at a Ctrl-C. Python handles
+        # signals only between bytecodes, so the steps are lazy iterators that one built-in call
+        # runs. A function that returns None passes every event through `filterfalse`.
+        events = filterfalse(order.add_to_submitted_events, starmap(queue.submit_async, calls))
+        try:
+            next(map(in_flight.setdefault, events, calls))
+        except dpctl.SyclKernelSubmitError as error:
+            raise DeviceError(
+                f"{queue.sycl_device.name} refused to launch {kernel.get_function_name()} "
+                f"with gws={gws} and lws={lws}"
+            ) from error
+
+    def release_finished(self) -> None:
+        """Drops the arguments of finished launches, which may return blocks to the pool."""
+        _release_finished(self._in_flight)
+
+    def drain(self) -> None:
+        """Waits for our own launches, and drops their arguments."""
+        _retire(self._in_flight, self._wait_lock)
+
+
+def _release_finished(in_flight: InFlight) -> None:
+    for event in list(in_flight):
+        if event.execution_status == _COMPLETE:
+            in_flight.pop(event, None)
+
+
+def _retire(in_flight: InFlight, lock: AbstractContextManager[object], sparing: int = 0) -> None:
+    """Waits for all but the newest `sparing`. It goes backwards, so the thread sleeps only once."""
+    for event in list(in_flight)[-1 - sparing :: -1]:
+        if event.execution_status != _COMPLETE:
+            with lock:
+                event.wait()
+        in_flight.pop(event, None)
+
+
+def release_all_finished() -> None:
+    for submitter, in_flight in all_in_flight.copy().items():
+        _release_finished(in_flight)
+        if submitter() is None and not in_flight:
+            del all_in_flight[submitter]
+
+
+def drain_all() -> None:
+    for in_flight in list(all_in_flight.values()):
+        _retire(in_flight, _NO_LOCK)

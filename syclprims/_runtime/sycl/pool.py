@@ -1,0 +1,112 @@
+"""The memory pool of one queue: blocks in size classes, each either lent or idle.
+
+It takes no lock and keeps no counter. A block joins or leaves the idle ones in a single dict
+operation, so threads, finalizers and Ctrl-C may come between any two lines. The worst they can do
+is to free a block that could have been reused.
+"""
+
+import weakref
+from functools import lru_cache, partial
+from types import MethodType
+
+from syclprims._runtime.sycl.blocks import ALIGNMENT, Block, Loan, Memory, cancel_return, lend
+
+_CLASSES_PER_OCTAVE_LOG2 = 3
+
+
+@lru_cache(maxsize=4096)
+def size_class(nbytes: int) -> int:
+    """Rounds up to a multiple of the alignment, and then by less than an eighth."""
+    step = max(ALIGNMENT, 1 << nbytes.bit_length() >> _CLASSES_PER_OCTAVE_LOG2 + 1)
+    return -(-nbytes // step) * step or ALIGNMENT
+
+
+class _LiveBlocks(dict[int, weakref.ref[Block]]):
+    """A weak set. `weakref.WeakSet` has a callback in Python, which would swallow a Ctrl-C."""
+
+    def add(self, block: Block) -> None:
+        self[id(block)] = weakref.ref(block, partial(self.pop, id(block)))
+
+    def blocks(self) -> list[Block]:
+        """Oldest first."""
+        return [block for entry in list(self.values()) if (block := entry()) is not None]
+
+
+class _Bin:
+    """The blocks of one size class and USM type that come back after a loan."""
+
+    def __init__(self, nbytes: int) -> None:
+        self.nbytes = nbytes
+        self.members = _LiveBlocks()
+        self.idle: dict[Block, Loan] = {}
+        """With the loan that each came back from. The last is the likeliest to be in cache."""
+        self.take_back = self.idle.__setitem__
+        """Bound to a block by `MethodType`, which is quicker to make than a `partial`."""
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._bins: dict[tuple[int, str], _Bin] = {}
+        self._unpooled = _LiveBlocks()
+        self._idle_at_last_sweep: dict[int, Loan] = {}
+
+    def reuse(self, key: tuple[int, str]) -> Memory | None:
+        """Lends an idle block of a size class and USM type, if there is one."""
+        try:
+            home = self._bins[key]
+            block, _ = home.idle.popitem()
+        except KeyError:
+            return None
+        return lend(block, MethodType(home.take_back, block))
+
+    def adopt(self, block: Block, usm_type: str) -> Memory:
+        """Lends a new block, which is kept for reuse afterwards."""
+        key = block.nbytes, usm_type
+        home = self._bins.get(key) or self._bins.setdefault(key, _Bin(block.nbytes))
+        memory = lend(block, MethodType(home.take_back, block))
+        home.members.add(block)
+        return memory
+
+    def lend_once(self, block: Block) -> Memory:
+        """Lends a new block, which is freed afterwards."""
+        self._unpooled.add(block)
+        return lend(block, None)
+
+    @property
+    def pooled_bytes(self) -> int:
+        """What would be idle if every array were dropped."""
+        return sum([home.nbytes * len(home.members) for home in list(self._bins.values())])
+
+    @property
+    def cached_bytes(self) -> int:
+        return sum([home.nbytes * len(home.idle) for home in list(self._bins.values())])
+
+    @property
+    def used_bytes(self) -> int:
+        unpooled: int = sum(block.nbytes for block in self._unpooled.blocks())
+        return max(self.pooled_bytes - self.cached_bytes, 0) + unpooled
+
+    def is_empty(self) -> bool:
+        return not (self._unpooled or self.pooled_bytes)
+
+    def free_idle(self) -> None:
+        for home in list(self._bins.values()):
+            home.idle.clear()
+
+    def free_stale(self) -> None:
+        """Frees the blocks that have stayed idle since the last call."""
+        stale, self._idle_at_last_sweep = self._idle_at_last_sweep, {}
+        for home in list(self._bins.values()):
+            for block, loan in home.idle.copy().items():
+                if id(loan) in stale:
+                    home.idle.pop(block, None)
+                else:
+                    self._idle_at_last_sweep[id(loan)] = loan
+
+    def disown_lent(self) -> None:
+        """Lets every block that is now lent be freed at the end of its loan."""
+        for home in list(self._bins.values()):
+            for block in home.members.blocks():
+                if cancel_return(block):
+                    self._unpooled.add(block)
+                    home.members.pop(id(block), None)

@@ -1,0 +1,104 @@
+"""Builds programs for a device: from source on OpenCL, and through SPIR-V on Level Zero.
+
+OpenCL takes SPIR-V too, but the CPU's driver then makes reductions three to four times slower.
+A user's source goes through the front end and the driver in a child process first.
+"""
+
+import threading
+from typing import Any
+
+import dpctl
+import dpctl.program
+
+from syclprims._cache import BoundedCache
+from syclprims._errors import BuildError
+from syclprims._ir.plan import Program
+from syclprims._runtime.backend import BuiltKernel
+from syclprims._runtime.compiler import cache, disk_cache, options, process
+from syclprims._runtime.compiler.spirv import link_faults
+from syclprims._runtime.sycl.devices import Target, facts_of, is_intel_gpu
+
+# A built program, and those of its kernels that were asked for. Level Zero frees no kernel.
+_built: BoundedCache[Any, tuple[Any, dict[str, BuiltKernel]]] = BoundedCache(1024)
+_build_lock = threading.RLock()
+
+
+def build_kernel(
+    queue: dpctl.SyclQueue, target: Target, program: Program, large_buffers: bool
+) -> BuiltKernel:
+    # A user's headers can change while the source stays the same, and the SPIR-V shows it.
+    checked = None if program.trusted else cache.spirv_of(target.caps, program)
+    key = (
+        target,
+        program.source,
+        program.options,
+        checked,
+        _driver_options(target, program, large_buffers),
+    )
+    if (found := _built.get(key)) and program.entry in found[1]:
+        return found[1][program.entry]
+    with _build_lock:
+        built, kernels = _built.get(key) or _built.put(
+            key, (_build(queue, target, program, key[-1]), {})
+        )
+        if program.entry not in kernels:
+            if not built.has_sycl_kernel(program.entry):  # launching a missing one segfaults
+                raise BuildError(f"the source has no kernel named {program.entry!r}")
+            kernel = built.get_sycl_kernel(program.entry)
+            kernels[program.entry] = BuiltKernel(kernel, kernel.work_group_size, kernel.num_args)
+        return kernels[program.entry]
+
+
+def _is_opencl(target: Target) -> bool:
+    return bool(target.device.backend == dpctl.backend_type.opencl)
+
+
+def _driver_options(target: Target, program: Program, large_buffers: bool) -> str:
+    wanted = f"{options.LARGE_BUFFERS} {program.options}" if large_buffers else program.options
+    if not wanted:
+        return ""
+    words = [options.for_front_end(wanted)] if _is_opencl(target) else []
+    if is_intel_gpu(target.device):
+        words += options.for_intel_gpu(wanted, level_zero=not _is_opencl(target))
+    return " ".join(words).strip()
+
+
+def _build(queue: dpctl.SyclQueue, target: Target, program: Program, flags: str) -> Any:
+    code: str | bytes
+    if _is_opencl(target):
+        create, code = dpctl.program.create_program_from_source, program.source
+        if not program.trusted:
+            flags += " -w"  # the driver would count its warnings on our stderr
+    else:
+        create, code = dpctl.program.create_program_from_spirv, cache.spirv_of(target.caps, program)
+    if not program.trusted:
+        _try_in_child(target, program, code, flags)
+    try:
+        return create(queue, code, flags)
+    except dpctl.program.SyclProgramCompilationError:
+        log = process.driver_error(facts_of(target.device).filter, code, flags)
+        raise _build_error(target, program, log or "") from None
+
+
+def _try_in_child(target: Target, program: Program, code: str | bytes, flags: str) -> None:
+    """Raises what would fail or crash in the driver. A pass is kept, as an empty cache entry."""
+    device = facts_of(target.device)
+
+    def trial() -> bytes:
+        log = process.driver_error(device.filter, code, flags)
+        if log is not None:
+            raise _build_error(target, program, log)
+        return b""
+
+    driver, spirv = (
+        (device.backend, device.name, device.driver),
+        cache.spirv_of(target.caps, program),
+    )
+    cache.remembered(disk_cache.entry_name(*driver, code, spirv, flags), trial)
+
+
+def _build_error(target: Target, program: Program, driver_log: str) -> BuildError:
+    """If the front end refuses the source too, its error is raised from here."""
+    faults = link_faults(cache.spirv_of(target.caps, program, debug=True))
+    log = "\n".join([*faults, driver_log]).strip()
+    return BuildError(f"the driver of {target.device.name} could not build {program.entry}", log)

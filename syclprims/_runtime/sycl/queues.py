@@ -1,0 +1,122 @@
+"""What the runtime keeps for each queue in use, and the thread that gives it back when idle."""
+
+import atexit
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from dpctl import SyclQueue
+
+from syclprims._errors import DeviceError
+from syclprims._runtime.sycl import launches
+from syclprims._runtime.sycl.devices import target_of
+from syclprims._runtime.sycl.pool import Pool
+
+_POLL_SECONDS = 0.1
+# An idle block is freed at the second sweep that finds it.
+_SWEEP_SECONDS = 0.5
+
+
+class QueueState(launches.Submitter):
+    """A queue with its memory pool and its launches in flight.
+
+    It is forgotten once it is idle, so that the queue can be freed. A thread that still has it may
+    go on using it: arguments are held by `launches`, and lent blocks by their arrays.
+    """
+
+    def __init__(self, queue: SyclQueue) -> None:
+        super().__init__(queue)
+        self.target = target_of(queue.sycl_context, queue.sycl_device)
+        self.caps = self.target.caps
+        self.pool = Pool()
+
+    def is_idle(self) -> bool:
+        return not self._in_flight and self.pool.is_empty()
+
+
+active: dict[SyclQueue, Any] = {}
+"""The state of each queue in use."""
+_forked = False
+
+
+def activate(queue: SyclQueue, make: Callable[[SyclQueue], QueueState]) -> Any:
+    if _forked:
+        raise DeviceError(
+            "a forked process can't use its parent's device; "
+            'start workers with multiprocessing.get_context("spawn")'
+        )
+    with _registering:
+        _start_janitor()
+        state = active.setdefault(queue, make(queue))
+    _wake_janitor.put(True)
+    return state
+
+
+_registering = threading.RLock()
+_janitor: threading.Thread | None = None
+_wake_janitor: SimpleQueue[bool] = SimpleQueue()
+"""True says that there is a new queue, and False that the process is exiting."""
+
+
+def _start_janitor() -> None:
+    global _janitor
+    # No thread may start once the interpreter is exiting.
+    if _janitor is None and threading.main_thread().is_alive():
+        thread = threading.Thread(target=_tidy_until_exit, name="syclprims", daemon=True)
+        thread.start()
+        _janitor = thread
+
+
+def _tidy_until_exit() -> None:
+    """Gives memory back while the program does something else. With no queue it only sleeps."""
+    next_sweep = 0.0
+    while True:
+        with suppress(Empty):
+            busy = active or launches.all_in_flight
+            if not _wake_janitor.get(timeout=_POLL_SECONDS if busy else None):
+                return
+        launches.release_all_finished()
+        if time.monotonic() >= next_sweep:
+            _sweep_pools()
+            next_sweep = time.monotonic() + _SWEEP_SECONDS
+
+
+def _sweep_pools() -> None:
+    for queue in list(active):
+        state = active[queue]
+        state.pool.free_stale()
+        if state.is_idle():
+            # A call that is still compiling has the state too, and is about to fill its pool.
+            in_use = weakref.ref(active.pop(queue))
+            del state
+            if (survivor := in_use()) is not None:
+                active.setdefault(queue, survivor)
+
+
+@atexit.register
+def _finish_at_exit() -> None:
+    if _janitor is not None:
+        _wake_janitor.put(False)
+        _janitor.join()
+    launches.drain_all()
+
+
+_inherited: list[object] = []
+
+
+def _disown_queues() -> None:
+    """In a forked child the driver's threads are gone, so any wait or release would hang."""
+    global _forked, _janitor
+    _forked = _forked or _janitor is not None
+    _janitor = None
+    _inherited.extend([*active.values(), *launches.all_in_flight.values()])
+    active.clear()
+    launches.all_in_flight.clear()
+
+
+os.register_at_fork(after_in_child=_disown_queues)

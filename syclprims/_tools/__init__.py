@@ -1,0 +1,1 @@
+"""The command line, the benchmark, the tuner and the self-test."""

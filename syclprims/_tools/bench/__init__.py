@@ -1,0 +1,1 @@
+"""The benchmark's workloads, peers, timing and report."""

@@ -1,0 +1,1 @@
+"""`syclprims devices --check`: every kernel against NumPy."""

@@ -1,0 +1,1 @@
+"""Times the kernels that can serve a call, and saves the fastest."""

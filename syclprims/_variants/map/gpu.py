@@ -1,0 +1,166 @@
+"""Maps, copies and gathers: the general kernel, and those for GPUs."""
+
+from syclprims._ir import loops
+from syclprims._ir.loops import Nest, ceil_div
+from syclprims._ir.problems import MapProblem, Role
+from syclprims._ir.specs import DeviceCaps
+from syclprims._variants import access
+from syclprims._variants.launching import RANKS, group_size, launch
+from syclprims._variants.map import tiling, widening
+from syclprims._variants.params import Divisor, Value
+from syclprims._variants.variant import BEST, GENERAL, UNSUITED, Knobs, Scratch, Steps, Variant
+
+_MAPS = (*widening.MOVES, "map")
+# Coarsening along an axis with fewer contiguous bytes inside it would scatter the stores.
+_LEAST_COARSENED_RUN_BYTES = 512
+# A vector that straddles runs has a position for each component. More would spill registers.
+_MOST_STRADDLING_WIDTH = 8
+# With a shorter side, most of a tile is empty, and local memory costs more than it saves.
+_LEAST_TILE_SIDE = 16
+
+
+def _plan_general(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    nest = loops.padded(problem.nest, RANKS, len(problem.operands))
+    count, group = loops.count(nest), group_size(caps, 256)
+    return [
+        launch(
+            problem,
+            caps,
+            "map/map_general",
+            fields={"axes": nest, "count": count},
+            groups=ceil_div(count, group),
+            group=group,
+        )
+    ]
+
+
+def _straddles(nest: Nest, width: int) -> bool:
+    return len(nest) > 1 and nest[0].extent % width != 0
+
+
+def _vector_width(problem: MapProblem, nest: Nest, others: Nest = ()) -> int:
+    """The most elements that every output takes as one aligned vector."""
+    width = access.widest_vector(problem, 0)
+    if _straddles(nest, width):
+        width = min(width, _MOST_STRADDLING_WIDTH)
+    outputs = problem.having(Role.OUTPUT)
+    aligned = all(access.is_vectorizable(problem, k, width, nest, others) for k in outputs)
+    return width if aligned else 1
+
+
+def _coarse_axis(problem: MapProblem, width: int) -> int | None:
+    """The outermost axis along which the inputs are read again, or are read from the same lines."""
+    nest, inputs, size = problem.nest, problem.having(Role.INPUT), problem.operands[0].element.size
+    for index in range(len(nest) - 1, 0, -1):
+        axis, rest = nest[index], nest[:index] + nest[index + 1 :]
+        if loops.count(nest[:index]) * size < _LEAST_COARSENED_RUN_BYTES:
+            break
+        reuses = index == problem.transposed_axis or not any(axis.strides[k] for k in inputs)
+        whole_vectors = loops.count(rest) % width == 0
+        if reuses and whole_vectors and _vector_width(problem, rest, (axis,)) == width:
+            return index
+    return None
+
+
+def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    factor, size = widening.widest_factor(problem), problem.operands[0].element.size
+    # In other cases vectors are as fast as wider elements, which would only add programs.
+    saves_lookups = size < 4 and bool(problem.table_axes)
+    if saves_lookups or size * factor == access.VECTOR_BYTES or factor == problem.nest[0].extent:
+        problem = widening.widened(problem, factor)
+    nest, width = problem.nest, _vector_width(problem, problem.nest)
+    index = _coarse_axis(problem, width) if knobs["steps"] > 1 else None
+    coarse: Nest = ()
+    if index is not None:
+        nest, coarse = nest[:index] + nest[index + 1 :], (nest[index],)
+
+    count = loops.count(nest)
+    items = vectors = ceil_div(count, width)
+    coarsening: dict[str, Value] = {}
+    loaders = {}
+    if coarse:
+        (axis,) = coarse
+        most_steps = vectors * axis.extent // caps.resident_items  # more would idle the GPU
+        blocks = ceil_div(axis.extent, max(1, min(knobs["steps"], most_steps)))
+        items, steps = vectors * blocks, ceil_div(axis.extent, blocks)
+        coarsening = {"coarse_axis": axis, "coarse_steps": steps, "vectors": Divisor(vectors)}
+        strides = {problem.operands[k].name: axis.strides[k] for k in problem.having(Role.INPUT)}
+        loaders = {
+            "load_invariant": tuple(name for name in strides if not strides[name]),
+            "load_varying": tuple(name for name in strides if strides[name]),
+        }
+
+    axes = loops.padded(nest, RANKS, len(problem.operands))
+    group = group_size(caps, knobs["group"])
+    return [
+        launch(
+            problem,
+            caps,
+            "map/map_packs_gpu",
+            fields={"axes": axes, "count": count, "items": items, **coarsening},
+            groups=ceil_div(items, group),
+            group=group,
+            defines={"STRADDLES": _straddles(nest, width), "COARSENED": bool(coarse)},
+            access=access.vector_access(problem, width, nest, coarse),
+            width=width,
+            loaders=loaders,
+        )
+    ]
+
+
+def _tile_bytes(problem: MapProblem, side: int) -> int:
+    sizes = [problem.operands[k].element.size for k in problem.having(Role.OUTPUT)]
+    return side * (side + 1) * max(sizes, default=1) * max(len(sizes), 1)
+
+
+def _tiles_unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
+    if _tile_bytes(problem, _LEAST_TILE_SIDE) > caps.local_bytes:
+        return "a tile doesn't fit in local memory"
+    return f"needs groups of {_LEAST_TILE_SIDE}" if caps.max_group_size < _LEAST_TILE_SIDE else None
+
+
+def _plan_tiles(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    side, group = knobs["side"], group_size(caps, 256)
+    # A tile takes about a third of local memory at most, so that groups can share a compute unit.
+    while side > _LEAST_TILE_SIDE and (
+        side > min(group, 2 * tiling.shorter_side(problem) - 1)
+        or _tile_bytes(problem, side) > caps.local_bytes * 3 // 8
+    ):
+        side //= 2
+    tiles = tiling.tiling(problem, side, lambda extent: ceil_div(extent, side))
+    return [
+        launch(
+            problem,
+            caps,
+            "map/map_tiles_gpu",
+            fields=tiles._asdict(),
+            groups=tiles.tile_count,
+            group=group,
+            defines={"TILE": side},
+            access=access.scalar_access(tiles.read),
+        )
+    ]
+
+
+VARIANTS: tuple[Variant[MapProblem], ...] = (
+    Variant(name="map_general", families=_MAPS, plan=_plan_general, rank=lambda *_: GENERAL),
+    Variant(
+        name="map_packs_gpu",
+        families=_MAPS,
+        device="gpu",
+        knobs={"group": (256, 128, 512), "steps": (8, 1, 4, 32)},
+        plan=_plan_vectors,
+    ),
+    Variant(
+        name="map_tiles_gpu",
+        families=("copy", "map"),
+        layouts=("transposed",),
+        device="gpu",
+        unsupported=_tiles_unsupported,
+        rank=lambda problem, _: (
+            BEST if tiling.shorter_side(problem) >= _LEAST_TILE_SIDE else UNSUITED
+        ),
+        knobs={"side": (64, 32, 16)},
+        plan=_plan_tiles,
+    ),
+)

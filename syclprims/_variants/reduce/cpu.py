@@ -1,0 +1,182 @@
+"""Reductions on CPUs."""
+
+from syclprims._ir import loops
+from syclprims._ir.loops import ceil_div
+from syclprims._ir.plan import MAX_WORK_ITEMS
+from syclprims._ir.problems import ReduceProblem, Role
+from syclprims._ir.specs import DeviceCaps
+from syclprims._variants import access, cpu
+from syclprims._variants.cpu import CPU_INDEX_BITS
+from syclprims._variants.launching import launch
+from syclprims._variants.params import Divisor
+from syclprims._variants.reduce.splits import Splits, needs_steps, split
+from syclprims._variants.variant import BEST, SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
+
+_STRIP_BYTES = 32 << 10
+_MOST_COLUMN_GROUPS = 1 << 20
+# Outputs that share cache lines are reduced in splits this small, so only the first misses.
+_CACHED_SPLIT_BYTES = 128 << 10
+_LEAST_SPLIT_BYTES = 512
+_UNCACHED_BYTES = 4 << 20
+# As many as NumPy's pairwise sum adds one by one.
+_SHORT_STEPS = 16
+
+
+def _lanes(problem: ReduceProblem, caps: DeviceCaps) -> int:
+    sizes = [problem.operands[k].element.size for k in problem.having(Role.INPUT)]
+    return cpu.lane_count(caps, max([problem.reducer.member.size, *sizes]))
+
+
+def _launch_strips(
+    splits: Splits,
+    caps: DeviceCaps,
+    kernel: str,
+    *,
+    width: int,
+    most_groups: int,
+    along: loops.Axis,
+    defines: dict[str, object],
+) -> Steps:
+    """A kernel that uses reduce/strips.cl, with lanes that run `along` an axis."""
+    problem, lanes = splits.first, _lanes(splits.first, caps)
+    in_run = ceil_div(problem.kept[0].extent, width)
+    strips = in_run * loops.count(problem.kept[1:])
+    return splits.starting_with(
+        launch(
+            problem,
+            caps,
+            kernel,
+            fields={
+                **splits.fields,
+                "strip_width": width,
+                "strips_per_run": Divisor(in_run),
+                "strips": strips,
+            },
+            groups=(min(strips, most_groups), splits.number),
+            group=lanes,
+            sub_group=lanes,
+            defines=defines | {"MEMBER_T": problem.reducer.member.ctype},
+            access=access.scalar_access(along),
+            bits=CPU_INDEX_BITS,
+        )
+    )
+
+
+def _row_strip(problem: ReduceProblem, caps: DeviceCaps) -> int:
+    return loops.floor_power_of_two(_STRIP_BYTES // (_lanes(problem, caps) * problem.reducer.size))
+
+
+def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    outputs, steps = loops.count(problem.kept), loops.count(problem.reduced)
+    block, wanted = _lanes(problem, caps) * knobs["unroll"], cpu.chunk_count(problem, caps)
+    size = problem.operands[problem.lead].element.size
+    in_run, strip = problem.kept[0].extent, _row_strip(problem, caps)
+    # Reading from several places makes a larger program, and gains nothing on data in the cache.
+    streams = knobs["streams"] if problem.streamed_bytes >= _UNCACHED_BYTES else 1
+    rows_at_once = streams if in_run % streams == 0 or in_run > 4 * streams else 1
+    if rows_at_once > 1 or problem.having(Role.COUNTER):  # argmax must read each run in order
+        streams = 1
+    short = len(problem.reduced) == 1 and steps <= _SHORT_STEPS * _lanes(problem, caps)
+    run, *outer = problem.reduced
+    if short:
+        split_count, multiple = 1, block
+    elif not problem.reduces_innermost:
+        split_count, multiple = problem.streamed_bytes // _CACHED_SPLIT_BYTES, block
+    elif rows_at_once > 1 and outer and run.extent * size >= _LEAST_SPLIT_BYTES:
+        # With one run in each split, the runs of neighbouring outputs join into long reads.
+        split_count, multiple = loops.count(outer), run.extent
+    else:
+        split_count, multiple = wanted * rows_at_once // outputs, block
+    splits = split(
+        problem, scratch, steps=steps, wanted=split_count, multiple=multiple, by_output=True
+    )
+    width = min(strip, cpu.chunks(outputs, ceil_div(wanted, splits.number), rows_at_once)[0])
+    return _launch_strips(
+        splits,
+        caps,
+        "reduce/reduce_rows_cpu",
+        width=width,
+        most_groups=MAX_WORK_ITEMS,
+        along=splits.first.reduced[0],
+        defines={
+            "UNROLL": knobs["unroll"],
+            "STRIP": strip,
+            "ROWS_AT_ONCE": rows_at_once,
+            "STREAMS": streams,
+            "SHORT": short,
+        },
+    )
+
+
+def _plan_columns(
+    problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
+) -> Steps:
+    columns, runs = problem.kept[0].extent, loops.count(problem.kept[1:])
+    steps = loops.count(problem.reduced)
+    short = steps <= _SHORT_STEPS
+    most = loops.floor_power_of_two(_STRIP_BYTES // (2 * problem.reducer.size))
+    width, in_run = cpu.chunks(columns, ceil_div(columns, most), _lanes(problem, caps))
+    splits = split(
+        problem,
+        scratch,
+        steps=steps,
+        wanted=cpu.chunk_count(problem, caps) // (runs * in_run),
+        multiple=8 * knobs["unroll"],
+        by_output=False,
+    )
+    return _launch_strips(
+        splits,
+        caps,
+        "reduce/reduce_columns_cpu",
+        width=width,
+        most_groups=_MOST_COLUMN_GROUPS,
+        along=splits.first.kept[0],
+        defines={"UNROLL": knobs["unroll"], "STRIP": most, "SHORT": short},
+    )
+
+
+def _rows_unsupported(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
+    strips = ceil_div(problem.kept[0].extent, _row_strip(problem, caps)) * loops.count(
+        problem.kept[1:]
+    )
+    if strips * _lanes(problem, caps) > MAX_WORK_ITEMS:
+        return "there are more outputs than one launch can cover"
+    return needs_steps(problem, caps)
+
+
+def _rank_rows(problem: ReduceProblem, caps: DeviceCaps) -> int:
+    if (
+        problem.reduced[0].extent < max(_lanes(problem, caps), _SHORT_STEPS)
+        and loops.count(problem.kept) > 1
+    ):
+        return UNSUITED
+    return BEST if problem.reduces_innermost else SUITED
+
+
+def _rank_columns(problem: ReduceProblem, caps: DeviceCaps) -> int:
+    if problem.kept[0].extent < _lanes(problem, caps):
+        return UNSUITED
+    return SUITED if problem.reduces_innermost else BEST
+
+
+VARIANTS: tuple[Variant[ReduceProblem], ...] = (
+    Variant(
+        name="reduce_rows_cpu",
+        families=("reduce",),
+        device="cpu",
+        unsupported=_rows_unsupported,
+        rank=_rank_rows,
+        knobs={"unroll": (8, 4), "streams": (4, 1, 2)},
+        plan=_plan_rows,
+    ),
+    Variant(
+        name="reduce_columns_cpu",
+        families=("reduce",),
+        axes=("inner", "outer"),
+        device="cpu",
+        unsupported=needs_steps,
+        rank=_rank_columns,
+        knobs={"unroll": (8, 4, 16)},
+        plan=_plan_columns,
+    ),
+)

@@ -1,0 +1,247 @@
+"""Reductions: the general kernel, and those for GPUs."""
+
+from syclprims._ir import loops
+from syclprims._ir.loops import ceil_div, floor_power_of_two
+from syclprims._ir.problems import ReduceProblem, Role
+from syclprims._ir.specs import DeviceCaps
+from syclprims._variants import access, cpu
+from syclprims._variants.access import MOST_ACCUMULATOR_BYTES
+from syclprims._variants.launching import group_size, launch
+from syclprims._variants.params import Divisor
+from syclprims._variants.reduce.splits import needs_steps, split
+from syclprims._variants.variant import (
+    BEST,
+    GENERAL,
+    SUITED,
+    UNSUITED,
+    Knobs,
+    Scratch,
+    Steps,
+    Variant,
+)
+
+# With fewer steps, a work-item spends longer merging with its neighbours than reading.
+_LEAST_STEPS = 16
+# Rows of at most this many bytes are read fastest by one work-item each.
+_SHORT_ROW_BYTES = 32
+# This many threads per row read whole cache lines, whatever the vector width.
+_COALESCED_THREADS = 32
+_SUB_GROUP = 16
+"""The one size that all of Intel's GPUs have."""
+_LOADS_IN_FLIGHT = 4
+# The second stage of a narrow reduction is one group, so more splits would make it slow.
+_RESIDENT_ITEMS_PER_SPLIT = 128
+
+
+def _items_wanted(caps: DeviceCaps, waves: int) -> int:
+    """A wave is half of what the device holds, as reductions need registers for accumulators."""
+    return caps.resident_items // 2 * waves
+
+
+def _plan_general(
+    problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
+) -> Steps:
+    outputs, steps = loops.count(problem.kept), loops.count(problem.reduced)
+    group = group_size(caps, 64)
+    wanted = _items_wanted(caps, 1) if caps.is_gpu else cpu.chunk_count(problem, caps) * group
+    splits = split(
+        problem, scratch, steps=steps, wanted=wanted // outputs, multiple=256, by_output=False
+    )
+    items = outputs * splits.number
+    return splits.starting_with(
+        launch(
+            splits.first,
+            caps,
+            "reduce/reduce_general",
+            fields=splits.fields | {"outputs": Divisor(outputs), "items": items},
+            groups=ceil_div(items, group),
+            group=group,
+            defines={"UNROLL": _LOADS_IN_FLIGHT},
+            width=1,
+        )
+    )
+
+
+def _unroll(problem: ReduceProblem, width: int) -> int:
+    """Enough loads in flight to cover memory's latency, and few enough to stay in registers."""
+    size = problem.reducer.size
+    if width * problem.operands[problem.lead].element.size <= 4 and width * size <= 16:
+        return 2 * _LOADS_IN_FLIGHT
+    # Intel's compiler won't unroll a block with too much code, and then keeps its arrays in memory.
+    bulky = width > 8 or width * size > MOST_ACCUMULATOR_BYTES or size >= (16 if width > 1 else 32)
+    return _LOADS_IN_FLIGHT // (2 if bulky and not problem.byte_reducer else 1)
+
+
+def _sub_group(problem: ReduceProblem, caps: DeviceCaps) -> int:
+    """A sub-group shares one thread's registers, so a smaller one has more for each work-item."""
+    bulky = problem.reducer.size + problem.operands[problem.lead].element.size > 16
+    return _SUB_GROUP // 2 if bulky and _SUB_GROUP // 2 in caps.sub_group_sizes else _SUB_GROUP
+
+
+def _row_vectors(problem: ReduceProblem) -> tuple[int, bool]:
+    """The vector width, and whether each run must be peeled to its first aligned element."""
+    lead, (run, *outer) = problem.lead, problem.reduced
+    others = (*outer, *problem.kept)
+    width = access.widest_vector(problem, lead, [Role.INPUT]) if run.strides[lead] == 1 else 1
+    if not problem.byte_reducer:  # each component becomes an accumulator, in its own registers
+        width = min(width, floor_power_of_two(4 * MOST_ACCUMULATOR_BYTES // problem.reducer.size))
+    peels = width > 1 and not access.is_vectorizable(problem, lead, width, (run,), others)
+    if run.extent < (8 * width if peels else width):  # the edges would be most of each run
+        return 1, False
+    return width, peels
+
+
+def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    lead, (run, *outer) = problem.lead, problem.reduced
+    width, peels = _row_vectors(problem)
+    run_vectors = (run.extent - peels * (width - 1)) // width
+    run_edges = run.extent - run_vectors * width
+    outputs, runs = loops.count(problem.kept), loops.count(outer)
+    vectors, edges = runs * run_vectors, runs * run_edges
+
+    group, unroll = group_size(caps, knobs["group"]), _unroll(problem, width)
+    wanted = _items_wanted(caps, knobs["waves"])
+    threads = min(group, floor_power_of_two(vectors // unroll))  # per row
+    while threads > max(_COALESCED_THREADS, vectors / _LEAST_STEPS, wanted / outputs):
+        threads //= 2
+    splits = split(
+        problem,
+        scratch,
+        steps=vectors,
+        wanted=min(wanted // (outputs * threads), vectors // (threads * _LEAST_STEPS)),
+        multiple=threads * unroll,
+        by_output=True,
+    )
+    first = splits.first
+    defines = {"UNROLL": unroll, "REDUCE_BYTES": problem.byte_reducer}
+    if peels:
+        classes = access.scalar_access(first.reduced[0])
+        classes[lead], name = "VECTOR", problem.operands[lead].name
+        defines |= {"PEELED": name, "AT_PEELED": f"AT_{name}"}
+    else:
+        others = (*first.reduced[1:], *first.kept)
+        classes = access.vector_access(first, width, first.reduced[:1], others)
+    rows = outputs * splits.number
+    groups = ceil_div(rows * threads, group)
+    return splits.starting_with(
+        launch(
+            first,
+            caps,
+            "reduce/reduce_rows_gpu",
+            fields={
+                **splits.fields,
+                "outputs": Divisor(outputs),
+                "rows": rows,
+                "threads_log2": threads.bit_length() - 1,
+                "groups": groups,
+                "run_vectors": Divisor(run_vectors),
+                "run_edges": Divisor(run_edges),
+                "edges": edges,
+                "split_edges": ceil_div(edges, splits.number),
+            },
+            groups=groups,
+            group=group,
+            sub_group=_sub_group(problem, caps) if group >= _SUB_GROUP else None,
+            defines=defines,
+            access=classes,
+            width=width,
+        )
+    )
+
+
+def _column_vector_width(problem: ReduceProblem, caps: DeviceCaps, group: int) -> int:
+    room = min(MOST_ACCUMULATOR_BYTES, caps.local_bytes // (2 * group)) // problem.reducer.size
+    width = min(access.widest_vector(problem, problem.lead), floor_power_of_two(room))
+    while width > 1 and not (
+        problem.kept[0].extent % width == 0
+        and access.is_vectorizable(problem, problem.lead, width, problem.kept, problem.reduced)
+    ):
+        width //= 2
+    return width
+
+
+def _plan_columns(
+    problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
+) -> Steps:
+    steps, group = loops.count(problem.reduced), group_size(caps, knobs["group"])
+    width = _column_vector_width(problem, caps, group)
+    vectors = loops.count(problem.kept) // width
+    unroll = _unroll(problem, width) if steps > _LOADS_IN_FLIGHT else _LOADS_IN_FLIGHT
+
+    # The grid is as tall as leaves each work-item enough steps, and wide enough for whole lines.
+    wanted = _items_wanted(caps, knobs["waves"])
+    tallest = max(1, min(steps // _LEAST_STEPS, ceil_div(wanted, vectors), knobs["down"]))
+    across = min(vectors, group // floor_power_of_two(tallest))
+    if vectors <= group // 2:
+        across = vectors
+    down = max(1, min(group // across, steps))
+    strips = ceil_div(vectors, across)
+    splits = split(
+        problem,
+        scratch,
+        steps=steps,
+        wanted=min(
+            wanted // (strips * group),
+            steps // (down * _LEAST_STEPS),
+            caps.resident_items // _RESIDENT_ITEMS_PER_SPLIT,
+        ),
+        multiple=down * unroll,
+        by_output=False,
+    )
+    first, groups = splits.first, strips * splits.number
+    # Unless it is told a size, Intel's compiler takes sub-groups of 32 even if that spills.
+    may_spill = width * problem.reducer.size > MOST_ACCUMULATOR_BYTES // 2
+    return splits.starting_with(
+        launch(
+            first,
+            caps,
+            "reduce/reduce_columns_gpu",
+            fields={
+                **splits.fields,
+                "vectors": vectors,
+                "across": Divisor(across),
+                "down": down,
+                "strips": Divisor(strips),
+                "groups": groups,
+            },
+            groups=groups,
+            group=group,
+            sub_group=_sub_group(problem, caps) if may_spill and group >= _SUB_GROUP else None,
+            defines={"UNROLL": unroll},
+            access=access.vector_access(first, width, first.kept, first.reduced),
+            width=width,
+        )
+    )
+
+
+def _rank_rows(problem: ReduceProblem, caps: DeviceCaps) -> int:
+    row_bytes = problem.reduced[0].extent * problem.operands[problem.lead].element.size
+    short = row_bytes <= _SHORT_ROW_BYTES and loops.count(problem.kept) > 1
+    return UNSUITED if short else BEST
+
+
+VARIANTS: tuple[Variant[ReduceProblem], ...] = (
+    Variant(
+        name="reduce_general", families=("reduce",), plan=_plan_general, rank=lambda *_: GENERAL
+    ),
+    Variant(
+        name="reduce_rows_gpu",
+        families=("reduce",),
+        axes=("inner", "all"),
+        device="gpu",
+        unsupported=needs_steps,
+        rank=_rank_rows,
+        knobs={"group": (256, 128, 512), "waves": (4, 1, 16)},
+        plan=_plan_rows,
+    ),
+    Variant(
+        name="reduce_columns_gpu",
+        families=("reduce",),
+        axes=("inner", "outer"),
+        device="gpu",
+        unsupported=needs_steps,
+        rank=lambda *_: SUITED,
+        knobs={"group": (256, 128), "waves": (16, 4), "down": (4, 1, 8)},
+        plan=_plan_columns,
+    ),
+)

@@ -1,0 +1,127 @@
+"""Splits a reduction that has few outputs: one stage writes partials, and a second reduces them."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from syclprims._ir import loops
+from syclprims._ir.dtypes import Element
+from syclprims._ir.expressions import ACCUMULATOR, Load, Outputs, Variable
+from syclprims._ir.functors import Functors
+from syclprims._ir.loops import Axis
+from syclprims._ir.plan import Launch
+from syclprims._ir.problems import Operand, ReduceProblem, Role
+from syclprims._ir.specs import DeviceCaps
+from syclprims._variants.launching import RANKS
+from syclprims._variants.params import Strides, Value
+from syclprims._variants.variant import Scratch, Steps
+
+# The partials may take the larger of these two.
+_SCRATCH_BYTES = 512 << 10
+_INPUT_BYTES_PER_SCRATCH_BYTE = 32
+
+
+class Splits(NamedTuple):
+    """A reduction whose `steps` are cut into a `number` of splits. Launch `first`."""
+
+    first: ReduceProblem
+    number: int
+    steps: int
+    split_steps: int
+    split_stride: tuple[int, ...]
+    second: ReduceProblem | None = None
+
+    @property
+    def fields(self) -> dict[str, Value]:
+        """The parameters that reduce/common.cl describes."""
+        operands = len(self.first.operands)
+        return {
+            "kept": loops.padded(self.first.kept, RANKS, operands),
+            "reduced": loops.padded(self.first.reduced, RANKS, operands),
+            "split_stride": Strides(self.split_stride),
+            "steps": self.steps,
+            "split_steps": self.split_steps,
+        }
+
+    def starting_with(self, launch: Launch) -> Steps:
+        return [launch, self.second] if self.second else [launch]
+
+
+def needs_steps(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
+    """Only the general kernel reduces an empty nest."""
+    return None if loops.count(problem.reduced) else "there is nothing to reduce"
+
+
+@functools.lru_cache(maxsize=512)
+def writing_partials(functors: Functors) -> Functors:
+    assert functors.finish is not None
+    result = Outputs({"partial": Variable("acc", ACCUMULATOR)})
+    return replace(functors, finish=functors.finish._replace(result=result))
+
+
+@functools.lru_cache(maxsize=512)
+def _reading_partials(functors: Functors) -> Functors:
+    return replace(functors, map=functors.map._replace(result=Load("partial", ACCUMULATOR)))
+
+
+def split(
+    problem: ReduceProblem,
+    scratch: Scratch,
+    *,
+    steps: int,
+    wanted: int,
+    multiple: int,
+    by_output: bool,
+) -> Splits:
+    """Cuts `steps` into at most `wanted` splits, each of a `multiple` of steps.
+
+    If `by_output`, one output's partials are adjacent in the scratch. If not, one split's are.
+    """
+    outputs, size = loops.count(problem.kept), problem.reducer.size
+    if wanted > 1:
+        input_bytes = sum(
+            loops.footprint(problem.axes, k) * problem.operands[k].element.size
+            for k in problem.having(Role.INPUT)
+        )
+        budget = max(_SCRATCH_BYTES, input_bytes // _INPUT_BYTES_PER_SCRATCH_BYTE)
+        wanted = min(wanted, budget // (outputs * size))
+    split_steps = loops.ceil_div(steps, max(wanted, 1) * multiple) * multiple
+    if problem.reads_partials or split_steps >= steps:
+        return Splits(problem, 1, steps, steps, (0,) * len(problem.operands))
+
+    number = loops.ceil_div(steps, split_steps)
+    output_stride, split_stride = (number, 1) if by_output else (1, outputs)
+    slot = scratch.add(number * outputs * size)
+    partial = Operand("partial", Role.OUTPUT, slot, Element(ACCUMULATOR.name, size))
+    writers = problem.having(Role.OUTPUT)
+    readers = [k for k in range(len(problem.operands)) if k not in writers]
+
+    def kept(operands: Sequence[int]) -> list[tuple[int, int, list[int]]]:
+        """Each kept axis's extent, its stride in the scratch, and its strides in `operands`."""
+        return [
+            (extent, loops.count(problem.kept[:n]) * output_stride, [strides[k] for k in operands])
+            for n, (extent, strides) in enumerate(problem.kept)
+        ]
+
+    first = replace(
+        problem,
+        operands=(*(problem.operands[k] for k in readers), partial),
+        kept=tuple(Axis(n, (*strides, step)) for n, step, strides in kept(readers)),
+        reduced=tuple(
+            Axis(n, (*(strides[k] for k in readers), 0)) for n, strides in problem.reduced
+        ),
+        functors=writing_partials(problem.functors),
+    )
+    second = replace(
+        problem,
+        operands=(partial._replace(role=Role.INPUT), *(problem.operands[k] for k in writers)),
+        kept=loops.merged(
+            (Axis(n, (step, *strides)) for n, step, strides in kept(writers)), len(writers) + 1
+        ),
+        reduced=(Axis(number, (split_stride, *[0] * len(writers))),),
+        functors=_reading_partials(problem.functors),
+        byte_reducer=None,
+        reads_partials=True,
+    )
+    return Splits(first, number, steps, split_steps, (*[0] * len(readers), split_stride), second)

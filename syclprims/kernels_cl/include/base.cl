@@ -1,0 +1,73 @@
+// Types and macros that every kernel uses.
+//
+// INDEX_BITS      32 or 64: the width of extents, strides and positions
+// GROUP_SIZE      work-items in a work-group
+// SUB_GROUP_SIZE  if defined, the sub-group size to require
+// FP64            defined only for float64 data, so that all else runs on devices without it
+// NATIVE_HALF     defined if the device has cl_khr_fp16
+
+#ifdef FP64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+
+#ifdef SUB_GROUP_SIZE
+#define SUB_GROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(SUB_GROUP_SIZE)))
+#else
+#define SUB_GROUP_ATTRIBUTE
+#endif
+#define KERNEL \
+    kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) SUB_GROUP_ATTRIBUTE void
+
+#if INDEX_BITS == 32
+typedef int index_t;
+typedef uint uindex_t;
+#else
+typedef long index_t;
+typedef ulong uindex_t;
+#endif
+
+// Every scalar argument travels in a slot of 16 bytes. SCALAR reads a slot as `type`.
+typedef struct {
+    ulong bits[2];
+} scalar_t;
+
+#define SCALAR(type, slot) (((union { scalar_t raw; type value; }){slot}).value)
+
+// Grid-stride loops. A launch has at most 2^31 - 1 work-items, and an array may need more.
+#define FOR_EACH_ITEM(item, count) \
+    ROLLED for (index_t item = get_global_id(0); item < (count); item += get_global_size(0))
+#define FOR_EACH_GROUP(group, count) \
+    ROLLED for (index_t group = get_group_id(0); group < (count); group += get_num_groups(0))
+
+// On a CPU, a group's work-items are the lanes of one SIMD register. This runs `body` for each
+// `step` from `first` to `end`, one step in each lane. All lanes take the same branches until the
+// tail, so the main loop compiles to vector code without masks.
+#define ACROSS_LANES(step, first, end, body)                              \
+    do {                                                                  \
+        index_t start_ = first;                                           \
+        ROLLED for (; start_ + GROUP_SIZE <= end; start_ += GROUP_SIZE) { \
+            const index_t step = start_ + get_local_id(0);                \
+            body;                                                         \
+        }                                                                 \
+        const index_t step = start_ + get_local_id(0);                    \
+        if (start_ < end && step < end) body;                             \
+    } while (0)
+
+// float16 is stored as ushort and computed as float.
+#ifdef NATIVE_HALF
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+INLINE float from_half(ushort bits) { return as_half(bits); }
+INLINE ushort to_half(float value) { return as_ushort((half)value); }
+#else
+INLINE float from_half(ushort bits) { return vload_half(0, (const half *)&bits); }
+INLINE ushort to_half(float value)
+{
+    ushort bits;
+    vstore_half(value, 0, (half *)&bits);
+    return bits;
+}
+#endif

@@ -1,0 +1,50 @@
+// A transposing copy on a CPU.
+//
+// A group is one work-item, and takes a chunk of tiles, each of which fits in the cache. It
+// transposes a tile in registers, in blocks of 8 x 8: a tile of 64 is 64 such blocks.
+//
+// ROW_T    a vector of eight elements
+// p.chunk  tiles for each work-item
+// tiles.cl describes the other parameters.
+
+#include "map/tiles.cl"
+
+// Separating the even elements from the odd, three times over, transposes 8 x 8.
+INLINE void transpose_block(global target_t *to, index_t to_pitch, global const target_t *from,
+                            index_t from_pitch)
+{
+    ROW_T rows[8], shuffled[8];
+    UNROLLED for (int row = 0; row < 8; row++) rows[row] = vload8(0, from + row * from_pitch);
+    UNROLLED for (int round = 0; round < 3; round++) {
+        UNROLLED for (int pair = 0; pair < 4; pair++) {
+            shuffled[pair] = (ROW_T)(rows[2 * pair].even, rows[2 * pair + 1].even);
+            shuffled[pair + 4] = (ROW_T)(rows[2 * pair].odd, rows[2 * pair + 1].odd);
+        }
+        UNROLLED for (int row = 0; row < 8; row++) rows[row] = shuffled[row];
+    }
+    UNROLLED for (int row = 0; row < 8; row++) vstore8(rows[row], 0, to + row * to_pitch);
+}
+
+KERNEL move_tiles_cpu(ARGUMENTS)
+{
+    const context_t c = CONTEXT;
+    const index_t to_pitch = p.read.stride.of[AT_target];
+    const index_t from_pitch = p.written.stride.of[AT_source];
+    const index_t first = get_global_id(0) * p.chunk, end = min(first + p.chunk, p.tile_count);
+
+    for (index_t index = first; index < end; index++) {
+        const tile_t tile = find_tile(&p, index);
+        global target_t *to = c.target + tile.corner.of[AT_target];
+        global const target_t *from = c.source + tile.corner.of[AT_source];
+        // The last tile of an axis takes the remainder too, and its last block steps back to
+        // overlap the one before. So the overlap stays within one work-item.
+        const index_t width = tile.written_left < 2 * TILE ? tile.written_left : TILE;
+        const index_t height = tile.read_left < 2 * TILE ? tile.read_left : TILE;
+        for (index_t down = 0; down < height; down += 8)
+            for (index_t across = 0; across < width; across += 8) {
+                const index_t y = min(down, height - 8), x = min(across, width - 8);
+                transpose_block(to + y * to_pitch + x, to_pitch, from + x * from_pitch + y,
+                                from_pitch);
+            }
+    }
+}

@@ -1,0 +1,36 @@
+// One work-item's walk down a vector of neighbouring columns, with UNROLL loads in flight.
+
+#include "reduce/common.cl"
+
+// Adds the block of rows `first`, `first + gap` and so on. Only a `tail` is checked against `end`.
+INLINE void add_rows(context_t c, const params_t *p, position_t top, index_t first, index_t gap,
+                     index_t end, bool tail, total_t *totals)
+{
+    position_t at[UNROLL][VECTOR_WIDTH];
+    inputs_t in[UNROLL][VECTOR_WIDTH];
+    UNROLLED for (int row = 0; row < UNROLL; row++) {
+        const index_t step = first + row * gap;
+        const position_t start = locate(top, p->reduced, RANK(p->reduced), step);
+        vector_positions(start, inner_stride(p->kept[0]), at[row]);
+        if (!tail || step < end) load_vector(c, at[row], in[row]);
+    }
+    EACH_COMPONENT(k) {
+        acc_t block[UNROLL];
+        UNROLLED for (int row = 0; row < UNROLL; row++)
+            block[row] =
+                !tail || first + row * gap < end ? map(c, in[row][k], at[row][k]) : identity();
+        totals[k] = add_block(totals[k], reduce_block(block, UNROLL));
+    }
+}
+
+// Reduces every `gap`th row from `first` to `end`, into one of `accs` for each column.
+INLINE void reduce_columns(context_t c, const params_t *p, position_t top, index_t first,
+                           index_t gap, index_t end, acc_t *accs)
+{
+    total_t totals[VECTOR_WIDTH];
+    EACH_COMPONENT(k) totals[k] = empty_total();
+    ROLLED for (; first + (UNROLL - 1) * gap < end; first += UNROLL * gap)
+        add_rows(c, p, top, first, gap, end, false, totals);
+    if (first < end) add_rows(c, p, top, first, gap, end, true, totals);
+    EACH_COMPONENT(k) accs[k] = totals[k].value;
+}

@@ -1,0 +1,60 @@
+// Reduces accumulators across the work-items that share an output. The order of the merges is
+// fixed, so every run gives the same bits.
+
+#include "include/totals.cl"
+
+// A tree reduction in local memory. `threads` work-items share an output, they sit `pitch` apart,
+// and this one is number `thread`. Each holds `count` accumulators, a constant. It stops when at
+// most `until` threads hold a result, and returns how many do. The whole group must call it.
+INLINE int reduce_in_local(local acc_t *shared, acc_t *accs, int count, int thread, int threads,
+                           int pitch, int until)
+{
+    if (threads <= until) return threads;
+    local acc_t *mine = shared + get_local_id(0);
+    UNROLLED for (int k = 0; k < count; k++) mine[k * GROUP_SIZE] = accs[k];
+    ROLLED while (threads > until) {
+        const int staying = (threads + 1) / 2;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (thread + staying < threads)
+            UNROLLED for (int k = 0; k < count; k++) {
+                accs[k] = merge(accs[k], mine[k * GROUP_SIZE + staying * pitch]);
+                mine[k * GROUP_SIZE] = accs[k];
+            }
+        threads = staying;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return threads;
+}
+
+#ifdef SUB_GROUP_SIZE
+INLINE acc_t shuffle_xor(acc_t acc, uint mask)
+{
+    union {
+        acc_t acc;
+        uint four[(sizeof(acc_t) + 3) / 4];
+        ulong eight[sizeof(acc_t) / 8 + 1];
+    } bits;
+    bits.acc = acc;
+    // Intel's compiler keeps a vector of doubles in private memory if it is read as uints.
+    if (__alignof__(acc_t) >= 16) {
+        UNROLLED for (int k = 0; k < sizeof(acc_t) / 8; k++)
+            bits.eight[k] = intel_sub_group_shuffle_xor(bits.eight[k], mask);
+    } else {
+        UNROLLED for (int k = 0; k < (sizeof(acc_t) + 3) / 4; k++)
+            bits.four[k] = intel_sub_group_shuffle_xor(bits.four[k], mask);
+    }
+    return bits.acc;
+}
+#endif
+
+// For a power of two of adjacent work-items. Thread 0 gets the result.
+INLINE acc_t reduce_adjacent(local acc_t *shared, acc_t acc, int thread, int threads)
+{
+#ifdef SUB_GROUP_SIZE // the last levels are shuffles, which need no barrier
+    const int left = reduce_in_local(shared, &acc, 1, thread, threads, 1, SUB_GROUP_SIZE);
+    ROLLED for (int mask = left / 2; mask; mask /= 2) acc = merge(acc, shuffle_xor(acc, mask));
+#else
+    reduce_in_local(shared, &acc, 1, thread, threads, 1, 1);
+#endif
+    return acc;
+}
