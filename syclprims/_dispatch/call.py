@@ -142,5 +142,5 @@ def contiguous_copy(array: DeviceArray) -> DeviceArray:
     return as_array(run(Call(_copy_job, (array,), (None,), ()))[0], "the copy")
 
 
-def copy_into(target: DeviceArray, source: DeviceArray) -> None:
-    run(Call(_copy_job, (source,), (target,), ()))
+def copy_into(target: DeviceArray, source: DeviceArray, kernel: str | None = None) -> None:
+    run(Call(_copy_job, (source,), (target,), (), kernel))

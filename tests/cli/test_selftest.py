@@ -45,6 +45,7 @@ def test_no_kernel_and_none_of_the_rarer_paths_is_left_out(caps):
         assert any(f"#define {path}" in why.source for _, why in plans), path
 
 
+@pytest.mark.slow
 def test_every_kernel_passes_on_this_device(capsys):
     status = main(["devices", "--check", "--json"])
     result = json.loads(capsys.readouterr().out)

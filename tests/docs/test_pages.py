@@ -98,6 +98,7 @@ def test_the_mpi_tutorial_on_two_ranks(run, require_module, require_program):
     assert_prints([launch], run(*shlex.split(launch.source)))
 
 
+@pytest.mark.slow
 @pytest.mark.once
 def test_the_tutorials_commands(run):
     commands = [

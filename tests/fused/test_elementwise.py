@@ -130,7 +130,7 @@ def test_results_follow_the_inputs_queue_and_usm_type():
 def test_new_scalars_and_redeclared_kernels_neither_plan_nor_compile(monkeypatch):
     x = floats(1, 2)
     saxpy(1.0, x, x)
-    monkeypatch.delattr(call, "prepare")
+    monkeypatch.delattr(call, "Planner")
     again = sp.ElementwiseKernel("T a, T x, T y", "T z", "z = a * x + y", "saxpy")
     assert again(-7.5, x, x).tolist() == [-6.5, -13]
     assert pickle.loads(pickle.dumps(saxpy))(2.0, x, x).tolist() == [3, 6]

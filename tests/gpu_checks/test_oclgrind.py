@@ -40,6 +40,7 @@ def complaints(require_program):
     return of
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_oclgrind_and_numpy_find_nothing(family, complaints):
     found = complaints(family)

@@ -14,6 +14,8 @@ from support.views import CONTIGUOUS, DTYPES, View
 
 from syclprims._ir.reducers import MODES, ORDERED_MODES
 
+pytestmark = pytest.mark.slow
+
 
 def seeds(count):
     first = SEED * 100_000

@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support import oracles
-from support.planning import CPU, GPU, JOBS, every_plan, spec
+from support.planning import CPU, GPU, JOBS, AbsentDevice, every_plan, spec
 from support.processes import run_python
 
+import syclprims as sp
 from syclprims._ir.plan import MAX_WORK_ITEMS
 from syclprims._ir.reducers import MODES, ORDERED_MODES
 from syclprims._ops.bags import POOLINGS, bag_job
@@ -129,3 +130,20 @@ def test_launches_keep_to_the_devices_limits_at_any_size(name, caps):
 def test_an_empty_result_launches_nothing_but_checks(name, caps):
     job = JOBS[name](caps, spec((3, 0)), lambda most: 1)
     assert {len(plan.launches) for plan in every_plan(job, caps)} == {len(job.checks)}
+
+
+@on_both_devices
+@pytest.mark.parametrize("name", JOBS)
+def test_a_new_shape_of_the_same_layout_generates_no_c(name, caps):
+    first, second = (
+        Selection(JOBS[name](caps, spec((rows, 64)), lambda most: 2), caps).plan.launches
+        for rows in (5000, 5008)
+    )
+    assert first != second
+    assert all(a.program is b.program for a, b in zip(first, second, strict=True))
+
+
+def test_a_call_of_max_gets_the_kernel_that_its_spelling_out_gets():
+    x = AbsentDevice(CPU).upload(spec([1 << 24]))
+    relus = (sp.ElementwiseKernel("T x", "T y", f"y = {y}") for y in ("max(x, 0)", "x > 0 ? x : 0"))
+    assert [sp.explain(relu, x).kernel for relu in relus] == ["map_streams_cpu"] * 2

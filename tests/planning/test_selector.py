@@ -107,3 +107,32 @@ def test_explain_raises_what_the_call_would():
 def test_explain_takes_only_our_operations():
     with pytest.raises(TypeError, match=r"operation is <function sum.*such as sp\.gather"):
         sp.explain(np.sum, X)
+
+
+# Each with the knobs that the first release gave it. Users pass these names, and store them.
+RELEASED = {
+    "move_tiles_cpu": {"side": (64, 32, 128)},
+    "move_rows_cpu": {"ahead": (12, 6, 24), "stream": (1, 0)},
+    "map_runs_cpu": {},
+    "map_streams_cpu": {"block": (64, 32, 256)},
+    "map_general": {},
+    "map_packs_gpu": {"group": (256, 128, 512), "steps": (8, 1, 4, 32)},
+    "map_tiles_gpu": {"side": (64, 32, 16)},
+    "gather_staged_gpu": {"group": (256, 128, 512)},
+    "reduce_rows_cpu": {"unroll": (8, 4), "streams": (4, 1, 2)},
+    "reduce_columns_cpu": {"unroll": (8, 4, 16)},
+    "reduce_general": {},
+    "reduce_rows_gpu": {"group": (256, 128, 512), "waves": (4, 1, 16)},
+    "reduce_columns_gpu": {"group": (256, 128), "waves": (16, 4), "down": (4, 1, 8)},
+    "bag_general": {},
+    "bag_packs_gpu": {"group": (128, 64, 256), "unroll": (4, 2, 8)},
+    "bag_rows_cpu": {"ahead": (16, 8, 32)},
+}
+
+
+def test_released_kernels_keep_their_names_and_knobs():
+    variants = {variant.name: variant for variant in VARIANTS}
+    for name, knobs in RELEASED.items():
+        for knob, values in knobs.items():
+            assert set(values) <= set(variants[name].knobs[knob])
+        assert name in variants

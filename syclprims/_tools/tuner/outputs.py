@@ -39,7 +39,7 @@ class StandIn:
 
     def reset(self) -> None:
         """Wipes the last run's result, which would hide what the next leaves unwritten."""
-        copy_into(self.array, self._initial)
+        copy_into(self.array, self._initial, "map_general")
 
 
 def same_bits(got: NDArray[Any], want: NDArray[Any]) -> bool:

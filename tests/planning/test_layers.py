@@ -1,0 +1,83 @@
+"""Imports point one way, and only the SYCL backend touches dpctl."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import syclprims
+
+ROOT = Path(syclprims.__file__).parent
+MODULES = {
+    path.relative_to(ROOT).as_posix(): ast.parse(path.read_text()) for path in ROOT.rglob("*.py")
+}
+# From the bottom up. A module may import its own layer and those before it.
+LAYERS = [
+    *("_errors", "_cache", "_ir", "_variants", "selector", "_runtime", "_dispatch"),
+    *("_ops", "_fusion", "_custom", "__init__", "_tools", "__main__"),
+]
+DPCTL_ATTRIBUTES = {
+    "usm_data",
+    "usm_type",
+    "sycl_queue",
+    "sycl_device",
+    "sycl_context",
+    "get_array",
+}
+
+
+def imports(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "a relative import would get past these tests"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def layer_of(name):
+    """Of a file, or of a dotted name without the package's. Public names are in __init__."""
+    first = name.replace("/", ".").split(".")[0]
+    return LAYERS.index(first if first in LAYERS else "__init__")
+
+
+def upward_imports(path, tree):
+    ours = (name.partition(".")[2] for name in imports(tree) if name.startswith("syclprims"))
+    return [name for name in ours if layer_of(name) > layer_of(path)]
+
+
+def uses_of_dpctl(tree):
+    names = {getattr(node, "attr", None) or getattr(node, "arg", None) for node in ast.walk(tree)}
+    return sorted(names & DPCTL_ATTRIBUTES) + [n for n in imports(tree) if n.startswith("dpctl")]
+
+
+def test_every_module_is_in_a_layer():
+    assert {path.split("/")[0].removesuffix(".py") for path in MODULES} == set(LAYERS)
+
+
+def test_imports_point_down():
+    found = {path: upward_imports(path, tree) for path, tree in MODULES.items()}
+    assert {path: names for path, names in found.items() if names} == {
+        "__init__.py": ["_tools.tuner.tune.tune"]  # it exports sp.tune
+    }
+
+
+def test_the_runtime_knows_no_kernel():
+    runtime = (tree for path, tree in MODULES.items() if path.startswith("_runtime/"))
+    planning = ("syclprims._variants", "syclprims.selector")
+    assert not [name for tree in runtime for name in imports(tree) if name.startswith(planning)]
+
+
+def test_nothing_outside_the_runtime_touches_a_dpctl_object():
+    outside = {path: tree for path, tree in MODULES.items() if not path.startswith("_runtime/")}
+    assert not {path: uses for path, tree in outside.items() if (uses := uses_of_dpctl(tree))}
+
+
+@pytest.mark.parametrize("code", ["import dpctl.memory", "x.usm_data", "f(x, sycl_queue=q)"])
+def test_a_planted_use_of_dpctl_is_found(code):
+    assert uses_of_dpctl(ast.parse(code))
+
+
+@pytest.mark.parametrize("code", ["from syclprims._ops import copies", "import syclprims as sp"])
+def test_a_planted_upward_import_is_found(code):
+    assert upward_imports("_dispatch/call.py", ast.parse(code))
