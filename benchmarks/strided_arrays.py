@@ -5,7 +5,7 @@ Importing this lets the public operations take them.
 
 import itertools
 from collections.abc import Hashable
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -56,10 +56,7 @@ class StridedArray:
 
 
 class StridedBackend(Backend):
-    array_types = (StridedArray,)
-
-    def unwrap(self, value: Any) -> Any:
-        return value
+    array_types = MappingProxyType({StridedArray: lambda array: array})
 
     def wrap(self, array: Any) -> Any:
         return array

@@ -1,7 +1,8 @@
-"""A bounded dict whose look-ups cost no more than a dict's."""
+"""Caches that cost less than the standard library's, for the path of a call."""
 
 import threading
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -25,3 +26,14 @@ class BoundedCache(dict[K, V]):
     def clear(self) -> None:
         with self._lock:
             super().clear()
+
+
+class cached_property(Generic[V]):
+    """`functools.cached_property` without its lock, which in Python 3.11 costs microseconds."""
+
+    def __init__(self, compute: Callable[[Any], V]) -> None:
+        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> V:
+        value = instance.__dict__[self._name] = self._compute(instance)
+        return value

@@ -6,6 +6,7 @@ It needs no device, only a device's capabilities. Its one public name is `Explan
 import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from syclprims._ir.plan import FaultCheck, Launch, Plan, Stage
@@ -100,21 +101,17 @@ def _key_mismatch(variant: Variant[Any], key: Key, is_gpu: bool) -> str | None:
 
 
 def candidates_for(problem: Problem, caps: DeviceCaps) -> Candidates:
-    key, able, rejected = problem.key, [], {}
+    key, ranked, rejected = problem.key, [], {}
     for variant in VARIANTS:
-        if key.family in variant.families:
-            reason = _key_mismatch(variant, key, caps.is_gpu) or variant.unsupported(problem, caps)
-            if reason:
-                rejected[variant.name] = reason
-            else:
-                able.append(variant)
-
-    def rank(variant: Variant[Any]) -> int:
-        misplaced = variant.device == "gpu" and not caps.is_gpu
-        return UNSUITED - 1 if misplaced else variant.rank(problem, caps)
-
-    able.sort(key=rank, reverse=True)
-    return Candidates({variant.name: variant for variant in able}, rejected)
+        if key.family not in variant.families:
+            continue
+        if reason := _key_mismatch(variant, key, caps.is_gpu) or variant.unsupported(problem, caps):
+            rejected[variant.name] = reason
+        else:
+            misplaced = variant.device == "gpu" and not caps.is_gpu
+            ranked.append((UNSUITED - 1 if misplaced else variant.rank(problem, caps), variant))
+    ranked.sort(key=itemgetter(0), reverse=True)
+    return Candidates({variant.name: variant for _, variant in ranked}, rejected)
 
 
 def stages_of(steps: Iterable[Stage | Problem], caps: DeviceCaps, scratch: Scratch) -> list[Stage]:

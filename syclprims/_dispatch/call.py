@@ -11,7 +11,7 @@ from syclprims._dispatch.executable import Executable, build, launch
 from syclprims._ir.copies import copy_problem
 from syclprims._ir.problems import Job
 from syclprims._ir.specs import ArraySpec, DeviceCaps
-from syclprims._runtime.arrays import as_array, queue_of, spec_of
+from syclprims._runtime.arrays import BACKENDS, as_array, queue_of, spec_of
 from syclprims._runtime.backend import Array, DeviceArray, FaultError, NewArray
 from syclprims._runtime.overlap import may_overlap, require_writable, view_key
 from syclprims.selector import Choice, Selection
@@ -71,7 +71,7 @@ def run(call: Call) -> list[Any]:
         _require_name(kernel)
     one_new_output = len(outs) == 1 and outs[0] is None  # the usual call, kept short
     arrays: list[Any] = [*inputs, None] if one_new_output else arrays_of(call, copy_overlaps=True)
-    queue = queue_of(arrays)
+    queue = BACKENDS[type(inputs[0])].queue_of(arrays) if inputs else queue_of(arrays)
     backend = queue.backend
 
     key = (job_of, options, kernel, queue.target, backend.describe(arrays))

@@ -43,6 +43,7 @@ class Executable:
         given = {slot: array for slot, array in enumerate(arrays) if array is not None}
         self._given = [slot for slot in given if slot in used]
         self._offset = [slot for slot in self._given if backend.offset_of(given[slot])]
+        self._memory_of = backend.memory_of
         self._fresh = [
             (slot, shape, dtype.char, None if strides == c_strides(shape) else strides, spec.nbytes)
             for slot, spec in enumerate(plan.outputs, len(arrays) - len(plan.outputs))
@@ -60,9 +61,8 @@ class Executable:
             if isinstance(stage, FaultCheck):
                 self._steps.append(_bind_check)
                 continue
-            if (stage.program, large) not in built:
-                built[stage.program, large] = queue.build(stage.program, large)
-            kernel = built[stage.program, large]
+            key = stage.program, large
+            kernel = built.get(key) or built.setdefault(key, queue.build(*key))
             if isinstance(stage, UserLaunch):
                 self._steps.append(_user_binder(stage, kernel, arrays))
             else:
@@ -76,7 +76,7 @@ class Executable:
         """Allocates what the call needs, and puts new outputs in `arrays`. It queues nothing."""
         memories, offsets = self._no_memories.copy(), None
         for slot in self._given:
-            memories[slot] = queue.backend.memory_of(arrays[slot])
+            memories[slot] = self._memory_of(arrays[slot])
         if scalars or self._offset:
             offsets = [0] * len(memories)
             for slot in self._offset:

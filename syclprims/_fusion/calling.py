@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from syclprims._dispatch.call import Call
 from syclprims._fusion.definition import Definition
 from syclprims._fusion.parameters import Kind
-from syclprims._runtime.arrays import as_array, backend_for, queue_of
+from syclprims._runtime.arrays import UNWRAPPERS, as_array, queue_of
 from syclprims._runtime.backend import Array, DeviceArray
 from syclprims._runtime.compiler.includes import has_includes
 from syclprims._runtime.overlap import shares_memory
@@ -48,26 +48,25 @@ def describe(
     kernel: str | None,
 ) -> Call:
     count = len(definition.inputs)
-    if out is None and len(args) == count:
-        outs: tuple[Any, ...] = (None,) * len(definition.outputs)
-    else:
-        outs = _outs(definition, args, out)
-
-    inputs = []
+    inputs, given = [], []
     kinds: list[Kind] = []
     for value in args[:count]:
-        if backend := backend_for(type(value)):
-            inputs.append(array := backend.unwrap(value))
+        if unwrap := UNWRAPPERS[type(value)]:
+            inputs.append(array := unwrap(value))
             kinds.append(array.dtype.str)
         else:
             kinds.append(type(value))
-    given = []
-    for parameter, value in zip(definition.outputs, outs, strict=True):
-        if value is not None:
-            given.append(value := as_array(value, parameter.name))
-        kinds.append(None if value is None else value.dtype.str)
-    if len(given) > 1:
-        _require_apart(given)
+    if out is None and len(args) == count:
+        outs: tuple[Any, ...] = (None,) * len(definition.outputs)
+        kinds += outs
+    else:
+        outs = _outs(definition, args, out)
+        for parameter, value in zip(definition.outputs, outs, strict=True):
+            if value is not None:
+                given.append(value := as_array(value, parameter.name))
+            kinds.append(None if value is None else value.dtype.str)
+        if len(given) > 1:
+            _require_apart(given)
 
     binding = definition.binding(tuple(kinds), queue_of(inputs[:1] or given).caps.fp64)
     scalars = binding.packed(args) if binding.scalars else b""

@@ -3,9 +3,10 @@
 Slots number a call's buffers: its inputs, then its outputs, then its scratch.
 """
 
-import struct
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import add
 from typing import NamedTuple, TypeAlias
 
 from syclprims._ir.specs import ArraySpec, Shape
@@ -53,10 +54,8 @@ class Launch(NamedTuple):
 
     def parameters(self, offsets: Sequence[int], scalars: bytes) -> bytes:
         """The struct, given each slot's offset in bytes and the call's scalars."""
-        starts = [
-            offsets[slot] + shift for slot, shift in zip(self.slots, self.shifts, strict=True)
-        ]
-        return struct.pack(f"{len(starts)}q", *starts) + scalars + self.fields
+        starts = array("q", map(add, map(offsets.__getitem__, self.slots), self.shifts))
+        return starts.tobytes() + scalars + self.fields
 
 
 class UserLaunch(NamedTuple):

@@ -8,9 +8,9 @@ import enum
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
+from syclprims._cache import cached_property
 from syclprims._ir import dtypes, loops
 from syclprims._ir.dtypes import Element
 from syclprims._ir.functors import Functors, Reducer
@@ -141,7 +141,7 @@ class Problem:
         """The most that a kernel's flat index may have to count."""
         return loops.count(axis for axis in self.axes if axis.extent)
 
-    @property
+    @cached_property
     def streamed_bytes(self) -> int:
         """The loop count times the widest element: a measure of the work."""
         return loops.count(self.axes) * max([operand.element.size for operand in self.operands])
@@ -200,7 +200,7 @@ class MapProblem(Problem):
     def nests(self) -> dict[str, Nest]:
         return {"loops": self.nest}
 
-    @property
+    @cached_property
     def transposed_axis(self) -> int | None:
         """The axis, other than the innermost, along which the main input is contiguous."""
         lead = self.lead
@@ -227,8 +227,8 @@ class GatherProblem(CopyProblem):
 
     family = "gather"
 
-    @property
-    def transposed_axis(self) -> None:
+    @cached_property
+    def transposed_axis(self) -> int | None:
         return None
 
     def _classes(self) -> tuple[str, str]:
@@ -293,6 +293,21 @@ class ReduceProblem(CombiningProblem):
         return {"READS_PARTIALS": ""} if self.reads_partials else {}
 
     @cached_property
+    def outputs(self) -> int:
+        return loops.count(self.kept)
+
+    @cached_property
+    def steps(self) -> int:
+        """For each output."""
+        return loops.count(self.reduced)
+
+    @cached_property
+    def widest_element(self) -> int:
+        """The size of the widest input, or member of the accumulator."""
+        sizes = [operand.element.size for operand in self.operands if operand.role is Role.INPUT]
+        return max(self.reducer.member.size, 1, *sizes)
+
+    @cached_property
     def reduces_innermost(self) -> bool:
         """Whether the inputs' finest axis is a reduced one."""
         inputs = self.having(Role.INPUT)
@@ -301,13 +316,16 @@ class ReduceProblem(CombiningProblem):
     def _classes(self) -> tuple[str, str]:
         inner = self.reduces_innermost
         stride = (self.reduced if inner else self.kept)[0].strides[self.lead]
-        axis = "all" if loops.count(self.kept) == 1 else "inner" if inner else "outer"
+        axis = "all" if self.outputs == 1 else "inner" if inner else "outer"
         return layout_class(stride), axis
 
 
 def _widest_step(axis: Axis, inputs: Iterable[int]) -> float:
     """The widest step that an input takes along `axis`. An axis that moves none sorts last."""
-    return max([abs(axis.strides[k]) for k in inputs], default=0) or math.inf
+    widest = 0
+    for k in inputs:
+        widest = max(widest, abs(axis.strides[k]))
+    return widest or math.inf
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,11 @@ MAX_RANK = 64
 
 def c_strides(shape: Sequence[int]) -> Shape:
     """The element strides of a C-contiguous array."""
-    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+    strides, stride = [], 1
+    for extent in reversed(shape):
+        strides.append(stride)
+        stride *= extent
+    return tuple(strides[::-1])
 
 
 class ArraySpec(NamedTuple):

@@ -14,7 +14,7 @@ def checked_axis(axis: int, ndim: int, name: str = "axis") -> int:
 
 
 def checked_axes(axes: tuple[int, ...], ndim: int, name: str) -> tuple[int, ...]:
-    checked = tuple(checked_axis(axis, ndim, name) for axis in axes)
+    checked = tuple([checked_axis(axis, ndim, name) for axis in axes])
     if len(set(checked)) < len(checked):
         raise ValueError(f"{name} is {axes}, which repeats an axis; name each once")
     return checked

@@ -10,6 +10,8 @@ from syclprims._ir.specs import DType
 
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
+_ONLY_INTS = frozenset([int])
+
 
 def as_int(value: Any, name: str) -> int:
     if type(value) is int:
@@ -25,7 +27,9 @@ def as_int(value: Any, name: str) -> int:
 def as_ints(value: Any, name: str) -> tuple[int, ...]:
     if type(value) is int:
         return (value,)
-    many = type(value) is tuple or (isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0)
+    if type(value) is tuple and _ONLY_INTS.issuperset(map(type, value)):
+        return value
+    many = isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0
     try:
         return tuple([as_int(item, name) for item in (value if many else (value,))])
     except TypeError:

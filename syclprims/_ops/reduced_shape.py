@@ -21,12 +21,15 @@ class ReducedShape:
         self.reduced = sorted(range(ndim) if axis is None else checked_axes(axis, ndim, "axis"))
         self.kept = [k for k in range(ndim) if k not in self.reduced]
         self.steps = math.prod([shape[k] for k in self.reduced])
-        ones = tuple(1 if k in self.reduced else n for k, n in enumerate(shape))
-        self.result = ones if keepdims else tuple(shape[k] for k in self.kept)
+        self.result = tuple([shape[k] for k in self.kept])
+        if keepdims:
+            self.result = tuple([1 if k in self.reduced else n for k, n in enumerate(shape)])
 
     def _placed(self, axes: Sequence[int], strides: Sequence[int]) -> Shape:
-        by_axis = dict(zip(axes, strides, strict=True))
-        return tuple([by_axis.get(k, 0) for k in range(len(self.shape))])
+        placed = [0] * len(self.shape)
+        for index, axis in enumerate(axes):
+            placed[axis] = strides[index]
+        return tuple(placed)
 
     def of_first_element(self, strides: Shape) -> Shape:
         """`strides` with 0 on the reduced axes, so they stay on each output's first element."""

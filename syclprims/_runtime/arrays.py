@@ -1,46 +1,58 @@
 """Takes the arrays that users pass, and finds their backend and queue."""
 
-import functools
 import sys
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from syclprims._ir.specs import MAX_ALIGNMENT, ArraySpec
 from syclprims._runtime.backend import Arrays, Backend, DeviceArray, Queue
 
+V = TypeVar("V")
+
+
+class _ByType(dict[type, V]):
+    """Finds a value for each type once. Every call looks up its arguments' types."""
+
+    def __init__(self, pick: Callable[[Backend, type], V]) -> None:
+        self._pick = pick
+
+    def __missing__(self, value_type: type) -> Any:
+        backends = _other_backends.copy()
+        if sys.modules.get("dpnp"):  # if not, this is none of its types
+            from syclprims._runtime.sycl.backend import BACKEND
+
+            backends.append(BACKEND)
+        for backend in backends:
+            for array_type in backend.array_types:
+                if issubclass(value_type, array_type):
+                    return self.setdefault(value_type, self._pick(backend, array_type))
+        nothing: Any = None
+        return self.setdefault(value_type, nothing)
+
+
 _other_backends: list[Backend] = []
+BACKENDS: _ByType[Backend] = _ByType(lambda backend, array_type: backend)
+"""For each type of DeviceArray."""
+UNWRAPPERS: _ByType[Any] = _ByType(lambda backend, array_type: backend.array_types[array_type])
+"""For a type of array, the function that gives its DeviceArray. For any other type, None."""
 
 
 def register(backend: Backend) -> None:
-    """Lets the operations take another library's arrays."""
+    """Lets the operations take another library's arrays. Call it before making any."""
     _other_backends.append(backend)
-    backend_for.cache_clear()
-
-
-def _find_backend(array_type: type) -> Backend | None:
-    backends = _other_backends.copy()
-    if sys.modules.get("dpnp"):  # if not, this is none of its types
-        from syclprims._runtime.sycl.backend import BACKEND
-
-        backends.append(BACKEND)
-    return next((each for each in backends if issubclass(array_type, each.array_types)), None)
-
-
-backend_for: Any = functools.lru_cache(maxsize=256)(_find_backend)
-"""The Backend of a type of array, or None for any other type."""
 
 
 def is_array(value: object) -> bool:
-    return backend_for(type(value)) is not None
+    return UNWRAPPERS[type(value)] is not None
 
 
 def as_array(value: object, name: str) -> DeviceArray:
     """The device array behind the argument `name`."""
-    backend: Backend | None = backend_for(type(value))
-    if backend is not None:
-        return backend.unwrap(value)
+    if unwrap := UNWRAPPERS[type(value)]:
+        array: DeviceArray = unwrap(value)
+        return array
     kind = "a NumPy array" if isinstance(value, np.ndarray) else type(value).__name__
     raise TypeError(
         f"{name} must be a dpnp.ndarray or a usm_ndarray, not {kind}; "
@@ -52,8 +64,7 @@ def queue_of(arrays: Arrays) -> Queue:
     """The one queue of the arrays. With no array, it is dpnp's default queue."""
     for array in arrays:
         if array is not None:
-            backend: Backend = backend_for(type(array))
-            return backend.queue_of(arrays)
+            return BACKENDS[type(array)].queue_of(arrays)
     from syclprims._runtime.sycl.backend import open_queue
 
     return open_queue()
@@ -63,14 +74,13 @@ def queue_among(values: Iterable[object]) -> Queue:
     """The same for a user's arguments, of which only some are arrays."""
     arrays = []
     for value in values:
-        if backend := backend_for(type(value)):
-            arrays.append(backend.unwrap(value))
+        if unwrap := UNWRAPPERS[type(value)]:
+            arrays.append(unwrap(value))
     return queue_of(arrays)
 
 
 def address_of(array: DeviceArray) -> int:
-    backend: Backend = backend_for(type(array))
-    return backend.address(array)
+    return BACKENDS[type(array)].address(array)
 
 
 def spec_of(array: DeviceArray) -> ArraySpec:

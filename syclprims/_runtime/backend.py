@@ -5,7 +5,7 @@ public operations on devices that dpctl can't drive.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from numpy.typing import NDArray
@@ -66,13 +66,13 @@ class BuiltKernel(NamedTuple):
 
 
 class Backend(ABC):
-    """Describes a library's arrays."""
+    """Describes a library's arrays.
 
-    array_types: tuple[type, ...]
+    Attributes:
+        array_types: Each type that users may pass, with a function for the DeviceArray behind it.
+    """
 
-    @abstractmethod
-    def unwrap(self, value: Any) -> DeviceArray:
-        """The array behind a value of one of `array_types`."""
+    array_types: Mapping[type, Callable[[Any], DeviceArray]]
 
     @abstractmethod
     def wrap(self, array: DeviceArray) -> Any:

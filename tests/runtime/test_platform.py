@@ -25,7 +25,7 @@ def test_as_dpnp_wraps_without_a_copy():
     array = put([1, 2], "f4").get_array()
     wrapped = private.as_dpnp(array)
     assert type(wrapped) is dpnp.ndarray
-    assert wrapped.get_array() is array
+    assert wrapped.get_array() is private.usm_array_of(wrapped) is array
 
 
 @pytest.mark.parametrize("usm_type", ["device", "shared", "host"])

@@ -1,5 +1,6 @@
 """Finds, without running the preprocessor, every header that a source could include."""
 
+import functools
 import os
 import re
 from pathlib import Path
@@ -24,6 +25,7 @@ def without_comments(text: str) -> str:
     return _COMMENT_OR_STRING.sub(lambda match: match[1] or " ", text.replace("\\\n", ""))
 
 
+@functools.lru_cache(maxsize=512)
 def has_includes(source: str) -> bool:
     return bool(_INCLUDE.search(without_comments(source)))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from operator import attrgetter
+from types import MappingProxyType
 from typing import Any
 
 import dpctl
@@ -18,20 +19,17 @@ from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Backend, BuiltKernel,
 from syclprims._runtime.device_facts import DeviceFacts
 from syclprims._runtime.sycl import memory, queues
 from syclprims._runtime.sycl.devices import facts_of, find_queue
-from syclprims._runtime.sycl.private import address_of, as_dpnp
+from syclprims._runtime.sycl.private import address_of, as_dpnp, usm_array_of
 from syclprims._runtime.sycl.programs import build_kernel
 
 
 class DpctlBackend(Backend):
     """A warm call goes through most of these, so some are built-ins with no Python frame."""
 
-    array_types = (dpnp.ndarray, usm_ndarray)
+    array_types = MappingProxyType({dpnp.ndarray: usm_array_of, usm_ndarray: lambda array: array})
     wrap: Any = staticmethod(as_dpnp)
     address: Any = staticmethod(address_of)
     memory_of: Any = staticmethod(attrgetter("usm_data"))
-
-    def unwrap(self, value: Any) -> usm_ndarray:
-        return value.get_array() if isinstance(value, dpnp.ndarray) else value
 
     def offset_of(self, array: usm_ndarray) -> int:
         return address_of(array) - address_of(array.usm_data)
@@ -47,7 +45,7 @@ class DpctlBackend(Backend):
                         f"the arrays are on different queues, {first} and {array.sycl_queue}; "
                         "move one with dpnp.asarray(array, sycl_queue=other.sycl_queue)"
                     )
-        return queue_for(first)
+        return queues.active.get(first) or queue_for(first)
 
     def describe(self, arrays: Any) -> Hashable:
         key: tuple[Any, ...] = ()
@@ -70,8 +68,8 @@ class DpctlBackend(Backend):
 
     def memory_kind(self, arrays: Any) -> str:
         """dpnp's rule: device wins over shared, and shared over host."""
-        kinds = {array.usm_type for array in arrays if array is not None}
-        return next((kind for kind in ("device", "shared", "host") if kind in kinds), "device")
+        kinds = [array.usm_type for array in arrays if array is not None]
+        return min(kinds, key=("device", "shared", "host").index, default="device")
 
 
 BACKEND = DpctlBackend()

@@ -49,7 +49,8 @@ class Submitter:
             _retire(in_flight, self._wait_lock, sparing=MAX_IN_FLIGHT // 2)
         order = events_of(SequentialOrderManager[queue])
         # SYCL lists sizes in the reverse of OpenCL's order.
-        calls = ((kernel, arguments, gws[::-1], lws and lws[::-1], order.get_submitted_events()),)
+        total, group = (gws, lws) if len(gws) == 1 else (gws[::-1], lws and lws[::-1])
+        calls = ((kernel, arguments, total, group, order.get_submitted_events()),)
         # A kernel that is submitted must also be ordered and held, even at a Ctrl-C. Python handles
         # signals only between bytecodes, so the steps are lazy iterators that one built-in call
         # runs. A function that returns None passes every event through `filterfalse`.

@@ -13,6 +13,9 @@ address_of: Callable[[Any], int] = attrgetter("_pointer")
 as_dpnp: Callable[[Any], dpnp.ndarray] = dpnp.ndarray._create_from_usm_ndarray
 """Wraps a usm_ndarray without a copy."""
 
+usm_array_of: Callable[[dpnp.ndarray], Any] = attrgetter("_array_obj")
+"""What `get_array()` gives."""
+
 events_of: Callable[[Any], Any] = attrgetter("_state")
 """Behind an order manager: has `get_submitted_events()` and `add_to_submitted_events(event)`."""
 

@@ -15,6 +15,7 @@ from syclprims._errors import BuildError
 from syclprims._ir.plan import Program
 from syclprims._runtime.backend import BuiltKernel
 from syclprims._runtime.compiler import cache, disk_cache, options, process
+from syclprims._runtime.compiler.includes import has_includes
 from syclprims._runtime.compiler.spirv import link_faults
 from syclprims._runtime.sycl.devices import Target, facts_of, is_intel_gpu
 
@@ -27,7 +28,8 @@ def build_kernel(
     queue: dpctl.SyclQueue, target: Target, program: Program, large_buffers: bool
 ) -> BuiltKernel:
     # A user's headers can change while the source stays the same, and the SPIR-V shows it.
-    checked = None if program.trusted else cache.spirv_of(target.caps, program)
+    reads_headers = not program.trusted and has_includes(program.source)
+    checked = cache.spirv_of(target.caps, program) if reads_headers else None
     key = (
         target,
         program.source,

@@ -23,8 +23,7 @@ _SHORT_STEPS = 16
 
 
 def _lanes(problem: ReduceProblem, caps: DeviceCaps) -> int:
-    sizes = [problem.operands[k].element.size for k in problem.having(Role.INPUT)]
-    return cpu.lane_count(caps, max([problem.reducer.member.size, *sizes]))
+    return cpu.lane_count(caps, problem.widest_element)
 
 
 def _launch_strips(
@@ -67,7 +66,7 @@ def _row_strip(problem: ReduceProblem, caps: DeviceCaps) -> int:
 
 
 def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
-    outputs, steps = loops.count(problem.kept), loops.count(problem.reduced)
+    outputs, steps = problem.outputs, problem.steps
     block, wanted = _lanes(problem, caps) * knobs["unroll"], cpu.chunk_count(problem, caps)
     size = problem.operands[problem.lead].element.size
     in_run, strip = problem.kept[0].extent, _row_strip(problem, caps)
@@ -112,7 +111,7 @@ def _plan_columns(
     problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
 ) -> Steps:
     columns, runs = problem.kept[0].extent, loops.count(problem.kept[1:])
-    steps = loops.count(problem.reduced)
+    steps = problem.steps
     short = steps <= _SHORT_STEPS
     most = loops.floor_power_of_two(_STRIP_BYTES // (2 * problem.reducer.size))
     width, in_run = cpu.chunks(columns, ceil_div(columns, most), _lanes(problem, caps))
@@ -145,10 +144,7 @@ def _rows_unsupported(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
 
 
 def _rank_rows(problem: ReduceProblem, caps: DeviceCaps) -> int:
-    if (
-        problem.reduced[0].extent < max(_lanes(problem, caps), _SHORT_STEPS)
-        and loops.count(problem.kept) > 1
-    ):
+    if problem.reduced[0].extent < max(_lanes(problem, caps), _SHORT_STEPS) and problem.outputs > 1:
         return UNSUITED
     return BEST if problem.reduces_innermost else SUITED
 

@@ -41,7 +41,7 @@ def _items_wanted(caps: DeviceCaps, waves: int) -> int:
 def _plan_general(
     problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
 ) -> Steps:
-    outputs, steps = loops.count(problem.kept), loops.count(problem.reduced)
+    outputs, steps = problem.outputs, problem.steps
     group = group_size(caps, 64)
     wanted = _items_wanted(caps, 1) if caps.is_gpu else cpu.chunk_count(problem, caps) * group
     splits = split(
@@ -96,7 +96,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     width, peels = _row_vectors(problem)
     run_vectors = (run.extent - peels * (width - 1)) // width
     run_edges = run.extent - run_vectors * width
-    outputs, runs = loops.count(problem.kept), loops.count(outer)
+    outputs, runs = problem.outputs, loops.count(outer)
     vectors, edges = runs * run_vectors, runs * run_edges
 
     group, unroll = group_size(caps, knobs["group"]), _unroll(problem, width)
@@ -163,9 +163,9 @@ def _column_vector_width(problem: ReduceProblem, caps: DeviceCaps, group: int) -
 def _plan_columns(
     problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
 ) -> Steps:
-    steps, group = loops.count(problem.reduced), group_size(caps, knobs["group"])
+    steps, group = problem.steps, group_size(caps, knobs["group"])
     width = _column_vector_width(problem, caps, group)
-    vectors = loops.count(problem.kept) // width
+    vectors = problem.outputs // width
     unroll = _unroll(problem, width) if steps > _LOADS_IN_FLIGHT else _LOADS_IN_FLIGHT
 
     # The grid is as tall as leaves each work-item enough steps, and wide enough for whole lines.
@@ -216,7 +216,7 @@ def _plan_columns(
 
 def _rank_rows(problem: ReduceProblem, caps: DeviceCaps) -> int:
     row_bytes = problem.reduced[0].extent * problem.operands[problem.lead].element.size
-    short = row_bytes <= _SHORT_ROW_BYTES and loops.count(problem.kept) > 1
+    short = row_bytes <= _SHORT_ROW_BYTES and problem.outputs > 1
     return UNSUITED if short else BEST
 
 

@@ -50,7 +50,7 @@ class Splits(NamedTuple):
 
 def needs_steps(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
     """Only the general kernel reduces an empty nest."""
-    return None if loops.count(problem.reduced) else "there is nothing to reduce"
+    return None if problem.steps else "there is nothing to reduce"
 
 
 @functools.lru_cache(maxsize=512)
@@ -78,7 +78,7 @@ def split(
 
     If `by_output`, one output's partials are adjacent in the scratch. If not, one split's are.
     """
-    outputs, size = loops.count(problem.kept), problem.reducer.size
+    outputs, size = problem.outputs, problem.reducer.size
     if wanted > 1:
         input_bytes = sum(
             loops.footprint(problem.axes, k) * problem.operands[k].element.size
