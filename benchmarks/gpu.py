@@ -1,12 +1,13 @@
 """Runs the public operations on any OpenCL GPU, beside PyTorch and CuPy on the same card.
 
-    python benchmarks/gpu.py [WORKLOAD or FAMILY ...] [--json FILE] [--knobs]
+    python benchmarks/gpu.py [WORKLOAD or FAMILY ...] [--random N] [--json FILE] [--knobs]
 
 It needs NumPy and pyopencl, and neither dpctl nor dpnp. Every result is checked, then timed by
 device events. The standard workloads grow along their leading axis until far past any cache.
 """
 
 import argparse
+import contextlib
 import importlib
 import importlib.util
 import itertools
@@ -31,12 +32,15 @@ from syclprims._dispatch.executable import launch
 from syclprims._tools.bench import answers, workloads
 from syclprims._tools.bench.kinds import OurCall, Workload
 from syclprims._tools.bench.report import OURS, Report, Row
+from syclprims._tools.cli.workload_arguments import add_draws, drawn
 from syclprims.selector import Choice, candidates_for
 
 LEAST_BYTES = 768 << 20
 # Its time goes on arithmetic, so it grows by a fixed factor.
 DISTANCE_SCALE = 16
 SAMPLES, CALLS_IN_A_SAMPLE = 5, 10
+# A peer that takes this long is far behind, and is timed once.
+SLOW_SECONDS = 0.005
 
 
 def grown(workload: Workload) -> Workload:
@@ -62,18 +66,21 @@ def opencl_seconds(enqueue: Callable[[], list[cl.Event]]) -> float:
 def cuda_seconds(torch: Any, call: Callable[[], object]) -> float:
     """The same by CUDA events. PyTorch and CuPy both use the default stream."""
 
-    def sample() -> float:
+    def sample(calls: int) -> float:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         call()  # keeps the device busy while the first timed call is queued
         start.record()
-        for _ in range(CALLS_IN_A_SAMPLE):
+        for _ in range(calls):
             call()
         end.record()
         end.synchronize()
-        return start.elapsed_time(end) * 1e-3 / CALLS_IN_A_SAMPLE
+        return start.elapsed_time(end) * 1e-3 / calls
 
-    first = sample()
-    return first if first > 0.01 else statistics.median(sample() for _ in range(SAMPLES))
+    call()  # it may compile
+    first = sample(1)
+    if first > SLOW_SECONDS:
+        return first
+    return statistics.median(sample(CALLS_IN_A_SAMPLE) for _ in range(SAMPLES))
 
 
 def cuda_peers() -> dict[str, Any]:
@@ -87,9 +94,11 @@ def time_peers(modules: dict[str, Any], workload: Workload, arrays: list[Any]) -
         return {}
     torch, cupy = modules["torch"], modules.get("cupy")
     tensors = [torch.from_numpy(array).cuda() for array in arrays]
-    seconds = {"PyTorch": cuda_seconds(torch, lambda: workload.with_torch(torch, tensors))}
+    seconds, views = {}, workload.viewed(tensors)
+    with contextlib.suppress(RuntimeError):  # it has no mean or variance of integers
+        seconds["PyTorch"] = cuda_seconds(torch, lambda: workload.with_torch(torch, views))
     if cupy:
-        shared = [cupy.from_dlpack(tensor) for tensor in tensors]
+        shared = workload.viewed([cupy.from_dlpack(tensor) for tensor in tensors])
         seconds["CuPy"] = cuda_seconds(torch, lambda: workload.with_numpy_api(cupy, shared))
     return seconds
 
@@ -137,9 +146,14 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument("--knobs", action="store_true", help="also time other kernels and knobs")
+    add_draws(parser, megabytes=400)
     arguments = parser.parse_args()
+    queue, draws = OpenCLQueue(first_gpu()), ""
     try:
-        chosen = [grown(workload) for workload in workloads.chosen(arguments.workloads)]
+        if arguments.random:
+            chosen, draws = drawn(arguments, queue.caps)
+        else:
+            chosen = [grown(workload) for workload in workloads.chosen(arguments.workloads)]
     except ValueError as error:
         parser.error(str(error))
 
@@ -147,16 +161,16 @@ def main() -> None:
         arrays = workload.inputs()
         return arrays, answers.expected(workload, arrays)
 
-    queue, modules, rows = OpenCLQueue(first_gpu()), cuda_peers(), []
+    modules, rows = cuda_peers(), []
     bandwidth = copy_bandwidth(queue, modules)
     with ThreadPoolExecutor() as pool:
         # As many at once as memory can be trusted to hold, and none while timing.
-        for first in range(0, len(chosen), 8):
-            batch = chosen[first : first + 8]
+        for first in range(0, len(chosen), 16):
+            batch = chosen[first : first + 16]
             for workload, (arrays, want) in zip(
                 batch, list(pool.map(prepared, batch)), strict=True
             ):
-                call = workload.ours([*map(queue.upload, arrays)])
+                call = workload.ours(workload.viewed([*map(queue.upload, arrays)]))
                 seconds = time_ours(queue, workload, call, want)
                 if arguments.knobs:
                     print(workload, file=sys.stderr)
@@ -169,7 +183,7 @@ def main() -> None:
 
     versions = {"driver": queue.device.driver_version}
     versions |= {name: str(module.__version__) for name, module in modules.items()}
-    report = Report(f"{queue.device.name} (OpenCL)", versions, bandwidth, rows)
+    report = Report(f"{queue.device.name} (OpenCL)", versions, bandwidth, rows, draws=draws)
     print(f"\n{report}")
     if arguments.json:
         arguments.json.write_text(json.dumps(report.as_json(), indent=1) + "\n")

@@ -52,7 +52,11 @@ class StridedArray:
 
     def __getitem__(self, index: Any) -> "StridedArray":
         """Takes ints, slices and None. The ellipsis keeps NumPy from reading a single element."""
-        return StridedArray(self.memory, self._layout[(*np.index_exp[index], ...)])
+        index = np.index_exp[index]
+        return StridedArray(self.memory, self._layout[index if ... in index else (*index, ...)])
+
+    def swapaxes(self, first: int, second: int) -> "StridedArray":
+        return StridedArray(self.memory, self._layout.swapaxes(first, second))
 
 
 class StridedBackend(Backend):

@@ -15,7 +15,7 @@ def expected(workload: Workload, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]
         arrays = [
             a.astype(np.result_type(a, np.float64)) if a.dtype.kind in "fc" else a for a in arrays
         ]
-    return np.asarray(workload.with_numpy_api(np, arrays))
+    return np.asarray(workload.with_numpy_api(np, workload.viewed(arrays)))
 
 
 def require_right(workload: Workload, got: NDArray[Any], want: NDArray[Any]) -> None:

@@ -21,6 +21,18 @@ _SAXPY_FACTOR = 2.5
 _DISTANCE_ELEMENTS = 1 << 26
 
 
+VIEWS: dict[str, tuple[Callable[[Shape], Shape], Callable[[Any], Any]]] = {
+    "transposed": (lambda shape: _ends_swapped(shape), lambda x: x.swapaxes(0, -1)),
+    "sliced": (lambda shape: (*shape[:-1], shape[-1] + 3), lambda x: x[..., 1:-2]),
+    "stepped": (lambda shape: (2 * shape[0], *shape[1:]), lambda x: x[::2]),
+}
+"""For each: the shape of the array under a view of a given shape, and how the view is taken."""
+
+
+def _ends_swapped(shape: Shape) -> Shape:
+    return (shape[-1], *shape[1:-1], shape[0]) if len(shape) > 1 else shape
+
+
 class OurCall(NamedTuple):
     operation: Callable[..., Any]
     args: tuple[Any, ...]
@@ -40,6 +52,7 @@ class Workload:
 
     Attributes:
         keyword: What the notation calls `argument`, if the kind has one.
+        view: The one of VIEWS that the first input is, if any.
         rounds: Whether float results may differ between libraries in their last digits.
     """
 
@@ -52,6 +65,7 @@ class Workload:
     axis: Shape | None = None
     dtype: DType = np.dtype(np.float32)  # noqa: RUF009 (immutable)
     family: str = "custom"
+    view: str | None = None
 
     def __str__(self) -> str:
         words = [self.operation, _joined(self.shape)]
@@ -59,20 +73,25 @@ class Workload:
             words.append(f"{self.keyword}={_joined(self.argument)}")
         if self.axis is not None:
             words.append(f"axis={_joined(self.axis)}")
+        words += [f"view={self.view}"] * bool(self.view)
         return " ".join(words + [f"dtype={self.dtype}"] * (self.dtype != np.float32))
 
     def is_consistent(self) -> bool:
         """What `inputs` relies on. The operation itself checks the rest."""
-        return min(self.shape) > 0
+        return min(self.shape) > 0 and self.view in (None, *VIEWS)
 
     def scaled(self, factor: float) -> Self:
         """The same kind of work with its leading axis `factor` times as long."""
         return replace(self, shape=_grown(self.shape, factor))
 
     def inputs(self) -> list[NDArray[Any]]:
-        """Seeded random data."""
+        """Seeded random data in whole arrays. Copy them to a library, and then call `viewed`."""
         random = np.random.default_rng(0)
-        return [self._values(random, self.shape), *self._more_inputs(random)]
+        shape = VIEWS[self.view][0](self.shape) if self.view else self.shape
+        return [self._values(random, shape), *self._more_inputs(random)]
+
+    def viewed(self, arrays: Arrays) -> list[Any]:
+        return [VIEWS[self.view][1](arrays[0]) if self.view else arrays[0], *arrays[1:]]
 
     def _more_inputs(self, random: np.random.Generator) -> list[NDArray[Any]]:
         return []

@@ -1,11 +1,17 @@
 """Benchmark results, as JSON and as Markdown tables."""
 
+import heapq
+import itertools
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 OURS = "syclprims"
+_LOSING = 0.9
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Report:
-    """`bandwidth` is in bytes a second. Latencies are in microseconds."""
+    """`bandwidth` is in bytes a second. Latencies are in microseconds.
+
+    `draws` says how random workloads were drawn, if they were.
+    """
 
     device: str
     versions: dict[str, str]
@@ -32,6 +41,7 @@ class Report:
     rows: list[Row]
     latency: list[dict[str, Any]] = field(default_factory=list)
     custom_kernel_latency: dict[str, float] = field(default_factory=dict)
+    draws: str = ""
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -51,6 +61,8 @@ class Report:
             parts.append(self._workload_table())
         if len(self.libraries) > 1:
             parts.append(self._family_table())
+        if self.draws:
+            parts += [f"{self.draws}.", self.spread_table(), self.worst_table()]
         if self.latency:
             parts.append(self._latency_table())
         if self.custom_kernel_latency:
@@ -92,7 +104,49 @@ class Report:
             return [family, *("-" if value is None else f"{value:.2f}x" for value in values)]
 
         header = ("Geometric mean", *(f"vs {peer}" for peer in peers), "vs fastest", "Worst")
-        return _table(header, map(cells, dict.fromkeys(row.family for row in self.rows)))
+        return _table(header, map(cells, self.families))
+
+    @property
+    def families(self) -> dict[str, list[Row]]:
+        names = dict.fromkeys(row.family for row in self.rows)
+        return {name: [row for row in self.rows if row.family == name] for name in names}
+
+    def share(self, row: Row) -> float:
+        """Of the bandwidth."""
+        return row.bytes / row.seconds[OURS] / self.bandwidth
+
+    def spread_table(self) -> str:
+        def cells(family: str, rows: list[Row]) -> list[str]:
+            speedups = [row.speedup() for row in rows if len(row.seconds) > 1] or [math.nan]
+            shares = np.quantile([self.share(row) for row in rows], [0, 0.25, 0.5, 0.75])
+            return [
+                family,
+                f"{statistics.geometric_mean(speedups):.2f}x",
+                f"{min(speedups):.2f}x",
+                f"{sum(speedup < _LOSING for speedup in speedups)} of {len(rows)}",
+                *(f"{share:.0%}" for share in shares),
+            ]
+
+        header = (
+            "Family",
+            "vs fastest",
+            "Worst",
+            f"Under {_LOSING}x",
+            "Share: least",
+            "25%",
+            "Median",
+            "75%",
+        )
+        return _table(header, itertools.starmap(cells, self.families.items()))
+
+    def worst_table(self, count: int = 3) -> str:
+        """Of each family, the draws that are slowest against the fastest peer."""
+        worst = (
+            [row.workload, row.kernel, f"{row.speedup():.2f}x", f"{self.share(row):.0%}"]
+            for rows in self.families.values()
+            for row in heapq.nsmallest(count, (r for r in rows if len(r.seconds) > 1), Row.speedup)
+        )
+        return _table(("Worst draws", "Kernel", "vs fastest", "Share"), worst)
 
     def _latency_table(self) -> str:
         def cells(row: dict[str, Any]) -> list[str]:

@@ -65,7 +65,7 @@ def _waiting(queue: DpctlQueue, call: Callable[[], Any], repeats: int = 1) -> Ca
 
 def _device_calls(queue: DpctlQueue, workload: Workload, host: list[Any]) -> tuple[Any, Any, str]:
     """Our call, dpnp's, and our kernel's name. Ours is checked."""
-    arrays = [queue.asarray(array) for array in host]
+    arrays = workload.viewed([queue.asarray(array) for array in host])
     ours = workload.ours(arrays)
     answers.require_right(workload, ours().asnumpy(), answers.expected(workload, host))
     return ours, lambda: workload.with_numpy_api(dpnp, arrays), ours.kernel
@@ -77,7 +77,7 @@ def _torch_call(queue: DpctlQueue, workload: Workload, host: list[Any]) -> Calla
         return None
     torch = importlib.import_module("torch")
     on_gpu = queue.caps.is_gpu and torch.xpu.is_available()
-    tensors = [torch.from_numpy(array).to("xpu" if on_gpu else "cpu") for array in host]
+    tensors = workload.viewed([torch.from_numpy(x).to("xpu" if on_gpu else "cpu") for x in host])
 
     def call() -> Any:
         result = workload.with_torch(torch, tensors)
@@ -92,7 +92,7 @@ def _torch_call(queue: DpctlQueue, workload: Workload, host: list[Any]) -> Calla
     return call
 
 
-def time_workload(queue: DpctlQueue, workload: Workload) -> Row:
+def time_workload(queue: DpctlQueue, workload: Workload, with_dpnp: bool = True) -> Row:
     """Every call makes a fresh output, and ends when the device has."""
     require_supported(workload.dtype, queue.caps, "dtype")  # dpnp would narrow it
     host = workload.inputs()
@@ -100,8 +100,10 @@ def time_workload(queue: DpctlQueue, workload: Workload) -> Row:
     calls = {
         OURS: _waiting(queue, ours),
         "dpnp": _waiting(queue, theirs),
-        "NumPy": lambda: workload.with_numpy_api(np, host),
+        "NumPy": lambda: workload.with_numpy_api(np, workload.viewed(host)),
     }
+    if not with_dpnp:
+        del calls["dpnp"]
     if with_torch := _torch_call(queue, workload, host):
         calls["PyTorch"] = with_torch
     with np.errstate(all="ignore"):

@@ -7,7 +7,8 @@ from syclprims._ops.checks import checked_axis
 from syclprims._tools.bench.kinds import KINDS, Workload
 
 NOTATION = """\
-OPERATION SHAPE [KEY=VALUE ...], with commas between extents, and dtype=NAME on any:
+OPERATION SHAPE [KEY=VALUE ...], with commas between extents. Any may have dtype=NAME, and
+view=transposed, view=sliced or view=stepped for its first input:
   gather SHAPE indices=SHAPE [axis=N]     gather_elements SHAPE indices=SHAPE [axis=N]
   tile SHAPE reps=N,...                   broadcast SHAPE to=SHAPE
   permute SHAPE axes=N,...                bag SHAPE indices=BAGS,SIZE
@@ -62,7 +63,8 @@ def parse(text: str, family: str = "custom") -> Workload:
         dtype = np.dtype(values.pop("dtype", "float32"))
         argument = _ints(values.pop(kind.keyword)) if kind.keyword else ()
         axis = _ints(values.pop("axis")) if "axis" in values else None
-        workload = kind(operation, _ints(shape), argument, axis, dtype, family)
+        view = values.pop("view", None)
+        workload = kind(operation, _ints(shape), argument, axis, dtype, family, view)
         understood = not values and workload.is_consistent()
     except (ValueError, TypeError, KeyError):
         understood = False

@@ -31,7 +31,9 @@ def run(arguments: argparse.Namespace) -> int:
     failures = 0
     for workload in tqdm(chosen, desc="workloads", unit="workload", leave=False):
         require_supported(workload.dtype, device.caps, "dtype")  # dpnp would narrow float64
-        operation, args, kwargs = workload.ours([*map(queue.asarray, workload.inputs())])
+        operation, args, kwargs = workload.ours(
+            workload.viewed([*map(queue.asarray, workload.inputs())])
+        )
         trials = Trials(described(operation, *args, **kwargs))
         if result := find_fastest(trials):
             save(trials, result.choice)

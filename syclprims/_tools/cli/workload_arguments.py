@@ -2,7 +2,9 @@
 
 import argparse
 
-from syclprims._tools.bench import workloads
+from syclprims._ir.specs import DeviceCaps
+from syclprims._tools.bench import draws, workloads
+from syclprims._tools.bench.kinds import Workload
 
 
 def add_workloads(parser: argparse.ArgumentParser, *more_families: str) -> None:
@@ -15,3 +17,35 @@ def add_workloads(parser: argparse.ArgumentParser, *more_families: str) -> None:
         metavar="WORKLOAD",
         help=f"a workload, or a family: {families} (default: all)",
     )
+
+
+def _positive(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+    return int(text)
+
+
+def add_draws(parser: argparse.ArgumentParser, megabytes: int) -> None:
+    parser.add_argument(
+        "--random",
+        type=_positive,
+        metavar="N",
+        help=f"draw N workloads of each family named: {', '.join(draws.FAMILIES)} (default: all)",
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="S", help="of the draws (default: 0)"
+    )
+    parser.add_argument(
+        "--size",
+        type=_positive,
+        default=megabytes,
+        metavar="MB",
+        help=f"the megabytes that each draw reads and writes (default: {megabytes})",
+    )
+
+
+def drawn(arguments: argparse.Namespace, caps: DeviceCaps) -> tuple[list[Workload], str]:
+    """The workloads that --random asks for, and a line that says how they were drawn."""
+    count, seed, megabytes = arguments.random, arguments.seed, arguments.size
+    chosen = list(draws.drawn(arguments.workloads, count, seed, megabytes * 1e6, caps))
+    return chosen, f"{count} draws of each family, with seed {seed}, moving about {megabytes} MB"

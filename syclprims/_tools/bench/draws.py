@@ -1,0 +1,108 @@
+"""Random workloads, so that speed is measured on shapes that nobody has tuned for.
+
+A draw has 1 to 4 axes. One of them, anywhere, is long, and takes up whatever size the others leave.
+The others are log-uniform from 2. One input in five is a strided view.
+"""
+
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from syclprims._ir.specs import DeviceCaps, Shape
+from syclprims._tools.bench.kinds import KINDS, VIEWS, Workload
+
+_DTYPES = ("float32", "float16", "float64", "int32", "int64", "uint8")
+_MODES = ("sum", "mean", "var", "max", "min", "argmax")
+_VIEW_SHARE = 0.2
+_MOST_REPEATS = 16
+# A draw is kept if it moves the wanted bytes to within this factor.
+_SIZE_TOLERANCE = 1.25
+
+
+class Dice(random.Random):
+    def log_uniform(self, low: float, high: float) -> int:
+        return round(math.exp(self.uniform(math.log(low), math.log(high))))
+
+    def shape(self, elements: float, least_rank: int = 1) -> Shape:
+        rank = self.randint(least_rank, 4)
+        short = [self.log_uniform(2, max(2, elements ** (1 / rank))) for _ in range(rank - 1)]
+        short.insert(self.randrange(rank), max(2, round(elements / math.prod(short))))
+        return tuple(short)
+
+
+def _workload(name: str, shape: Shape, argument: Shape = (), axis: Shape | None = None) -> Workload:
+    return KINDS[name](name, shape, argument, axis)
+
+
+def _gather(dice: Dice, elements: float) -> Workload:
+    """There are from a quarter as many indices as the axis is long, to four times as many."""
+    picks_per_row = 4 ** dice.uniform(-1, 1)
+    shape = dice.shape(elements / 2 / picks_per_row / dice.choice((1, 1, 2, 4)))
+    axis = dice.randrange(len(shape))
+    return _workload("gather", shape, (max(1, round(shape[axis] * picks_per_row)),), (axis,))
+
+
+def _copy(dice: Dice, elements: float) -> Workload:
+    name = dice.choice(("tile", "broadcast", "permute"))
+    if name == "permute":
+        shape = dice.shape(elements / 2, least_rank=2)
+        axes = list(range(len(shape)))
+        while axes == sorted(axes):
+            dice.shuffle(axes)
+        return _workload(name, shape, tuple(axes))
+    result = dice.shape(elements, least_rank=1 + (name == "broadcast"))
+    changed = dice.sample(range(len(result)), dice.randint(1, max(1, len(result) - 1)))
+    if name == "broadcast":
+        shape = tuple(1 if k in changed else n for k, n in enumerate(result))
+        return _workload(name, shape, result)
+    reps = [
+        min(n, dice.log_uniform(2, _MOST_REPEATS)) if k in changed else 1
+        for k, n in enumerate(result)
+    ]
+    return _workload(name, tuple(n // k for n, k in zip(result, reps, strict=True)), tuple(reps))
+
+
+def _contract(dice: Dice, elements: float) -> Workload:
+    mode, shape = dice.choice(_MODES), dice.shape(elements)
+    count = 1 if mode == "argmax" or dice.random() < 0.6 else dice.randint(1, len(shape))
+    return _workload(mode, shape, axis=tuple(sorted(dice.sample(range(len(shape)), count))))
+
+
+def _rows(dice: Dice, elements: float) -> Workload:
+    width = dice.log_uniform(2, 150)
+    shape = (max(1, round(elements / (width + 1))), width)
+    return _workload(dice.choice(("sum", "max")), shape, axis=(1,))
+
+
+_DRAWERS: dict[str, Callable[[Dice, float], Workload]] = {
+    "gather": _gather,
+    "tile": _copy,
+    "contract": _contract,
+    "rows": _rows,
+}
+FAMILIES = tuple(_DRAWERS)
+"""In "tile" are broadcast and permute too. In "rows" are sums and maxima of rows of 2 to 150."""
+
+
+def drawn(
+    families: Sequence[str], count: int, seed: int, nbytes: float, caps: DeviceCaps
+) -> Iterator[Workload]:
+    """`count` workloads of each family, which each move about `nbytes`."""
+    dtypes = [np.dtype(name) for name in _DTYPES if caps.fp64 or name != "float64"]
+    for family in families or FAMILIES:
+        if family not in _DRAWERS:
+            raise ValueError(f"{family!r} can't be drawn; the families are {', '.join(FAMILIES)}")
+        dice = Dice(f"{family} {seed}")
+        for _ in range(count):
+            dtype, view = dice.choice(dtypes), dice.random() < _VIEW_SHARE and dice.choice([*VIEWS])
+            while True:
+                workload = _DRAWERS[family](
+                    dice, nbytes / dtype.itemsize * 2 ** dice.uniform(-1, 0)
+                )
+                workload = replace(workload, dtype=dtype, family=family, view=view or None)
+                if 1 / _SIZE_TOLERANCE < workload.bytes_moved() / nbytes < _SIZE_TOLERANCE:
+                    break
+            yield workload
