@@ -6,7 +6,8 @@ import pytest
 
 # Before syclprims reads it: tests neither see nor touch the user's cache.
 _cache = tempfile.TemporaryDirectory(prefix="syclprims-tests-")
-os.environ["SYCLPRIMS_CACHE_DIR"] = _cache.name
+if "PYTEST_XDIST_WORKER" not in os.environ:  # workers share the programs that they compile
+    os.environ["SYCLPRIMS_CACHE_DIR"] = _cache.name
 os.environ["SYCLPRIMS_TUNING_FILE"] = os.path.join(_cache.name, "tuning.json")
 
 import syclprims  # noqa: E402, F401 (before any device query)

@@ -46,6 +46,10 @@ def forget():
     spirv_cache._results.clear()
 
 
+def is_cpu():
+    return not open_queue().caps.is_gpu
+
+
 def value_of(source=SET, options="-DVALUE=1"):
     x = dpnp.zeros(1, dtype="i4")
     sp.Kernel(source, options=options)(x, gws=1)
@@ -57,7 +61,7 @@ def test_build_kernel(trusted, jobs):
     queue = open_queue()
     kernel = queue.build(Program(SET, "set", "-DVALUE=1", trusted))
     assert queue.build(Program(SET, "set", "-DVALUE=1", trusted)) is kernel
-    assert jobs == ([] if trusted else ["to_spirv", "driver_log"])
+    assert jobs == ([] if trusted else ["to_spirv", "cpu_binary" if is_cpu() else "driver_log"])
     with pytest.raises(sp.BuildError, match="no kernel named 'get'"):
         queue.build(Program(SET, "get", "-DVALUE=1", trusted))
     with pytest.raises(sp.BuildError, match=r"<source>:1:41: error: .* 'VALUE'"):
@@ -80,8 +84,9 @@ def test_warnings_are_not_printed(capfd):
 
 
 def test_our_own_source_may_prefetch():
-    program = Program("kernel void f(global int *x) { __builtin_prefetch(x); }", "f")
-    assert spirv_cache.spirv_of(open_queue().caps, program)[:4].hex() == "03022307"
+    source = sp.explain(sp.gather, dpnp.empty((1 << 16, 8), dtype="f4"), dpnp.arange(9)).source
+    assert ("prefetch_line" in source) == is_cpu()
+    assert spirv_cache.spirv_of(open_queue().caps, Program(source, ""))[:4].hex() == "03022307"
 
 
 @pytest.mark.parametrize(
@@ -160,6 +165,13 @@ def test_the_least_recently_used_entries_go(cache, monkeypatch, limit, value):
     disk_cache.load(names[0])
     disk_cache.store(names[3], bytes(1000))
     assert {path.name for path in cache.iterdir()} == {names[0], *names[2:], "notes.txt"}
+
+
+def test_another_users_entry_is_not_read(monkeypatch):
+    disk_cache.store(disk_cache.entry_name("a"), b"code")
+    assert disk_cache.load(disk_cache.entry_name("a")) == b"code"
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    assert disk_cache.load(disk_cache.entry_name("a")) is None
 
 
 def test_processes_share_the_cache():

@@ -1,4 +1,4 @@
-"""SPIR-V for a program, remembered in memory and on disk."""
+"""SPIR-V and other results of compiling, remembered in memory and on disk."""
 
 from collections.abc import Callable
 
@@ -8,18 +8,13 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._runtime.compiler import disk_cache, frontend, options, process
 from syclprims._runtime.compiler.includes import headers_of
 
-# Our CPU kernels use this hint, and the SPIR-V writer ends its process on meeting it.
-_NO_PREFETCH = " -D__builtin_prefetch(...)=((void)0)"
-
 _results: BoundedCache[str, bytes] = BoundedCache(256)
 
 
 def spirv_of(caps: DeviceCaps, program: Program, *, debug: bool = False) -> bytes:
     """With `debug`, the SPIR-V also describes types, names and lines."""
     features = {"fp64": caps.fp64, "fp16": caps.fp16}
-    flags = ("-g " if debug else "") + options.for_front_end(program.options)
-    if program.trusted:
-        flags += _NO_PREFETCH
+    flags = f"{'-g' if debug else ''} -DSYCLPRIMS_SPIRV {options.for_front_end(program.options)}"
     to_spirv = frontend.to_spirv if program.trusted else process.to_spirv
     headers = {} if program.trusted else headers_of(program.source, flags)
     if headers is None:

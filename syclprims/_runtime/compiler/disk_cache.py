@@ -32,7 +32,10 @@ def entry_name(*key: str | bytes | None) -> str:
 def load(name: str) -> bytes | None:
     path = folder() / name
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_uid != os.geteuid():  # it may be machine code
+                return None
+            content = file.read()
     except OSError:
         return None
     checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]

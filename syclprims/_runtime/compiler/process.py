@@ -19,7 +19,6 @@ from typing import Any
 
 from syclprims._errors import BuildError
 from syclprims._runtime.compiler import frontend
-from syclprims._runtime.compiler.opencl_log import build_log
 
 TIME_LIMIT_SECONDS = 300
 _IDLE_SECONDS = 30
@@ -37,6 +36,12 @@ def driver_error(device_filter: str, code: str | bytes, options: str) -> str | N
     """None if the device's driver builds the source or SPIR-V, and otherwise all that it says."""
     log, printed = _request("driver_log", device_filter, code, options)
     return None if log is None else log or printed
+
+
+def cpu_binary(device_filter: str, source: str, options: str) -> bytes:
+    """`cpu_binaries.binary_of`, but a crash is a `BuildError`."""
+    binary: bytes = _request("cpu_binary", device_filter, source, options)[0]
+    return binary
 
 
 class _Child:
@@ -140,21 +145,12 @@ def _disown_child() -> None:
 os.register_at_fork(after_in_child=_disown_child)
 
 
-def _driver_log(device_filter: str, code: str | bytes, options: str) -> str | None:
-    import dpctl.program  # only this job pays for it
+def _job(name: str) -> Any:
+    if name == "to_spirv":
+        return frontend.to_spirv
+    from syclprims._runtime.sycl import trial_builds  # only these jobs pay for importing dpctl
 
-    try:
-        queue = dpctl.get_device_cached_queue(dpctl.SyclDevice(device_filter))
-    except (dpctl.SyclDeviceCreationError, dpctl.SyclQueueCreationError):
-        return None  # the environment has changed since the parent found its device
-    try:
-        if isinstance(code, bytes):
-            dpctl.program.create_program_from_spirv(queue, code, options)
-        else:
-            dpctl.program.create_program_from_source(queue, code, options)
-    except dpctl.program.SyclProgramCompilationError:
-        return "" if isinstance(code, bytes) else build_log(queue.sycl_device.name, code, options)
-    return None
+    return getattr(trial_builds, name)
 
 
 def _exit_with_parent(connection: Connection) -> None:
@@ -167,7 +163,6 @@ def _exit_with_parent(connection: Connection) -> None:
 def serve(descriptor: int) -> None:
     """The child's main loop."""
     connection = Connection(descriptor)
-    jobs: dict[str, Any] = {"to_spirv": frontend.to_spirv, "driver_log": _driver_log}
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     threading.Thread(target=_exit_with_parent, args=[connection], daemon=True).start()
     while True:
@@ -177,7 +172,7 @@ def serve(descriptor: int) -> None:
             return
         signal.alarm(seconds)  # its default action ends the process, and with it a stuck compile
         try:
-            answer = jobs[job](*args, **kwargs)
+            answer = _job(job)(*args, **kwargs)
         except BuildError as error:
             answer = error
         signal.alarm(0)

@@ -1,10 +1,15 @@
-"""Every private name of dpctl and dpnp that we use. Most have a public twin that is too slow."""
+"""Every private name of dpctl, dpnp and SYCL that we use. A public twin is slow, or missing."""
 
+import ctypes
+import functools
+import os
 from collections.abc import Callable
+from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
 from operator import attrgetter
 from typing import Any
 
 import dpnp
+from dpctl.program import _program
 from dpctl.utils import _device_queries
 
 address_of: Callable[[Any], int] = attrgetter("_pointer")
@@ -24,3 +29,46 @@ threads_per_eu: Callable[[Any], int | None] = (
 )
 """None but for an Intel GPU. The public `intel_device_info` also makes ten queries that we don't
 need, and any query can crash an old Level Zero loader."""
+
+
+@functools.cache
+def sycl_library() -> ctypes.CDLL | None:
+    """The SYCL runtime that dpctl has loaded, if it has the C++ ABI that is used below."""
+    try:
+        return ctypes.CDLL("libsycl.so.9", os.RTLD_NOLOAD)
+    except OSError:
+        return None
+
+
+def _sycl_function(symbol: str, result: Any, *parameters: Any) -> Any:
+    library = sycl_library()
+    assert library is not None
+    return ctypes.CFUNCTYPE(result, *parameters)((symbol, library))
+
+
+def opencl_handles(context: Any, device: Any) -> tuple[c_void_p, c_void_p]:
+    """`sycl::context::getNative` and `sycl::device::getNative`. Both retain what they return."""
+    of_context = _sycl_function("_ZNK4sycl3_V17context9getNativeEv", c_void_p, c_void_p)
+    of_device = _sycl_function("_ZNK4sycl3_V16device9getNativeEv", c_void_p, c_void_p)
+    return c_void_p(of_context(context.addressof_ref())), c_void_p(
+        of_device(device.addressof_ref())
+    )
+
+
+def as_sycl_program(opencl_program: c_void_p, context: Any) -> Any:
+    """Wraps a built program with `sycl::detail::make_kernel_bundle`, as dpctl does."""
+    make_bundle = _sycl_function(
+        "_ZN4sycl3_V16detail18make_kernel_bundleEmRKNS0_7contextEbNS0_12bundle_stateENS0_7backendE",
+        *(None, c_void_p, c_void_p, c_void_p, c_bool, c_int, c_int),
+    )
+    # A bundle is one shared_ptr. dpctl will `delete` it, so it comes from `operator new`.
+    bundle = _sycl_function("_Znwm", c_void_p, c_size_t)(2 * ctypes.sizeof(c_void_p))
+    keep_ownership, executable, opencl = False, 2, 1
+    make_bundle(bundle, opencl_program, context.addressof_ref(), keep_ownership, executable, opencl)
+
+    open_capsule = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)
+    address = open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(
+        _program.__pyx_capi__["SyclProgram_Make"],
+        b"struct PySyclProgramObject *(DPCTLSyclKernelBundleRef)",
+    )
+    return ctypes.PYFUNCTYPE(py_object, c_void_p)(address)(bundle)

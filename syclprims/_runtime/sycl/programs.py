@@ -14,9 +14,10 @@ from syclprims._cache import BoundedCache
 from syclprims._errors import BuildError
 from syclprims._ir.plan import Program
 from syclprims._runtime.backend import BuiltKernel
-from syclprims._runtime.compiler import cache, disk_cache, options, process
+from syclprims._runtime.compiler import cache, disk_cache, frontend, options, process
 from syclprims._runtime.compiler.includes import has_includes
 from syclprims._runtime.compiler.spirv import link_faults
+from syclprims._runtime.sycl import cpu_binaries
 from syclprims._runtime.sycl.devices import Target, facts_of, is_intel_gpu
 
 # A built program, and those of its kernels that were asked for. Level Zero frees no kernel.
@@ -28,8 +29,7 @@ def build_kernel(
     queue: dpctl.SyclQueue, target: Target, program: Program, large_buffers: bool
 ) -> BuiltKernel:
     # A user's headers can change while the source stays the same, and the SPIR-V shows it.
-    reads_headers = not program.trusted and has_includes(program.source)
-    checked = cache.spirv_of(target.caps, program) if reads_headers else None
+    checked = cache.spirv_of(target.caps, program) if _reads_headers(program) else None
     key = (
         target,
         program.source,
@@ -49,6 +49,10 @@ def build_kernel(
             kernel = built.get_sycl_kernel(program.entry)
             kernels[program.entry] = BuiltKernel(kernel, kernel.work_group_size, kernel.num_args)
         return kernels[program.entry]
+
+
+def _reads_headers(program: Program) -> bool:
+    return not program.trusted and has_includes(program.source)
 
 
 def _is_opencl(target: Target) -> bool:
@@ -71,6 +75,9 @@ def _build(queue: dpctl.SyclQueue, target: Target, program: Program, flags: str)
         create, code = dpctl.program.create_program_from_source, program.source
         if not program.trusted:
             flags += " -w"  # the driver would count its warnings on our stderr
+        binary = _cpu_binary(queue, target, program, flags)
+        if binary and (loaded := cpu_binaries.load(queue, binary, flags)):
+            return loaded
     else:
         create, code = dpctl.program.create_program_from_spirv, cache.spirv_of(target.caps, program)
     if not program.trusted:
@@ -80,6 +87,27 @@ def _build(queue: dpctl.SyclQueue, target: Target, program: Program, flags: str)
     except dpctl.program.SyclProgramCompilationError:
         log = process.driver_error(facts_of(target.device).filter, code, flags)
         raise _build_error(target, program, log or "") from None
+
+
+def _cpu_binary(queue: dpctl.SyclQueue, target: Target, program: Program, flags: str) -> bytes:
+    """Empty if there is none. A build from source then says what is wrong, if anything."""
+    if _reads_headers(program) or not cpu_binaries.are_supported(target.context, target.device):
+        return b""
+    device = facts_of(target.device)
+
+    def build() -> bytes:
+        if program.trusted:
+            return cpu_binaries.binary_of(queue, program.source, flags)
+        cache.spirv_of(target.caps, program)  # the front end has the clearer errors
+        return process.cpu_binary(device.filter, program.source, flags)
+
+    compiler = (
+        device.name,
+        device.driver,
+        frontend.compiler_identity(),
+        cpu_binaries.cpu_identity(),
+    )
+    return cache.remembered(disk_cache.entry_name(*compiler, program.source, flags), build)
 
 
 def _try_in_child(target: Target, program: Program, code: str | bytes, flags: str) -> None:

@@ -6,7 +6,9 @@
 
 INLINE void prefetch_line(global const void *address)
 {
+#ifndef SYCLPRIMS_SPIRV // the SPIR-V writer ends its process on meeting this hint
     __builtin_prefetch((const void *)(size_t)address);
+#endif
 }
 
 INLINE void prefetch_bytes(global const void *start, index_t bytes)
