@@ -133,7 +133,7 @@ class Reducing(Definition):
         shapes = ReducedShape(common_shape({p.name: specs[p.slot] for p in sources}), *options)
         targets = [result_spec(p.dtype, shapes.result, specs[p.slot]) for p in arguments.outputs]
         raw = RawArrays(arguments.inputs, specs)
-        functors, count_dtype = generate(caps, raw.ranks, shapes.steps >= reducers.LONG_STEPS)
+        functors, count_dtype = generate(caps, raw.ranks, max(31, reducers.step_bits(shapes.steps)))
         shapes.require_elements(self._mode or "")
 
         sizes = {"_in_ind_size": math.prod(shapes.shape), "_out_ind_size": math.prod(shapes.result)}
@@ -180,7 +180,7 @@ class Reducing(Definition):
     def _generate(
         self, arguments: Arguments, caps: DeviceCaps, *layout: Any
     ) -> tuple[Functors, DType | None]:
-        ranks, is_long = dict(layout[0]), layout[1]
+        ranks, step_bits = dict(layout[0]), layout[1]
         accumulator = self._accumulator(arguments, caps)
         snippets = self.snippets.copy()
         if "identity" in snippets:
@@ -200,7 +200,7 @@ class Reducing(Definition):
             return code.expression("map_expr", seen, accumulator.named("a"))
 
         if self._mode:
-            combining = _by_mode(self._mode, accumulator, mapped, is_long, caps)
+            combining = _by_mode(self._mode, accumulator, mapped, step_bits, caps)
         else:
             combining = self._by_snippets(code, accumulator, mapped("array", Position("ordinal")))
         seen = [combining.result, *(value for value in shared if value.name != "a")]
@@ -240,12 +240,12 @@ def _by_mode(
     mode: str,
     accumulator: Accumulator,
     mapped: Callable[[str, Expr], Expr],
-    is_long: bool,
+    step_bits: int,
     caps: DeviceCaps,
 ) -> _Combining:
     if accumulator.dtype is None:
         raise ValueError(f"reduce_type is {accumulator.seen_as}; for {mode}, it must be one number")
-    reduction = reducers.reduction_for(mode, accumulator.dtype, None, is_long, caps)
+    reduction = reducers.reduction_for(mode, accumulator.dtype, None, step_bits, caps)
     ordinal = Position("ordinal")
     value = reduction.prepared(mapped("array", ordinal))
     if mode in reducers.SPREAD_MODES:  # measured from the first element, as in contract

@@ -45,12 +45,14 @@ class Reducer(NamedTuple):
         size: That of `acc_t`.
         member: A type as wide as the widest member of `acc_t`.
         fp64: Whether `acc_t` holds a double.
+        is_costly: Whether a merge takes a division or an exponential.
     """
 
     code: str
     size: int
     member: Element
     fp64: bool
+    is_costly: bool = False
 
 
 @dataclass(frozen=True, eq=False)

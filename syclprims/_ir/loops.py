@@ -73,6 +73,16 @@ def padded(nest: Sequence[Axis], ranks: Iterable[int], operands: int) -> Nest:
     return tuple(nest)
 
 
+def contiguous_rank(nest: Sequence[Axis], operand: int) -> int:
+    """How many of the inner axes walk an operand's memory without a gap."""
+    run = 1
+    for rank, (extent, strides) in enumerate(nest):
+        if strides[operand] != run:
+            return rank
+        run *= extent
+    return len(nest)
+
+
 def reach(nest: Iterable[Axis], operand: int) -> int:
     """How far from its start an operand can get, in elements."""
     return sum([abs(strides[operand]) * (extent - 1) for extent, strides in nest if extent])

@@ -1,5 +1,6 @@
 """The modes of contract: for each, a reducer and the expressions that go before and after it."""
 
+import bisect
 import functools
 from dataclasses import dataclass
 
@@ -21,8 +22,9 @@ ORDERED_MODES = ("max", "min", "argmax", "argmin")
 """These need an ordering, and so real values, and at least one of them."""
 POSITION_MODES = ("argmax", "argmin")
 SPREAD_MODES = ("var", "std")
-LONG_STEPS = 2**31
-"""From here on, a position needs 64 bits."""
+_STEP_BITS = (15, 23, 31, 63)
+"""Below 2**15 or 2**23 steps, 32 bits hold a sum of 16-bit or 8-bit integers. Below 2**31 they hold
+a position, and 64 bits hold a sum of 32-bit integers."""
 
 _TRUTH_MODES = ("all", "any")
 _WIDENING_MODES = ("sum", "prod", "l1", "sum_square")
@@ -81,6 +83,8 @@ class Reduction:
             # The sum wraps in the result's dtype, and the quotient is truncated, as in NumPy.
             total = cast(cast(number, self.result), self.count_dtype)
             result = Apply("truncated_mean", self.count_dtype, total, count)
+        elif self.mode == "mean" and self.value.kind == "i":
+            result = ufunc("divide", cast(number, self.result), count)
         elif self.mode == "mean":
             result = Apply("divided", self.value, number, count)
         return cast(ufunc("sqrt", result) if self.mode in ("l2", "std") else result, self.result)
@@ -88,7 +92,7 @@ class Reduction:
     def byte_reducer(self, source: DType) -> str | None:
         """The function of reduce/bytes.cl that can do this reduction of `source`."""
         function = {"any": "any_byte", "all": "all_bytes"}.get(self.mode)
-        if self.mode == "sum" and self.operand.kind in "iu":
+        if self.mode in ("sum", "mean") and self.operand.kind in "iu":
             function = {"b": "count_bytes", "u": "sum_bytes"}.get(source.kind)
         return function if source.itemsize == 1 else None
 
@@ -98,20 +102,22 @@ def require_mode(mode: object, name: str = "mode") -> None:
         raise ValueError(f"{name} is {mode!r}; it must be one of {', '.join(MODES)}")
 
 
-def reduction_for(
-    mode: str, source: DType, dtype: DType | None, is_long: bool, caps: DeviceCaps
-) -> Reduction:
-    """`mode` of elements of dtype `source`, computed in `dtype` or as NumPy would.
+def step_bits(steps: int) -> int:
+    """The class of a reduction's length: it has fewer than `2 ** step_bits` steps."""
+    return _STEP_BITS[bisect.bisect_left(_STEP_BITS, steps.bit_length(), hi=len(_STEP_BITS) - 1)]
 
-    `is_long` says whether an output has LONG_STEPS elements or more.
-    """
+
+def reduction_for(
+    mode: str, source: DType, dtype: DType | None, step_bits: int, caps: DeviceCaps
+) -> Reduction:
+    """`mode` of elements of dtype `source`, computed in `dtype` or as NumPy would."""
     # float64 compares equal to None, so None can't be part of a key.
-    return _reduction(mode, source, is_long, caps, *([] if dtype is None else [dtype]))
+    return _reduction(mode, source, step_bits, caps, *([] if dtype is None else [dtype]))
 
 
 @functools.lru_cache(maxsize=1024)
 def _reduction(
-    mode: str, source: DType, is_long: bool, caps: DeviceCaps, dtype: DType | None = None
+    mode: str, source: DType, step_bits: int, caps: DeviceCaps, dtype: DType | None = None
 ) -> Reduction:
     require_mode(mode)
     operand = _operand_dtype(mode, source, dtype, caps)
@@ -129,7 +135,13 @@ def _reduction(
     count_dtype = dtypes.real_part(value) if value.kind in "fc" else INT64
     if result.kind == "u":
         count_dtype = UINT64
-    return Reduction(mode, _reducer(mode, value, is_long), operand, value, result, count_dtype)
+    if source.kind in "biu" and dtype is None and (mode == "sum" or (mode == "mean" and caps.fp64)):
+        # An integer that can't overflow is exact, and quicker than a wider one or a double.
+        needed = 8 * source.itemsize + step_bits
+        if needed < (32 if mode == "sum" else 64):
+            operand = value = np.dtype(np.int32 if needed < 32 else np.int64)
+    reducer = _reducer(mode, value, step_bits > 31)
+    return Reduction(mode, reducer, operand, value, result, count_dtype)
 
 
 def _operand_dtype(mode: str, source: DType, dtype: DType | None, caps: DeviceCaps) -> DType:
@@ -191,4 +203,4 @@ def _reducer(mode: str, value: DType, is_long: bool) -> Reducer:
     else:
         file, size = "product" if mode == "prod" else "sum", value.itemsize
     code = defines(settings) + include(f"reducers/{file}.cl")
-    return Reducer(code, size, member, dtypes.needs_fp64(value))
+    return Reducer(code, size, member, dtypes.needs_fp64(value), file in ("moments", "log_sum_exp"))

@@ -36,6 +36,7 @@ from syclprims._runtime.arrays import as_array
 from syclprims._runtime.backend import Array
 
 POOLINGS = ("sum", "mean", "max")
+_ANY_STEP_BITS = 63
 _BAG = Operand("bag", Role.COUNTER)
 _OFFSETS_SLOT, _WEIGHTS_SLOT, _TARGET_SLOT = 2, 3, 4
 
@@ -105,7 +106,7 @@ def bag_job(
     _require_arguments(x, indices, offsets, weights, reduce)
     indexing = Indexing(indices, (TableAxis(x.shape[0], x.strides[0]),), mode)
     weighted = x.dtype if weights is None else _product_dtype(x.dtype, weights.dtype, caps)
-    reduction = reduction_for(reduce, weighted, None, False, caps)
+    reduction = reduction_for(reduce, weighted, None, _ANY_STEP_BITS, caps)
     bags = (offsets or indices).shape[0]
     target = result_spec(reduction.result, (bags, *x.shape[1:]), out)
     indexing.require_rows(target.size)

@@ -10,11 +10,11 @@ from syclprims._ir.expressions import Load, Outputs, Position, Scalar
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
 from syclprims._ir.problems import Job, Operand, ReduceProblem, Role
 from syclprims._ir.reducers import (
-    LONG_STEPS,
     POSITION_MODES,
     SPREAD_MODES,
     Reduction,
     reduction_for,
+    step_bits,
 )
 from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
 from syclprims._ir.ufuncs import ufunc
@@ -87,7 +87,7 @@ def contract_job(
     dtype: DType | None = None,
 ) -> Job:
     shapes = ReducedShape(x.shape, axis, keepdims)
-    reduction = reduction_for(mode, x.dtype, dtype, shapes.steps >= LONG_STEPS, caps)
+    reduction = reduction_for(mode, x.dtype, dtype, step_bits(shapes.steps), caps)
     shapes.require_elements(mode)
     target = result_spec(reduction.result, shapes.result, out)
 

@@ -4,17 +4,21 @@ from typing import Any
 
 from syclprims._variants.bag import cpu as bag_cpu
 from syclprims._variants.bag import gpu as bag_gpu
+from syclprims._variants.map import blocks_cpu, rows_cpu, staged_gpu
 from syclprims._variants.map import cpu as map_cpu
 from syclprims._variants.map import gpu as map_gpu
-from syclprims._variants.map import staged_gpu
 from syclprims._variants.reduce import cpu as reduce_cpu
 from syclprims._variants.reduce import gpu as reduce_gpu
+from syclprims._variants.reduce import short_rows_cpu
 from syclprims._variants.variant import Variant
 
 VARIANTS: tuple[Variant[Any], ...] = (
     *map_cpu.VARIANTS,
+    *blocks_cpu.VARIANTS,
+    *rows_cpu.VARIANTS,
     *map_gpu.VARIANTS,
     *staged_gpu.VARIANTS,
+    *short_rows_cpu.VARIANTS,
     *reduce_cpu.VARIANTS,
     *reduce_gpu.VARIANTS,
     *bag_gpu.VARIANTS,

@@ -1,7 +1,8 @@
 """How work is shared out on a CPU, where a work-group is one task for a core."""
 
 from syclprims._ir import loops
-from syclprims._ir.problems import Problem
+from syclprims._ir.loops import Axis
+from syclprims._ir.problems import Problem, ReduceProblem
 from syclprims._ir.specs import DeviceCaps
 
 CPU_RANKS = (4, 8, 16)
@@ -9,12 +10,18 @@ CPU_RANKS = (4, 8, 16)
 CPU_INDEX_BITS = 64
 """With 32-bit indices, the CPU's compiler turns contiguous loads into gathers."""
 
+CACHE_LINE = 64
+NON_TEMPORAL_BYTES = 16 << 20
+"""An output this large doesn't stay in the cache, so it is written with non-temporal stores."""
+
 # Less work than this takes less time than waking a thread.
 _LEAST_CHUNK_BYTES = 128 << 10
 # With this many, a core that is slowed by other programs doesn't hold up the end.
 _CHUNKS_PER_CORE = 16
 # The sub-group sizes at which the CPU compiler makes good vector code.
-_LEAST_LANES, _MOST_LANES = 4, 32
+LEAST_LANES, _MOST_LANES = 4, 32
+# AVX2 already keeps up with memory. Wider groups would only leave longer tails in short rows.
+_MOST_VECTOR_BYTES = 32
 
 
 def chunk_count(problem: Problem, caps: DeviceCaps) -> int:
@@ -31,5 +38,24 @@ def chunks(count: int, wanted: int, multiple: int = 1) -> tuple[int, int]:
 
 def lane_count(caps: DeviceCaps, element_bytes: int) -> int:
     """Work-items in a group that is to run as one SIMD register."""
-    lanes = min(max(caps.vector_bytes // element_bytes, _LEAST_LANES), _MOST_LANES)
+    lanes = min(
+        max(min(caps.vector_bytes, _MOST_VECTOR_BYTES) // element_bytes, LEAST_LANES), _MOST_LANES
+    )
     return min(lanes, loops.floor_power_of_two(caps.max_group_size))
+
+
+def lanes_along(axis: Axis, problem: ReduceProblem, caps: DeviceCaps) -> int:
+    """Work-items in a group whose lanes take neighbouring steps of `axis`. No more than it has.
+
+    If the main input is strided, lanes would need vector gathers, which cost more than scalar loads
+    and a simple reducer together. Then there is one.
+    """
+    lanes = min(lane_count(caps, problem.widest_element), loops.floor_power_of_two(axis.extent))
+    needs_gathers = abs(axis.strides[problem.lead]) > 1 and not problem.reducer.is_costly
+    return 1 if lanes < LEAST_LANES or needs_gathers else lanes
+
+
+def lead_defines(problem: Problem) -> dict[str, object]:
+    """LEAD, by which a kernel names the main input to prefetch it."""
+    name = problem.operands[problem.lead].name
+    return {"LEAD": name, "AT_LEAD": f"AT_{name}"}

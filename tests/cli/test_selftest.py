@@ -40,7 +40,8 @@ def test_no_kernel_and_none_of_the_rarer_paths_is_left_out(caps):
     served = {(name, why.key[0]) for name, why in plans}
     assert served == {(variant.name, family) for variant in able for family in variant.families}
     split = {name for name, why in plans if len(why.launches) > 1}
-    assert split >= {variant.name for variant in able if "reduce" in variant.families}
+    reductions = {variant.name for variant in able if "reduce" in variant.families}
+    assert split >= reductions - {"reduce_short_rows_cpu"}
     for path in ("COARSENED 1", "STRADDLES 1", "PEELED ", "RAGGED 1"):
         assert any(f"#define {path}" in why.source for _, why in plans), path
 

@@ -1,9 +1,6 @@
-"""Maps, copies and gathers on CPUs."""
+"""Maps and transposes on CPUs."""
 
-import math
-
-from syclprims._ir import dtypes, loops
-from syclprims._ir.loops import Nest
+from syclprims._ir import loops
 from syclprims._ir.problems import MapProblem, Role
 from syclprims._ir.specs import MAX_ALIGNMENT, DeviceCaps
 from syclprims._variants import access, cpu
@@ -12,12 +9,6 @@ from syclprims._variants.launching import launch
 from syclprims._variants.map import tiling, widening
 from syclprims._variants.variant import BEST, SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
 
-_CACHE_LINE = 64
-# A table this small stays in the nearest caches, where prefetching only costs.
-_CACHED_TABLE_BYTES = 256 << 10
-_LEAST_SEGMENT_BYTES = 4096
-# An output this large doesn't stay in the cache, so it is written with non-temporal stores.
-_UNCACHED_BYTES = 16 << 20
 _BLOCK_SIDE = 8
 """Of the squares that move_tiles_cpu transposes in registers."""
 
@@ -28,7 +19,7 @@ def _plan_runs(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scr
     if nest[0].extent < lanes < loops.count(nest):  # every run would be a masked tail
         lanes = 1
     count = loops.count(nest)
-    chunk, groups = cpu.chunks(count, cpu.chunk_count(problem, caps), _CACHE_LINE)
+    chunk, groups = cpu.chunks(count, cpu.chunk_count(problem, caps), cpu.CACHE_LINE)
     return [
         launch(
             problem,
@@ -59,7 +50,7 @@ def _rank_streams(problem: MapProblem, caps: DeviceCaps) -> int:
     target, *others = problem.operands
     reads_target = any(other.slot == target.slot for other in others)
     in_step = set(problem.nest[0].strides) <= {0, 1}
-    large = problem.nest[0].extent * target.element.size >= _UNCACHED_BYTES
+    large = problem.nest[0].extent * target.element.size >= cpu.NON_TEMPORAL_BYTES
     return (
         BEST if problem.functors.is_plain and large and in_step and not reads_target else UNSUITED
     )
@@ -83,80 +74,6 @@ def _plan_streams(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     ]
 
 
-def _plan_rows(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
-    wanted = cpu.chunk_count(problem, caps)
-    if (
-        widening.widest_factor(problem) == problem.nest[0].extent
-    ):  # the next axis may then be a splat
-        problem = widening.widened(problem, problem.nest[0].extent)
-    size, splat = problem.operands[widening.TARGET].element.size, widening.has_rows(problem, 0)
-    if splat or widening.has_rows(problem):
-        row_bytes, outer = problem.nest[0].extent * size, problem.nest[1:]
-    else:
-        row_bytes, outer = size, problem.nest
-    nest = loops.padded(outer, CPU_RANKS, len(problem.operands))
-    vector_bytes = min(loops.floor_power_of_two(row_bytes), caps.vector_bytes, MAX_ALIGNMENT)
-
-    rows = loops.count(nest)
-    chunk, blocks = cpu.chunks(rows, wanted)
-    segment, _ = cpu.chunks(row_bytes, max(1, wanted // blocks), _LEAST_SEGMENT_BYTES)
-    table_bytes = sum(axis.extent * abs(axis.stride) for axis in problem.table_axes) * size
-    return [
-        launch(
-            problem,
-            caps,
-            "map/move_rows_cpu",
-            fields={
-                "axes": nest,
-                "rows": rows,
-                "chunk": chunk,
-                "row_bytes": row_bytes,
-                "segment_bytes": segment,
-                "next_table_rate": (table_bytes << 8) // nest[0].extent,
-            },
-            groups=(max(1, row_bytes // segment), blocks),
-            group=1,
-            defines={
-                "VECTOR_T": dtypes.bits(vector_bytes).ctype,
-                "ONE_VECTOR": row_bytes == size,
-                "SPLAT": splat,
-                "GATHERS": bool(problem.table_axes),
-                "NON_TEMPORAL": bool(knobs["stream"])
-                and _bypasses_cache(problem, row_bytes, vector_bytes),
-                "NEXT_TABLE_EVERY": _next_table_period(problem, nest, table_bytes),
-                "AHEAD": _rows_ahead(row_bytes, knobs) if table_bytes > _CACHED_TABLE_BYTES else 0,
-            },
-            bits=CPU_INDEX_BITS,
-        )
-    ]
-
-
-def _bypasses_cache(problem: MapProblem, row_bytes: int, vector_bytes: int) -> bool:
-    """Whether the target is too large to stay in cache, and is written as whole aligned lines."""
-    target = problem.operands[widening.TARGET]
-    steps = [axis.strides[widening.TARGET] for axis in problem.nest]
-    dense = steps == [loops.count(problem.nest[:k]) for k in range(len(steps))]
-    aligned = (
-        vector_bytes >= access.VECTOR_BYTES
-        and math.gcd(row_bytes, target.alignment) % vector_bytes == 0
-    )
-    return dense and aligned and loops.count(problem.nest) * target.element.size >= _UNCACHED_BYTES
-
-
-def _next_table_period(problem: MapProblem, nest: Nest, table_bytes: int) -> int:
-    """Rows for each prefetch if every run reads most of a small table of its own, or else 0."""
-    own_tables = nest[1].strides[widening.SOURCE] and not nest[0].strides[widening.SOURCE]
-    forward = all(axis.stride > 0 for axis in problem.table_axes)
-    rows_for_each_line = nest[0].extent * _CACHE_LINE // max(table_bytes, 1)
-    if not (own_tables and forward and 0 < table_bytes <= _CACHED_TABLE_BYTES):
-        return 0
-    return 4 if rows_for_each_line >= 4 else min(rows_for_each_line, 1)
-
-
-def _rows_ahead(row_bytes: int, knobs: Knobs) -> int:
-    return knobs["ahead"] * (4 if row_bytes <= _CACHE_LINE else 1)
-
-
 def _tiles_unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
     if problem.operands[widening.TARGET].element.size > 8:
         return "needs elements of at most 8 bytes"
@@ -165,6 +82,12 @@ def _tiles_unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
     if tiling.shorter_side(problem) < _BLOCK_SIDE:
         return f"needs {_BLOCK_SIDE} elements along both transposed axes"
     return None
+
+
+def _rank_tiles(problem: MapProblem, caps: DeviceCaps) -> int:
+    """With more axes than two and a short side, most tiles are small, and far from each other."""
+    is_wide = problem.operands[widening.TARGET].element.size == 8
+    return SUITED if is_wide and tiling.shorter_side(problem) < 2 * _BLOCK_SIDE else BEST
 
 
 def _plan_tiles(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
@@ -195,16 +118,9 @@ VARIANTS: tuple[Variant[MapProblem], ...] = (
         layouts=("transposed",),
         device="cpu",
         unsupported=_tiles_unsupported,
-        rank=lambda *_: BEST,
+        rank=_rank_tiles,
         knobs={"side": (64, 32, 128)},
         plan=_plan_tiles,
-    ),
-    Variant(
-        name="move_rows_cpu",
-        families=widening.MOVES,
-        device="cpu",
-        knobs={"ahead": (12, 6, 24), "stream": (1, 0)},
-        plan=_plan_rows,
     ),
     Variant(
         name="map_runs_cpu",

@@ -1,5 +1,7 @@
 """Reductions on CPUs."""
 
+from collections.abc import Mapping
+
 from syclprims._ir import loops
 from syclprims._ir.loops import ceil_div
 from syclprims._ir.plan import MAX_WORK_ITEMS
@@ -17,6 +19,7 @@ _MOST_COLUMN_GROUPS = 1 << 20
 # Outputs that share cache lines are reduced in splits this small, so only the first misses.
 _CACHED_SPLIT_BYTES = 128 << 10
 _LEAST_SPLIT_BYTES = 512
+_PAGE_BYTES = 4096
 _UNCACHED_BYTES = 4 << 20
 # As many as NumPy's pairwise sum adds one by one.
 _SHORT_STEPS = 16
@@ -35,9 +38,10 @@ def _launch_strips(
     most_groups: int,
     along: loops.Axis,
     defines: dict[str, object],
+    fields: Mapping[str, int] = {},
 ) -> Steps:
     """A kernel that uses reduce/strips.cl, with lanes that run `along` an axis."""
-    problem, lanes = splits.first, _lanes(splits.first, caps)
+    problem, lanes = splits.first, cpu.lanes_along(along, splits.first, caps)
     in_run = ceil_div(problem.kept[0].extent, width)
     strips = in_run * loops.count(problem.kept[1:])
     return splits.starting_with(
@@ -50,6 +54,7 @@ def _launch_strips(
                 "strip_width": width,
                 "strips_per_run": Divisor(in_run),
                 "strips": strips,
+                **fields,
             },
             groups=(min(strips, most_groups), splits.number),
             group=lanes,
@@ -67,7 +72,11 @@ def _row_strip(problem: ReduceProblem, caps: DeviceCaps) -> int:
 
 def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
     outputs, steps = problem.outputs, problem.steps
-    block, wanted = _lanes(problem, caps) * knobs["unroll"], cpu.chunk_count(problem, caps)
+    lanes, wanted = (
+        cpu.lanes_along(problem.reduced[0], problem, caps),
+        cpu.chunk_count(problem, caps),
+    )
+    block = lanes * knobs["unroll"]
     size = problem.operands[problem.lead].element.size
     in_run, strip = problem.kept[0].extent, _row_strip(problem, caps)
     # Reading from several places makes a larger program, and gains nothing on data in the cache.
@@ -75,7 +84,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     rows_at_once = streams if in_run % streams == 0 or in_run > 4 * streams else 1
     if rows_at_once > 1 or problem.having(Role.COUNTER):  # argmax must read each run in order
         streams = 1
-    short = len(problem.reduced) == 1 and steps <= _SHORT_STEPS * _lanes(problem, caps)
+    short = len(problem.reduced) == 1 and steps <= _SHORT_STEPS * lanes
     run, *outer = problem.reduced
     if short:
         split_count, multiple = 1, block
@@ -123,6 +132,9 @@ def _plan_columns(
         multiple=8 * knobs["unroll"],
         by_output=False,
     )
+    defines: dict[str, object] = {"UNROLL": knobs["unroll"], "STRIP": most, "SHORT": short}
+    if fields := _prefetching(problem):
+        defines |= cpu.lead_defines(problem)
     return _launch_strips(
         splits,
         caps,
@@ -130,8 +142,25 @@ def _plan_columns(
         width=width,
         most_groups=_MOST_COLUMN_GROUPS,
         along=splits.first.kept[0],
-        defines={"UNROLL": knobs["unroll"], "STRIP": most, "SHORT": short},
+        defines=defines,
+        fields=fields,
     )
+
+
+def _prefetching(problem: ReduceProblem) -> dict[str, int]:
+    """Where each run of outputs reads a small patch of a large input, a later run's is fetched."""
+    (columns, *runs), lead = problem.kept, problem.lead
+    row_bytes = columns.extent * problem.operands[lead].element.size
+    is_small = row_bytes <= _PAGE_BYTES and row_bytes * problem.steps <= _CACHED_SPLIT_BYTES
+    if (
+        runs
+        and is_small
+        and columns.strides[lead] == 1
+        and problem.streamed_bytes >= _UNCACHED_BYTES
+    ):
+        ahead = ceil_div(_PAGE_BYTES, row_bytes * problem.steps) * runs[0].strides[lead]
+        return {"ahead": ahead, "prefetch_bytes": row_bytes}
+    return {}
 
 
 def _rows_unsupported(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
@@ -150,7 +179,7 @@ def _rank_rows(problem: ReduceProblem, caps: DeviceCaps) -> int:
 
 
 def _rank_columns(problem: ReduceProblem, caps: DeviceCaps) -> int:
-    if problem.kept[0].extent < _lanes(problem, caps):
+    if problem.kept[0].extent < cpu.LEAST_LANES:
         return UNSUITED
     return SUITED if problem.reduces_innermost else BEST
 

@@ -13,6 +13,8 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
+// For a CPU. Its vector gathers are slower than scalar loads, on some models by several times.
+#define SCALAR_LOOP _Pragma("clang loop vectorize(disable) unroll(disable)")
 
 #ifdef SUB_GROUP_SIZE
 #define SUB_GROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(SUB_GROUP_SIZE)))

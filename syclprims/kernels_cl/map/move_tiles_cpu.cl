@@ -8,6 +8,7 @@
 // tiles.cl describes the other parameters.
 
 #include "map/tiles.cl"
+#include "include/prefetch.cl"
 
 // Separating the even elements from the odd, three times over, transposes 8 x 8.
 INLINE void transpose_block(global target_t *to, index_t to_pitch, global const target_t *from,
@@ -40,11 +41,21 @@ KERNEL move_tiles_cpu(ARGUMENTS)
         // overlap the one before. So the overlap stays within one work-item.
         const index_t width = tile.written_left < 2 * TILE ? tile.written_left : TILE;
         const index_t height = tile.read_left < 2 * TILE ? tile.read_left : TILE;
-        for (index_t down = 0; down < height; down += 8)
+        // Rows this short end before the hardware prefetcher has found them.
+        const position_t next = find_tile(&p, index + 1).corner;
+        for (index_t down = 0; down < height; down += 8) {
+            for (index_t row = down; row < min(down + 8, (index_t)TILE); row++) {
+                if (row < width)
+                    prefetch_bytes(c.source + next.of[AT_source] + row * from_pitch,
+                                   min(height, (index_t)TILE) * sizeof(target_t));
+                prefetch_bytes(c.target + next.of[AT_target] + row * to_pitch,
+                               min(width, (index_t)TILE) * sizeof(target_t));
+            }
             for (index_t across = 0; across < width; across += 8) {
                 const index_t y = min(down, height - 8), x = min(across, width - 8);
                 transpose_block(to + y * to_pitch + x, to_pitch, from + x * from_pitch + y,
                                 from_pitch);
             }
+        }
     }
 }

@@ -1,7 +1,7 @@
 // Reduces accumulators across the work-items that share an output. The order of the merges is
 // fixed, so every run gives the same bits.
 
-#include "include/totals.cl"
+#include "reduce/shuffles.cl"
 
 // A tree reduction in local memory. `threads` work-items share an output, they sit `pitch` apart,
 // and this one is number `thread`. Each holds `count` accumulators, a constant. It stops when at
@@ -25,27 +25,6 @@ INLINE int reduce_in_local(local acc_t *shared, acc_t *accs, int count, int thre
     barrier(CLK_LOCAL_MEM_FENCE);
     return threads;
 }
-
-#ifdef SUB_GROUP_SIZE
-INLINE acc_t shuffle_xor(acc_t acc, uint mask)
-{
-    union {
-        acc_t acc;
-        uint four[(sizeof(acc_t) + 3) / 4];
-        ulong eight[sizeof(acc_t) / 8 + 1];
-    } bits;
-    bits.acc = acc;
-    // Intel's compiler keeps a vector of doubles in private memory if it is read as uints.
-    if (__alignof__(acc_t) >= 16) {
-        UNROLLED for (int k = 0; k < sizeof(acc_t) / 8; k++)
-            bits.eight[k] = intel_sub_group_shuffle_xor(bits.eight[k], mask);
-    } else {
-        UNROLLED for (int k = 0; k < (sizeof(acc_t) + 3) / 4; k++)
-            bits.four[k] = intel_sub_group_shuffle_xor(bits.four[k], mask);
-    }
-    return bits.acc;
-}
-#endif
 
 // For a power of two of adjacent work-items. Thread 0 gets the result.
 INLINE acc_t reduce_adjacent(local acc_t *shared, acc_t acc, int thread, int threads)

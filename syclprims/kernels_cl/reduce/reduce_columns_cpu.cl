@@ -7,10 +7,13 @@
 //
 // STRIP  the most columns in a strip
 // SHORT  whether the rows are so few that a column is reduced in one go, with no running total
+// LEAD   if defined, an input to prefetch: strips are then so small that the hardware can't. Each
+//        row of a strip prefetches `p.prefetch_bytes`, starting `p.ahead` elements further on
 // strips.cl and common.cl describe the parameters and the functors.
 
 #include "reduce/strips.cl"
 #include "reduce/struct_of_arrays.cl"
+#include "include/prefetch.cl"
 
 INLINE void locate_rows(const params_t *p, position_t top, index_t first, index_t gap,
                         position_t *rows)
@@ -19,8 +22,25 @@ INLINE void locate_rows(const params_t *p, position_t top, index_t first, index_
         rows[row] = locate(top, p->reduced, RANK(p->reduced), first + row * gap);
 }
 
+INLINE void prefetch_row(context_t c, const params_t *p, position_t row)
+{
+#ifdef LEAD
+    prefetch_bytes(c.LEAD + row.of[AT_LEAD] + p->ahead, p->prefetch_bytes);
+#endif
+}
+
+// Runs `body` for each vector of a strip. `slot` numbers this lane's total, and `x` its column. The
+// last vector steps back to end with the strip, and has slots of its own, so no load is masked. In
+// a strip narrower than a vector it steps back into the strip before, and stores equal results.
+#define ACROSS_COLUMNS(slot, x, width, body)                                     \
+    ROLLED for (index_t start_ = 0; start_ < width; start_ += GROUP_SIZE) {      \
+        const index_t slot = start_ + get_local_id(0);                           \
+        const index_t x = min(start_, width - GROUP_SIZE) + get_local_id(0);     \
+        body;                                                                    \
+    }
+
 // Adds UNROLL rows to one column's total, or only `count` of them if the block is a `tail`.
-INLINE void add_rows(context_t c, local MEMBER_T *totals, const position_t *rows,
+INLINE void add_rows(context_t c, local MEMBER_T *totals, index_t slot, const position_t *rows,
                      position_t stride, index_t column, index_t count, bool tail)
 {
     acc_t block[UNROLL];
@@ -28,14 +48,14 @@ INLINE void add_rows(context_t c, local MEMBER_T *totals, const position_t *rows
         const position_t at = advance(rows[row], stride, column);
         block[row] = !tail || row < count ? element(c, at) : identity();
     }
-    const total_t total = read_total(totals, STRIP, column);
-    write_total(totals, STRIP, column, add_block(total, reduce_block(block, UNROLL)));
+    const total_t total = read_total(totals, STRIP, slot);
+    write_total(totals, STRIP, slot, add_block(total, reduce_block(block, UNROLL)));
 }
 
 INLINE void reduce_short_column(context_t c, const params_t *p, position_t top)
 {
     acc_t acc = element(c, top);
-    ROLLED for (index_t step = 1; step < p->steps; step++)
+    SCALAR_LOOP for (index_t step = 1; step < p->steps; step++)
         acc = merge(acc, element(c, locate(top, p->reduced, RANK(p->reduced), step)));
     store(c, top, finish(c, acc));
 }
@@ -53,21 +73,26 @@ KERNEL reduce_columns_cpu(ARGUMENTS)
         const strip_t strip = find_strip(&p, stride, index);
         const index_t width = strip.outputs;
         if (SHORT) {
-            ACROSS_LANES(x, 0, width, reduce_short_column(c, &p, advance(strip.at, stride, x)));
+            for (index_t row = 0; row < steps; row++)
+                prefetch_row(c, &p, locate(strip.at, p.reduced, RANK(p.reduced), row));
+            ACROSS_COLUMNS(slot, x, width, reduce_short_column(c, &p, advance(strip.at, stride, x)))
             continue;
         }
-        ACROSS_LANES(x, 0, width, write_total(totals, STRIP, x, empty_total()));
+        ACROSS_COLUMNS(slot, x, width, write_total(totals, STRIP, slot, empty_total()))
         position_t rows[UNROLL];
         for (index_t block = 0; block < blocks; block++) {
             locate_rows(&p, strip.at, first + block, blocks, rows);
-            ACROSS_LANES(x, 0, width, add_rows(c, totals, rows, stride, x, UNROLL, false));
+            UNROLLED for (int row = 0; row < UNROLL; row++) prefetch_row(c, &p, rows[row]);
+            ACROSS_COLUMNS(slot, x, width, add_rows(c, totals, slot, rows, stride, x, UNROLL, false))
         }
         if (left) {
             locate_rows(&p, strip.at, first + blocks * UNROLL, 1, rows);
-            ACROSS_LANES(x, 0, width, add_rows(c, totals, rows, stride, x, left, true));
+            for (int row = 0; row < left; row++)
+                prefetch_row(c, &p, advance(rows[0], p.reduced[0].stride, row));
+            ACROSS_COLUMNS(slot, x, width, add_rows(c, totals, slot, rows, stride, x, left, true))
         }
-        ACROSS_LANES(x, 0, width,
-                     store_result(c, &p, advance(strip.at, stride, x), split,
-                                  read_total(totals, STRIP, x).value));
+        ACROSS_COLUMNS(slot, x, width,
+                       store_result(c, &p, advance(strip.at, stride, x), split,
+                                    read_total(totals, STRIP, slot).value))
     }
 }

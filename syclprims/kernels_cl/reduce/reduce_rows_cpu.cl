@@ -50,22 +50,33 @@ INLINE void add_blocks(context_t c, const position_t *runs, position_t stride, i
     EACH_ROW(r)
         totals[r] = add_block(totals[r], block_of(c, runs[r], stride, best_block[r], blocks));
 #else
-    ROLLED for (index_t index = 0; index < blocks; index++)
+    SCALAR_LOOP for (index_t index = 0; index < blocks; index++)
         EACH_ROW(r) totals[r] = add_block(totals[r], block_of(c, runs[r], stride, index, blocks));
 #endif
 }
 
 INLINE void add_step(context_t c, const position_t *runs, position_t stride, index_t step,
-                     acc_t *accs)
+                     bool is_repeat, acc_t *accs)
 {
-    EACH_ROW(r) accs[r] = merge(accs[r], element(c, advance(runs[r], stride, step)));
+    EACH_ROW(r) {
+        const acc_t value = element(c, advance(runs[r], stride, step));
+        accs[r] = merge(accs[r], is_repeat ? identity() : value);
+    }
 }
 
+// The last vector steps back if it can, as a masked load of narrow elements is slow.
 INLINE void reduce_steps(context_t c, const position_t *runs, position_t stride, index_t first,
                          index_t end, acc_t *accs)
 {
+    const index_t lane = get_local_id(0), last = end - GROUP_SIZE + lane;
     EACH_ROW(r) accs[r] = identity();
-    ACROSS_LANES(step, first, end, add_step(c, runs, stride, step, accs));
+    SCALAR_LOOP for (; first + GROUP_SIZE <= end; first += GROUP_SIZE)
+        add_step(c, runs, stride, first + lane, false, accs);
+    if (first == end) return;
+    if (end >= GROUP_SIZE)
+        add_step(c, runs, stride, last, last < first, accs);
+    else if (lane < end)
+        add_step(c, runs, stride, lane, false, accs);
 }
 
 // Reduces this lane's share of one split of the outputs at `at`.
