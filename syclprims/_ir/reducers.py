@@ -182,7 +182,8 @@ def _reducer(mode: str, value: DType, is_long: bool) -> Reducer:
     member = dtypes.stored(real)
     if mode in POSITION_MODES:
         key = np.dtype(f"{'u' if value.kind == 'u' else 'i'}{max(value.itemsize, 4)}")
-        ordinal = np.dtype("i8" if is_long else "i4")
+        # NVIDIA's compiler copies a struct that has padding through memory.
+        ordinal = np.dtype("i8" if is_long or key.itemsize == 8 else "i4")
         settings |= {
             "BEATS": ">" if greatest else "<",
             "KEY_T": value_ctype(key),

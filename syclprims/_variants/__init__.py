@@ -4,7 +4,14 @@ from typing import Any
 
 from syclprims._variants.bag import cpu as bag_cpu
 from syclprims._variants.bag import gpu as bag_gpu
-from syclprims._variants.map import blocks_cpu, rows_cpu, staged_gpu
+from syclprims._variants.map import (
+    blocks_cpu,
+    blocks_gpu,
+    boxes_gpu,
+    rows_cpu,
+    rows_gpu,
+    staged_gpu,
+)
 from syclprims._variants.map import cpu as map_cpu
 from syclprims._variants.map import gpu as map_gpu
 from syclprims._variants.reduce import cpu as reduce_cpu
@@ -16,8 +23,11 @@ VARIANTS: tuple[Variant[Any], ...] = (
     *map_cpu.VARIANTS,
     *blocks_cpu.VARIANTS,
     *rows_cpu.VARIANTS,
-    *map_gpu.VARIANTS,
+    *blocks_gpu.VARIANTS,
+    *boxes_gpu.VARIANTS,
+    *rows_gpu.VARIANTS,
     *staged_gpu.VARIANTS,
+    *map_gpu.VARIANTS,
     *short_rows_cpu.VARIANTS,
     *reduce_cpu.VARIANTS,
     *reduce_gpu.VARIANTS,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from syclprims._ir import loops
 from syclprims._ir.loops import Axis
-from syclprims._ir.problems import Problem, Role
+from syclprims._ir.problems import MapProblem, Problem, Role
 from syclprims._ir.specs import MAX_ALIGNMENT
 
 VECTOR_BYTES = 16
@@ -49,6 +49,16 @@ def vector_access(
         "VECTOR" if width > 1 and is_vectorizable(problem, k, width, nest, others) else access
         for k, access in enumerate(scalar_access(nest[0]))
     ]
+
+
+def bounds(problem: MapProblem, operand: int) -> dict[str, int]:
+    """The `lowest` and `highest` offsets of an operand that lookups add to, if there are any."""
+    steps = [(axis.extent, axis.strides[operand]) for axis in problem.nest]
+    reaches = [(extent - 1) * stride for extent, stride in (*steps, *problem.table_axes)]
+    return {
+        "lowest": sum([reach for reach in reaches if reach < 0]),
+        "highest": sum([reach for reach in reaches if reach > 0]),
+    }
 
 
 def widest_vector(problem: Problem, operand: int, roles: Sequence[Role] = tuple(Role)) -> int:

@@ -10,8 +10,8 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import params
 from syclprims._variants.declarations import Structure, program_of
 
-RANKS = (1, 2, 4, 8, 16)
-"""A GPU divides once for each axis of each vector, so a nest is padded to under twice its rank."""
+RANKS = (1, 2, 3, 4, 6, 8, 16)
+"""A GPU divides once for each axis of each vector, so a nest is padded little."""
 
 # This leaves room for a loop counter to overshoot its end.
 _NARROW_INDEX_LIMIT = 2**30

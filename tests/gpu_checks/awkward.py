@@ -57,6 +57,10 @@ def copies():
         "a splat": broadcast(data("f2", 301, 1), (301, 7)),
         "ragged tiles": permute(data("f4", 3, 67, 35, offset=3), (0, 2, 1)),
         "byte tiles": permute(data("u1", 130, 71)),
+        "odd rows": tile(data("u1", 9, 37, offset=3)[::-1], (2, 3)),
+        "odd splats": broadcast(data("f2", 31, 1), (31, 19)),
+        "equal blocks": broadcast(data("u1", 1, 9, offset=2), (1001, 9)),
+        "boxes that step back": permute(data("f4", 131, 19, 4)),
         "rank 5": permute(data("c8", 3, 4, 3, 5, 2)[:, ::-2], (3, 0, 4, 2, 1)),
     }
 
@@ -68,6 +72,8 @@ def gathers():
     return {
         "rows": gather(rows, picks(-11, 11, 45)),
         "odd rows": gather(data("u1", 11, 37, offset=1)[::-1], picks(-30, 30, 45), mode="clip"),
+        "columns of bytes": gather(data("u1", 70, 131, offset=5), picks(0, 131, 67), 1),
+        "transposed": gather(data("i2", 35, 5, 33).T, picks(0, 5, 3), 1),
         "columns": gather(data("f4", 9, 300), picks(0, 300, 260, dtype="i4"), 1),
         "elements": Case(
             calls.gather_elements(square, places, 1), np.take_along_axis(square, places, 1)

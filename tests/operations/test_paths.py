@@ -16,9 +16,9 @@ def tile(shape, dtype, reps, out=CONTIGUOUS):
     return Move("tile", Array(shape, dtype), {"reps": reps}, out=out)
 
 
-def gather(shape, dtype, count, axis, mode):
+def gather(shape, dtype, count, axis, mode, out=CONTIGUOUS):
     options = {"axis": axis, "mode": mode} | ({"fill_value": 3} if mode == "fill" else {})
-    return Move("gather", Array(shape, dtype), options, Array((count,), "i8"), CONTIGUOUS)
+    return Move("gather", Array(shape, dtype), options, Array((count,), "i8"), out)
 
 
 def contract(shape, dtype, mode, axis, view=CONTIGUOUS):
@@ -37,6 +37,21 @@ CASES = {
     "ragged tiles": permute((3, 201, 139), "f4", (0, 2, 1), View(gap=3)),
     "ragged tiles of bytes": permute((523, 1031), "u1", None),
     "axes that can't be merged": permute((2, 3, 2, 3, 2, 3, 2, 3, 2, 3), "i2", None),
+    "odd rows of bytes": tile((301, 37), "u1", (2, 3), None),
+    "odd rows read again in streams": tile((1_100_003,), "u2", 3, None),
+    "long odd rows picked in streams": gather((30, 70_001), "u1", 33, 0, "clip", None),
+    "short odd rows stored past the cache": tile((110_001, 13), "f4", (1, 3), None),
+    "equal blocks stored past the cache": tile((1, 3), "u2", (2_900_001, 1), None),
+    "blocks that end within a word": tile((100_001, 3), "u1", (1, 3), None),
+    "blocks with several parts": gather((11, 900), "u1", 9001, 1, "wrap"),
+    "boxes that step back": permute((2003, 19, 4), "f4", None),
+    "boxes of short rows": permute((301, 41, 5), "i2", (1, 0, 2), View(gap=1)),
+    "boxes with an index": Move(
+        "gather",
+        Array((50, 9, 70), "f2", View((2, 1, 0))),
+        {"axis": 1, "mode": "fill", "fill_value": 3},
+        Array((12,), "i8"),
+    ),
     "rows prefetched from a large table": gather((3000, 100), "f4", 5000, 0, "fill"),
     "elements prefetched from a large table": gather((200_000,), "f4", 100_003, 0, "raise"),
     "few long rows": gather((3, 200_003), "u2", 4, 0, "fill"),
@@ -60,6 +75,10 @@ CASES = {
     "packed columns, split": contract((20_001, 24), "f4", "var", 0),
     "columns in several strips": contract((19, 9001), "i4", "argmin", 0),
     "short rows": contract((70_001, 3), "f4", "max", 1),
+    "short rows whose last vector steps back": contract((1003, 19), "f4", "argmax", 1),
+    "odd columns whose last vector steps back": contract((7, 9, 20_003), "u1", "sum", 1),
+    "small patches of columns": contract((9001, 5, 27), "f4", "min", 1),
+    "the longest sum of bytes in 32 bits": Contract(Array((2, 2**23 - 1), "u1"), "sum", 1),
     "nothing to reduce": contract((5, 0), "f4", "prod", 1),
     "bags in strips with a ragged last": Bags(
         Array((500, 204)), Array((300, 37), "i8"), weights=Array((300, 37)), out=CONTIGUOUS

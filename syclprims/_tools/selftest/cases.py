@@ -108,6 +108,13 @@ def _moves() -> list[Case]:
             "raise",
         ),
         _gather(
+            "transposed",
+            Data("float32", (45, 7, 37), lambda x: x.T),
+            Data("int64", (9,), span=(0, 7)),
+            1,
+            "clip",
+        ),
+        _gather(
             "odd rows", Data("float16", (41, 13)), Data("uint8", (9, 11), span=(0, 60)), 0, "fill"
         ),
         _gather(

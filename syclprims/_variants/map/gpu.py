@@ -1,5 +1,7 @@
 """Maps, copies and gathers: the general kernel, and those for GPUs."""
 
+import math
+
 from syclprims._ir import loops
 from syclprims._ir.loops import Nest, ceil_div
 from syclprims._ir.problems import MapProblem, Role
@@ -15,6 +17,7 @@ _MAPS = (*widening.MOVES, "map")
 _LEAST_COARSENED_RUN_BYTES = 512
 # A vector that straddles runs has a position for each component. More would spill registers.
 _MOST_STRADDLING_WIDTH = 8
+_CACHE_BYTES = 16 << 20
 # With a shorter side, most of a tile is empty, and local memory costs more than it saves.
 _LEAST_TILE_SIDE = 16
 
@@ -51,6 +54,8 @@ def _vector_width(problem: MapProblem, nest: Nest, others: Nest = ()) -> int:
 def _coarse_axis(problem: MapProblem, width: int) -> int | None:
     """The outermost axis along which the inputs are read again, or are read from the same lines."""
     nest, inputs, size = problem.nest, problem.having(Role.INPUT), problem.operands[0].element.size
+    if problem.table_axes and size == access.VECTOR_BYTES and widening.has_rows(problem):
+        return None  # indices are a small part, and one table at a time stays in the cache
     for index in range(len(nest) - 1, 0, -1):
         axis, rest = nest[index], nest[:index] + nest[index + 1 :]
         if loops.count(nest[:index]) * size < _LEAST_COARSENED_RUN_BYTES:
@@ -62,25 +67,40 @@ def _coarse_axis(problem: MapProblem, width: int) -> int | None:
     return None
 
 
-def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _widened(problem: MapProblem) -> MapProblem:
     factor, size = widening.widest_factor(problem), problem.operands[0].element.size
     # In other cases vectors are as fast as wider elements, which would only add programs.
     saves_lookups = size < 4 and bool(problem.table_axes)
     if saves_lookups or size * factor == access.VECTOR_BYTES or factor == problem.nest[0].extent:
-        problem = widening.widened(problem, factor)
+        return widening.widened(problem, factor)
+    return problem
+
+
+def coarsened_bytes(problem: MapProblem) -> int:
+    """The size of map_packs_gpu's stores if it can coarsen its work-items, or else 0."""
+    problem = _widened(problem)
+    width = _vector_width(problem, problem.nest)
+    return width * problem.operands[0].element.size if _coarse_axis(problem, width) else 0
+
+
+def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    problem = _widened(problem)
     nest, width = problem.nest, _vector_width(problem, problem.nest)
     index = _coarse_axis(problem, width) if knobs["steps"] > 1 else None
     coarse: Nest = ()
     if index is not None:
         nest, coarse = nest[:index] + nest[index + 1 :], (nest[index],)
 
-    count = loops.count(nest)
+    count, size = loops.count(nest), problem.operands[0].element.size
     items = vectors = ceil_div(count, width)
     coarsening: dict[str, Value] = {}
     loaders = {}
     if coarse:
         (axis,) = coarse
         most_steps = vectors * axis.extent // caps.resident_items  # more would idle the GPU
+        if problem.table_axes:  # each step reads a table of its own, and they share the cache
+            table_bytes = math.prod([axis.extent for axis in problem.table_axes]) * size
+            most_steps = min(most_steps, knobs["steps"] // 2, _CACHE_BYTES // max(table_bytes, 1))
         blocks = ceil_div(axis.extent, max(1, min(knobs["steps"], most_steps)))
         items, steps = vectors * blocks, ceil_div(axis.extent, blocks)
         coarsening = {"coarse_axis": axis, "coarse_steps": steps, "vectors": Divisor(vectors)}
@@ -110,7 +130,7 @@ def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
 
 def _tile_bytes(problem: MapProblem, side: int) -> int:
     sizes = [problem.operands[k].element.size for k in problem.having(Role.OUTPUT)]
-    return side * (side + 1) * max(sizes, default=1) * max(len(sizes), 1)
+    return side * (side + 4) * max(sizes, default=1) * max(len(sizes), 1)
 
 
 def _tiles_unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
@@ -148,7 +168,7 @@ VARIANTS: tuple[Variant[MapProblem], ...] = (
         name="map_packs_gpu",
         families=_MAPS,
         device="gpu",
-        knobs={"group": (256, 128, 512), "steps": (8, 1, 4, 32)},
+        knobs={"group": (256, 128, 512), "steps": (16, 1, 4, 8, 32)},
         plan=_plan_vectors,
     ),
     Variant(

@@ -1,12 +1,12 @@
 """Reductions: the general kernel, and those for GPUs."""
 
 from syclprims._ir import loops
-from syclprims._ir.loops import ceil_div, floor_power_of_two
+from syclprims._ir.loops import Axis, ceil_div, floor_power_of_two
 from syclprims._ir.problems import ReduceProblem, Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access, cpu
 from syclprims._variants.access import MOST_ACCUMULATOR_BYTES
-from syclprims._variants.launching import group_size, launch
+from syclprims._variants.launching import RANKS, group_size, launch
 from syclprims._variants.params import Divisor
 from syclprims._variants.reduce.splits import needs_steps, split
 from syclprims._variants.variant import (
@@ -29,7 +29,10 @@ _COALESCED_THREADS = 32
 _SUB_GROUP = 16
 """The one size that all of Intel's GPUs have."""
 _LOADS_IN_FLIGHT = 4
-# The second stage of a narrow reduction is one group, so more splits would make it slow.
+_BYTES_IN_FLIGHT = 64
+# The second stage gives each of this many outputs a group. If not, they would all share one.
+_FEW_OUTPUTS = 256
+# More splits would make the second stage slow.
 _RESIDENT_ITEMS_PER_SPLIT = 128
 
 
@@ -160,12 +163,31 @@ def _column_vector_width(problem: ReduceProblem, caps: DeviceCaps, group: int) -
     return width
 
 
+def _unaligned_width(problem: ReduceProblem, caps: DeviceCaps) -> int:
+    """Columns for a work-item that loads them one by one. They share the cost of finding a row."""
+    if problem.outputs * problem.steps < _LEAST_STEPS * caps.resident_items:
+        return 1
+    size, columns = problem.operands[problem.lead].element.size, problem.kept[0].extent
+    in_flight = size * min(problem.steps, 2 * _LOADS_IN_FLIGHT)
+    width = floor_power_of_two(
+        min(
+            4,
+            columns,
+            _BYTES_IN_FLIGHT // in_flight,
+            MOST_ACCUMULATOR_BYTES // problem.reducer.size,
+        )
+    )
+    return width // 2 if 3 * (-columns % width) > columns else width  # or too many are read twice
+
+
 def _plan_columns(
     problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
 ) -> Steps:
-    steps, group = problem.steps, group_size(caps, knobs["group"])
-    width = _column_vector_width(problem, caps, group)
-    vectors = problem.outputs // width
+    # A costly reducer needs many registers, and smaller groups fit more work-items in them.
+    steps, group = problem.steps, group_size(caps, knobs["group"] >> problem.reducer.is_costly)
+    aligned_width, columns = _column_vector_width(problem, caps, group), problem.kept[0].extent
+    width = max(aligned_width, _unaligned_width(problem, caps))
+    vectors = ceil_div(columns, width) * loops.count(problem.kept[1:])
     unroll = _unroll(problem, width) if steps > _LOADS_IN_FLIGHT else _LOADS_IN_FLIGHT
 
     # The grid is as tall as leaves each work-item enough steps, and wide enough for whole lines.
@@ -186,9 +208,14 @@ def _plan_columns(
             caps.resident_items // _RESIDENT_ITEMS_PER_SPLIT,
         ),
         multiple=down * unroll,
-        by_output=False,
+        by_output=problem.outputs <= _FEW_OUTPUTS,
     )
     first, groups = splits.first, strips * splits.number
+    run, *outer = first.kept
+    accesses = access.scalar_access(run)
+    if width == aligned_width:
+        accesses = access.vector_access(first, width, first.kept, first.reduced)
+    kept = (Axis(ceil_div(columns, width) * width, run.strides), *outer)
     # Unless it is told a size, Intel's compiler takes sub-groups of 32 even if that spills.
     may_spill = width * problem.reducer.size > MOST_ACCUMULATOR_BYTES // 2
     return splits.starting_with(
@@ -198,6 +225,8 @@ def _plan_columns(
             "reduce/reduce_columns_gpu",
             fields={
                 **splits.fields,
+                "kept": loops.padded(kept, RANKS, len(first.operands)),
+                "last_column": columns - width,
                 "vectors": vectors,
                 "across": Divisor(across),
                 "down": down,
@@ -208,7 +237,7 @@ def _plan_columns(
             group=group,
             sub_group=_sub_group(problem, caps) if may_spill and group >= _SUB_GROUP else None,
             defines={"UNROLL": unroll},
-            access=access.vector_access(first, width, first.kept, first.reduced),
+            access=accesses,
             width=width,
         )
     )

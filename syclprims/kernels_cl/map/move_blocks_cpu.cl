@@ -1,24 +1,19 @@
 // A copy or a gather on a CPU whose rows are too short to loop over, or are strided.
 //
-// The output is cut into contiguous blocks that all read their source in the same pattern. A group
-// is one work-item. It works out that pattern once, as a table of offsets, and then moves a chunk of
-// the blocks at two loads and a store for each element. For `x[:, [2, 0]]` with rows of 3, the table
-// is 2, 0, 5, 3, 8, 6 and so on.
+// A group is one work-item. It writes down the pattern of a block once, as a table of offsets, and
+// then moves a chunk of the blocks at two loads and a store for each element.
 //
 // Blocks are taken in the order of the source, so a transpose finds its lines still in the cache.
 //
 // CAPACITY          the most elements in a block
-// GATHERS           whether there are indices. They are the same for every block
 // REPEATS           whether successive blocks are equal. One is then kept in a buffer, and copied
 // NON_TEMPORAL      whether stores bypass the cache
-// p.inner, p.size   the nest within a block, and the elements in it
-// p.outer, p.blocks the nest of blocks, and the blocks in it
 // p.chunk           blocks for each work-item
-// p.pieces, p.cut   one axis is cut into this many pieces, which are `cut` blocks apart
-// p.last_size       elements in a block of the last piece
 // p.prefetch_rate   lines of the next block's source to prefetch for each line written, in 256ths
+// blocks.cl describes the blocks, and the other parameters.
 
 #define STREAM_SPACE local
+#include "map/blocks.cl"
 #include "map/non_temporal.cl"
 
 #define IN_LINE (int)(CACHE_LINE / sizeof(target_t))
@@ -64,13 +59,7 @@ KERNEL move_blocks_cpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
     local int offsets[CAPACITY];
-    SCALAR_LOOP for (index_t k = 0; k < p.size; k++) {
-        const position_t at = locate(origin(), p.inner, RANK(p.inner), k);
-        offsets[k] = at.of[AT_source];
-#if GATHERS
-        offsets[k] += look_up(c, load(c, at)).offset;
-#endif
-    }
+    SCALAR_LOOP for (index_t k = 0; k < p.size; k++) offsets[k] = offset_in_block(c, &p, k);
 #if REPEATS
     local target_t buffer[CAPACITY];
     global const target_t *buffered_from = 0;
@@ -83,9 +72,7 @@ KERNEL move_blocks_cpu(ARGUMENTS)
         global target_t *to = c.target + next.of[AT_target];
         global const target_t *from = c.source + next.of[AT_source];
         next = locate(origin(), p.outer, RANK(p.outer), block + 1);
-        const index_t piece = quotient(block, p.cut);
-        const bool is_last = piece + 1 == (quotient(piece, p.pieces) + 1) * p.pieces.value;
-        const index_t size = is_last ? p.last_size : p.size;
+        const index_t size = size_of_block(&p, block);
 #if REPEATS
         if (from != buffered_from) buffered_from = from, buffered = 0;
         SCALAR_LOOP for (; buffered < size; buffered++) buffer[buffered] = from[offsets[buffered]];

@@ -6,6 +6,8 @@
 // group of 256 is 6 across, and reads whole rows one after another as one contiguous block.
 // With a grid that is one work-item tall, this also serves reduced rows that are very short.
 //
+// p.kept           its axis 0 is rounded up to whole vectors. The last of a run steps back, to
+// p.last_column    start here, and so computes a few outputs a second time
 // p.vectors        vectors of outputs
 // p.across, p.down  the grid's width and height
 // p.strips         grids side by side
@@ -26,7 +28,9 @@ KERNEL reduce_columns_gpu(ARGUMENTS)
         const index_t vector = (group - split * p.strips.value) * p.across.value + x;
         const bool active = vector < p.vectors && y < p.down;
         const index_t column = active ? vector * VECTOR_WIDTH : 0;
-        const position_t top = locate_inner(origin(), p.kept, RANK(p.kept), column);
+        const index_t in_run = column - quotient(column, p.kept[0].extent) * p.kept[0].extent.value;
+        const position_t top = locate_inner(origin(), p.kept, RANK(p.kept),
+                                            column - in_run + min(in_run, p.last_column));
 
         acc_t accs[VECTOR_WIDTH];
         reduce_columns(c, &p, top, split * p.split_steps + y, p.down,
