@@ -13,6 +13,10 @@ from syclprims._variants.declarations import Structure, program_of
 RANKS = (1, 2, 3, 4, 6, 8, 16)
 """A GPU divides once for each axis of each vector, so a nest is padded little."""
 
+SUB_GROUP = 16
+"""The one size that all of Intel's GPUs have. Unless it is told a size, their compiler may take 32
+even if that spills."""
+
 # This leaves room for a loop counter to overshoot its end.
 _NARROW_INDEX_LIMIT = 2**30
 _POINTER_AND_OFFSET_BYTES = 16

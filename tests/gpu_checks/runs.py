@@ -15,6 +15,7 @@ from support.planning import AbsentDevice
 from syclprims._ir.plan import Plan
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import launching
+from syclprims._variants.map import rows_gpu
 from syclprims.selector import Choice, candidates_for
 
 # Oclgrind has no sub-groups and no half arithmetic. One unit makes small arrays look large.
@@ -33,8 +34,9 @@ class Run(NamedTuple):
 
 
 def _as_if_huge():
-    """64-bit indices, and so few groups that each goes round its loop again."""
+    """64-bit indices, and so few groups that each goes round its loop again. No cache."""
     return replanned(
+        mock.patch.object(rows_gpu, "_REUSE_BYTES", 0),
         mock.patch.object(launching, "index_bits", return_value=64),
         mock.patch.object(launching, "MAX_WORK_ITEMS", 2 * SMALL_GPU.max_group_size),
     )

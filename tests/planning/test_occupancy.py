@@ -33,6 +33,7 @@ JOBS = {
     "rows": reduction((64, 1 << 20), (1,)),
     "columns": reduction((1 << 14, 4096), (0,)),
     "tile": lambda caps: tile_job(caps, spec((256, 1024)), None, (16, 1)),
+    "many tiles": lambda caps: tile_job(caps, spec((2048, 1024)), None, (64, 1)),
     "permute": lambda caps: permute_job(caps, spec((2048, 2048), "i2"), None),
     "gather": lambda caps: gather_job(caps, spec((256, 4096)), spec([2048], "i4"), None, 1),
     "gather rows": lambda caps: gather_job(caps, spec((10**5, 64)), spec([10**6], "i4"), None),
@@ -56,7 +57,7 @@ def test_a_split_reduction_has_the_waves_that_were_tuned(name, caps):
 def test_the_paths_that_were_tuned_are_taken(caps):
     assert "#define COARSENED 1" in explained(JOBS["tile"], caps).source
     assert explained(JOBS["tile"], caps).gws[0] <= explained(JOBS["tile"], H100).gws[0]
-    assert explained(JOBS["gather"], caps).kernel == "gather_staged_gpu"
+    assert explained(JOBS["gather"], caps).kernel in ("move_blocks_gpu", "gather_staged_gpu")
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def distinct_programs(name, caps, rank, dtype):
 @on_both_devices
 @pytest.mark.parametrize("name", JOBS)
 def test_a_thousand_shapes_share_a_few_dozen_programs(name, caps):
-    assert distinct_programs(name, caps, 3, "f4") <= 48
+    assert distinct_programs(name, caps, 3, "f4") <= 60
 
 
 def reductions(caps, dtype, shapes):

@@ -6,7 +6,7 @@ from syclprims._ir.problems import MapProblem
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
 from syclprims._variants.access import VECTOR_BYTES
-from syclprims._variants.launching import RANKS, group_size, launch
+from syclprims._variants.launching import RANKS, SUB_GROUP, group_size, launch
 from syclprims._variants.map import blocks, widening
 from syclprims._variants.map.gpu import coarsened_bytes
 from syclprims._variants.map.widening import SOURCE, TARGET
@@ -115,6 +115,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
             },
             groups=(parts, ceil_div(count, chunk)),
             group=group,
+            sub_group=SUB_GROUP if group >= SUB_GROUP else None,
             defines={
                 "ITEMS": _items(problem),
                 "CAPACITY": capacity,

@@ -7,7 +7,7 @@ from syclprims._ir import loops
 from syclprims._ir.loops import Axis, Nest, ceil_div
 from syclprims._ir.problems import MapProblem
 from syclprims._ir.specs import DeviceCaps
-from syclprims._variants.launching import RANKS, group_size, launch
+from syclprims._variants.launching import RANKS, group_size, index_bits, launch
 from syclprims._variants.map import widening
 from syclprims._variants.map.gpu import coarsened_bytes
 from syclprims._variants.map.widening import SOURCE, TARGET
@@ -112,7 +112,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
         len(problem.operands),
         problem.operands[TARGET].element.size,
     )
-    items = min(knobs["items"], _MOST_ITEM_BYTES // size)
+    items = min(knobs["items"], _MOST_ITEM_BYTES // size) * 32 // index_bits(problem)
     while items > 1 and 2 * items * group * size > caps.local_bytes * 3 // 2:
         items //= 2
     sides, capacity = _sides(nest, items * group), items * group * 5 // 4
@@ -145,6 +145,8 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
             },
             groups=min(boxes, ceil_div(knobs["waves"] * caps.resident_items, group)),
             group=group,
+            # The smallest sub-group has the most registers for each work-item's offsets.
+            sub_group=min(caps.sub_group_sizes, default=None) if caps.is_gpu else None,
             defines={"ITEMS": items, "CAPACITY": capacity, "GATHERS": bool(problem.table_axes)},
         )
     ]

@@ -20,6 +20,8 @@ _REUSE_BYTES = 2 << 20
 # In shorter streams, too many work-items of the last piece would be idle.
 _LEAST_STREAM_BYTES = 8 << 10
 _VECTORS_IN_LINE = 8
+# Fewer than a group has, so that some of the streams share a compute unit's own cache.
+_VECTORS_IN_PIECE = 64
 
 
 def _unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
@@ -66,7 +68,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
     items, piece = ceil_div(count, width), 0
     turns: dict[str, Value] = {}
     if found := _streams(problem):
-        (period, streams), piece = found, knobs["piece"]
+        (period, streams), piece = found, _VECTORS_IN_PIECE
         spill = _VECTORS_IN_LINE if period % (width * _VECTORS_IN_LINE) else 0
         pieces = ceil_div(ceil_div(period, width) + spill, piece)
         items = count // period * pieces * piece
@@ -100,7 +102,7 @@ VARIANTS: tuple[Variant[MapProblem], ...] = (
         device="gpu",
         unsupported=_unsupported,
         rank=_rank,
-        knobs={"group": (256, 128, 512), "piece": (64, 32, 256)},
+        knobs={"group": (256, 128, 512)},
         plan=_plan,
     ),
 )

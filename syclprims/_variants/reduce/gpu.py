@@ -6,7 +6,7 @@ from syclprims._ir.problems import ReduceProblem, Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access, cpu
 from syclprims._variants.access import MOST_ACCUMULATOR_BYTES
-from syclprims._variants.launching import RANKS, group_size, launch
+from syclprims._variants.launching import RANKS, SUB_GROUP, group_size, launch
 from syclprims._variants.params import Divisor
 from syclprims._variants.reduce.splits import needs_steps, split
 from syclprims._variants.variant import (
@@ -26,8 +26,6 @@ _LEAST_STEPS = 16
 _SHORT_ROW_BYTES = 32
 # This many threads per row read whole cache lines, whatever the vector width.
 _COALESCED_THREADS = 32
-_SUB_GROUP = 16
-"""The one size that all of Intel's GPUs have."""
 _LOADS_IN_FLIGHT = 4
 _BYTES_IN_FLIGHT = 64
 # The second stage gives each of this many outputs a group. If not, they would all share one.
@@ -78,7 +76,7 @@ def _unroll(problem: ReduceProblem, width: int) -> int:
 def _sub_group(problem: ReduceProblem, caps: DeviceCaps) -> int:
     """A sub-group shares one thread's registers, so a smaller one has more for each work-item."""
     bulky = problem.reducer.size + problem.operands[problem.lead].element.size > 16
-    return _SUB_GROUP // 2 if bulky and _SUB_GROUP // 2 in caps.sub_group_sizes else _SUB_GROUP
+    return SUB_GROUP // 2 if bulky and SUB_GROUP // 2 in caps.sub_group_sizes else SUB_GROUP
 
 
 def _row_vectors(problem: ReduceProblem) -> tuple[int, bool]:
@@ -144,7 +142,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
             },
             groups=groups,
             group=group,
-            sub_group=_sub_group(problem, caps) if group >= _SUB_GROUP else None,
+            sub_group=_sub_group(problem, caps) if group >= SUB_GROUP else None,
             defines=defines,
             access=classes,
             width=width,
@@ -169,14 +167,8 @@ def _unaligned_width(problem: ReduceProblem, caps: DeviceCaps) -> int:
         return 1
     size, columns = problem.operands[problem.lead].element.size, problem.kept[0].extent
     in_flight = size * min(problem.steps, 2 * _LOADS_IN_FLIGHT)
-    width = floor_power_of_two(
-        min(
-            4,
-            columns,
-            _BYTES_IN_FLIGHT // in_flight,
-            MOST_ACCUMULATOR_BYTES // problem.reducer.size,
-        )
-    )
+    room = min(_BYTES_IN_FLIGHT // in_flight, MOST_ACCUMULATOR_BYTES // problem.reducer.size)
+    width = floor_power_of_two(min(4, columns, room))
     return width // 2 if 3 * (-columns % width) > columns else width  # or too many are read twice
 
 
@@ -216,7 +208,6 @@ def _plan_columns(
     if width == aligned_width:
         accesses = access.vector_access(first, width, first.kept, first.reduced)
     kept = (Axis(ceil_div(columns, width) * width, run.strides), *outer)
-    # Unless it is told a size, Intel's compiler takes sub-groups of 32 even if that spills.
     may_spill = width * problem.reducer.size > MOST_ACCUMULATOR_BYTES // 2
     return splits.starting_with(
         launch(
@@ -235,7 +226,7 @@ def _plan_columns(
             },
             groups=groups,
             group=group,
-            sub_group=_sub_group(problem, caps) if may_spill and group >= _SUB_GROUP else None,
+            sub_group=_sub_group(problem, caps) if may_spill and group >= SUB_GROUP else None,
             defines={"UNROLL": unroll},
             access=accesses,
             width=width,

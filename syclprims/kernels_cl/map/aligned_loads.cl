@@ -18,13 +18,12 @@ INLINE uint4 load_aligned(context_t c, const params_t *p, index_t offset)
 {
     if (__builtin_expect(offset >= p->lowest && offset + IN_VECTOR - 1 <= p->highest, 1))
         return *(global const uint4 *)(c.source + offset);
-    ulong low = 0, high = 0;
+    uint4 words = 0;
     ROLLED for (int byte = 0; byte < sizeof(uint4); byte++) {
         const index_t element = offset + byte / (int)sizeof(source_t);
-        const bool is_inside = element >= p->lowest && element <= p->highest;
-        const ulong bits = is_inside ? ((global const uchar *)(c.source + offset))[byte] : 0;
-        low = low >> 8 | high << 56;
-        high = high >> 8 | bits << 56;
+        if (element < p->lowest || element > p->highest) continue;
+        const uint bits = (uint)((global const uchar *)(c.source + offset))[byte] << byte % 4 * 8;
+        words |= bits & as_uint4((int4)(0, 1, 2, 3) == byte / 4);
     }
-    return as_uint4((ulong2)(low, high));
+    return words;
 }

@@ -59,18 +59,20 @@ INLINE window_t fetch(context_t c, const params_t *p, index_t start, int first, 
 INLINE uint4 shifted(window_t window)
 {
     const uint bytes = window.skew * sizeof(source_t);
-    uint8 words = (uint8)(window.low, window.high);
-    words.s0123 = bytes & 8 ? words.s2345 : words.s0123;
-    words.s45 = bytes & 8 ? words.s67 : words.s45;
-    const uint4 low = bytes & 4 ? words.s1234 : words.s0123;
-    const uint4 high = (uint4)(low.s123, bytes & 4 ? words.s5 : words.s4);
-    return convert_uint4(upsample(high, low) >> bytes % 4 * 8);
+    const uint4 a = window.low, b = window.high;
+    uint words[8] = {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w};
+    UNROLLED for (int k = 0; k < 6; k++) words[k] = bytes & 8 ? words[k + 2] : words[k];
+    UNROLLED for (int k = 0; k < 5; k++) words[k] = bytes & 4 ? words[k + 1] : words[k];
+    UNROLLED for (int k = 0; k < 4; k++)
+        words[k] = upsample(words[k + 1], words[k]) >> bytes % 4 * 8;
+    return (uint4)(words[0], words[1], words[2], words[3]);
 }
 
 // The first `count` elements of `head`, and the rest from `tail`.
 INLINE uint4 joined(uint4 head, uint4 tail, int count)
 {
-    const int4 bits = clamp(count * 8 * (int)sizeof(source_t) - (int4)(0, 32, 64, 96), 0, 32);
+    const int4 left = count * 8 * (int)sizeof(source_t) - (int4)(0, 32, 64, 96);
+    const int4 bits = clamp(left, (int4)0, (int4)32);
     return bitselect(head, tail, convert_uint4((ulong4)UINT_MAX << convert_ulong4(bits)));
 }
 
