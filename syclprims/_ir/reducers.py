@@ -72,7 +72,7 @@ class Reduction:
         whole, number = Variable("acc", ACCUMULATOR), Variable("acc", self.value)
         result: Expr = number
         if self.mode in POSITION_MODES:
-            result = Member(whole, "ordinal", INT64)
+            result = Member(whole, "y", INT64)
         elif self.mode in SPREAD_MODES:
             result = ufunc("divide", Member(whole, "squares", self.count_dtype), count)
         elif self.mode == "log_sum_exp":
@@ -181,19 +181,17 @@ def _reducer(mode: str, value: DType, is_long: bool) -> Reducer:
     greatest = mode in ("max", "argmax", "any")
     member = dtypes.stored(real)
     if mode in POSITION_MODES:
-        key = np.dtype(f"{'u' if value.kind == 'u' else 'i'}{max(value.itemsize, 4)}")
-        # NVIDIA's compiler copies a struct that has padding through memory.
-        ordinal = np.dtype("i8" if is_long or key.itemsize == 8 else "i4")
+        member = dtypes.bits(8 if is_long else max(value.itemsize, 4))
+        key = np.dtype(f"{'u' if value.kind == 'u' else 'i'}{member.size}")
         settings |= {
             "BEATS": ">" if greatest else "<",
             "KEY_T": value_ctype(key),
             "WORST": limit(key, not greatest),
             "BEST": limit(key, greatest),
-            "ORDINAL_T": value_ctype(ordinal),
-            "LAST": limit(ordinal, True),
+            "LAST": limit(key, True),
+            "BITS_T": "long" if value.itemsize == 8 else "int",
         }
-        file, member = "position", dtypes.bits(max(key.itemsize, ordinal.itemsize))
-        size = 2 * member.size
+        file, size = "position", 2 * member.size
     elif mode in ORDERED_MODES or mode in _TRUTH_MODES:
         settings |= {"BEATS": ">" if greatest else "<", "WORST": limit(value, not greatest)}
         file, size = "extreme", value.itemsize

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from syclprims._variants import via_transpose
 from syclprims._variants.bag import cpu as bag_cpu
 from syclprims._variants.bag import gpu as bag_gpu
 from syclprims._variants.map import (
@@ -20,6 +21,7 @@ from syclprims._variants.reduce import short_rows_cpu
 from syclprims._variants.variant import Variant
 
 VARIANTS: tuple[Variant[Any], ...] = (
+    *via_transpose.VARIANTS,
     *map_cpu.VARIANTS,
     *blocks_cpu.VARIANTS,
     *rows_cpu.VARIANTS,

@@ -44,6 +44,37 @@ CASES = {
     "equal blocks stored past the cache": tile((1, 3), "u2", (2_900_001, 1), None),
     "blocks that end within a word": tile((100_001, 3), "u1", (1, 3), None),
     "blocks with several parts": gather((11, 900), "u1", 9001, 1, "wrap"),
+    "more indices than a table of offsets holds": gather((17, 3000), "u2", 40_001, 1, "raise"),
+    "an index outside each block": Move(
+        "gather",
+        Array((5, 301, 7, 4), "f4", View((3, 1, 2, 0))),
+        {"axis": 0, "mode": "wrap"},
+        Array((9,), "i8"),
+    ),
+    "an index outside each tile": Move(
+        "gather",
+        Array((150, 5, 77), "u1", View((2, 1, 0))),
+        {"axis": 1, "mode": "raise"},
+        Array((7,), "i8"),
+    ),
+    "a table that is transposed first": Move(
+        "gather",
+        Array((301, 3, 9), "f4", View((2, 1, 0))),
+        {"axis": 0, "mode": "fill", "fill_value": 3},
+        Array((20, 7), "i8"),
+    ),
+    "rows that are transposed last": Move(
+        "gather",
+        Array((301, 3, 40), "i2", View((2, 1, 0))),
+        {"axis": 2, "mode": "raise"},
+        Array((33,), "i8"),
+        View(gap=1),
+    ),
+    "results that are transposed last": contract(
+        (15, 2, 107, 19), "f4", "argmax", 1, View((3, 1, 2, 0))
+    ),
+    "rows prefetched from the next table": gather((700, 24, 86), "f4", 5, 1, "raise"),
+    "rows prefetched along a long stride": permute((2001, 15, 38), "f2", (1, 0, 2)),
     "boxes that step back": permute((2003, 19, 4), "f4", None),
     "boxes of short rows": permute((301, 41, 5), "i2", (1, 0, 2), View(gap=1)),
     "boxes with an index": Move(
@@ -77,6 +108,9 @@ CASES = {
     "short rows": contract((70_001, 3), "f4", "max", 1),
     "short rows whose last vector steps back": contract((1003, 19), "f4", "argmax", 1),
     "odd columns whose last vector steps back": contract((7, 9, 20_003), "u1", "sum", 1),
+    "columns that merge only in the partials": contract(
+        (6, 3001, 3, 4), "f4", "sum", 1, View((3, 1, 2, 0))
+    ),
     "small patches of columns": contract((9001, 5, 27), "f4", "min", 1),
     "the longest sum of bytes in 32 bits": Contract(Array((2, 2**23 - 1), "u1"), "sum", 1),
     "nothing to reduce": contract((5, 0), "f4", "prod", 1),

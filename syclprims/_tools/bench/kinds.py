@@ -249,7 +249,7 @@ class Permute(Copy):
         return arrays[0].transpose(self.argument).copy(order="C")
 
     def with_torch(self, torch: Any, arrays: Arrays) -> Any:
-        return arrays[0].permute(self.argument).contiguous()
+        return arrays[0].permute(self.argument).clone(memory_format=torch.contiguous_format)
 
 
 class Contract(Workload):

@@ -14,8 +14,9 @@ from syclprims._variants.map.widening import SOURCE, TARGET
 from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
 
 _MOST_ELEMENTS = 16384
-_USUAL_ELEMENTS = 1024
+_LEAST_ELEMENTS, _USUAL_ELEMENTS = 128, 1024
 _OFFSET_BYTES = 4
+_BYTES_PER_PICK = 8
 # An entry of the table costs about as much as moving this many elements.
 _ELEMENTS_PER_ENTRY = 16
 # A row of this many elements is moved faster by a loop of vectors than one element at a time.
@@ -33,34 +34,39 @@ def _widened(problem: MapProblem) -> MapProblem:
     return widening.widened(problem, widening.widest_factor(problem))
 
 
+def _least_rank(problem: MapProblem) -> int:
+    """A block has all the indexed axes, unless it can be large with none."""
+    first = min(blocks.indexed_axes(problem), default=0)
+    return (
+        0 if loops.count(problem.nest[:first]) >= _LEAST_ELEMENTS else blocks.indexed_rank(problem)
+    )
+
+
 def _unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
-    if reason := blocks.unsupported(problem):
-        return reason
-    rank = blocks.indexed_rank(problem)
-    factor = widening.widest_factor(problem)
-    size = problem.operands[TARGET].element.size * factor
-    if loops.count(problem.nest[:rank]) > _capacity(caps, size) * factor:
-        return "the offsets of all the indices don't fit in local memory"
     if blocks.span(problem, problem.nest) >= 2**31:
         return "needs offsets that fit in 32 bits"
-    return None
+    problem = _widened(problem)
+    return blocks.unsupported(problem, _least_rank(problem))
 
 
 def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
-    entries = max(loops.count(problem.nest[: blocks.indexed_rank(problem)]), _USUAL_ELEMENTS)
-    if loops.count(problem.nest) < _ELEMENTS_PER_ENTRY * entries:
+    if loops.count(problem.nest) < _ELEMENTS_PER_ENTRY * _USUAL_ELEMENTS:
         return UNSUITED
-    widened, row_bytes, _ = rows_of(problem)
-    row = row_bytes // widened.operands[TARGET].element.size
+    problem, row_bytes, _ = rows_of(problem)
+    nest, rank, size = problem.nest, _least_rank(problem), problem.operands[TARGET].element.size
+    entries, capacity = loops.count(nest[:rank]), _capacity(caps, size)
+    if loops.count(nest) < _ELEMENTS_PER_ENTRY * entries:
+        return UNSUITED
+    if entries > capacity and blocks.span(problem, nest[:rank]) * size > capacity * _BYTES_PER_PICK:
+        return UNSUITED  # each part would read the whole table for a few picks
     # Axes outside a block that don't move the source.
-    nest = widened.nest
     repeats = math.prod(
         min(axis.extent, loops.count(nest[: k + 1]) // _USUAL_ELEMENTS) or 1
         for k, axis in enumerate(nest)
-        if k >= max(1, blocks.indexed_rank(widened)) and not axis.strides[SOURCE]
+        if k >= max(1, rank) and not blocks.source_step(problem, axis)
     )
-    fits = row < _LEAST_LOOPED_ROW or (repeats >= 8 * _LEAST_REPEATS and row_bytes < LONG_ROW_BYTES)
-    return BEST if fits else UNSUITED
+    is_repeated = repeats >= 8 * _LEAST_REPEATS and row_bytes < LONG_ROW_BYTES
+    return BEST if row_bytes // size < _LEAST_LOOPED_ROW or is_repeated else UNSUITED
 
 
 def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
@@ -69,10 +75,14 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
     most = knobs["block"]
     if not problem.transposed_axis:  # each element of a transpose's block holds a line in cache
         most = min(most * max(8 // size, 2), _capacity(caps, size))
-    cut = blocks.cut(problem, most, CACHE_LINE // size)
-    outer, count = cut.outer, loops.count(cut.outer)
+    rank = _least_rank(problem)
+    cut = blocks.cut(problem, rank, most, CACHE_LINE // size)
+    outer, count, elements = cut.outer, loops.count(cut.outer), loops.count(cut.inner)
     most_chunks = max(caps.compute_units, count // (8 * _ELEMENTS_PER_ENTRY))
-    chunk, groups = cpu.chunks(count, min(wanted, most_chunks))
+    part_size, parts = cpu.chunks(
+        elements, loops.ceil_div(elements, _capacity(caps, size)), CACHE_LINE
+    )
+    chunk, groups = cpu.chunks(count, loops.ceil_div(min(wanted, most_chunks), parts))
     return [
         launch(
             problem,
@@ -80,15 +90,18 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
             "map/move_blocks_cpu",
             fields={
                 **cut.fields(CPU_RANKS),
+                "part_size": part_size,
                 "chunk": chunk,
-                "prefetch_rate": _prefetch_rate(problem, cut.inner),
+                "prefetch_rate": _prefetch_rate(problem, cut.inner, part_size) if rank else 0,
             },
-            groups=groups,
+            groups=(groups, parts),
             group=1,
             defines={
                 "CAPACITY": _capacity(caps, size),
-                "GATHERS": bool(problem.table_axes),
-                "REPEATS": outer[0].extent >= _LEAST_REPEATS and not outer[0].strides[SOURCE],
+                "INNER_INDICES": rank > 0,
+                "OUTER_INDICES": rank == 0 and bool(problem.table_axes),
+                "REPEATS": outer[0].extent >= _LEAST_REPEATS
+                and not blocks.source_step(problem, outer[0]),
                 "NON_TEMPORAL": loops.count(nest) * size >= cpu.NON_TEMPORAL_BYTES,
             },
             bits=CPU_INDEX_BITS,
@@ -96,12 +109,12 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
     ]
 
 
-def _prefetch_rate(problem: MapProblem, inner: loops.Nest) -> int:
+def _prefetch_rate(problem: MapProblem, inner: loops.Nest, elements: int) -> int:
     """The hardware can't follow indices. So a gather that reads most lines prefetches them all."""
-    if not problem.table_axes or any(axis.stride < 0 for axis in problem.table_axes):
+    if any(axis.stride < 0 for axis in problem.table_axes):
         return 0
     span = blocks.span(problem, inner)
-    in_line, elements = CACHE_LINE // problem.operands[SOURCE].element.size, loops.count(inner)
+    in_line = CACHE_LINE // problem.operands[SOURCE].element.size
     return 256 * span // elements if span <= elements * in_line else 0
 
 

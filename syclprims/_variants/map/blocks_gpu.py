@@ -42,7 +42,7 @@ def _capacity(nbytes: int, caps: DeviceCaps) -> int | None:
 
 
 def _unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
-    if reason := blocks.unsupported(problem):
+    if reason := blocks.unsupported(problem, blocks.indexed_rank(problem)):
         return reason
     if access.bounds(problem, SOURCE)["lowest"]:
         return "needs a source with no negative stride"
@@ -59,7 +59,7 @@ def _cut(problem: MapProblem, caps: DeviceCaps, group: int) -> tuple[blocks.Bloc
     """The largest blocks that a group can stage, and the bytes that it needs."""
     most, size = group * _items(problem), problem.operands[TARGET].element.size
     while True:
-        cut = blocks.cut(problem, most, _SECTOR_BYTES // size)
+        cut = blocks.cut(problem, blocks.indexed_rank(problem), most, _SECTOR_BYTES // size)
         if capacity := _capacity(_staged_bytes(problem, cut.inner), caps):
             return cut, capacity
         most //= 2
@@ -119,7 +119,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
             defines={
                 "ITEMS": _items(problem),
                 "CAPACITY": capacity,
-                "GATHERS": bool(problem.table_axes),
+                "INNER_INDICES": bool(problem.table_axes),
             },
             access=["VECTOR", *["STRIDED"] * (len(problem.operands) - 1)],
             width=width,

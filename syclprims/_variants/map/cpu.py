@@ -11,6 +11,8 @@ from syclprims._variants.variant import BEST, SUITED, UNSUITED, Knobs, Scratch, 
 
 _BLOCK_SIDE = 8
 """Of the squares that move_tiles_cpu transposes in registers."""
+# Lines this far apart compete for a few sets of the cache, so only a small tile of them stays.
+_ALIASING_BYTES = 512
 
 
 def _plan_runs(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
@@ -75,6 +77,10 @@ def _plan_streams(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
 
 
 def _tiles_unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
+    if not tiling.read_axis(problem):
+        return "needs a source that is contiguous along an outer axis"
+    if "fill_value" in problem.functors.scalars:
+        return 'has no mode "fill"'
     if problem.operands[widening.TARGET].element.size > 8:
         return "needs elements of at most 8 bytes"
     if problem.nest[0].strides[widening.TARGET] != 1:
@@ -85,9 +91,10 @@ def _tiles_unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
 
 
 def _rank_tiles(problem: MapProblem, caps: DeviceCaps) -> int:
-    """With more axes than two and a short side, most tiles are small, and far from each other."""
-    is_wide = problem.operands[widening.TARGET].element.size == 8
-    return SUITED if is_wide and tiling.shorter_side(problem) < 2 * _BLOCK_SIDE else BEST
+    """A block of 8-byte elements doesn't fit in the registers, and move_blocks_cpu is faster."""
+    size = problem.operands[widening.TARGET].element.size
+    shares_sets = problem.nest[0].strides[widening.SOURCE] * size % _ALIASING_BYTES == 0
+    return BEST if size < 8 or shares_sets else SUITED
 
 
 def _plan_tiles(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
@@ -104,6 +111,7 @@ def _plan_tiles(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Sc
             group=1,
             defines={
                 "TILE": side,
+                "OUTER_INDICES": bool(problem.table_axes),
                 "ROW_T": f"{problem.operands[widening.TARGET].element.ctype}{_BLOCK_SIDE}",
             },
             bits=CPU_INDEX_BITS,
@@ -114,8 +122,8 @@ def _plan_tiles(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Sc
 VARIANTS: tuple[Variant[MapProblem], ...] = (
     Variant(
         name="move_tiles_cpu",
-        families=("copy",),
-        layouts=("transposed",),
+        families=widening.MOVES,
+        layouts=("transposed", "strided"),
         device="cpu",
         unsupported=_tiles_unsupported,
         rank=_rank_tiles,

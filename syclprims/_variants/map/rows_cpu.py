@@ -51,7 +51,6 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
 
     nest = loops.padded(outer, CPU_RANKS, len(problem.operands))
     table_bytes = sum([axis.extent * abs(axis.stride) for axis in problem.table_axes]) * size
-    ahead = knobs["ahead"] * (4 if row_bytes <= CACHE_LINE else 1)
     return [
         launch(
             problem,
@@ -76,7 +75,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
                 "STORES": stores,
                 "BUFFER_BYTES": _BUFFER_BYTES,
                 "NEXT_TABLE": _next_table_period(problem, nest, table_bytes),
-                "AHEAD": ahead if table_bytes > _CACHED_TABLE_BYTES else 0,
+                **_prefetching(problem, nest, row_bytes, table_bytes, knobs["ahead"]),
             },
             bits=CPU_INDEX_BITS,
         )
@@ -112,6 +111,21 @@ def _ordered_for_reuse(problem: MapProblem, outer: Nest, row_bytes: int) -> tupl
     if loops.footprint(outer, SOURCE) * row_bytes > _REUSE_BYTES:
         outer = tuple(sorted(outer, key=lambda axis: axis.strides[SOURCE] != 0))
     return outer, 32 * row_bytes
+
+
+def _prefetching(
+    problem: MapProblem, nest: Nest, row_bytes: int, table_bytes: int, ahead: int
+) -> dict[str, int]:
+    """AHEAD and AHEAD_AXIS. The hardware follows neither indices nor long strides."""
+    size, (run, runs, *_) = problem.operands[SOURCE].element.size, nest
+    ahead *= 4 if row_bytes <= CACHE_LINE else 1
+    is_large = loops.reach(nest, SOURCE) * size > _REUSE_BYTES and row_bytes < LONG_ROW_BYTES
+    if table_bytes > _CACHED_TABLE_BYTES:
+        return {"AHEAD": ahead, "AHEAD_AXIS": 0}
+    if is_large and table_bytes and runs.strides[SOURCE] and not any(runs.strides[SOURCE + 1 :]):
+        return {"AHEAD": 1 if run.extent >= ahead else 4, "AHEAD_AXIS": 1}
+    jumps = abs(run.strides[SOURCE]) * size > row_bytes + 2 * CACHE_LINE
+    return {"AHEAD": ahead if is_large and jumps else 0, "AHEAD_AXIS": 0}
 
 
 def _next_table_period(problem: MapProblem, nest: Nest, table_bytes: int) -> int:

@@ -39,7 +39,7 @@ def _streams(problem: MapProblem) -> tuple[int, int] | None:
     nest, size = problem.nest, problem.operands[TARGET].element.size
     if problem.table_axes:
         end = blocks.indexed_rank(problem)
-        first = next((k for k, axis in enumerate(nest) if any(axis.strides[SOURCE + 1 :])), 0)
+        first = min(blocks.indexed_axes(problem), default=0)
         rows = math.prod([axis.extent for axis in problem.table_axes])
         if 4 * loops.count(nest[first:end]) < rows:  # few rows are picked twice
             return None

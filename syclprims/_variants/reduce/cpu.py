@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from syclprims._ir import loops
-from syclprims._ir.loops import ceil_div
+from syclprims._ir.loops import Axis, ceil_div
 from syclprims._ir.plan import MAX_WORK_ITEMS
 from syclprims._ir.problems import ReduceProblem, Role
 from syclprims._ir.specs import DeviceCaps
@@ -23,6 +23,7 @@ _PAGE_BYTES = 4096
 _UNCACHED_BYTES = 4 << 20
 # As many as NumPy's pairwise sum adds one by one.
 _SHORT_STEPS = 16
+_LONG_STEPS = 256
 
 
 def _lanes(problem: ReduceProblem, caps: DeviceCaps) -> int:
@@ -70,6 +71,14 @@ def _row_strip(problem: ReduceProblem, caps: DeviceCaps) -> int:
     return loops.floor_power_of_two(_STRIP_BYTES // (_lanes(problem, caps) * problem.reducer.size))
 
 
+def _has_interleaved_runs(problem: ReduceProblem) -> bool:
+    """Whether short runs of different outputs take turns in memory."""
+    (run, *outer), lead = problem.reduced, problem.lead
+    is_short = run.extent * problem.operands[lead].element.size < _LEAST_SPLIT_BYTES
+    kept_stride = abs(problem.kept[0].strides[lead])
+    return is_short and bool(outer) and 0 < kept_stride < abs(outer[0].strides[lead])
+
+
 def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
     outputs, steps = problem.outputs, problem.steps
     lanes, wanted = (
@@ -88,7 +97,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     run, *outer = problem.reduced
     if short:
         split_count, multiple = 1, block
-    elif not problem.reduces_innermost:
+    elif not problem.reduces_innermost or _has_interleaved_runs(problem):
         split_count, multiple = problem.streamed_bytes // _CACHED_SPLIT_BYTES, block
     elif rows_at_once > 1 and outer and run.extent * size >= _LEAST_SPLIT_BYTES:
         # With one run in each split, the runs of neighbouring outputs join into long reads.
@@ -119,19 +128,24 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
 def _plan_columns(
     problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
 ) -> Steps:
-    columns, runs = problem.kept[0].extent, loops.count(problem.kept[1:])
     steps = problem.steps
     short = steps <= _SHORT_STEPS
     most = loops.floor_power_of_two(_STRIP_BYTES // (2 * problem.reducer.size))
-    width, in_run = cpu.chunks(columns, ceil_div(columns, most), _lanes(problem, caps))
-    splits = split(
-        problem,
-        scratch,
-        steps=steps,
-        wanted=cpu.chunk_count(problem, caps) // (runs * in_run),
-        multiple=8 * knobs["unroll"],
-        by_output=False,
+    # Partials are in the order of the input, so axes that only the output keeps apart can merge.
+    inputs = [k for k in range(len(problem.operands)) if k not in problem.having(Role.OUTPUT)]
+    run, *runs = loops.merged(
+        (Axis(n, tuple([strides[k] for k in inputs])) for n, strides in problem.kept), len(inputs)
     )
+    strips = ceil_div(run.extent, most) * loops.count(runs)
+    wanted = cpu.chunk_count(problem, caps) // strips
+    if run.extent > problem.kept[0].extent and steps >= _LONG_STEPS:
+        wanted = max(wanted, 2)
+    splits = split(
+        problem, scratch, steps=steps, wanted=wanted, multiple=8 * knobs["unroll"], by_output=False
+    )
+    problem = splits.first
+    columns = problem.kept[0].extent
+    width, _ = cpu.chunks(columns, ceil_div(columns, most), _lanes(problem, caps))
     defines: dict[str, object] = {"UNROLL": knobs["unroll"], "STRIP": most, "SHORT": short}
     if fields := _prefetching(problem):
         defines |= cpu.lead_defines(problem)
@@ -174,7 +188,7 @@ def _rows_unsupported(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
 
 def _rank_rows(problem: ReduceProblem, caps: DeviceCaps) -> int:
     if problem.reduced[0].extent < max(_lanes(problem, caps), _SHORT_STEPS) and problem.outputs > 1:
-        return UNSUITED
+        return UNSUITED if problem.kept[0].extent >= cpu.LEAST_LANES else SUITED
     return BEST if problem.reduces_innermost else SUITED
 
 

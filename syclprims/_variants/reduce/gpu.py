@@ -203,11 +203,11 @@ def _plan_columns(
         by_output=problem.outputs <= _FEW_OUTPUTS,
     )
     first, groups = splits.first, strips * splits.number
-    run, *outer = first.kept
+    run, *outer = first.kept  # some axes may have merged, which leaves fewer vectors
     accesses = access.scalar_access(run)
     if width == aligned_width:
         accesses = access.vector_access(first, width, first.kept, first.reduced)
-    kept = (Axis(ceil_div(columns, width) * width, run.strides), *outer)
+    kept = (Axis(ceil_div(run.extent, width) * width, run.strides), *outer)
     may_spill = width * problem.reducer.size > MOST_ACCUMULATOR_BYTES // 2
     return splits.starting_with(
         launch(
@@ -217,8 +217,8 @@ def _plan_columns(
             fields={
                 **splits.fields,
                 "kept": loops.padded(kept, RANKS, len(first.operands)),
-                "last_column": columns - width,
-                "vectors": vectors,
+                "last_column": run.extent - width,
+                "vectors": loops.count(kept) // width,
                 "across": Divisor(across),
                 "down": down,
                 "strips": Divisor(strips),

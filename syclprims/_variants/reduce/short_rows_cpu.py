@@ -14,7 +14,7 @@ _ROWS = 8
 # A lane adds its share of a row one by one, with no compensation.
 _MOST_STEPS_FOR_A_LANE = 32
 # Longer rows are read faster from several places at once, as reduce_rows_cpu does.
-_MOST_ROW_BYTES = 256
+_MOST_ROW_BYTES = 192
 
 
 def _lanes(problem: ReduceProblem, caps: DeviceCaps) -> int:

@@ -107,7 +107,9 @@ def split(
     first = replace(
         problem,
         operands=(*(problem.operands[k] for k in readers), partial),
-        kept=tuple(Axis(n, (*strides, step)) for n, step, strides in kept(readers)),
+        kept=loops.merged(
+            (Axis(n, (*strides, step)) for n, step, strides in kept(readers)), len(readers) + 1
+        ),
         reduced=tuple(
             Axis(n, (*(strides[k] for k in readers), 0)) for n, strides in problem.reduced
         ),

@@ -5,15 +5,17 @@
 //
 // Blocks are taken in the order of the source, so a transpose finds its lines still in the cache.
 //
-// CAPACITY          the most elements in a block
+// CAPACITY          the most offsets in the table
 // REPEATS           whether successive blocks are equal. One is then kept in a buffer, and copied
 // NON_TEMPORAL      whether stores bypass the cache
+// p.part_size       a block with more indices is cut into parts, which are spread over dimension 1
 // p.chunk           blocks for each work-item
 // p.prefetch_rate   lines of the next block's source to prefetch for each line written, in 256ths
-// blocks.cl describes the blocks, and the other parameters.
+// blocks.cl and corners.cl describe the blocks, and the other parameters.
 
 #define STREAM_SPACE local
 #include "map/blocks.cl"
+#include "map/corners.cl"
 #include "map/non_temporal.cl"
 
 #define IN_LINE (int)(CACHE_LINE / sizeof(target_t))
@@ -59,7 +61,9 @@ KERNEL move_blocks_cpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
     local int offsets[CAPACITY];
-    SCALAR_LOOP for (index_t k = 0; k < p.size; k++) offsets[k] = offset_in_block(c, &p, k);
+    const index_t skipped = get_global_id(1) * p.part_size;
+    SCALAR_LOOP for (index_t k = 0; k < min(p.size - skipped, p.part_size); k++)
+        offsets[k] = offset_in_block(c, &p, skipped + k);
 #if REPEATS
     local target_t buffer[CAPACITY];
     global const target_t *buffered_from = 0;
@@ -69,10 +73,10 @@ KERNEL move_blocks_cpu(ARGUMENTS)
     const index_t first = get_global_id(0) * p.chunk, end = min(first + p.chunk, p.blocks);
     position_t next = locate(origin(), p.outer, RANK(p.outer), first);
     for (index_t block = first; block < end; block++) {
-        global target_t *to = c.target + next.of[AT_target];
-        global const target_t *from = c.source + next.of[AT_source];
+        global target_t *to = c.target + next.of[AT_target] + skipped;
+        global const target_t *from = source_of(c, next);
         next = locate(origin(), p.outer, RANK(p.outer), block + 1);
-        const index_t size = size_of_block(&p, block);
+        const index_t size = min(size_of_block(&p, block) - skipped, p.part_size);
 #if REPEATS
         if (from != buffered_from) buffered_from = from, buffered = 0;
         SCALAR_LOOP for (; buffered < size; buffered++) buffer[buffered] = from[offsets[buffered]];

@@ -9,7 +9,8 @@
 // SPLAT         whether a row is one source element repeated
 // STORES        one of those below
 // GATHERS       whether each row's source is looked up
-// AHEAD         in a gather from a large table: how many rows ahead to prefetch, or 0
+// AHEAD         how many steps ahead to prefetch a row, or 0 to leave that to the hardware
+// AHEAD_AXIS    the axis of those steps: 0, or 1 if the runs are short and all have the same indices
 // NEXT_TABLE    in a gather where each run picks from a small table of its own: after how many
 //               rows to prefetch another line of the next run's table, or 0
 // p.axes, p.rows  the nest of rows, and the rows in it
@@ -101,7 +102,10 @@ INLINE void move_row(context_t c, ROW_SPACE target_t *base, position_t at, index
 #if AHEAD
 INLINE void prefetch_row(context_t c, position_t at, index_t skipped, index_t bytes)
 {
-    global const target_t *row = c.source + at.of[AT_source] + likely_offset(c, load(c, at));
+    global const target_t *row = c.source + at.of[AT_source];
+#if GATHERS
+    row += likely_offset(c, load(c, at));
+#endif
     if (ONE_VECTOR)
         prefetch_line(row);
     else
@@ -128,9 +132,11 @@ INLINE void move_rows(context_t c, const params_t *p, ROW_SPACE target_t *base, 
                 move_row(c, base, advance(run.at, stride, row + k), skipped, bytes);
         }
 #elif AHEAD
-        const index_t prefetching = min(run.length, p->axes[0].extent.value - run.column - AHEAD);
+        const position_t ahead = advance(run.at, AHEAD_AXIS ? p->axes[1].stride : stride, AHEAD);
+        const index_t left = p->axes[0].extent.value - run.column; // no index is read past these
+        const index_t prefetching = min(run.length, AHEAD_AXIS ? left : left - AHEAD);
         for (; row < prefetching; row++) {
-            prefetch_row(c, advance(run.at, stride, row + AHEAD), skipped, bytes);
+            prefetch_row(c, advance(ahead, stride, row), skipped, bytes);
             move_row(c, base, advance(run.at, stride, row), skipped, bytes);
         }
 #endif

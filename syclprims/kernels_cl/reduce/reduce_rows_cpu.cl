@@ -43,7 +43,7 @@ INLINE void add_blocks(context_t c, const position_t *runs, position_t stride, i
     EACH_ROW(r) best_key[r] = WORST, best_block[r] = 0;
     for (int index = 0; index < blocks; index++)
         EACH_ROW(r) {
-            const KEY_T key = block_of(c, runs[r], stride, index, blocks).key;
+            const KEY_T key = block_of(c, runs[r], stride, index, blocks).x;
             best_block[r] = key BEATS best_key[r] ? index : best_block[r];
             best_key[r] = key BEATS best_key[r] ? key : best_key[r];
         }

@@ -1,0 +1,148 @@
+"""Gathers and reductions that would touch memory across its grain, as two steps that don't.
+
+One step is a transposing copy to or from a scratch buffer. Each step gets its own best kernel.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import accumulate
+from operator import mul
+from typing import Any
+
+from syclprims._ir import loops
+from syclprims._ir.copies import strided_copy
+from syclprims._ir.loops import Axis, Nest
+from syclprims._ir.problems import GatherProblem, Operand, Problem, ReduceProblem, Role, TableAxis
+from syclprims._ir.specs import MAX_ALIGNMENT, DeviceCaps
+from syclprims._variants.map.blocks import indexed_axes
+from syclprims._variants.map.widening import SOURCE, TARGET
+from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+
+# Elements this far apart share no cache line.
+_FAR_BYTES = 64
+# Less than this stays in a cache, where the order matters little.
+_LEAST_BYTES = 2 << 20
+_LEAST_ROW, _LONG_ROW = 8, 64
+# With more steps for each output, scattered stores are a small part of a reduction.
+_MOST_STEPS = 16
+# The whole table is copied, so it must not be much larger than what is picked from it.
+_MOST_ROWS_FOR_A_PICK = 4
+
+
+def _in_scratch(operand: Operand, elements: int, scratch: Scratch) -> Operand:
+    slot = scratch.add(elements * operand.element.size)
+    return operand._replace(slot=slot, alignment=MAX_ALIGNMENT, shift=0)
+
+
+def _dense_strides(nest: Sequence[Axis]) -> list[int]:
+    return [*accumulate([axis.extent for axis in nest[:-1]], mul, initial=1)]
+
+
+def _with_stride(axis: Axis, operand: int, stride: int) -> Axis:
+    return Axis(axis.extent, (*axis.strides[:operand], stride, *axis.strides[operand + 1 :]))
+
+
+def _copying_out(
+    problem: Problem, nest: Nest, output: int, scratch: Scratch
+) -> tuple[Nest, tuple[Operand, ...], Problem]:
+    """A nest and operands that write a scratch in the order of `nest`, and the copy from there."""
+    target, dense = problem.operands[output], _dense_strides(nest)
+    staged = _in_scratch(target, loops.count(nest), scratch)
+    axes = [
+        Axis(n, (strides[output], step)) for (n, strides), step in zip(nest, dense, strict=True)
+    ]
+    writing = (_with_stride(axis, output, step) for axis, step in zip(nest, dense, strict=True))
+    return (
+        loops.merged(writing, len(problem.operands)),
+        tuple(staged if operand is target else operand for operand in problem.operands),
+        strided_copy(axes, target, staged, problem.dtype),
+    )
+
+
+def _table_first(problem: GatherProblem, scratch: Scratch) -> Steps:
+    """For `x.T[indices]`: the table is copied so that its rows are contiguous."""
+    (table,), indexed, source = problem.table_axes, indexed_axes(problem), problem.operands[SOURCE]
+    free = [k for k in range(len(problem.nest)) if k not in indexed]
+    copied = [Axis(problem.nest[k].extent, (problem.nest[k].strides[SOURCE],)) for k in free]
+    copied.insert(indexed[0], Axis(table.extent, (table.stride,)))
+    dense, staged = _dense_strides(copied), _in_scratch(source, loops.count(copied), scratch)
+    axes = [Axis(n, (step, *strides)) for (n, strides), step in zip(copied, dense, strict=True)]
+
+    table_stride, nest = dense.pop(indexed[0]), list(problem.nest)
+    for k, step in zip(free, dense, strict=True):
+        nest[k] = _with_stride(nest[k], SOURCE, step)
+    gather = replace(
+        problem,
+        nest=loops.merged(nest, len(problem.operands)),
+        operands=tuple(staged if operand is source else operand for operand in problem.operands),
+        table_axes=(TableAxis(table.extent, table_stride),),
+    )
+    return [strided_copy(axes, staged, source, problem.dtype), gather]
+
+
+def _output_last(problem: GatherProblem, scratch: Scratch) -> Steps:
+    """For `x.T[:, indices]`: whole rows of x are gathered, and then transposed."""
+    by_source = tuple(sorted(problem.nest, key=lambda axis: axis.strides[SOURCE] != 1))
+    nest, operands, copy = _copying_out(problem, by_source, TARGET, scratch)
+    return [replace(problem, nest=nest, operands=operands), copy]
+
+
+def _reduction(problem: ReduceProblem, scratch: Scratch) -> Steps:
+    """For `x.T.sum(1)`: results are written in the order of the input, and then transposed."""
+    (output,) = problem.having(Role.OUTPUT)
+    kept, operands, copy = _copying_out(problem, problem.kept, output, scratch)
+    return [replace(problem, kept=kept, operands=operands), copy]
+
+
+def _steps_for(problem: Problem) -> Callable[[Any, Scratch], Steps] | None:
+    """Its steps have contiguous rows, so that none of them comes back here."""
+    if isinstance(problem, ReduceProblem):
+        (output, *others), inner = problem.having(Role.OUTPUT), problem.kept[0]
+        is_far = abs(inner.strides[output]) * problem.operands[output].element.size >= _FAR_BYTES
+        is_transposed = any(axis.strides[output] == 1 for axis in problem.kept)
+        return _reduction if is_far and is_transposed and not others else None
+    assert isinstance(problem, GatherProblem)
+    table, indexed = problem.table_axes[0], indexed_axes(problem)
+    nest, size = problem.nest, problem.operands[SOURCE].element.size
+    if len(problem.table_axes) > 1 or not indexed or any(nest[k].strides[SOURCE] for k in indexed):
+        return None
+    if indexed[0] == 0:
+        has_rows = any(axis.strides[SOURCE] == 1 and axis.extent >= _LEAST_ROW for axis in nest)
+        return _output_last if has_rows and abs(table.stride) * size >= _FAR_BYTES else None
+    is_far = abs(nest[0].strides[SOURCE]) * size >= _FAR_BYTES
+    return _table_first if is_far and table.extent >= _LEAST_ROW else None
+
+
+def _unsupported(problem: Problem, caps: DeviceCaps) -> str | None:
+    return None if _steps_for(problem) else "needs an input that is transposed from the output"
+
+
+def _rank(problem: Problem, caps: DeviceCaps) -> int:
+    if isinstance(problem, ReduceProblem):
+        pays = problem.steps <= _MOST_STEPS
+    else:
+        assert isinstance(problem, GatherProblem)
+        indexed = indexed_axes(problem)
+        picks, row = loops.count(problem.nest[k] for k in indexed), problem.nest[: indexed[0]]
+        table = problem.table_axes[0]
+        is_dense = picks * _MOST_ROWS_FOR_A_PICK >= table.extent
+        # A long row may be transposed as it is gathered, unless the indices run along the grain.
+        pays = not row or (is_dense and (table.stride == 1 or loops.count(row) < _LONG_ROW))
+    return BEST if pays and problem.streamed_bytes >= _LEAST_BYTES else UNSUITED
+
+
+def _plan(problem: Problem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    steps = _steps_for(problem)
+    assert steps is not None
+    return steps(problem, scratch)
+
+
+VARIANTS: tuple[Variant[Problem], ...] = (
+    Variant(
+        name="via_transpose",
+        families=("gather", "reduce"),
+        unsupported=_unsupported,
+        rank=_rank,
+        plan=_plan,
+    ),
+)
