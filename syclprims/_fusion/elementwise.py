@@ -128,6 +128,9 @@ class Elementwise(Definition):
         self._reads_old = {
             p.name for p in self.outputs if not tokens.overwrites(p.name, operation, preamble)
         }
+        self._scatters = any(
+            p.raw and tokens.only_scatters(p.name, operation) for p in self.outputs
+        )
         self._reads_i = "i" in tokens.tokens(f"{preamble}\n{operation}")
 
     def _elementwise(self, arguments: Arguments) -> tuple[int, ...]:
@@ -203,7 +206,11 @@ class Elementwise(Definition):
             seen.append(Value.of("i", Position("counter")))
         functor = Functor("map", ELEMENT_PARAMETERS, code.statements("operation", seen, results))
         return Functors(
-            functor, scalars=code.scalars, constants=code.constants, user_code=code.text()
+            functor,
+            scalars=code.scalars,
+            constants=code.constants,
+            user_code=code.text(),
+            scatters=self._scatters,
         )
 
 

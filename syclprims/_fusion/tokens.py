@@ -74,6 +74,14 @@ def is_plain(code: str, preamble: str, inlined: Collection[str]) -> bool:
     return calls <= {"if", "else", "sizeof", *inlined} and _NOT_PLAIN.isdisjoint(words)
 
 
+def only_scatters(name: str, statements: str) -> bool:
+    """Whether they subscript `name` by anything but `i`, and call nothing. It is only a hint."""
+    words = tokens(statements)
+    calls = {word for word, after in pairwise(words) if after == "(" and word.isidentifier()}
+    uses = (words[k + 1 : k + 4] for k, word in enumerate(words) if word == name)
+    return calls <= {"if", "else"} and any(use != ["[", "i", "]"] for use in uses)
+
+
 def overwrites(name: str, statements: str, preamble: str = "") -> bool:
     """Whether they surely assign to `name` before they can read it or stop. False if in doubt."""
     if has_directives(preamble + statements):

@@ -68,6 +68,7 @@ class Functors:
         scalars: The names of the scalars that each call passes.
         constants: The names of those that follow, whose values are part of the problem.
         user_code: The C behind any Snippet. It comes first, and so sees none of our names.
+        scatters: A hint that they mostly store to computed addresses, which SIMD lanes do slowly.
     """
 
     map: Functor
@@ -77,6 +78,7 @@ class Functors:
     scalars: tuple[str, ...] = ()
     constants: tuple[str, ...] = ()
     user_code: str = ""
+    scatters: bool = False
 
     @functools.cached_property
     def _all(self) -> list[Functor]:

@@ -43,6 +43,7 @@ class Launch(NamedTuple):
     Attributes:
         shifts: For each pointer, the bytes from the slot's first element to the operand's.
         fields: The end of the struct, which is the same in every call.
+        takes_scalars: False for a step, such as a copy, whose functors aren't the call's.
     """
 
     program: Program
@@ -51,11 +52,12 @@ class Launch(NamedTuple):
     fields: bytes
     gws: Shape
     lws: Shape
+    takes_scalars: bool
 
     def parameters(self, offsets: Sequence[int], scalars: bytes) -> bytes:
         """The struct, given each slot's offset in bytes and the call's scalars."""
         starts = array("q", map(add, map(offsets.__getitem__, self.slots), self.shifts))
-        return starts.tobytes() + scalars + self.fields
+        return starts.tobytes() + scalars * self.takes_scalars + self.fields
 
 
 class UserLaunch(NamedTuple):

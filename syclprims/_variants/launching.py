@@ -103,4 +103,5 @@ def launch(
         packed,
         (across * group, down)[:dimensions],
         (group, 1)[:dimensions],
+        bool(scalar_bytes),
     )

@@ -5,7 +5,7 @@ One step is a transposing copy to or from a scratch buffer. Each step gets its o
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from operator import mul
 from typing import Any
 
@@ -24,7 +24,9 @@ _FAR_BYTES = 64
 _LEAST_BYTES = 2 << 20
 _LEAST_ROW, _LONG_ROW = 8, 64
 # With more steps for each output, scattered stores are a small part of a reduction.
-_MOST_STEPS = 16
+_MOST_STEPS = 32
+# A cache keeps this many sequences of stores going at once.
+_FEW_STREAMS = 16
 # The whole table is copied, so it must not be much larger than what is picked from it.
 _MOST_ROWS_FOR_A_PICK = 4
 
@@ -119,7 +121,9 @@ def _unsupported(problem: Problem, caps: DeviceCaps) -> str | None:
 
 def _rank(problem: Problem, caps: DeviceCaps) -> int:
     if isinstance(problem, ReduceProblem):
-        pays = problem.steps <= _MOST_STEPS
+        (output,) = problem.having(Role.OUTPUT)
+        inside = takewhile(lambda axis: axis.strides[output] != 1, problem.kept)
+        pays = problem.steps <= _MOST_STEPS and loops.count(inside) > _FEW_STREAMS
     else:
         assert isinstance(problem, GatherProblem)
         indexed = indexed_axes(problem)

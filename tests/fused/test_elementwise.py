@@ -148,3 +148,15 @@ def test_what_a_call_returns():
     x = floats(1)
     assert sp.ElementwiseKernel(*texts, no_return=True)(1, x, x) is None
     assert type(sp.ElementwiseKernel(*texts, return_tuple=True)(1, x, x)) is tuple
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("snippet", "is_scalar"),
+    [("w[n - 1 - i] = g", True), ("w[i] = g", False), ("w[n - 1 - i] = sqrt(g * g)", False)],
+)
+def test_a_snippet_that_only_scatters_is_scalar_code_on_a_cpu(snippet, is_scalar):
+    kernel = sp.ElementwiseKernel("T g, int64 n", "raw T w", snippet)
+    g = dpnp.arange(100, dtype="f4")
+    assert (sp.explain(kernel, g, 100, g + 0, kernel="map_runs_cpu").lws == (1,)) == is_scalar
+    assert sorted(kernel(g, 100, dpnp.zeros_like(g)).asnumpy()) == pytest.approx(range(100))

@@ -51,7 +51,7 @@ def reduce(x, mode, axis=None, out=None):
 def copies():
     return {
         "a tail": tile(data("f4", 1031, offset=1), (1,)),
-        "coarsened rows": tile(data("f4", 4, 256), (37, 1)),
+        "coarsened rows": tile(data("f4", 4, 256, offset=1), (37, 1)),
         "straddling bytes": tile(data("u1", 33, 5)[::-1], (2, 3)),
         "a strided out": tile(data("i2", 9, 37), (1, 2), data("i2", 9, 150)[:, 1:-1:2]),
         "a splat": broadcast(data("f2", 301, 1), (301, 7)),
@@ -75,6 +75,7 @@ def gathers():
         "odd rows": gather(data("u1", 11, 37, offset=1)[::-1], picks(-30, 30, 45), mode="clip"),
         "columns of bytes": gather(data("u1", 70, 131, offset=5), picks(0, 131, 67), 1),
         "transposed": gather(data("i2", 35, 5, 33).T, picks(0, 5, 3), 1),
+        "transposed columns": gather(data("f4", 9, 35).T, picks(0, 9, 13), 1),
         "columns": gather(data("f4", 9, 300), picks(0, 300, 260, dtype="i4"), 1),
         "elements": Case(
             calls.gather_elements(square, places, 1), np.take_along_axis(square, places, 1)
@@ -100,6 +101,7 @@ def reductions():
         "ties in rows": reduce(data("f4", 3, 1029), "argmax", 1),
         "ties in transposed partials": reduce(data("f4", 300, 200).T, "argmax"),
         "ties in columns": reduce(data("i1", 515, 20), "argmin", 0),
+        "a transposed result": reduce(data("i4", 37, 3, 21).T, "min", 1),
         "bytes": reduce(data("?", 5, 1001, offset=3), "sum", 1),
         "complex": reduce(data("c8", 37, 41).T[::2], "sum", 0),
         "nothing": reduce(data("f4", 5, 0), "prod", 1),

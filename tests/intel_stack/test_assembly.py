@@ -67,6 +67,9 @@ CASES = {
     ),
     "gather odd rows": Case(calls.gather(array("f2", 999, 75), PICKS, mode="fill"), WIDE * 2, WIDE),
     "gather float16 by floats": Case(calls.gather(array("f2", M), array("f4", M), mode="fill")),
+    "gather transposed": Case(
+        calls.gather(TABLE._replace(strides=(1, 100_000)), PICKS), (4,), (4,)
+    ),
     "gather into out": Case(calls.gather(TABLE, array("u8", 99), out=array("f4", 99, 128))),
     "gather_nd": Case(calls.gather_nd(IMAGES, array("i4", 9999, 2), mode="clip"), WIDE, WIDE),
     "sum rows": Case(calls.reduce(MATRIX, "sum", (1,)), WIDE * 4),

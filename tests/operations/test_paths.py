@@ -28,7 +28,7 @@ def contract(shape, dtype, mode, axis, view=CONTIGUOUS):
 CASES = {
     "packs with a tail": tile((1003,), "u1", 1),
     "packs that straddle rows": tile((1001, 1), "f4", (1, 7)),
-    "a sweep with a ragged last block": tile((64, 1024), "f4", (37, 1)),
+    "coarsened, with a ragged last block": tile((64, 1022), "f4", (37, 1)),
     "long rows cut in segments": tile((300_001,), "u2", 2, ODD_START),
     "a long splat cut in segments": tile((3, 1), "u2", (1, 300_001), ODD_START),
     "short rows repeated": tile((40_001, 2), "f4", (1, 4)),

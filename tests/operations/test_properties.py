@@ -9,10 +9,19 @@ from support.views import QUEUE
 
 from syclprims._variants import VARIANTS
 
+pytestmark = pytest.mark.slow
+# Few small calls are transposed far enough for these. test_paths.py has some that are.
+SELDOM_ABLE = {
+    ("gather", "via_transpose"),
+    ("reduce", "via_transpose"),
+    ("gather", "move_tiles_cpu"),
+}
+
 
 def kernels_of(family):
     runs_here = (None, "gpu", "cpu") if QUEUE.sycl_device.is_cpu else (None, "gpu")
     variants = [v for v in VARIANTS if family in v.families and v.device in runs_here]
+    variants = [v for v in variants if (family, v.name) not in SELDOM_ABLE]
     return pytest.mark.parametrize("variant", variants, ids=lambda variant: variant.name)
 
 

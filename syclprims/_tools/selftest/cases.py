@@ -91,7 +91,7 @@ def _contract(title: str, x: Data, mode: str, axis: int | Shape | None) -> Case:
 
 def _moves() -> list[Case]:
     return [
-        _tile("coarsened rows", Data("float32", (257, 1024)), (19, 1)),
+        _tile("coarsened rows", Data("float32", (257, 1025), lambda x: x[:, 1:]), (19, 1)),
         _tile("vectors that straddle rows", Data("uint8", (131, 37)), (2, 3)),
         _tile("reversed and stepped", Data("int16", (33, 70), lambda x: x[::-1, 1::2]), (1, 2)),
         _tile("rows of one wide element", Data("float64", (1001, 2)), (1, 3)),
@@ -109,10 +109,17 @@ def _moves() -> list[Case]:
         ),
         _gather(
             "transposed",
-            Data("float32", (45, 7, 37), lambda x: x.T),
+            Data("float32", (45, 7, 37), lambda x: x.transpose()),
             Data("int64", (9,), span=(0, 7)),
             1,
             "clip",
+        ),
+        _gather(
+            "transposed columns",
+            Data("float32", (9, 35), lambda x: x.T),
+            Data("int16", (13,), span=(0, 12)),
+            1,
+            "fill",
         ),
         _gather(
             "odd rows", Data("float16", (41, 13)), Data("uint8", (9, 11), span=(0, 60)), 0, "fill"
@@ -144,6 +151,9 @@ def _reductions() -> list[Case]:
         _contract("reversed", Data("float32", (5, 13, 260), lambda x: x[::-1]), "var", (0, 2)),
         _contract("mostly false", Data("bool", (67, 403)), "any", 1),
         _contract("stepped", Data("complex64", (7, 90), lambda x: x[:, ::2]), "prod", 0),
+        _contract(
+            "a transposed result", Data("int32", (37, 3, 21), lambda x: x.transpose()), "min", 1
+        ),
         _contract("transposed", Data("float64", (70, 45), lambda x: x.T), "log_sum_exp", 0),
     ]
 

@@ -18,7 +18,8 @@ _ALIASING_BYTES = 512
 def _plan_runs(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
     nest = loops.padded(problem.nest, CPU_RANKS, len(problem.operands))
     lanes = cpu.lane_count(caps, max(operand.element.size for operand in problem.operands))
-    if nest[0].extent < lanes < loops.count(nest):  # every run would be a masked tail
+    is_all_tails = nest[0].extent < lanes < loops.count(nest)
+    if is_all_tails or problem.functors.scatters:
         lanes = 1
     count = loops.count(nest)
     chunk, groups = cpu.chunks(count, cpu.chunk_count(problem, caps), cpu.CACHE_LINE)

@@ -1,7 +1,5 @@
 """Maps, copies and gathers: the general kernel, and those for GPUs."""
 
-import math
-
 from syclprims._ir import loops
 from syclprims._ir.loops import Nest, ceil_div
 from syclprims._ir.problems import MapProblem, Role
@@ -17,7 +15,7 @@ _MAPS = (*widening.MOVES, "map")
 _LEAST_COARSENED_RUN_BYTES = 512
 # A vector that straddles runs has a position for each component. More would spill registers.
 _MOST_STRADDLING_WIDTH = 8
-_CACHE_BYTES = 16 << 20
+_L1_BYTES, _CACHE_BYTES = 32 << 10, 16 << 20
 # With a shorter side, most of a tile is empty, and local memory costs more than it saves.
 _LEAST_TILE_SIDE = 16
 
@@ -51,10 +49,16 @@ def _vector_width(problem: MapProblem, nest: Nest, others: Nest = ()) -> int:
     return width if aligned else 1
 
 
+def _table_bytes(problem: MapProblem) -> int:
+    span = sum([extent * abs(stride) for extent, stride in problem.table_axes])
+    return max(span, 1) * problem.operands[0].element.size
+
+
 def _coarse_axis(problem: MapProblem, width: int) -> int | None:
     """The outermost axis along which the inputs are read again, or are read from the same lines."""
     nest, inputs, size = problem.nest, problem.having(Role.INPUT), problem.operands[0].element.size
-    if problem.table_axes and size == access.VECTOR_BYTES and widening.has_rows(problem):
+    moves_vectors = size == access.VECTOR_BYTES and problem.is_exact and widening.has_rows(problem)
+    if problem.table_axes and (moves_vectors or (size >= 8 and _table_bytes(problem) > _L1_BYTES)):
         return None  # indices are a small part, and one table at a time stays in the cache
     for index in range(len(nest) - 1, 0, -1):
         axis, rest = nest[index], nest[:index] + nest[index + 1 :]
@@ -62,6 +66,11 @@ def _coarse_axis(problem: MapProblem, width: int) -> int | None:
             break
         reuses = index == problem.transposed_axis or not any(axis.strides[k] for k in inputs)
         whole_vectors = loops.count(rest) % width == 0
+        if (
+            moves_vectors
+            and loops.footprint(nest[:index], problem.lead) * size <= _CACHE_BYTES // 4
+        ):
+            break  # it comes from the cache, and stores are faster in order
         if reuses and whole_vectors and _vector_width(problem, rest, (axis,)) == width:
             return index
     return None
@@ -91,7 +100,7 @@ def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     if index is not None:
         nest, coarse = nest[:index] + nest[index + 1 :], (nest[index],)
 
-    count, size = loops.count(nest), problem.operands[0].element.size
+    count = loops.count(nest)
     items = vectors = ceil_div(count, width)
     coarsening: dict[str, Value] = {}
     loaders = {}
@@ -99,8 +108,7 @@ def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
         (axis,) = coarse
         most_steps = vectors * axis.extent // caps.resident_items  # more would idle the GPU
         if problem.table_axes:  # each step reads a table of its own, and they share the cache
-            table_bytes = math.prod([axis.extent for axis in problem.table_axes]) * size
-            most_steps = min(most_steps, knobs["steps"] // 2, _CACHE_BYTES // max(table_bytes, 1))
+            most_steps = min(most_steps, knobs["steps"] // 2, _CACHE_BYTES // _table_bytes(problem))
         blocks = ceil_div(axis.extent, max(1, min(knobs["steps"], most_steps)))
         items, steps = vectors * blocks, ceil_div(axis.extent, blocks)
         coarsening = {"coarse_axis": axis, "coarse_steps": steps, "vectors": Divisor(vectors)}

@@ -28,6 +28,7 @@ _SHORT_ROW_BYTES = 32
 _COALESCED_THREADS = 32
 _LOADS_IN_FLIGHT = 4
 _BYTES_IN_FLIGHT = 64
+_VECTORS_IN_LINE = 8
 # The second stage gives each of this many outputs a group. If not, they would all share one.
 _FEW_OUTPUTS = 256
 # More splits would make the second stage slow.
@@ -186,7 +187,9 @@ def _plan_columns(
     wanted = _items_wanted(caps, knobs["waves"])
     tallest = max(1, min(steps // _LEAST_STEPS, ceil_div(wanted, vectors), knobs["down"]))
     across = min(vectors, group // floor_power_of_two(tallest))
-    if vectors <= group // 2:
+    if problem.reads_partials:  # it can't be split, so only tall grids make many groups
+        across = min(vectors, group, max(_VECTORS_IN_LINE, group * unroll // steps))
+    elif vectors <= group // 2:
         across = vectors
     down = max(1, min(group // across, steps))
     strips = ceil_div(vectors, across)
