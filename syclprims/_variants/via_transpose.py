@@ -1,4 +1,4 @@
-"""Gathers and reductions that would touch memory across its grain, as two steps that don't.
+"""Moves and reductions that would touch memory across its grain, as two steps that don't.
 
 One step is a transposing copy to or from a scratch buffer. Each step gets its own best kernel.
 """
@@ -12,7 +12,15 @@ from typing import Any
 from syclprims._ir import loops
 from syclprims._ir.copies import strided_copy
 from syclprims._ir.loops import Axis, Nest
-from syclprims._ir.problems import GatherProblem, Operand, Problem, ReduceProblem, Role, TableAxis
+from syclprims._ir.problems import (
+    CopyProblem,
+    GatherProblem,
+    Operand,
+    Problem,
+    ReduceProblem,
+    Role,
+    TableAxis,
+)
 from syclprims._ir.specs import MAX_ALIGNMENT, DeviceCaps
 from syclprims._variants.map.blocks import indexed_axes
 from syclprims._variants.map.widening import SOURCE, TARGET
@@ -29,6 +37,7 @@ _MOST_STEPS = 32
 _FEW_STREAMS = 16
 # The whole table is copied, so it must not be much larger than what is picked from it.
 _MOST_ROWS_FOR_A_PICK = 4
+_LEAST_REPEATS = 3
 
 
 def _in_scratch(operand: Operand, elements: int, scratch: Scratch) -> Operand:
@@ -59,6 +68,25 @@ def _copying_out(
         tuple(staged if operand is target else operand for operand in problem.operands),
         strided_copy(axes, target, staged, problem.dtype),
     )
+
+
+def _source_first(problem: CopyProblem, scratch: Scratch) -> Steps:
+    """For `tile(x.T, reps)`: x is transposed once, and not for each repeat."""
+    target, source = problem.operands
+    read = [axis for axis in problem.nest if axis.strides[SOURCE]]
+    dense, staged = _dense_strides(read), _in_scratch(source, loops.count(read), scratch)
+    axes = [_with_stride(axis, TARGET, step) for axis, step in zip(read, dense, strict=True)]
+    repeating = [
+        _with_stride(axis, SOURCE, axis.strides[SOURCE] and dense.pop(0)) for axis in problem.nest
+    ]
+    return [
+        strided_copy(axes, staged, source, problem.dtype),
+        strided_copy(repeating, target, staged, problem.dtype),
+    ]
+
+
+def _repeats(problem: CopyProblem) -> int:
+    return loops.count(axis for axis in problem.nest if not axis.strides[SOURCE])
 
 
 def _table_first(problem: GatherProblem, scratch: Scratch) -> Steps:
@@ -103,7 +131,9 @@ def _steps_for(problem: Problem) -> Callable[[Any, Scratch], Steps] | None:
         is_far = abs(inner.strides[output]) * problem.operands[output].element.size >= _FAR_BYTES
         is_transposed = any(axis.strides[output] == 1 for axis in problem.kept)
         return _reduction if is_far and is_transposed and not others else None
-    assert isinstance(problem, GatherProblem)
+    if not isinstance(problem, GatherProblem):
+        assert isinstance(problem, CopyProblem)
+        return _source_first if problem.transposed_axis and _repeats(problem) > 1 else None
     table, indexed = problem.table_axes[0], indexed_axes(problem)
     nest, size = problem.nest, problem.operands[SOURCE].element.size
     if len(problem.table_axes) > 1 or not indexed or any(nest[k].strides[SOURCE] for k in indexed):
@@ -124,8 +154,10 @@ def _rank(problem: Problem, caps: DeviceCaps) -> int:
         (output,) = problem.having(Role.OUTPUT)
         inside = takewhile(lambda axis: axis.strides[output] != 1, problem.kept)
         pays = problem.steps <= _MOST_STEPS and loops.count(inside) > _FEW_STREAMS
+    elif not isinstance(problem, GatherProblem):
+        assert isinstance(problem, CopyProblem)
+        pays = _repeats(problem) >= _LEAST_REPEATS
     else:
-        assert isinstance(problem, GatherProblem)
         indexed = indexed_axes(problem)
         picks, row = loops.count(problem.nest[k] for k in indexed), problem.nest[: indexed[0]]
         table = problem.table_axes[0]
@@ -144,7 +176,7 @@ def _plan(problem: Problem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) ->
 VARIANTS: tuple[Variant[Problem], ...] = (
     Variant(
         name="via_transpose",
-        families=("gather", "reduce"),
+        families=("copy", "gather", "reduce"),
         unsupported=_unsupported,
         rank=_rank,
         plan=_plan,

@@ -70,6 +70,9 @@ CASES = {
         Array((33,), "i8"),
         View(gap=1),
     ),
+    "a source that is transposed first": Move(
+        "tile", Array((70, 3, 41), "i2", View((2, 1, 0))), {"reps": (2, 1, 3)}
+    ),
     "results that are transposed last": contract(
         (15, 2, 107, 19), "f4", "argmax", 1, View((3, 1, 2, 0))
     ),

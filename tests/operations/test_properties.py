@@ -12,6 +12,7 @@ from syclprims._variants import VARIANTS
 pytestmark = pytest.mark.slow
 # Few small calls are transposed far enough for these. test_paths.py has some that are.
 SELDOM_ABLE = {
+    ("copy", "via_transpose"),
     ("gather", "via_transpose"),
     ("reduce", "via_transpose"),
     ("gather", "move_tiles_cpu"),

@@ -94,6 +94,7 @@ def _moves() -> list[Case]:
         _tile("coarsened rows", Data("float32", (257, 1025), lambda x: x[:, 1:]), (19, 1)),
         _tile("vectors that straddle rows", Data("uint8", (131, 37)), (2, 3)),
         _tile("reversed and stepped", Data("int16", (33, 70), lambda x: x[::-1, 1::2]), (1, 2)),
+        _tile("transposed", Data("int32", (21, 45), lambda x: x.T), (1, 3)),
         _tile("rows of one wide element", Data("float64", (1001, 2)), (1, 3)),
         _broadcast("short splats", Data("float32", (1003, 1)), (1003, 7)),
         _broadcast("long splats", Data("float16", (1, 5, 1)), (3, 5, 1031)),
