@@ -13,7 +13,7 @@ from syclprims._ir.plan import FaultCheck, Launch, Plan, Stage
 from syclprims._ir.problems import Job, Key, Problem
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import VARIANTS
-from syclprims._variants.variant import UNSUITED, Knobs, Scratch, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Variant
 
 __all__ = ["Explanation"]
 
@@ -78,10 +78,6 @@ class Candidates(NamedTuple):
     able: dict[str, Variant[Any]]
     rejected: dict[str, str]
 
-    @property
-    def best(self) -> Variant[Any]:
-        return next(iter(self.able.values()))
-
     def named(self, name: str) -> Variant[Any]:
         if name not in self.able:
             reason = self.rejected.get(name, "this operation has no kernel of that name")
@@ -114,6 +110,20 @@ def candidates_for(problem: Problem, caps: DeviceCaps) -> Candidates:
     return Candidates({variant.name: variant for _, variant in ranked}, rejected)
 
 
+def best_for(problem: Problem, caps: DeviceCaps) -> Variant[Any]:
+    """The first of `candidates_for`, found without asking the kernels that can't come first."""
+    key, device = problem.key, "gpu" if caps.is_gpu else "cpu"
+    ranked = []
+    for variant in VARIANTS:
+        if key.family not in variant.families or variant.device not in (None, device):
+            continue
+        if not (_key_mismatch(variant, key, caps.is_gpu) or variant.unsupported(problem, caps)):
+            ranked.append((variant.rank(problem, caps), variant))
+            if ranked[-1][0] == BEST:
+                break
+    return max(ranked, key=itemgetter(0))[1]
+
+
 def stages_of(steps: Iterable[Stage | Problem], caps: DeviceCaps, scratch: Scratch) -> list[Stage]:
     """`steps`, with each problem replaced by the stages of its best kernel."""
     stages: list[Stage] = []
@@ -121,7 +131,7 @@ def stages_of(steps: Iterable[Stage | Problem], caps: DeviceCaps, scratch: Scrat
         if not isinstance(step, Problem):
             stages.append(step)
         elif not step.is_empty:
-            best = candidates_for(step, caps).best
+            best = best_for(step, caps)
             stages += stages_of(best.plan(step, caps, best.default_knobs, scratch), caps, scratch)
     return stages
 
@@ -137,12 +147,12 @@ class Selection:
         tuned: Tuned | None = None,
     ) -> None:
         problem = job.problem
-        self._key, self._candidates = problem.key, candidates_for(problem, caps)
+        self._problem, self._caps = problem, caps
         choice = Choice(forced, {}) if isinstance(forced, str) else forced
         self._tuned = False
         if not choice and tuned and (found := tuned(problem)):
             choice, self._tuned = found, True
-        self._variant = self._candidates.named(choice.kernel) if choice else self._candidates.best
+        self._variant = self._candidates.named(choice.kernel) if choice else best_for(problem, caps)
         self._knobs = self._variant.default_knobs | dict(choice.knobs if choice else {})
 
         scratch = Scratch(job.inputs + len(job.outputs))
@@ -155,6 +165,10 @@ class Selection:
         self.plan = Plan(job.outputs, tuple(scratch.sizes), tuple(stages))
 
     @functools.cached_property
+    def _candidates(self) -> Candidates:
+        return candidates_for(self._problem, self._caps)
+
+    @functools.cached_property
     def explanation(self) -> Explanation:
         first = next((stage for stage in self._main if isinstance(stage, Launch)), None)
         return Explanation(
@@ -164,7 +178,7 @@ class Selection:
             source=first.program.source if first else "",
             gws=first.gws if first else (),
             lws=first.lws if first else (),
-            key=tuple(self._key),
+            key=tuple(self._problem.key),
             knobs=self._knobs,
             tuned=self._tuned,
             launches=tuple((each.program.entry, each.gws, each.lws) for each in self.plan.launches),

@@ -13,7 +13,7 @@ from syclprims._ir.problems import Problem, Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import VARIANTS
 from syclprims._variants.access import VECTOR_BYTES
-from syclprims.selector import candidates_for
+from syclprims.selector import best_for
 
 # Up to here one more element changes how vectors are filled.
 _EXACT_EXTENT = 16
@@ -26,7 +26,7 @@ def problem_class(problem: Problem, caps: DeviceCaps) -> dict[str, str]:
     return problem.key._asdict() | {
         "code": _code_digest(problem),
         "sizes": size_class(problem),
-        "default": candidates_for(problem, caps).best.name,
+        "default": best_for(problem, caps).name,
     }
 
 

@@ -1,5 +1,6 @@
 """The selector's choice, explain, and kernel=."""
 
+import random
 import re
 
 import numpy as np
@@ -136,3 +137,13 @@ def test_released_kernels_keep_their_names_and_knobs():
         for knob, values in knobs.items():
             assert set(values) <= set(variants[name].knobs[knob])
         assert name in variants
+
+
+@pytest.mark.parametrize("caps", [CPU, GPU])
+@pytest.mark.parametrize("name", JOBS)
+def test_the_default_is_the_first_candidate(name, caps):
+    rng = random.Random(0)
+    for _ in range(100):
+        x = spec([int(2 ** rng.uniform(0, 9)) for _ in range(3)], rng.choice(["u1", "f4", "i8"]))
+        why = Selection(JOBS[name](caps, x, lambda most: rng.randint(1, most)), caps).explanation
+        assert why.kernel == why.candidates[0]

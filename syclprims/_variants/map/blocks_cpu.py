@@ -45,6 +45,8 @@ def _least_rank(problem: MapProblem) -> int:
 def _unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
     if blocks.span(problem, problem.nest) >= 2**31:
         return "needs offsets that fit in 32 bits"
+    if loops.contiguous_rank(problem.nest, TARGET) == len(problem.nest):  # any rank will do
+        return blocks.unsupported(problem, 0)
     problem = _widened(problem)
     return blocks.unsupported(problem, _least_rank(problem))
 
