@@ -1,56 +1,56 @@
-"""Draws the charts, and rewrites the tables, of docs/performance.md from benchmarks/results/."""
+"""Draws the chart, and rewrites the tables, of docs/performance.md from benchmarks/results/."""
 
 import argparse
 import json
+import statistics
+from collections.abc import Mapping
 from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-from syclprims._tools.bench.report import OURS, Report, Row
+from syclprims._tools.bench.report import OURS, Report
 
 ROOT = Path(__file__).resolve().parents[1]
-RESULTS = ("cpu", "gpu")
+CHARTED = {
+    "cpu-256": "CPU, 256 MB",
+    "cpu-64": "CPU, 64 MB",
+    "cpu-6": "CPU, 6 MB",
+    "gpu-400": "GPU, 400 MB",
+}
+RESULTS = (*CHARTED, "cpu", "gpu")
 
 _FASTER, _SLOWER = "#0072b2", "#d55e00"  # told apart with any colour vision
-_INCHES_A_ROW = 0.22
-_ROOM_FOR_LABELS = 0.16  # of the bars' span
+_INCHES_A_LINE = 0.3
+_MOST_SPEEDUP = 32
 _STYLE = {"font.size": 9, "svg.hashsalt": OURS}  # the salt keeps an unchanged chart the same
 
 
-def fastest_peer(row: Row) -> str:
-    return min((name for name in row.seconds if name != OURS), key=row.seconds.__getitem__)
-
-
-def chart(report: Report) -> Figure:
-    """A bar from 1x for each workload that has a peer, on a log scale, so that losses show too."""
-    rows = [row for row in report.rows if len(row.seconds) > 1]
-    if not rows:
-        raise ValueError(f"no workload on {report.device} was timed beside another library")
-    families = list(dict.fromkeys(row.family for row in rows))
-    rows.sort(key=lambda row: families.index(row.family))
-    places = [k + families.index(row.family) / 2 for k, row in enumerate(rows)]
-    speedups = [row.speedup() for row in rows]
-
-    figure = Figure(figsize=(9, 1.2 + _INCHES_A_ROW * places[-1]), layout="constrained")
-    figure.suptitle(f"Speed-up over the fastest other library\n{report.device}", wrap=True)
+def chart(reports: Mapping[str, Report]) -> Figure:
+    """A line for each family of each report, with a dot for each draw on a log scale."""
+    lines = [
+        (f"{title}: {family}", [row.speedup() for row in rows])
+        for title, report in reports.items()
+        for family, rows in report.families.items()
+    ]
+    figure = Figure(figsize=(9, 1.4 + _INCHES_A_LINE * len(lines)), layout="constrained")
+    devices = "; ".join(dict.fromkeys(report.device for report in reports.values()))
+    figure.suptitle(f"Speed-up over the fastest other library\n{devices}", wrap=True)
     axes = figure.subplots()
-    colours = [_FASTER if speedup >= 1 else _SLOWER for speedup in speedups]
-    axes.barh(places, [speedup - 1 for speedup in speedups], 0.7, left=1, color=colours)
-    for row, place, speedup in zip(rows, places, speedups, strict=True):
-        label = f"{speedup:.2f}x vs {fastest_peer(row)}"
-        axes.annotate(
-            label, (max(speedup, 1), place), (4, 0), textcoords="offset points", va="center"
-        )
+    for place, (_, speedups) in enumerate(lines):
+        colours = [_FASTER if speedup >= 1 else _SLOWER for speedup in speedups]
+        shown = [min(speedup, _MOST_SPEEDUP) for speedup in speedups]
+        axes.scatter(shown, [place] * len(shown), 18, colours, alpha=0.55, linewidths=0)
+        mean = statistics.geometric_mean(speedups)
+        axes.plot([mean, mean], [place - 0.35, place + 0.35], color="black")
+        axes.text(1.01, place, f"{mean:.2f}x", transform=axes.get_yaxis_transform(), va="center")
 
-    low, high = min(1, *speedups) / 1.1, max(2, *speedups)
-    axes.set(xscale="log", ylim=(places[-1] + 0.8, -0.8), axisbelow=True)
-    axes.set_xlim(low, high * (high / low) ** _ROOM_FOR_LABELS)
-    axes.set_yticks(places, [row.workload for row in rows])
+    axes.set(xscale="log", ylim=(len(lines) - 0.4, -0.6), axisbelow=True)
+    axes.set_xlabel(f"A bar is the geometric mean. Draws past {_MOST_SPEEDUP}x are shown there.")
+    axes.set_yticks(range(len(lines)), [label for label, _ in lines])
     axes.xaxis.set(major_locator=LogLocator(2), minor_locator=NullLocator())
     axes.xaxis.set_major_formatter("{x:g}x")
-    axes.axvline(1, color="black", linewidth=0.8)
     axes.grid(axis="x", color="0.9")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
@@ -70,14 +70,16 @@ def update(results: Path, docs: Path) -> None:
     page_file, images = docs / "performance.md", docs / "images"
     page = page_file.read_text(encoding="utf-8")
     images.mkdir(exist_ok=True)
-    for name in RESULTS:
-        report = Report.from_json(json.loads((results / f"{name}.json").read_bytes()))
-        page = with_section(page, name, str(report))
-        with matplotlib.rc_context(_STYLE):
-            # Its own background keeps it readable on a dark page.
-            chart(report).savefig(
-                images / f"{name}.svg", facecolor="white", metadata={"Date": None}
-            )
+    reports = {
+        name: Report.from_json(json.loads((results / f"{name}.json").read_bytes()))
+        for name in RESULTS
+    }
+    for name, report in reports.items():
+        page = with_section(page, name, report.summary() if report.draws else str(report))
+    with matplotlib.rc_context(_STYLE):
+        figure = chart({title: reports[name] for name, title in CHARTED.items()})
+        # Its own background keeps it readable on a dark page.
+        figure.savefig(images / "speed.svg", facecolor="white", metadata={"Date": None})
     page_file.write_text(page, encoding="utf-8")
 
 
@@ -87,7 +89,7 @@ def main() -> None:
         "--results",
         type=Path,
         default=ROOT / "benchmarks/results",
-        help="the folder of cpu.json and gpu.json",
+        help="the folder of JSON results",
     )
     parser.add_argument("--docs", type=Path, default=ROOT / "docs", help="the manual's folder")
     arguments = parser.parse_args()

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import statistics
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ REPORT = Report(
     1e9,
     [
         Row("won", "gather", "k", 100, {"syclprims": 1.0, "dpnp": 9.0, "numpy": 4.0}),
-        Row("alone", "gather", "k", 100, {"syclprims": 1.0}),
+        Row("drawn", "gather", "k", 100, {"syclprims": 1.0, "dpnp": 1.0}),
         Row("lost", "tile", "k", 100, {"syclprims": 2.0, "dpnp": 1.0, "numpy": 3.0}),
     ],
 )
@@ -29,25 +30,27 @@ def chart(require_module):
     return importlib.import_module("chart")
 
 
-def test_each_bar_ends_at_the_speedup_over_the_fastest_peer(chart):
-    figure = chart.chart(REPORT)
+def test_each_dot_is_the_speedup_over_the_fastest_peer(chart):
+    figure = chart.chart({"Small": REPORT})
     [axes] = figure.axes
     assert "Some device" in figure.get_suptitle()
-    assert [label.get_text() for label in axes.get_yticklabels()] == ["won", "lost"]
-    assert [bar.get_x() + bar.get_width() for bar in axes.patches] == [4, 0.5]
-    assert [text.get_text() for text in axes.texts] == ["4.00x vs numpy", "0.50x vs dpnp"]
+    assert [label.get_text() for label in axes.get_yticklabels()] == [
+        "Small: gather",
+        "Small: tile",
+    ]
+    assert [list(dots.get_offsets()[:, 0]) for dots in axes.collections] == [[4, 1], [0.5]]
+    assert [text.get_text() for text in axes.texts] == ["2.00x", "0.50x"]
 
 
 def test_only_the_marked_text_changes_and_a_second_run_changes_nothing(chart, tmp_path):
     for name in chart.RESULTS:
         (tmp_path / f"{name}.json").write_text(json.dumps(REPORT.as_json()))
-    page = "a\n<!-- cpu -->{0}<!-- /cpu -->\nb\n<!-- gpu -->{0}<!-- /gpu -->\nc\n"
+    page = "".join(f"a\n<!-- {name} -->{{0}}<!-- /{name} -->\nb\n" for name in chart.RESULTS)
     (tmp_path / "performance.md").write_text(page.format("stale"))
 
     def update():
         chart.update(tmp_path, tmp_path)
-        written = ("performance.md", "images/cpu.svg", "images/gpu.svg")
-        return [(tmp_path / name).read_text() for name in written]
+        return [(tmp_path / name).read_text() for name in ("performance.md", "images/speed.svg")]
 
     first = update()
     assert first[0] == page.format(f"\n\n{REPORT}\n\n")
@@ -59,13 +62,14 @@ def test_a_page_without_the_marks_is_refused(chart):
         chart.with_section("<!-- cpu --> never closed", "cpu", "")
 
 
-@pytest.mark.parametrize("name", ["cpu", "gpu"])
+@pytest.mark.parametrize("name", ["cpu-256", "cpu-64", "cpu-6", "gpu-400", "cpu", "gpu"])
 def test_the_manual_shows_the_committed_results(name):
     results = ROOT / f"benchmarks/results/{name}.json"
     report = Report.from_json(json.loads(results.read_bytes()))
     page = (ROOT / "docs/performance.md").read_text(encoding="utf-8")
-    picture = (ROOT / f"docs/images/{name}.svg").read_text(encoding="utf-8")
-    assert str(report) in page, "run benchmarks/chart.py"
-    # Matplotlib writes each label into a comment beside its outline.
-    labels = [f"<!-- {row.speedup():.2f}x " for row in report.rows if len(row.seconds) > 1]
-    assert all(label in picture for label in labels), "run benchmarks/chart.py"
+    picture = (ROOT / "docs/images/speed.svg").read_text(encoding="utf-8")
+    assert (report.summary() if report.draws else str(report)) in page, "run benchmarks/chart.py"
+    for rows in report.families.values() if report.draws else ():
+        mean = statistics.geometric_mean(row.speedup() for row in rows)
+        # Matplotlib writes each label into a comment beside its outline.
+        assert f"<!-- {mean:.2f}x " in picture, "run benchmarks/chart.py"

@@ -54,15 +54,23 @@ class Report:
     def libraries(self) -> list[str]:
         return list(dict.fromkeys(name for row in self.rows for name in row.seconds))
 
-    def __str__(self) -> str:
+    @property
+    def _heading(self) -> str:
         versions = ", ".join(f"{name} {version}" for name, version in self.versions.items())
-        parts = [f"{self.device}, measured at {self.bandwidth / 1e9:.1f} GB/s. {versions}."]
-        if self.rows:
-            parts.append(self._workload_table())
-        if len(self.libraries) > 1:
-            parts.append(self._family_table())
+        return f"{self.device}, measured at {self.bandwidth / 1e9:.1f} GB/s. {versions}."
+
+    def summary(self) -> str:
+        """Of random draws, without a line for each."""
+        tables = self._family_table(), self.spread_table(), self.worst_table()
+        return "\n\n".join([f"{self.draws}. {self._heading}", *tables])
+
+    def __str__(self) -> str:
+        parts = [self._workload_table()] if self.rows else []
         if self.draws:
-            parts += [f"{self.draws}.", self.spread_table(), self.worst_table()]
+            parts.append(self.summary())
+        else:
+            parts.insert(0, self._heading)
+            parts += [self._family_table()] if len(self.libraries) > 1 else []
         if self.latency:
             parts.append(self._latency_table())
         if self.custom_kernel_latency:
