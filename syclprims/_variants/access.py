@@ -9,6 +9,8 @@ from syclprims._ir.specs import MAX_ALIGNMENT
 
 VECTOR_BYTES = 16
 """The widest load or store that a GPU work-item makes in one instruction."""
+SECTOR_BYTES = 32
+"""The least that a GPU fetches from memory."""
 MOST_ACCUMULATOR_BYTES = 32
 """For one vector of a GPU work-item. More would spill registers."""
 

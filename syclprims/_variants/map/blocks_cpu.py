@@ -16,6 +16,7 @@ from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, V
 _MOST_ELEMENTS = 16384
 _LEAST_ELEMENTS, _USUAL_ELEMENTS = 128, 1024
 _OFFSET_BYTES = 4
+# A block in parts reads its table once for each, which pays up to this many bytes for a pick.
 _BYTES_PER_PICK = 8
 # An entry of the table costs about as much as moving this many elements.
 _ELEMENTS_PER_ENTRY = 16
@@ -30,16 +31,11 @@ def _capacity(caps: DeviceCaps, element_bytes: int) -> int:
     return min(_MOST_ELEMENTS, loops.floor_power_of_two(room))
 
 
-def _widened(problem: MapProblem) -> MapProblem:
-    return widening.widened(problem, widening.widest_factor(problem))
-
-
 def _least_rank(problem: MapProblem) -> int:
     """A block has all the indexed axes, unless it can be large with none."""
     first = min(blocks.indexed_axes(problem), default=0)
-    return (
-        0 if loops.count(problem.nest[:first]) >= _LEAST_ELEMENTS else blocks.indexed_rank(problem)
-    )
+    is_large = loops.count(problem.nest[:first]) >= _LEAST_ELEMENTS
+    return 0 if is_large else blocks.indexed_rank(problem)
 
 
 def _unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
@@ -47,7 +43,7 @@ def _unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
         return "needs offsets that fit in 32 bits"
     if loops.contiguous_rank(problem.nest, TARGET) == len(problem.nest):  # any rank will do
         return blocks.unsupported(problem, 0)
-    problem = _widened(problem)
+    problem = widening.widest(problem)
     return blocks.unsupported(problem, _least_rank(problem))
 
 
@@ -72,7 +68,7 @@ def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
 
 
 def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
-    wanted, problem = cpu.chunk_count(problem, caps), _widened(problem)
+    wanted, problem = cpu.chunk_count(problem, caps), widening.widest(problem)
     nest, size = problem.nest, problem.operands[TARGET].element.size
     most = knobs["block"]
     if not problem.transposed_axis:  # each element of a transpose's block holds a line in cache

@@ -5,7 +5,7 @@ from syclprims._ir.loops import Nest, ceil_div
 from syclprims._ir.problems import MapProblem
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
-from syclprims._variants.access import VECTOR_BYTES
+from syclprims._variants.access import SECTOR_BYTES, VECTOR_BYTES
 from syclprims._variants.launching import RANKS, SUB_GROUP, group_size, launch
 from syclprims._variants.map import blocks, widening
 from syclprims._variants.map.gpu import coarsened_bytes
@@ -16,17 +16,13 @@ _CAPACITIES = (8 << 10, 16 << 10, 32 << 10)
 """In bytes. Few, as each is a program."""
 _RANKS = RANKS[1:]
 _WORD_BYTES = 4
-_SECTOR_BYTES = 32
+# A tile of longer rows is faster in vectors.
 _SHORT_ROW_BYTES, _SHORT_NARROW_ROW_BYTES = 64, 2048
 # A group stages the whole span for each part of a block.
 _MOST_PARTS = 64
 # With fewer blocks for each group, finding the offsets takes longer than the move.
 _LEAST_BLOCKS = 2
 _GROUP = 256
-
-
-def _widened(problem: MapProblem) -> MapProblem:
-    return widening.widened(problem, widening.widest_factor(problem))
 
 
 def _items(problem: MapProblem) -> int:
@@ -46,7 +42,7 @@ def _unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
         return reason
     if access.bounds(problem, SOURCE)["lowest"]:
         return "needs a source with no negative stride"
-    problem = _widened(problem)
+    problem = widening.widest(problem)
     indexed = problem.nest[: blocks.indexed_rank(problem)]
     if not _capacity(_staged_bytes(problem, indexed), caps):
         return "the indexed axis doesn't fit in local memory"
@@ -59,7 +55,7 @@ def _cut(problem: MapProblem, caps: DeviceCaps, group: int) -> tuple[blocks.Bloc
     """The largest blocks that a group can stage, and the bytes that it needs."""
     most, size = group * _items(problem), problem.operands[TARGET].element.size
     while True:
-        cut = blocks.cut(problem, blocks.indexed_rank(problem), most, _SECTOR_BYTES // size)
+        cut = blocks.cut(problem, blocks.indexed_rank(problem), most, SECTOR_BYTES // size)
         if capacity := _capacity(_staged_bytes(problem, cut.inner), caps):
             return cut, capacity
         most //= 2
@@ -70,7 +66,7 @@ def _has_awkward_rows(problem: MapProblem) -> bool:
     size, row = problem.operands[TARGET].element.size, problem.nest[0]
     is_splat, row_bytes = widening.has_rows(problem, source_stride=0), size * row.extent
     if problem.table_axes:
-        return not (is_splat or widening.has_rows(problem)) or row_bytes < _SECTOR_BYTES
+        return not (is_splat or widening.has_rows(problem)) or row_bytes < SECTOR_BYTES
     repeats = not all(axis.strides[SOURCE] for axis in problem.nest)
     if not repeats or problem.transposed_axis or coarsened_bytes(problem):
         return False
@@ -83,16 +79,16 @@ def _has_awkward_rows(problem: MapProblem) -> bool:
 def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
     if not _has_awkward_rows(problem):
         return UNSUITED
-    problem, group = _widened(problem), group_size(caps, _GROUP)
+    problem, group = widening.widest(problem), group_size(caps, _GROUP)
     cut, _ = _cut(problem, caps, group)
     elements, slots = loops.count(cut.inner), group * _items(problem)
-    is_dense = _staged_bytes(problem, cut.inner) <= elements * _SECTOR_BYTES
+    is_dense = _staged_bytes(problem, cut.inner) <= elements * SECTOR_BYTES
     is_large = loops.count(problem.nest) >= _LEAST_BLOCKS * slots * caps.resident_items // group
     return BEST if is_dense and is_large and 4 * elements > slots else UNSUITED
 
 
 def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
-    problem, group = _widened(problem), group_size(caps, knobs["group"])
+    problem, group = widening.widest(problem), group_size(caps, knobs["group"])
     cut, capacity = _cut(problem, caps, group)
     target = problem.operands[TARGET]
     width = max(1, _WORD_BYTES // target.element.size)

@@ -7,6 +7,7 @@ from syclprims._ir import loops
 from syclprims._ir.loops import Axis, Nest, ceil_div
 from syclprims._ir.problems import MapProblem
 from syclprims._ir.specs import DeviceCaps
+from syclprims._variants.access import SECTOR_BYTES
 from syclprims._variants.launching import RANKS, group_size, index_bits, launch
 from syclprims._variants.map import widening
 from syclprims._variants.map.gpu import coarsened_bytes
@@ -16,15 +17,13 @@ from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, V
 _RANKS = RANKS[2:]
 _BANK_BYTES = 4
 _MOST_ITEM_BYTES = 64
-_SECTOR_BYTES = 32
+# A gather with shorter runs in the target gains nothing from boxes.
 _LEAST_RUN = 16
+# Longer rows are read whole and coalesced by the other kernels.
 _SHORT_ROW_BYTES = 128
-_SQUARE_SIDE = 32
-_FEW_STEPS = 4
-
-
-def _widened(problem: MapProblem) -> MapProblem:
-    return widening.widened(problem, widening.widest_factor(problem))
+# Narrow elements: with both sides this long map_tiles_gpu is faster, and with a source this short,
+# so is a coarsened map_packs_gpu.
+_SQUARE_SIDE, _FEW_STEPS = 32, 4
 
 
 def _orders(nest: Nest) -> tuple[list[int], list[int]]:
@@ -85,7 +84,7 @@ def _transposes(problem: MapProblem) -> bool:
     run = next(k for k in range(len(nest) + 1) if k not in usable)
     step_bytes = abs(nest[0].strides[SOURCE]) * problem.operands[SOURCE].element.size
     is_contiguous = nest[by_source[0]].strides[SOURCE] == 1
-    return is_contiguous and step_bytes >= _SECTOR_BYTES and loops.count(nest[:run]) >= _LEAST_RUN
+    return is_contiguous and step_bytes >= SECTOR_BYTES and loops.count(nest[:run]) >= _LEAST_RUN
 
 
 def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
@@ -106,16 +105,14 @@ def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
 
 
 def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
-    problem, group = _widened(problem), group_size(caps, knobs["group"])
-    nest, operands, size = (
-        problem.nest,
-        len(problem.operands),
-        problem.operands[TARGET].element.size,
-    )
+    problem, group = widening.widest(problem), group_size(caps, knobs["group"])
+    nest, operands = problem.nest, len(problem.operands)
+    size = problem.operands[TARGET].element.size
     items = min(knobs["items"], _MOST_ITEM_BYTES // size) * 32 // index_bits(problem)
     while items > 1 and 2 * items * group * size > caps.local_bytes * 3 // 2:
         items //= 2
-    sides, capacity = _sides(nest, items * group), items * group * 5 // 4
+    sides = _sides(nest, items * group)
+    capacity = items * group * 5 // 4  # with room for padding
     by_target, by_source = ([k for k in order if sides[k] > 1] for order in _orders(nest))
     local, unused = _local_strides(sides, by_source, size, capacity), [0] * (operands - 2)
     reading = [Axis(sides[k], (local[k], nest[k].strides[SOURCE], *unused)) for k in by_source]

@@ -10,8 +10,6 @@ from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, V
 
 _CAPACITIES = (4 << 10, 16 << 10, 32 << 10)
 """In bytes. Few, as each is a program."""
-# Memory is fetched in sectors of this size. So a run with one pick for each reads the whole table.
-_SECTOR_BYTES = 32
 _LEAST_RUN = 256
 _LEAST_GROUP = 64
 # Each table gets one group, and fewer groups than this would leave cores idle.
@@ -32,7 +30,7 @@ def _unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
 def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
     run, *outer = problem.nest
     table_bytes = problem.table_axes[0].extent * problem.operands[SOURCE].element.size
-    reads_it_all = run.extent >= max(_LEAST_RUN, table_bytes // _SECTOR_BYTES)
+    reads_it_all = run.extent >= max(_LEAST_RUN, table_bytes // access.SECTOR_BYTES)
     tables = loops.footprint(outer, SOURCE)
     fills_device = tables * _RESIDENT_ITEMS_PER_TABLE >= caps.resident_items
     return BEST if reads_it_all and fills_device else UNSUITED

@@ -46,3 +46,7 @@ def widened(problem: MapProblem, factor: int) -> MapProblem:
         operands=(*(k._replace(element=bits) for k in problem.operands[:2]), *problem.operands[2:]),
         table_axes=tuple(TableAxis(n, stride // factor) for n, stride in problem.table_axes),
     )
+
+
+def widest(problem: MapProblem) -> MapProblem:
+    return widened(problem, widest_factor(problem))

@@ -1,4 +1,4 @@
-// A copy or a gather on a GPU whose rows are short, and whose blocks read small spans of the source.
+// A copy or a gather on a GPU with short rows, in blocks that read small spans of the source.
 //
 // A group takes a chunk of the blocks. It copies a block's span into local memory with aligned
 // vector loads, and each work-item picks its elements from there. The work-item finds their offsets

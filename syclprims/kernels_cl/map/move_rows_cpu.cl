@@ -10,7 +10,7 @@
 // STORES        one of those below
 // GATHERS       whether each row's source is looked up
 // AHEAD         how many steps ahead to prefetch a row, or 0 to leave that to the hardware
-// AHEAD_AXIS    the axis of those steps: 0, or 1 if the runs are short and all have the same indices
+// AHEAD_AXIS    the axis of those steps: 0, or 1 if each run picks alike from its own table
 // NEXT_TABLE    in a gather where each run picks from a small table of its own: after how many
 //               rows to prefetch another line of the next run's table, or 0
 // p.axes, p.rows  the nest of rows, and the rows in it

@@ -2,7 +2,7 @@
 //
 // One work-item writes one aligned vector of 16 bytes. It loads the two aligned vectors of the
 // source that hold those bytes, and shifts them into place. If its vector runs into the next row,
-// it does the same there, and joins the two. So odd rows of bytes cost no more loads than floats do.
+// it does the same there, and joins the two. So odd rows of bytes need no narrow loads.
 //
 // Rows may be read more than once, too far apart for the cache. The output is then cut into
 // streams, one for each such reading, and work-items take a piece of each stream in turn. For

@@ -83,7 +83,8 @@ KERNEL reduce_columns_cpu(ARGUMENTS)
         for (index_t block = 0; block < blocks; block++) {
             locate_rows(&p, strip.at, first + block, blocks, rows);
             UNROLLED for (int row = 0; row < UNROLL; row++) prefetch_row(c, &p, rows[row]);
-            ACROSS_COLUMNS(slot, x, width, add_rows(c, totals, slot, rows, stride, x, UNROLL, false))
+            ACROSS_COLUMNS(slot, x, width,
+                           add_rows(c, totals, slot, rows, stride, x, UNROLL, false))
         }
         if (left) {
             locate_rows(&p, strip.at, first + blocks * UNROLL, 1, rows);

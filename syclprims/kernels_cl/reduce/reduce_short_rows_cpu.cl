@@ -3,8 +3,8 @@
 // One group takes a strip of outputs, ROWS at a time. Its work-items are SIMD lanes, and read each
 // row as whole vectors. The last vector of a row steps back, and its repeated lanes are ignored: a
 // row of 19 is read at 0, 8 and 11. That leaves ROWS vectors of accumulators. Each step of a
-// butterfly then merges them in pairs, until lane k has the result of row k. So eight rows of floats
-// cost seven shuffles, and there is no masked load or gather.
+// butterfly then merges them in pairs, until lane k has the result of row k. So eight rows of
+// floats cost seven shuffles, and there is no masked load or gather.
 //
 // A row that is strided or shorter than any vector gets a group of one work-item.
 //
@@ -36,8 +36,10 @@ INLINE void read_rows(context_t c, const params_t *p, position_t top, acc_t *acc
         accs[r] = is_repeat ? identity() : value;
     }
     SCALAR_LOOP for (index_t step = 0; step < last; step += GROUP_SIZE)
-        EACH_ROW(r)
-            accs[r] = merge(accs[r], element(c, advance(advance(top, down, r), across, step + lane)));
+        EACH_ROW(r) {
+            const position_t at = advance(advance(top, down, r), across, step + lane);
+            accs[r] = merge(accs[r], element(c, at));
+        }
 }
 
 // Afterwards, lane k has in `accs[n]` the result of row `n * TRANSPOSED + k % TRANSPOSED`.

@@ -7,7 +7,7 @@
 
 #define MEMBERS(type) (sizeof(type) / sizeof(MEMBER_T))
 
-// Defines `type read_<name>(arrays, length, index)` and `write_<name>(arrays, length, index, value)`.
+// Defines `read_<name>(arrays, length, index)` and `write_<name>(arrays, length, index, value)`.
 #define DEFINE_ACCESSORS(name, type)                                                            \
     typedef union { type value; MEMBER_T member[MEMBERS(type)]; } name##_members_t;             \
     INLINE type read_##name(local const MEMBER_T *arrays, index_t length, index_t index)        \
