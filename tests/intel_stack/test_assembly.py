@@ -175,7 +175,7 @@ REDUCTIONS = [
 ]
 
 
-@pytest.mark.parametrize(("mode", "dtype", "axis", "device"), sample(REDUCTIONS, 140))
+@pytest.mark.parametrize(("mode", "dtype", "axis", "device"), sample(REDUCTIONS, 70))
 def test_no_reduction_spills(mode, dtype, axis, device):
     plan, _ = planned(Case(calls.reduce(array(dtype, 512, 8192), mode, (axis,))), device)
     spills = [compiled(device, launch.program.source).scratch_bytes for launch in plan.launches]

@@ -78,6 +78,8 @@ MIXED = list(itertools.permutations(DTYPES, 2))
 )
 def test_every_function_is_numpys(pair):
     types = [np.dtype(code) for code in pair]
+    if dtypes.needs_fp64(np.result_type(*types)) and not FP64:
+        pytest.skip("NumPy computes this pair in float64")
     values = zip(*itertools.product(*map(edge_values, types)), strict=True)
     arrays = [np.array(each, dtype) for each, dtype in zip(values, types, strict=True)]
     functions = dict(functions_of(*map(Load, ("in0", "in1"), types)))

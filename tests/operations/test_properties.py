@@ -9,7 +9,7 @@ from support.views import QUEUE
 
 from syclprims._variants import VARIANTS
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 # Few small calls are transposed far enough for these. test_paths.py has some that are.
 SELDOM_ABLE = {
     ("copy", "via_transpose"),
