@@ -1,8 +1,10 @@
 import os
 import shutil
 import tempfile
+from collections import Counter
 
 import pytest
+from support.effort import SEED
 
 # Before syclprims reads it: tests neither see nor touch the user's cache.
 _cache = tempfile.TemporaryDirectory(prefix="syclprims-tests-")
@@ -13,10 +15,22 @@ os.environ["SYCLPRIMS_TUNING_FILE"] = os.path.join(_cache.name, "tuning.json")
 import syclprims  # noqa: E402, F401 (before any device query)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    text = "of each test marked `sampled`, run one case in N; SYCLPRIMS_TEST_SEED says which"
+    parser.addoption("--one-in", type=int, default=1, metavar="N", help=text)
+
+
+def pytest_collection_modifyitems(config, items):
+    one_in, seen, kept, dropped = config.getoption("one_in"), Counter(), [], []
     for item in items:
         if item.path.parent.name in ("gpu_checks", "planning"):
             item.add_marker("once")
+        test = item.nodeid.partition("[")[0]
+        has_turn = seen[test] % one_in == SEED % one_in
+        seen[test] += 1
+        (kept if has_turn or not item.get_closest_marker("sampled") else dropped).append(item)
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = kept
 
 
 @pytest.fixture

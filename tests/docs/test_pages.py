@@ -59,6 +59,8 @@ def each(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 @each([page for page in PAGES if blocks_of(page) and page != MPI])
 def test_examples_run_and_print_what_the_page_says(page, run, require_module, tmp_path):
     blocks = blocks_of(page)
@@ -89,6 +91,8 @@ def test_tutorials_can_be_pasted_at_the_prompt(page):
     assert not errors
 
 
+@pytest.mark.slow
+@pytest.mark.once
 def test_the_mpi_tutorial_on_two_ranks(run, require_module, require_program):
     require_module("mpi4py", "mpi")
     require_program("mpiexec", "mpich")

@@ -8,6 +8,7 @@ from support.views import FP64, View, assert_same, put
 import syclprims as sp
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("dtype", "reduce_expr", "identity", "expected"),
     [

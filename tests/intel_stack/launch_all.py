@@ -1,7 +1,11 @@
-"""Runs the self-test and the demo on a driver that executes nothing. Prints what was launched."""
+"""Runs the self-test and the demo on a driver that executes nothing. Prints what was launched.
+
+`python -m intel_stack.launch_all N TURN` runs each kernel's first check, and one in N of the rest.
+"""
 
 import json
 import math
+import sys
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -11,7 +15,7 @@ from syclprims._tools.selftest.cases import all_cases
 from syclprims._tools.selftest.checks import WrongResultError, can_run, checks_on
 
 
-def main():
+def main(one_in=1, turn=0):
     queue, entries, submit = open_queue(), [], DpctlQueue.submit
 
     def noting(self, kernel, *arguments):
@@ -20,7 +24,10 @@ def main():
 
     DpctlQueue.submit = noting
     served = set()
-    for check in checks_on(queue, [case for case in all_cases() if can_run(case, queue)]):
+    checks = checks_on(queue, [case for case in all_cases() if can_run(case, queue)])
+    for number, check in enumerate(checks):
+        if check.kernel in served and number % one_in != turn % one_in:
+            continue
         before = len(entries)
         with suppress(WrongResultError):
             check.run()
@@ -40,4 +47,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -144,6 +144,7 @@ def planned(case, device):
     return selection.plan, selection.explanation
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("name", "device"), RUNS)
 def test_the_assembly(name, device):
     case = CASES[name]
@@ -175,6 +176,7 @@ REDUCTIONS = [
 ]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("mode", "dtype", "axis", "device"), sample(REDUCTIONS, 70))
 def test_no_reduction_spills(mode, dtype, axis, device):
     plan, _ = planned(Case(calls.reduce(array(dtype, 512, 8192), mode, (axis,))), device)

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import pytest
 from intel_stack.driver import on_driver, output_of
+from support.effort import SEED
 from support.intel_gpus import INTEL_GPUS
 
 from syclprims._variants import VARIANTS
@@ -13,11 +14,21 @@ from syclprims._variants import VARIANTS
 STACKS = [("level_zero", "sid"), ("level_zero", "trixie"), ("opencl", "sid")]
 
 
+@pytest.fixture
+def launch_all(pytestconfig):
+    """Under `--one-in`, the GPUs take turns at the self-test's checks."""
+
+    def launch(gpu, **stack):
+        share = pytestconfig.getoption("one_in"), SEED + [*INTEL_GPUS].index(gpu)
+        return json.loads(output_of(gpu, "-m", "intel_stack.launch_all", *map(str, share), **stack))
+
+    return launch
+
+
 @pytest.mark.parametrize(("backend", "loader"), STACKS)
 @pytest.mark.parametrize("gpu", INTEL_GPUS)
-def test_every_kernel_and_the_demo_launch(gpu, backend, loader):
-    printed = output_of(gpu, "-m", "intel_stack.launch_all", backend=backend, loader=loader)
-    report = json.loads(printed)
+def test_every_kernel_and_the_demo_launch(gpu, backend, loader, launch_all):
+    report = launch_all(gpu, backend=backend, loader=loader)
     device = report["device"]
     print("driver", device["driver"])
     assert device["backend"] == backend
@@ -91,11 +102,11 @@ for gws in (1 << 20, 1_000_003, 1_000_003, 1_000_033):
 
 
 @pytest.mark.parametrize("gpu", ["dg2", "bmg"])
-def test_debian_12s_loader_is_named_and_opencl_serves(gpu):
+def test_debian_12s_loader_is_named_and_opencl_serves(gpu, launch_all):
     done = on_driver(gpu, "-m", "syclprims", "devices", loader="bookworm")
     assert re.search(r"opencl:gpu:0 .*\(default\)", done.stdout)
     assert "loader 1.8.0" in done.stderr
-    output_of(gpu, "-m", "intel_stack.launch_all", loader="bookworm", backend="opencl")
+    launch_all(gpu, loader="bookworm", backend="opencl")
 
 
 def test_devices_survives_a_stack_that_crashes():

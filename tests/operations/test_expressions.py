@@ -73,6 +73,8 @@ def functions_of(*arguments):
 MIXED = list(itertools.permutations(DTYPES, 2))
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "pair", [*zip(DTYPES, DTYPES, strict=True), ("i8", "u8"), *sample(MIXED, 3)], ids=str
 )

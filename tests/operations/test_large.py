@@ -8,7 +8,7 @@ from support.views import QUEUE, assert_same, put
 
 import syclprims as sp
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.once]
 
 WIDTH = 1 << 16
 HEIGHT = (1 << 15) + 3

@@ -1,7 +1,8 @@
-"""Calls chosen to reach each path inside the kernels, run on every kernel that can serve."""
+"""Calls chosen to reach each path inside the kernels, run on the kernels that can serve."""
 
 import pytest
 from support.cases import Array, Bags, Contract, Move, MultiplyAdd
+from support.effort import EFFORT
 from support.knobs import VARIANT_NAMED
 from support.views import CONTIGUOUS, QUEUE, View
 
@@ -137,9 +138,11 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_every_candidate_is_right(name):
+    """CI's run on the Level Zero double takes the GPU kernels, unless the effort is raised."""
     trial = CASES[name].trial()
     for kernel in trial.explain().candidates:
-        trial.check(kernel)
+        if EFFORT > 1 or not (QUEUE.sycl_device.is_cpu and VARIANT_NAMED[kernel].device == "gpu"):
+            trial.check(kernel)
 
 
 @pytest.fixture(scope="module")

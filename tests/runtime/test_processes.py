@@ -80,6 +80,7 @@ def test_a_filter_that_matches_nothing_lists_the_devices():
         find_queue("cuda:gpu:7")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("queue", "source"), [("dpctl.SyclQueue()", "sp.tile(x, 2)"), ("None", "x + 1")]
 )
