@@ -1,7 +1,6 @@
 import os
 import shutil
 import tempfile
-from collections import Counter
 
 import pytest
 from support.effort import SEED
@@ -16,21 +15,25 @@ import syclprims  # noqa: E402, F401 (before any device query)
 
 
 def pytest_addoption(parser):
-    text = "of each test marked `sampled`, run one case in N; SYCLPRIMS_TEST_SEED says which"
+    text = "run one test in N, and those marked `always`; SYCLPRIMS_TEST_SEED says which"
     parser.addoption("--one-in", type=int, default=1, metavar="N", help=text)
 
 
+def pytest_itemcollected(item):
+    folder = item.path.parent.name
+    if folder in ("gpu_checks", "planning"):
+        item.add_marker("once")
+    if folder in ("custom", "runtime") and not item.get_closest_marker("slow"):
+        item.add_marker("always")  # they differ most between backends
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    one_in, seen, kept, dropped = config.getoption("one_in"), Counter(), [], []
-    for item in items:
-        if item.path.parent.name in ("gpu_checks", "planning"):
-            item.add_marker("once")
-        test = item.nodeid.partition("[")[0]
-        has_turn = seen[test] % one_in == SEED % one_in
-        seen[test] += 1
-        (kept if has_turn or not item.get_closest_marker("sampled") else dropped).append(item)
-    config.hook.pytest_deselected(items=dropped)
-    items[:] = kept
+    one_in = config.getoption("one_in")
+    optional = [item for item in items if not item.get_closest_marker("always")]
+    dropped = {item for turn, item in enumerate(optional) if (turn - SEED) % one_in}
+    config.hook.pytest_deselected(items=list(dropped))
+    items[:] = [item for item in items if item not in dropped]
 
 
 @pytest.fixture

@@ -60,7 +60,6 @@ def each(pages):
 
 
 @pytest.mark.slow
-@pytest.mark.sampled
 @each([page for page in PAGES if blocks_of(page) and page != MPI])
 def test_examples_run_and_print_what_the_page_says(page, run, require_module, tmp_path):
     blocks = blocks_of(page)

@@ -8,7 +8,6 @@ from support.views import FP64, View, assert_same, put
 import syclprims as sp
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("dtype", "reduce_expr", "identity", "expected"),
     [

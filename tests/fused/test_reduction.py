@@ -40,7 +40,6 @@ NUMPY = {
 }
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("mode", MODES)
 def test_each_mode_of_contract(mode):
     dtype = {"all": "bool", "any": "bool", "argmax": "int64", "argmin": "int64"}.get(mode, "T")

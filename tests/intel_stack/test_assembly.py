@@ -144,7 +144,6 @@ def planned(case, device):
     return selection.plan, selection.explanation
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(("name", "device"), RUNS)
 def test_the_assembly(name, device):
     case = CASES[name]
@@ -160,6 +159,7 @@ def test_the_assembly(name, device):
     assert not faults, "; ".join(faults)
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("device", INTEL_GPUS)
 def test_no_kernel_is_left_out(device):
     seen = {planned(CASES[name], on)[1].kernel for name, on in RUNS if on == device}
@@ -176,7 +176,6 @@ REDUCTIONS = [
 ]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(("mode", "dtype", "axis", "device"), sample(REDUCTIONS, 70))
 def test_no_reduction_spills(mode, dtype, axis, device):
     plan, _ = planned(Case(calls.reduce(array(dtype, 512, 8192), mode, (axis,))), device)
@@ -208,6 +207,7 @@ PLANTED = {
 }
 
 
+@pytest.mark.always
 @pytest.mark.parametrize(
     ("fault", "device"),
     [(f, name) for f in PLANTED for name, caps in INTEL_GPUS.items() if caps.fp64 or f != "double"],
@@ -217,6 +217,7 @@ def test_a_planted_fault_is_found(fault, device):
     assert fault in found
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("level_zero", [False, True])
 def test_large_buffers_need_the_option(level_zero):
     source = planted("to[k] = from[k];")

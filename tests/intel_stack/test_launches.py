@@ -11,7 +11,12 @@ from support.intel_gpus import INTEL_GPUS
 
 from syclprims._variants import VARIANTS
 
-STACKS = [("level_zero", "sid"), ("level_zero", "trixie"), ("opencl", "sid")]
+# OpenCL compiles every program from source, which takes longest.
+STACKS = [
+    pytest.param("level_zero", "sid", marks=pytest.mark.always),
+    pytest.param("level_zero", "trixie", marks=pytest.mark.always),
+    ("opencl", "sid"),
+]
 
 
 @pytest.fixture
@@ -68,6 +73,7 @@ def test_a_maths_option_reaches_the_driver_on_both_backends(option, tmp_path):
     assert on_level_zero != arithmetic(tmp_path / "plain", "level_zero", "")
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("backend", ["level_zero", "opencl"])
 def test_arguments_up_to_the_limit_launch_and_more_get_a_message(backend):
     code = """
@@ -87,6 +93,7 @@ for words in (510, 511):
     assert "2048" in past
 
 
+@pytest.mark.always
 def test_groups_of_one_work_item_warn_once():
     code = """
 import warnings, syclprims as sp, dpnp
@@ -101,6 +108,7 @@ for gws in (1 << 20, 1_000_003, 1_000_003, 1_000_033):
     assert re.search(r"<string>:6: .*1000003.*round gws up", done.stderr)
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("gpu", ["dg2", "bmg"])
 def test_debian_12s_loader_is_named_and_opencl_serves(gpu, launch_all):
     done = on_driver(gpu, "-m", "syclprims", "devices", loader="bookworm")
@@ -109,6 +117,7 @@ def test_debian_12s_loader_is_named_and_opencl_serves(gpu, launch_all):
     launch_all(gpu, loader="bookworm", backend="opencl")
 
 
+@pytest.mark.always
 def test_devices_survives_a_stack_that_crashes():
     done = on_driver(
         "bmg", "-m", "syclprims", "devices", loader="bookworm", SYCL_UR_USE_LEVEL_ZERO_V2="1"
@@ -119,6 +128,7 @@ def test_devices_survives_a_stack_that_crashes():
         assert part in done.stderr
 
 
+@pytest.mark.always
 @pytest.mark.parametrize(("loader", "said"), [("sid", ""), ("trixie", "problem: The Level Zero")])
 def test_devices_speaks_of_an_old_loader_only(loader, said):
     done = on_driver("bmg", "-m", "syclprims", "devices", loader=loader)

@@ -20,7 +20,6 @@ def test_there_are_sixteen_modes():
     assert set(MODES) == {*SPELLINGS, "l1", "l2", "sum_square", "log_sum", "log_sum_exp"}
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("mode", "dtype"),
     [(mode, "f4") for mode in MODES]

@@ -14,7 +14,7 @@ from support.views import CONTIGUOUS, DTYPES, View
 
 from syclprims._ir.reducers import MODES, ORDERED_MODES
 
-pytestmark = [pytest.mark.slow, pytest.mark.sampled]
+pytestmark = pytest.mark.slow
 
 
 def seeds(count):

@@ -152,6 +152,7 @@ def test_out_of_another_shape_or_dtype_is_refused_untouched():
     assert typed.is_untouched()
 
 
+@pytest.mark.always
 @pytest.mark.skipif(FP64, reason="needs a device without fp64")
 def test_float64_on_a_device_without_it():
     with pytest.raises(sp.DeviceError, match="dtype is float64, but the device has no fp64"):

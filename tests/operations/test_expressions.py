@@ -74,7 +74,6 @@ MIXED = list(itertools.permutations(DTYPES, 2))
 
 
 @pytest.mark.slow
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     "pair", [*zip(DTYPES, DTYPES, strict=True), ("i8", "u8"), *sample(MIXED, 3)], ids=str
 )

@@ -136,6 +136,7 @@ CASES = {
 }
 
 
+@pytest.mark.always
 @pytest.mark.parametrize("name", CASES)
 def test_every_candidate_is_right(name):
     """CI's run on the Level Zero double takes the GPU kernels, unless the effort is raised."""
