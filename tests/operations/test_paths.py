@@ -139,7 +139,7 @@ CASES = {
 @pytest.mark.always
 @pytest.mark.parametrize("name", CASES)
 def test_every_candidate_is_right(name):
-    """CI's run on the Level Zero double takes the GPU kernels, unless the effort is raised."""
+    """A CPU leaves the GPU kernels to the Level Zero double, unless the effort is raised."""
     trial = CASES[name].trial()
     for kernel in trial.explain().candidates:
         if EFFORT > 1 or not (QUEUE.sycl_device.is_cpu and VARIANT_NAMED[kernel].device == "gpu"):

@@ -5,7 +5,6 @@ import sys
 import numpy as np
 import pytest
 from pyinstrument import Profiler
-from support.effort import EFFORT
 from support.processes import run_python
 from support.views import QUEUE, put
 
@@ -45,9 +44,9 @@ def test_results_kept_under_a_hook_that_reads_locals():
 
 @pytest.mark.slow
 @pytest.mark.once
-def test_results_kept_under_a_sampling_profiler():
+def test_a_hundred_thousand_results_kept_under_a_sampling_profiler():
     with Profiler(interval=0.0005):
-        ys = kept_results(20_000 * EFFORT)
+        ys = kept_results(100_000)
     assert count_overwritten(ys) == 0
 
 
