@@ -30,8 +30,8 @@ from opencl_backend import OpenCLQueue, first_gpu
 from syclprims._dispatch.call import Planner
 from syclprims._dispatch.executable import launch
 from syclprims._tools.bench import answers, workloads
-from syclprims._tools.bench.kinds import OurCall, Workload
 from syclprims._tools.bench.report import OURS, Report, Row
+from syclprims._tools.bench.workload import OurCall, Workload
 from syclprims._tools.cli.workload_arguments import add_draws, drawn
 from syclprims.selector import Choice, candidates_for
 
@@ -117,7 +117,7 @@ def copy_bandwidth(queue: OpenCLQueue, modules: dict[str, Any]) -> float:
 
 def time_ours(queue: OpenCLQueue, workload: Workload, call: OurCall, want: Any) -> float:
     with queue.recording() as replay:
-        result = call()
+        result = call.first_result()
     answers.require_right(workload, queue.download(result), want)
     return opencl_seconds(replay)
 

@@ -15,7 +15,10 @@ from syclprims._ops.copies import broadcast, permute, tile
 from syclprims._ops.explain import explain
 from syclprims._ops.gathers import gather, gather_elements, gather_nd
 from syclprims._ops.memory import MemoryStats, empty_cache, memory_stats
+from syclprims._ops.normalizations import layer_norm, log_softmax, rms_norm, softmax
 from syclprims._ops.numpy_names import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
+from syclprims._ops.scans import cumsum
+from syclprims._ops.top_k import top_k
 from syclprims._runtime.sycl import icd as _icd
 from syclprims._runtime.sycl import level_zero as _level_zero
 from syclprims._tools.tuner.tune import tune
@@ -42,21 +45,27 @@ __all__ = [
     "argmin",
     "broadcast",
     "contract",
+    "cumsum",
     "empty_cache",
     "explain",
     "gather",
     "gather_elements",
     "gather_nd",
     "gather_reduce",
+    "layer_norm",
+    "log_softmax",
     "max",
     "mean",
     "memory_stats",
     "min",
     "permute",
     "prod",
+    "rms_norm",
+    "softmax",
     "std",
     "sum",
     "tile",
+    "top_k",
     "tune",
     "var",
 ]

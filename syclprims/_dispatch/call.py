@@ -55,13 +55,29 @@ def operation(describe: Callable[P, Call]) -> Callable[P, NewArray]:
     def function(*args: P.args, **kwargs: P.kwargs) -> NewArray:
         return run(describe(*args, **kwargs))[0]
 
+    _publish(function, describe, NewArray, "dpnp.ndarray")
+    return function
+
+
+def operation_with_pair(describe: Callable[P, Call]) -> Callable[P, tuple[NewArray, NewArray]]:
+    """The same for an operation that has two outputs."""
+
+    @functools.wraps(describe)
+    def function(*args: P.args, **kwargs: P.kwargs) -> tuple[NewArray, NewArray]:
+        first, second = run(describe(*args, **kwargs))
+        return first, second
+
+    _publish(function, describe, tuple[NewArray, NewArray], "tuple[dpnp.ndarray, dpnp.ndarray]")
+    return function
+
+
+def _publish(function: Any, describe: Callable[..., Call], result: object, spelled: str) -> None:
     function.__module__ = "syclprims"
-    function.__annotations__ = describe.__annotations__ | {"return": NewArray}
+    function.__annotations__ = describe.__annotations__ | {"return": result}
     vars(function).update(
-        __signature__=inspect.signature(describe).replace(return_annotation="dpnp.ndarray"),
+        __signature__=inspect.signature(describe).replace(return_annotation=spelled),
         _describe=describe,
     )
-    return function
 
 
 def run(call: Call) -> list[Any]:

@@ -197,7 +197,9 @@ class Reducing(Definition):
             seen = [*shared, *(loaded(p, prefix) for p in arguments.inputs if p.is_broadcast)]
             counters = {"_J": ordinal, "_i": Position("output")}
             seen += [Value.of(name, counters[name]) for name in self._counters]
-            return code.expression("map_expr", seen, accumulator.named("a"))
+            return reducers.shielded(
+                code.expression("map_expr", seen, accumulator.named("a")), caps
+            )
 
         if self._mode:
             combining = _by_mode(self._mode, accumulator, mapped, step_bits, caps)

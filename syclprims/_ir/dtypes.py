@@ -90,6 +90,14 @@ def default_float(caps: DeviceCaps) -> DType:
     return FLOAT64 if caps.fp64 else FLOAT32
 
 
+def common(caps: DeviceCaps, *dtypes: DType) -> DType:
+    """`numpy.result_type`. Without fp64, single precision stands in for double."""
+    dtype = np.result_type(*dtypes)
+    if needs_fp64(dtype) and not caps.fp64:
+        return np.dtype(np.complex64) if dtype.kind == "c" else FLOAT32
+    return dtype
+
+
 def require_supported(dtype: DType, caps: DeviceCaps, name: str) -> None:
     if dtype not in C_NAMES:
         raise TypeError(

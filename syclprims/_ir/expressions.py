@@ -4,6 +4,7 @@ Each kind of node says how it is written in OpenCL C, given the names of its chi
 Nodes compare by identity, and one that is used twice is computed once.
 """
 
+import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -70,6 +71,15 @@ class Expr:
 
         return visit(self)
 
+    def replacing(self, replacements: Mapping["Expr", "Expr"]) -> "Expr":
+        """The same expression, with other nodes in the place of some."""
+        new = dict(replacements)
+        for node in self.nodes():
+            if node not in new:
+                new[node] = copy.copy(node)
+                new[node].children = tuple([new[child] for child in node.children])
+        return new[self]
+
 
 class Variable(Expr):
     """Something that is in scope in the functor, such as one of its parameters."""
@@ -124,6 +134,7 @@ class Load(Stored):
 
     def __init__(self, operand: str, type: Type) -> None:
         super().__init__(f"in.{operand}", type)
+        self.operand = operand
 
 
 class Scalar(Stored):

@@ -101,6 +101,10 @@ def floor_power_of_two(number: int) -> int:
     return 1 << (max(number, 1).bit_length() - 1)
 
 
+def ceil_power_of_two(number: int) -> int:
+    return 1 << (max(number, 1) - 1).bit_length()
+
+
 @functools.lru_cache(maxsize=1024)
 def division_by(divisor: int, bits: int) -> tuple[int, int]:
     """`magic` and `shift` with `n // divisor == (mul_hi(n, magic) + n) >> shift`.

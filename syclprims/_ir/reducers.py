@@ -8,7 +8,16 @@ import numpy as np
 
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64, UINT64, limit, value_ctype
-from syclprims._ir.expressions import ACCUMULATOR, Apply, Constant, Expr, Member, Variable, cast
+from syclprims._ir.expressions import (
+    ACCUMULATOR,
+    Apply,
+    Constant,
+    Expr,
+    Member,
+    Opaque,
+    Variable,
+    cast,
+)
 from syclprims._ir.functors import Reducer
 from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import DeviceCaps, DType
@@ -25,6 +34,7 @@ SPREAD_MODES = ("var", "std")
 _STEP_BITS = (15, 23, 31, 63)
 """Below 2**15 or 2**23 steps, 32 bits hold a sum of 16-bit or 8-bit integers. Below 2**31 they hold
 a position, and 64 bits hold a sum of 32-bit integers."""
+ANY_STEP_BITS = _STEP_BITS[-1]
 
 _TRUTH_MODES = ("all", "any")
 _WIDENING_MODES = ("sum", "prod", "l1", "sum_square")
@@ -95,6 +105,18 @@ class Reduction:
         if self.mode in ("sum", "mean") and self.operand.kind in "iu":
             function = {"b": "count_bytes", "u": "sum_bytes"}.get(source.kind)
         return function if source.itemsize == 1 else None
+
+
+def shielded(value: Expr, caps: DeviceCaps) -> Expr:
+    """`value`, with its last operation hidden from the optimizer by a zero that it can't see.
+
+    With AVX-512, Intel's CPU compiler makes wrong code of a running max or min of `~x`.
+    """
+    dtype = value.type
+    if caps.is_gpu or isinstance(dtype, Opaque) or dtype.kind not in "iu" or dtype.itemsize < 4:
+        return value
+    zero = Variable(f"({value_ctype(dtype)})get_global_offset(0)", dtype)
+    return ufunc("bitwise_xor", value, zero)
 
 
 def require_mode(mode: object, name: str = "mode") -> None:

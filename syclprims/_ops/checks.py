@@ -25,6 +25,15 @@ def require_counts(counts: tuple[int, ...], name: str) -> None:
         raise ValueError(f"{name} is {counts}; no entry may be negative")
 
 
+def broadcast_strides(array: ArraySpec, shape: Shape, name: str, meaning: str) -> Shape:
+    """The strides of `array` as NumPy broadcasts it to `shape`, which `meaning` describes."""
+    added = len(shape) - array.ndim
+    if added < 0 or any(n not in (1, m) for n, m in zip(array.shape, shape[added:], strict=True)):
+        raise ValueError(f"{name} has shape {array.shape}; it must broadcast to {meaning}, {shape}")
+    steps = zip(array.shape, array.strides, strict=True)
+    return (0,) * added + tuple([0 if n == 1 else stride for n, stride in steps])
+
+
 def result_spec(dtype: DType, shape: Shape, out: ArraySpec | None) -> ArraySpec:
     """The output: `out` if it fits, or a new C-contiguous array."""
     if out is None:

@@ -18,6 +18,13 @@ from syclprims._variants.map import gpu as map_gpu
 from syclprims._variants.reduce import cpu as reduce_cpu
 from syclprims._variants.reduce import gpu as reduce_gpu
 from syclprims._variants.reduce import short_rows_cpu
+from syclprims._variants.rowwise import cpu as rowwise_cpu
+from syclprims._variants.rowwise import general as rowwise_general
+from syclprims._variants.rowwise import gpu as rowwise_gpu
+from syclprims._variants.scan import cpu as scan_cpu
+from syclprims._variants.scan import gpu as scan_gpu
+from syclprims._variants.top_k import blocks as top_k_blocks
+from syclprims._variants.top_k import lists as top_k_lists
 from syclprims._variants.variant import Variant
 
 VARIANTS: tuple[Variant[Any], ...] = (
@@ -35,5 +42,12 @@ VARIANTS: tuple[Variant[Any], ...] = (
     *reduce_gpu.VARIANTS,
     *bag_gpu.VARIANTS,
     *bag_cpu.VARIANTS,
+    *rowwise_cpu.VARIANTS,
+    *rowwise_gpu.VARIANTS,
+    *rowwise_general.VARIANTS,
+    *scan_gpu.VARIANTS,
+    *scan_cpu.VARIANTS,
+    *top_k_blocks.VARIANTS,
+    *top_k_lists.VARIANTS,
 )
 """Of two with the same rank, the earlier wins."""

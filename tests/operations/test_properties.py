@@ -60,3 +60,24 @@ def test_contractions(variant, case, data):
 @given(case=strategies.bags(), data=st.data())
 def test_bags(variant, case, data):
     check(variant, case, data)
+
+
+@kernels_of("rowwise")
+@examples(6)
+@given(case=strategies.rowwise(), data=st.data())
+def test_softmaxes_and_norms(variant, case, data):
+    check(variant, case, data)
+
+
+@kernels_of("scan")
+@examples(6)
+@given(case=strategies.scans(), data=st.data())
+def test_scans(variant, case, data):
+    check(variant, case, data)
+
+
+@kernels_of("top_k")
+@examples(6)
+@given(case=strategies.top_ks(), data=st.data())
+def test_top_k(variant, case, data):
+    check(variant, case, data)

@@ -135,3 +135,32 @@ def gather_reduce(x, indices, offsets=None, reduce="sum", weights=None, mode="ra
         if len(rows[bag]):
             result[number] = getattr(np, reduce)(rows[bag], axis=0)
     return result
+
+
+def log_softmax(x, axis=-1):
+    with np.errstate(all="ignore"):
+        shifted = _exact(x) - np.max(_exact(x), axis, keepdims=True, initial=-np.inf)
+        return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+def softmax(x, axis=-1):
+    return np.exp(log_softmax(x, axis))
+
+
+def rms_norm(x, weight=1, axis=-1, eps=1e-5):
+    x = _exact(x)
+    return x / np.sqrt(contract(x * x, "mean", axis, keepdims=True) + eps) * weight
+
+
+def layer_norm(x, weight=1, bias=0, axis=-1, eps=1e-5):
+    x = _exact(x)
+    return rms_norm(x - contract(x, "mean", axis, keepdims=True), weight, axis, eps) + bias
+
+
+def cumsum(x, axis=None):
+    return np.cumsum(_exact(x) if x.dtype.kind in "fc" else x, axis)
+
+
+def top_k_indices(x, k, axis=-1, largest=True):
+    ranks = np.unique(x, return_inverse=True)[1].reshape(x.shape)  # every NaN shares the last
+    return np.argsort(-ranks if largest else ranks, axis, kind="stable").take(range(k), axis)

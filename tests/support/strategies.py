@@ -9,6 +9,7 @@ import os
 import numpy as np
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
+from support.axis_cases import Cumsum, Rowwise, TopK
 from support.cases import Array, Bags, Contract, Move
 from support.views import CONTIGUOUS, DTYPES, View
 
@@ -19,6 +20,8 @@ MOST_ELEMENTS = 150_000
 # On and beside the widths of packs, vectors, tiles and groups.
 _EXTENTS = (3, 16, 1, 33, 2, 64, 7, 130, 4, 257, 8, 5, 1024, 12, 67, 4099, 24, 96, 20_000, 70_001)
 INDEX_DTYPES = tuple(dtype for dtype in DTYPES if dtype[0] in "iuf")
+REAL_DTYPES = tuple(dtype for dtype in DTYPES if dtype[0] != "c")
+_AXIS_RANKS = (2, 3, 1, 2, 4, 5)
 
 
 def examples(count):
@@ -185,3 +188,33 @@ def bags(draw):
         draw(outs(1 + len(row))),
         draw(seeds),
     )
+
+
+@st.composite
+def rowwise(draw):
+    name = draw(st.sampled_from(("softmax", "layer_norm", "log_softmax", "rms_norm")))
+    x = draw(arrays(draw(shapes(_AXIS_RANKS)), ("f4", "f2", "f4", *REAL_DTYPES)))
+    ndim = len(x.shape)
+    axis, factors = draw(axes_of(ndim)), []
+    if "norm" in name:
+        axis = tuple(draw(st.permutations(range(ndim)))[: draw(st.integers(1, min(2, ndim)))])
+        for _ in range(draw(st.integers(0, 1 + (name == "layer_norm")))):
+            shape = tuple(n if k in axis or draw(one_in(6)) else 1 for k, n in enumerate(x.shape))
+            factors.append(draw(arrays(shape, (x.dtype, "f4"))))
+    return Rowwise(name, x, axis, tuple(factors), draw(outs(ndim)), draw(seeds))
+
+
+@st.composite
+def scans(draw):
+    x = draw(arrays(draw(shapes(_AXIS_RANKS))))
+    axis = None if draw(one_in(4)) else draw(axes_of(len(x.shape)))
+    return Cumsum(x, axis, draw(outs(1 if axis is None else len(x.shape))), draw(seeds))
+
+
+@st.composite
+def top_ks(draw):
+    x = draw(arrays(draw(shapes(_AXIS_RANKS)), REAL_DTYPES))
+    axis = draw(axes_of(len(x.shape)))
+    k = min(draw(st.sampled_from((3, 1, 8, 2, 9, 33, 64, 100, 5000, 0))), x.shape[axis])
+    largest, levels = draw(st.booleans()), draw(st.sampled_from((None, 3, 100)))
+    return TopK(x, k, axis, largest, draw(outs(len(x.shape))), draw(seeds), levels)

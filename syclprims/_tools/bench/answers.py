@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from syclprims._tools.bench.kinds import Workload
+from syclprims._tools.bench.workload import Workload
+
+_SINGLE_TOLERANCE = 1e-5
 
 
 def expected(workload: Workload, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -25,8 +27,10 @@ def require_right(workload: Workload, got: NDArray[Any], want: NDArray[Any]) -> 
         precision = np.finfo(got.dtype)
         with np.errstate(over="ignore"):
             rounded = want.astype(got.dtype)
-        tolerance = max(2 * float(precision.eps), 1e-5)
-        right = bool(np.allclose(got, rounded, rtol=tolerance, atol=float(precision.tiny)))
+        tolerance = max(2 * float(precision.eps), _SINGLE_TOLERANCE)
+        scale = float(np.abs(want).max()) if workload.cancels else 0
+        floor = float(precision.tiny) + _SINGLE_TOLERANCE * scale
+        right = bool(np.allclose(got, rounded, rtol=tolerance, atol=floor))
     else:
         right = bool(np.array_equal(got, want))
     if not right:

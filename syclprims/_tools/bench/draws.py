@@ -12,12 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from syclprims._ir.specs import DeviceCaps, Shape
-from syclprims._tools.bench.kinds import KINDS, VIEWS, Workload
+from syclprims._tools.bench.workload import VIEWS, Workload
+from syclprims._tools.bench.workloads import KINDS
 
 _DTYPES = ("float32", "float16", "float64", "int32", "int64", "uint8")
+_FLOATS = ("float32", "float32", "float16", "float64")
 _MODES = ("sum", "mean", "var", "max", "min", "argmax")
 _VIEW_SHARE = 0.2
-_MOST_REPEATS = 16
+_MOST_REPEATS, _MOST_K = 16, 32
 # A draw is kept if it moves the wanted bytes to within this factor.
 _SIZE_TOLERANCE = 1.25
 
@@ -77,12 +79,46 @@ def _rows(dice: Dice, elements: float) -> Workload:
     return _workload(dice.choice(("sum", "max")), shape, axis=(1,))
 
 
-_DRAWERS: dict[str, Callable[[Dice, float], Workload]] = {
-    "gather": _gather,
-    "tile": _copy,
-    "contract": _contract,
-    "rows": _rows,
+def _along(dice: Dice, name: str, elements: float) -> Workload:
+    """Half are along the last axis of a matrix whose rows have from 4 to 200,000 elements."""
+    if dice.random() < 0.5:
+        width = dice.log_uniform(4, min(200_000, elements))
+        return _workload(name, (max(1, round(elements / width)), width), axis=(1,))
+    shape = dice.shape(elements)
+    return _workload(name, shape, axis=(dice.randrange(len(shape)),))
+
+
+def _softmax(dice: Dice, elements: float) -> Workload:
+    return _along(dice, dice.choice(("softmax", "log_softmax")), elements / 2)
+
+
+def _norm(dice: Dice, elements: float) -> Workload:
+    """Always along the last axis, as PyTorch's are."""
+    workload = _along(dice, dice.choice(("layer_norm", "rms_norm")), elements / 2)
+    return replace(workload, axis=(len(workload.shape) - 1,))
+
+
+def _top_k(dice: Dice, elements: float) -> Workload:
+    workload = _along(dice, "top_k", elements)
+    length = workload.shape[workload.axis[0] if workload.axis else -1]
+    return replace(workload, argument=(dice.log_uniform(1, min(_MOST_K, length)),))
+
+
+def _cumsum(dice: Dice, elements: float) -> Workload:
+    return _along(dice, "cumsum", elements / 2 * dice.choice((1, 1, 0.6, 0.25)))
+
+
+_DRAWERS: dict[str, tuple[Callable[[Dice, float], Workload], tuple[str, ...]]] = {
+    "gather": (_gather, _DTYPES),
+    "tile": (_copy, _DTYPES),
+    "contract": (_contract, _DTYPES),
+    "rows": (_rows, _DTYPES),
+    "softmax": (_softmax, _FLOATS),
+    "norm": (_norm, _FLOATS),
+    "top_k": (_top_k, _DTYPES),
+    "cumsum": (_cumsum, _DTYPES),
 }
+"""Each with the dtypes that it is drawn in."""
 FAMILIES = tuple(_DRAWERS)
 """In "tile" are broadcast and permute too. In "rows" are sums and maxima of rows of 2 to 150."""
 
@@ -91,17 +127,15 @@ def drawn(
     families: Sequence[str], count: int, seed: int, nbytes: float, caps: DeviceCaps
 ) -> Iterator[Workload]:
     """`count` workloads of each family, which each move about `nbytes`."""
-    dtypes = [np.dtype(name) for name in _DTYPES if caps.fp64 or name != "float64"]
     for family in families or FAMILIES:
         if family not in _DRAWERS:
             raise ValueError(f"{family!r} can't be drawn; the families are {', '.join(FAMILIES)}")
-        dice = Dice(f"{family} {seed}")
+        dice, (draw, names) = Dice(f"{family} {seed}"), _DRAWERS[family]
+        dtypes = [np.dtype(name) for name in names if caps.fp64 or name != "float64"]
         for _ in range(count):
             dtype, view = dice.choice(dtypes), dice.random() < _VIEW_SHARE and dice.choice([*VIEWS])
             while True:
-                workload = _DRAWERS[family](
-                    dice, nbytes / dtype.itemsize * 2 ** dice.uniform(-1, 0)
-                )
+                workload = draw(dice, nbytes / dtype.itemsize * 2 ** dice.uniform(-1, 0))
                 workload = replace(workload, dtype=dtype, family=family, view=view or None)
                 if 1 / _SIZE_TOLERANCE < workload.bytes_moved() / nbytes < _SIZE_TOLERANCE:
                     break

@@ -14,8 +14,8 @@ from syclprims._ir.dtypes import require_supported
 from syclprims._runtime.sycl.backend import DpctlQueue
 from syclprims._runtime.sycl.yardsticks import driver_copy
 from syclprims._tools.bench import answers, workloads
-from syclprims._tools.bench.kinds import Workload
 from syclprims._tools.bench.report import OURS, Row
+from syclprims._tools.bench.workload import Workload
 
 _ROUNDS, _CALLS_IN_A_ROUND = 5, 3
 # A library that has used this long on a workload is far behind, and gets no more rounds.
@@ -67,7 +67,7 @@ def _device_calls(queue: DpctlQueue, workload: Workload, host: list[Any]) -> tup
     """Our call, dpnp's, and our kernel's name. Ours is checked."""
     arrays = workload.viewed([queue.asarray(array) for array in host])
     ours = workload.ours(arrays)
-    answers.require_right(workload, ours().asnumpy(), answers.expected(workload, host))
+    answers.require_right(workload, ours.first_result().asnumpy(), answers.expected(workload, host))
     return ours, lambda: workload.with_numpy_api(dpnp, arrays), ours.kernel
 
 

@@ -4,7 +4,10 @@ import numpy as np
 
 from syclprims._ir.specs import Shape
 from syclprims._ops.checks import checked_axis
-from syclprims._tools.bench.kinds import KINDS, Workload
+from syclprims._tools.bench import axis_kinds, kinds
+from syclprims._tools.bench.workload import Workload
+
+KINDS = kinds.KINDS | axis_kinds.KINDS
 
 NOTATION = """\
 OPERATION SHAPE [KEY=VALUE ...], with commas between extents. Any may have dtype=NAME, and
@@ -13,7 +16,9 @@ view=transposed, view=sliced or view=stepped for its first input:
   tile SHAPE reps=N,...                   broadcast SHAPE to=SHAPE
   permute SHAPE axes=N,...                bag SHAPE indices=BAGS,SIZE
   distances POINTS,DIMS to=CENTRES        saxpy SHAPE
-  fused_sum SHAPE [axis=N,...]            MODE SHAPE [axis=N,...], for any mode of contract"""
+  fused_sum SHAPE [axis=N,...]            MODE SHAPE [axis=N,...], for any mode of contract
+  softmax, log_softmax, layer_norm, rms_norm or cumsum SHAPE [axis=N]
+  top_k SHAPE k=N [axis=N]"""
 
 _STANDARD = {
     "gather": (

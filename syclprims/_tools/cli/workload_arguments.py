@@ -4,7 +4,7 @@ import argparse
 
 from syclprims._ir.specs import DeviceCaps
 from syclprims._tools.bench import draws, workloads
-from syclprims._tools.bench.kinds import Workload
+from syclprims._tools.bench.workload import Workload
 
 
 def add_workloads(parser: argparse.ArgumentParser, *more_families: str) -> None:

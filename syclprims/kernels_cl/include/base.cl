@@ -59,6 +59,15 @@ typedef struct {
         if (start_ < end && step < end) body;                             \
     } while (0)
 
+// Adds `term` to `sum`. `excess` is how much too large rounding has made the sum.
+#define KAHAN_ADD(type, sum, excess, term)                       \
+    do {                                                         \
+        const type wanted_ = (term) - excess, before_ = sum;     \
+        sum = before_ + wanted_;                                 \
+        const type error_ = (sum - before_) - wanted_;           \
+        excess = fabs(error_) < INFINITY ? error_ : (type)0;     \
+    } while (0)
+
 // float16 is stored as ushort and computed as float.
 #ifdef NATIVE_HALF
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable

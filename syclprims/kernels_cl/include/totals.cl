@@ -10,15 +10,6 @@
 
 #include "include/base.cl"
 
-// Adds `term` to `sum`. `excess` is how much too large rounding has made the sum.
-#define KAHAN_ADD(type, sum, excess, term)                       \
-    do {                                                         \
-        const type wanted_ = (term) - excess, before_ = sum;     \
-        sum = before_ + wanted_;                                 \
-        const type error_ = (sum - before_) - wanted_;           \
-        excess = fabs(error_) < INFINITY ? error_ : (type)0;     \
-    } while (0)
-
 #include "generated_reducer.cl"
 
 #ifndef merge_next

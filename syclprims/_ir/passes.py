@@ -1,0 +1,206 @@
+"""Cuts an expression that depends on reductions of its own row into passes over the row.
+
+A softmax is `e / sum(e)` with `e = exp(x - max(x))`. Its first pass finds the greatest element and
+holds each `x`. The second holds each `e` in its place and sums them, so the map only scales.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from syclprims._ir import dtypes
+from syclprims._ir.dtypes import BOOL
+from syclprims._ir.expressions import (
+    Constant,
+    Expr,
+    Load,
+    Opaque,
+    Outputs,
+    Scalar,
+    Variable,
+    Where,
+)
+from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
+from syclprims._ir.reducers import Reduction
+from syclprims._ir.sources import include
+from syclprims._ir.specs import DType
+from syclprims._ir.ufuncs import ufunc
+
+_ELEMENT = "context_t c, inputs_t in, held_t held, stats_t stats"
+
+
+def row_length(real: DType) -> Expr:
+    """The first of a rowwise problem's constants."""
+    return Scalar("row_length", real)
+
+
+class Statistic(Expr):
+    """One number for each row: `finish` of the reduction of `term` along it.
+
+    A "peak" is the greatest value that is not NaN.
+    """
+
+    def __init__(
+        self,
+        mode: Literal["sum", "mean", "peak"],
+        term: Expr,
+        finish: Callable[[Expr], Expr] = lambda reduced: reduced,
+    ) -> None:
+        super().__init__(term.dtype)
+        self.mode, self.term, self.finish = mode, term, finish
+
+    def combined(self, first: Expr, second: Expr) -> Expr:
+        if self.mode == "peak":
+            return Where(ufunc("greater", second, first), second, first)
+        return ufunc("add", first, second)
+
+    def settled(self, total: Expr) -> Expr:
+        is_mean = self.mode == "mean"
+        return self.finish(ufunc("divide", total, row_length(self.dtype)) if is_mean else total)
+
+
+class Summary(NamedTuple):
+    """One reduction of `element` that gives every statistic, for rows that can't be held.
+
+    `reduced` has what each statistic's own reduction would give, from the accumulator `acc`.
+    """
+
+    reduction: Reduction
+    element: Expr
+    reduced: Mapping[Statistic, Expr]
+
+
+class _Struct(Expr):
+    """A struct of rowwise/types.cl that holds these numbers, and then zeros."""
+
+    header = include("rowwise/types.cl")
+
+    def __init__(self, name: str, members: Sequence[Expr]) -> None:
+        super().__init__(Opaque(name), *members)
+        self._name = name
+
+    def render(self, *children: str) -> str:
+        return f"({self._name}){{{', '.join(children) or 0}}}"
+
+
+class _ByPass(Expr):
+    """One value for each pass. Kernels give `pass` as a constant, so only one is computed."""
+
+    def __init__(self, values: Sequence[Expr]) -> None:
+        super().__init__(values[0].type, *values)
+
+    def render(self, *children: str) -> str:
+        *earlier, last = children
+        return "".join(f"pass == {k} ? {value} : " for k, value in enumerate(earlier)) + last
+
+
+class Passes:
+    """The functors for `outputs`, both for kernels that hold a row and for a reduction and a map.
+
+    Args:
+        row_inputs: Nodes that are the same all along a row, and so are loaded once for it.
+        constants: The names of the problem's constants that follow `row_length`.
+
+    Attributes:
+        functors: Those that rowwise/passes.cl describes.
+        reducing: Those of a reduction whose outputs are the statistics.
+        mapping: Those of a map that takes the statistics as inputs.
+        statistics: The names of those operands.
+    """
+
+    def __init__(
+        self,
+        outputs: Outputs,
+        summary: Summary,
+        row_inputs: Sequence[Expr] = (),
+        constants: tuple[str, ...] = (),
+    ) -> None:
+        statistics = list(dict.fromkeys(_statistics_under(outputs)))
+        self.real = statistics[0].dtype
+        self.statistics = [f"statistic{k}" for k in range(len(statistics))]
+        constants = ("row_length", *constants)
+
+        known = [*statistics, *row_inputs]
+        slots = {node: Variable(f"stats.of[{k}]", self.real) for k, node in enumerate(known)}
+        steps, result, self.held_values = _steps([s.term for s in statistics], outputs, slots)
+        self.functors = Functors(
+            Functor("map", _ELEMENT, result),
+            extras=(
+                Functor("step_of", f"int pass, {_ELEMENT}", _ByPass(steps)),
+                *_statistic_functors(statistics, row_inputs, slots),
+            ),
+            constants=constants,
+        )
+        self.defines: dict[str, object] = {
+            "REAL_T": dtypes.value_ctype(self.real),
+            "PASSES": len(statistics),
+            "STATISTICS": len(known),
+            "HELD_VALUES": self.held_values,
+        }
+
+        named = dict(zip(self.statistics, statistics, strict=True))
+        reduction = summary.reduction
+        finished = Outputs({name: s.finish(summary.reduced[s]) for name, s in named.items()})
+        self.reducing = Functors(
+            Functor(
+                "map", ELEMENT_PARAMETERS, reduction.lifted(reduction.prepared(summary.element))
+            ),
+            Functor("finish", FINISH_PARAMETERS, finished),
+            reduction.reducer,
+            constants=constants,
+        )
+        loaded = outputs.replacing({s: Load(name, self.real) for name, s in named.items()})
+        self.mapping = Functors(Functor("map", ELEMENT_PARAMETERS, loaded), constants=constants)
+
+
+def _statistics_under(root: Expr) -> Iterator[Statistic]:
+    """Each after those that it depends on."""
+    for node in root.nodes():
+        if isinstance(node, Statistic):
+            yield from _statistics_under(node.term)
+            yield node
+
+
+def _steps(
+    terms: Sequence[Expr], outputs: Expr, slots: Mapping[Expr, Expr]
+) -> tuple[list[Expr], Expr, int]:
+    """Each pass's step_t; then `outputs` from what the last holds, and the most that any holds."""
+    real, steps, most = terms[0].dtype, [], 1
+    computed: set[Expr] = set()
+    at_hand = dict(slots)
+    for number, term in enumerate(terms):
+        computed |= {node for node in term.nodes() if node.type == real and _varies(node, slots)}
+        held = list(dict.fromkeys(_outermost(computed, [*terms[number + 1 :], outputs])))
+        steps.append(_Struct("step_t", [term, _Struct("held_t", held)]).replacing(at_hand))
+        at_hand = {**slots, **{v: Variable(f"held.of[{k}]", real) for k, v in enumerate(held)}}
+        most = max(most, len(held))
+    return steps, outputs.replacing(at_hand), most
+
+
+def _varies(node: Expr, slots: Mapping[Expr, Expr]) -> bool:
+    """Whether it differs from element to element of a row."""
+    return any(isinstance(leaf, Load) for leaf in node.replacing(slots).nodes())
+
+
+def _outermost(wanted: set[Expr], roots: Sequence[Expr]) -> Iterator[Expr]:
+    for root in roots:
+        yield from [root] if root in wanted else _outermost(wanted, root.children)
+
+
+def _statistic_functors(
+    statistics: Sequence[Statistic], row_inputs: Sequence[Expr], slots: Mapping[Expr, Expr]
+) -> list[Functor]:
+    real = statistics[0].dtype
+    first, second, total = (Variable(name, real) for name in ("first", "second", "total"))
+
+    def by_pass(name: str, parameters: str, value: Callable[[Statistic], Expr]) -> Functor:
+        result = _ByPass([value(statistic) for statistic in statistics]).replacing(slots)
+        return Functor(name, f"int pass{parameters}", result)
+
+    start = _Struct("stats_t", [*[Constant(0, real)] * len(statistics), *row_inputs])
+    return [
+        Functor("first_stats", "context_t c, inputs_t in", start),
+        by_pass("is_sum", "", lambda s: Constant(s.mode != "peak", BOOL)),
+        by_pass("neutral", "", lambda s: Constant(float("-inf") if s.mode == "peak" else 0, real)),
+        by_pass("combine", ", real_t first, real_t second", lambda s: s.combined(first, second)),
+        by_pass("settle", ", context_t c, real_t total, stats_t stats", lambda s: s.settled(total)),
+    ]

@@ -1,0 +1,252 @@
+"""softmax, log_softmax, layer_norm and rms_norm: each reduces a row, and then maps over it."""
+
+import functools
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from typing import SupportsIndex
+
+from syclprims._dispatch.call import Call, operation
+from syclprims._ir import dtypes
+from syclprims._ir.axis_problems import RowwiseProblem
+from syclprims._ir.dtypes import FLOAT16, FLOAT32
+from syclprims._ir.expressions import (
+    ACCUMULATOR,
+    Apply,
+    Expr,
+    Load,
+    Member,
+    Outputs,
+    Scalar,
+    Variable,
+    cast,
+)
+from syclprims._ir.passes import Passes, Statistic, Summary, row_length
+from syclprims._ir.problems import Job, Operand, Role
+from syclprims._ir.reducers import ANY_STEP_BITS, reduction_for
+from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
+from syclprims._ir.ufuncs import ufunc
+from syclprims._ops.checks import broadcast_strides, result_spec
+from syclprims._ops.options import Ints, as_int, as_ints
+from syclprims._ops.reduced_shape import ReducedShape
+from syclprims._runtime.arrays import as_array
+from syclprims._runtime.backend import Array
+
+_ACC = Variable("acc", ACCUMULATOR)
+_TARGET_SLOT = 3
+
+
+@operation
+def softmax(
+    x: Array, axis: SupportsIndex = -1, *, out: Array | None = None, kernel: str | None = None
+) -> Call:
+    """`exp(x) / sum(exp(x))` along `axis`, computed so that it can't overflow.
+
+    An element of -inf gives 0. A row that has NaN or inf, or nothing but -inf, gives NaN.
+
+    Args:
+        x: Real numbers. Integers give the device's default float.
+        axis: The axis along which results add up to 1.
+        out: An array of the result's shape and dtype to write to.
+        kernel: The name of a kernel to force.
+
+    Examples:
+        >>> print(sp.softmax(dpnp.asarray([[0, 0], [1000, -dpnp.inf]], dtype="f4")))
+        [[0.5 0.5]
+         [1.  0. ]]
+    """
+    return _call("softmax", x, None, None, (as_int(axis, "axis"),), 0.0, out, kernel)
+
+
+@operation
+def log_softmax(
+    x: Array, axis: SupportsIndex = -1, *, out: Array | None = None, kernel: str | None = None
+) -> Call:
+    """The logarithm of `softmax`, without its underflow. The arguments are the same.
+
+    Examples:
+        >>> print(sp.log_softmax(dpnp.asarray([0, -200], dtype="f4")))
+        [   0. -200.]
+    """
+    return _call("log_softmax", x, None, None, (as_int(axis, "axis"),), 0.0, out, kernel)
+
+
+@operation
+def layer_norm(
+    x: Array,
+    weight: Array | None = None,
+    bias: Array | None = None,
+    *,
+    axis: Ints = -1,
+    eps: float = 1e-5,
+    out: Array | None = None,
+    kernel: str | None = None,
+) -> Call:
+    """`(x - mean) / sqrt(variance + eps) * weight + bias`, with both moments taken over `axis`.
+
+    Args:
+        x: Real numbers. Integers count as the device's default float.
+        weight: Factors that broadcast to the shape of `x`.
+        bias: Terms that broadcast to the shape of `x`.
+        axis: An int, or a sequence of them.
+        eps: Keeps a row of equal values from dividing by 0.
+        out: An array of the result's shape and dtype to write to.
+        kernel: The name of a kernel to force.
+
+    Returns:
+        An array of the shape of `x`, and of the common dtype of the three arrays.
+
+    Examples:
+        >>> print(sp.layer_norm(dpnp.asarray([[1, 3], [5, 13]], dtype="f2")))
+        [[-1.  1.]
+         [-1.  1.]]
+    """
+    return _call("layer_norm", x, weight, bias, as_ints(axis, "axis"), eps, out, kernel)
+
+
+@operation
+def rms_norm(
+    x: Array,
+    weight: Array | None = None,
+    *,
+    axis: Ints = -1,
+    eps: float = 1e-5,
+    out: Array | None = None,
+    kernel: str | None = None,
+) -> Call:
+    """`x / sqrt(mean(x * x) + eps) * weight`. The arguments are as for `layer_norm`.
+
+    Examples:
+        >>> print(sp.rms_norm(dpnp.asarray([8000, -8000], dtype="f2")))
+        [ 1. -1.]
+    """
+    return _call("rms_norm", x, weight, None, as_ints(axis, "axis"), eps, out, kernel)
+
+
+def _call(
+    name: str,
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    axis: Shape,
+    eps: float,
+    out: Array | None,
+    kernel: str | None,
+) -> Call:
+    if not isinstance(eps, numbers.Real):
+        raise TypeError(f"eps is {eps!r}; it must be a number")
+    inputs = (
+        as_array(x, "x"),
+        None if weight is None else as_array(weight, "weight"),
+        None if bias is None else as_array(bias, "bias"),
+    )
+    return Call(normalization_job, inputs, (out,), (name, axis, float(eps)), kernel)
+
+
+def normalization_job(
+    caps: DeviceCaps,
+    x: ArraySpec,
+    weight: ArraySpec | None,
+    bias: ArraySpec | None,
+    out: ArraySpec | None,
+    name: str,
+    axis: Shape = (-1,),
+    eps: float = 1e-5,
+) -> Job:
+    if not 0 <= eps < math.inf:
+        raise ValueError(f"eps is {eps}; it must be finite, and not negative")
+    given = {"x": x, "weight": weight, "bias": bias}
+    arrays = {role: array for role, array in given.items() if array}
+    for role, array in arrays.items():
+        if array.dtype.kind == "c":
+            raise TypeError(f"{role} has dtype {array.dtype}; {name} takes real numbers")
+    result = dtypes.common(caps, *(array.dtype for array in arrays.values()))
+    result = result if result.kind == "f" else dtypes.default_float(caps)
+    target, shapes = result_spec(result, x.shape, out), ReducedShape(x.shape, axis, keepdims=True)
+
+    moving = [
+        (Operand.of("source", Role.INPUT, 0, x), x.strides),
+        (Operand.of("target", Role.OUTPUT, _TARGET_SLOT, target), target.strides),
+    ]
+    if name == "layer_norm":
+        moving.append((Operand.of("pivot", Role.INPUT, 0, x), shapes.of_first_element(x.strides)))
+    for slot, (role, factors) in enumerate(given.items()):
+        if slot and factors:
+            strides = broadcast_strides(factors, x.shape, role, "the shape of x")
+            moving.append((Operand.of(role, Role.INPUT, slot, factors), strides))
+    operands, all_strides = zip(*moving, strict=True)
+    rows, along = shapes.loops(*all_strides)
+    passes = _passes(name, caps, result, *((role, each.dtype) for role, each in arrays.items()))
+    problem = RowwiseProblem.over(
+        rows,
+        sorted(along, key=lambda axis: abs(axis.strides[0])),
+        operands,
+        dtype=x.dtype,
+        functors=passes.functors,
+        passes=passes,
+        constants=b"".join(dtypes.scalar_slot(n, passes.real) for n in (shapes.steps, eps)),
+    )
+    return Job(problem, _TARGET_SLOT, (target,))
+
+
+@functools.lru_cache(maxsize=256)
+def _passes(name: str, caps: DeviceCaps, result: DType, *arrays: tuple[str, DType]) -> Passes:
+    real, types = FLOAT32 if result == FLOAT16 else result, dict(arrays)
+    x, pivot = (cast(Load(operand, types["x"]), real) for operand in ("source", "pivot"))
+    # Measuring from the first element keeps the digits that a large mean would take.
+    row_inputs = [pivot] if name == "layer_norm" else []
+    element = ufunc("subtract", x, pivot) if row_inputs else x
+    mode, define = _DEFINITIONS[name]
+    value, reduced = define(element)
+    for role, function in (("weight", "multiply"), ("bias", "add")):
+        if role in types:
+            value = ufunc(function, value, cast(Load(role, types[role]), real))
+    summary = Summary(reduction_for(mode, real, None, ANY_STEP_BITS, caps), element, reduced)
+    return Passes(Outputs({"target": cast(value, result)}), summary, row_inputs, ("eps",))
+
+
+# Each gives its result, and what its statistics reduce to in terms of its summary's accumulator.
+_Definition = tuple[Expr, Mapping[Statistic, Expr]]
+
+
+def _softmax(x: Expr, logarithm: bool = False) -> _Definition:
+    peak = Statistic("peak", x)
+    shifted = ufunc("subtract", x, peak)
+    power = Apply("exp_of_negative", x.dtype, shifted, source="include/exponential.cl")
+    total = Statistic("sum", power, functools.partial(ufunc, "log" if logarithm else "reciprocal"))
+    result = ufunc("subtract", shifted, total) if logarithm else ufunc("multiply", power, total)
+    scaled, greatest = Member(_ACC, "scaled", x.dtype), Member(_ACC, "peak", x.dtype)
+    # An infinite peak makes the whole row NaN.
+    poisoned = ufunc("add", scaled, ufunc("subtract", greatest, greatest))
+    return result, {peak: greatest, total: poisoned}
+
+
+def _scale(x: Expr) -> Statistic:
+    """One over the root mean square of `x`."""
+
+    def inverse_root(mean: Expr) -> Expr:
+        return Apply("rsqrt", x.dtype, ufunc("add", mean, Scalar("eps", x.dtype)))
+
+    return Statistic("mean", ufunc("square", x), inverse_root)
+
+
+def _layer_norm(x: Expr) -> _Definition:
+    mean = Statistic("mean", x)
+    centred = ufunc("subtract", x, mean)
+    scale = _scale(centred)
+    variance = ufunc("divide", Member(_ACC, "squares", x.dtype), row_length(x.dtype))
+    return ufunc("multiply", centred, scale), {mean: Member(_ACC, "mean", x.dtype), scale: variance}
+
+
+def _rms_norm(x: Expr) -> _Definition:
+    scale, mean_square = _scale(x), ufunc("divide", Variable("acc", x.dtype), row_length(x.dtype))
+    return ufunc("multiply", x, scale), {scale: mean_square}
+
+
+_DEFINITIONS: dict[str, tuple[str, Callable[[Expr], _Definition]]] = {
+    "softmax": ("log_sum_exp", _softmax),
+    "log_softmax": ("log_sum_exp", functools.partial(_softmax, logarithm=True)),
+    "layer_norm": ("var", _layer_norm),
+    "rms_norm": ("sum_square", _rms_norm),
+}
+"""For each operation: the mode of contract that is its summary, and its definition."""

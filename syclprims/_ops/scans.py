@@ -1,0 +1,93 @@
+"""cumsum: running sums along an axis."""
+
+import functools
+from typing import SupportsIndex
+
+from numpy.typing import DTypeLike
+
+from syclprims._dispatch.call import Call, operation
+from syclprims._ir import loops
+from syclprims._ir.axis_problems import ScanProblem
+from syclprims._ir.dtypes import INT64
+from syclprims._ir.expressions import Constant, Load, Outputs
+from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
+from syclprims._ir.problems import Job, Operand, Role
+from syclprims._ir.reducers import Reduction, reduction_for, step_bits
+from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, c_strides
+from syclprims._ops.checks import checked_axis, result_spec
+from syclprims._ops.options import as_dtype, as_int
+from syclprims._ops.reduced_shape import ReducedShape
+from syclprims._runtime.arrays import as_array
+from syclprims._runtime.backend import Array
+
+
+@operation
+def cumsum(
+    x: Array,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    out: Array | None = None,
+    kernel: str | None = None,
+) -> Call:
+    """The running sum along `axis`, as `numpy.cumsum`.
+
+    Float sums are compensated, so their error doesn't grow with length. If no element is negative,
+    the result never falls.
+
+    Args:
+        x: The array to sum.
+        axis: An int, or None to sum `x` as if flattened.
+        dtype: What elements are cast to first, and so the result's dtype. By default it is that of
+            `sp.sum`.
+        out: An array of the result's shape and dtype to write to.
+        kernel: The name of a kernel to force.
+
+    Examples:
+        >>> print(sp.cumsum(dpnp.asarray([[1, 2], [3, 4]])))
+        [ 1  3  6 10]
+    """
+    # float64 compares equal to None, so None stays out of the key that plans are cached by.
+    wanted = () if dtype is None else (as_dtype(dtype),)
+    along = None if axis is None else as_int(axis, "axis")
+    return Call(cumsum_job, (as_array(x, "x"),), (out,), (along, *wanted), kernel)
+
+
+def cumsum_job(
+    caps: DeviceCaps,
+    x: ArraySpec,
+    out: ArraySpec | None,
+    axis: int | None = None,
+    dtype: DType | None = None,
+) -> Job:
+    if not x.ndim:  # NumPy sums it as one element
+        x = x._replace(shape=(1,), strides=(1,))
+    shapes = ReducedShape(x.shape, None if axis is None else (checked_axis(axis, x.ndim),), True)
+    reduction = reduction_for("sum", x.dtype, dtype, step_bits(shapes.steps), caps)
+    target = result_spec(reduction.result, (x.size,) if axis is None else x.shape, out)
+    rows: list[loops.Axis] = []
+    if axis is None:
+        flat = [stride * target.strides[0] for stride in c_strides(x.shape)]
+        along = loops.axes_of(x.shape, x.strides, flat)
+    else:
+        rows, along = shapes.loops(x.strides, target.strides)
+    problem = ScanProblem.over(
+        rows,
+        along,
+        [Operand.of("source", Role.INPUT, 0, x), Operand.of("target", Role.OUTPUT, 1, target)],
+        dtype=x.dtype,
+        functors=_functors(reduction, x.dtype),
+    )
+    return Job(problem, 1, (target,))
+
+
+@functools.lru_cache(maxsize=256)
+def _functors(reduction: Reduction, dtype: DType) -> Functors:
+    result = Outputs({"target": reduction.finished(Constant(1, INT64))})
+    return Functors(
+        Functor(
+            "map", ELEMENT_PARAMETERS, reduction.lifted(reduction.prepared(Load("source", dtype)))
+        ),
+        Functor("finish", FINISH_PARAMETERS, result),
+        reduction.reducer,
+    )

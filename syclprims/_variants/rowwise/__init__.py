@@ -1,0 +1,1 @@
+"""Kernels that reduce a row and then map it, as a softmax does."""

@@ -1,0 +1,81 @@
+"""Rowwise problems on GPUs."""
+
+from syclprims._ir.axis_problems import SOURCE, RowwiseProblem
+from syclprims._ir.loops import ceil_div, ceil_power_of_two, floor_power_of_two
+from syclprims._ir.specs import DeviceCaps
+from syclprims._variants import access
+from syclprims._variants.launching import SUB_GROUP, group_size, launch
+from syclprims._variants.row_threads import RowThreads, vector_width
+from syclprims._variants.variant import SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
+
+_KNOBS = {"group": (256, 128, 512), "bytes": (32, 64), "stage": (1, 0)}
+# With more in registers, a group of 1,024 would spill.
+_MOST_HELD_BYTES = 128
+_MOST_VECTOR_ROWS = 4
+# A longer row may have left the cache by the time that it is read again.
+_MOST_OVERFLOW = 4
+
+
+def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThreads:
+    """Work-items hold few vectors if a usual group can then hold a row. Groups grow last."""
+    size, across = problem.operands[SOURCE].element.size, problem.inner_rows > 1
+    most_values = _MOST_HELD_BYTES // (problem.passes.real.itemsize * problem.passes.held_values)
+    width = vector_width(problem, _MOST_VECTOR_ROWS if across else most_values // 2)
+    steps = problem.length if across else problem.length // width
+    columns = problem.inner_rows // width if across else 1
+    least_pitch = min(columns, ceil_div(access.SECTOR_BYTES, width * size))
+
+    group, most_held = group_size(caps, knobs["group"]), max(2, most_values // width)
+    held = min(max(2, knobs["bytes"] // (width * size), 4 * across), most_held)
+    while held * floor_power_of_two(group // least_pitch) < steps:
+        if held < most_held // 2 or (held < most_held and 2 * group > caps.max_group_size):
+            held *= 2
+        elif 2 * group <= caps.max_group_size:
+            group *= 2
+        else:
+            break
+    threads = min(
+        ceil_power_of_two(ceil_div(steps, held)), floor_power_of_two(group // least_pitch)
+    )
+    return RowThreads(problem, width, held, threads, min(columns, group // threads), group)
+
+
+def _rank(problem: RowwiseProblem, caps: DeviceCaps) -> int:
+    layout = _layout(problem, caps, {name: values[0] for name, values in _KNOBS.items()})
+    fills = 4 * layout.row_groups * layout.group >= caps.resident_items
+    most = layout.held_steps * (_MOST_OVERFLOW if fills else 1)
+    return SUITED if problem.length <= most else UNSUITED
+
+
+def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    layout = _layout(problem, caps, knobs)
+    overflows = layout.held_steps < problem.length
+    adjacent = layout.pitch if layout.is_across_rows else layout.threads
+    scatters = layout.would_scatter(adjacent) and problem.length > layout.width
+    stages = knobs["stage"] and scatters and not overflows and layout.can_stage(caps)
+    return [
+        launch(
+            problem,
+            caps,
+            "rowwise/rowwise_held_gpu",
+            fields=layout.fields | {"groups": layout.row_groups},
+            groups=layout.row_groups,
+            group=layout.group,
+            defines=layout.defines | {"OVERFLOWS": overflows, "STAGED": bool(stages)},
+            access=layout.access,
+            width=layout.width,
+            sub_group=None if layout.is_across_rows or layout.group < SUB_GROUP else SUB_GROUP,
+        )
+    ]
+
+
+VARIANTS: tuple[Variant[RowwiseProblem], ...] = (
+    Variant(
+        name="rowwise_held_gpu",
+        families=("rowwise",),
+        device="gpu",
+        rank=_rank,
+        knobs=_KNOBS,
+        plan=_plan,
+    ),
+)

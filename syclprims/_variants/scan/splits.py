@@ -1,0 +1,60 @@
+"""The one launch of a scan, or the three if its rows are split, as scan/common.cl describes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from syclprims._ir import loops
+from syclprims._ir.axis_problems import ScanProblem
+from syclprims._ir.dtypes import Element
+from syclprims._ir.expressions import ACCUMULATOR
+from syclprims._ir.plan import Launch
+from syclprims._ir.problems import Operand, Role
+from syclprims._ir.specs import DeviceCaps
+from syclprims._variants.launching import group_size, launch
+from syclprims._variants.variant import Scratch, Steps
+
+# One work-item adds up a row's splits, one after another.
+_MOST_SPLITS = 512
+
+
+class Splits(NamedTuple):
+    steps: int
+    number: int
+
+    @classmethod
+    def of(cls, problem: ScanProblem, wanted: int, multiple: int) -> "Splits":
+        """At most `wanted` splits, each of a `multiple` of steps."""
+        wanted = max(1, min(wanted, _MOST_SPLITS))
+        steps = loops.ceil_div(problem.length, wanted * multiple) * multiple
+        return cls(steps, loops.ceil_div(problem.length, steps))
+
+
+def launches(
+    problem: ScanProblem,
+    caps: DeviceCaps,
+    scratch: Scratch,
+    splits: Splits,
+    launch_of: Callable[[ScanProblem, Mapping[str, object]], Launch],
+) -> Steps:
+    """`launch_of` takes the problem, and the defines that say which launch it is."""
+
+    def phase(finds_totals: bool, reads_carries: bool) -> dict[str, object]:
+        return {"FINDS_TOTALS": finds_totals, "READS_CARRIES": reads_carries}
+
+    if splits.number == 1:
+        return [launch_of(problem, phase(False, False))]
+    size, rows, group = problem.reducer.size, problem.row_count, group_size(caps, 64)
+    slot = scratch.add(2 * size * rows * splits.number)
+    carries = Operand("carries", Role.BUFFER, slot, Element(ACCUMULATOR.name, size))
+    problem = replace(problem, buffers=(carries,))
+    adding = launch(
+        problem,
+        caps,
+        "scan/scan_carries",
+        fields={"row_count": rows, "splits": splits.number},
+        groups=loops.ceil_div(rows, group),
+        group=group,
+        defines=phase(False, True),
+    )
+    return [launch_of(problem, phase(True, False)), adding, launch_of(problem, phase(False, True))]

@@ -1,0 +1,1 @@
+"""Kernels that find the greatest elements of each row."""

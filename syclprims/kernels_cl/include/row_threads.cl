@@ -1,0 +1,112 @@
+// How a GPU group shares out rows. A row is all the steps along the axis that an operation works on.
+//
+// A power of two of work-items, its threads, share each row. They sit `p.pitch` apart, and those
+// between them have the neighbouring rows, so that adjacent work-items touch adjacent memory:
+//
+//     along the last axis, with 4 threads per row    rows 0 0 0 0 1 1 1 1 ...
+//     along the first, with 2 and a pitch of 3       rows 0 1 2 0 1 2 3 4 5 3 4 5 ...
+//
+// HELD            vectors that a work-item has in registers at once
+// ACROSS_ROWS     whether a vector is one step of several rows. If not, it is several steps of one,
+//                 and the pitch is 1
+// STAGED          whether results go out through local memory. A group's are then one dense block
+// p.rows, p.along          the nest from row to row, and that along a row
+// p.row_count, p.length    the steps in each
+// p.threads_log2, p.pitch
+// p.group_rows    rows for each group
+
+#include "generated.cl"
+
+// The rows and the steps in one vector.
+#define ROWS (ACROSS_ROWS ? VECTOR_WIDTH : 1)
+#define STEPS (ACROSS_ROWS ? 1 : VECTOR_WIDTH)
+#define EACH_ROW(r) UNROLLED for (int r = 0; r < ROWS; r++)
+#define EACH_HELD(n) UNROLLED for (int n = 0; n < HELD; n++)
+
+// Threads share their results in rounds. In each, one reads those of this many.
+#define RADIX_LOG2 3
+#define RADIX (1 << RADIX_LOG2)
+
+// A work-item's place in its group.
+typedef struct {
+    position_t at; // of its first row
+    index_t row;
+    int thread;
+    int column, batch; // its row is number `batch * pitch + column` in the group
+    bool is_active;    // false if it has no row
+} seat_t;
+
+INLINE int pitch_of(const params_t *p) { return ACROSS_ROWS ? p->pitch.value : 1; }
+
+INLINE seat_t find_seat(const params_t *p, index_t row_group)
+{
+    const int item = get_local_id(0), rest = ACROSS_ROWS ? quotient(item, p->pitch) : item;
+    seat_t seat;
+    seat.column = item - rest * pitch_of(p);
+    seat.thread = rest & ((1 << p->threads_log2) - 1);
+    seat.batch = rest >> p->threads_log2;
+    const int place = (seat.batch * pitch_of(p) + seat.column) * ROWS;
+    seat.row = row_group * p->group_rows + place;
+    seat.is_active = place < p->group_rows && seat.row < p->row_count;
+    seat.at = ACROSS_ROWS ? locate_inner(origin(), p->rows, RANK(p->rows), seat.row)
+                          : locate(origin(), p->rows, RANK(p->rows), seat.row);
+    return seat;
+}
+
+// Fills `at` with the positions of the vector that starts `step` steps along the row at `row`.
+INLINE void find_vector(const params_t *p, position_t row, index_t step, position_t *at)
+{
+    const position_t first = ACROSS_ROWS ? locate(row, p->along, RANK(p->along), step)
+                                         : locate_inner(row, p->along, RANK(p->along), step);
+    vector_positions(first, inner_stride(ACROSS_ROWS ? p->rows[0] : p->along[0]), at);
+}
+
+// In the round that starts at bit `shift` of the thread's number: how many threads share their
+// results, and which of them this is.
+INLINE int siblings_of(const params_t *p, int shift)
+{
+    return min(RADIX, 1 << (p->threads_log2 - shift));
+}
+
+INLINE int digit_of(seat_t seat, int shift) { return seat.thread >> shift & (RADIX - 1); }
+
+// The work-item that is sibling number `digit`.
+INLINE int sibling(const params_t *p, seat_t seat, int shift, int digit)
+{
+    return get_local_id(0) + (digit - digit_of(seat, shift)) * (pitch_of(p) << shift);
+}
+
+// A gap after every 32 results spreads rows of any length over the banks of local memory.
+#define PADDED(index) ((index) + ((index) >> 5))
+#define STAGED_RESULTS (STAGED ? PADDED(GROUP_SIZE * HELD * VECTOR_WIDTH) : 1)
+
+// Stores the vector for step `step` of the `steps` that the group now has of each row.
+INLINE void put_vector(context_t c, const params_t *p, local outputs_t *staged, seat_t seat,
+                       int step, int steps, const position_t *at, const outputs_t *out)
+{
+#if STAGED
+    const int first = ((seat.batch * steps + step) * pitch_of(p) + seat.column) * ROWS;
+    EACH_COMPONENT(k) staged[PADDED(first + k)] = out[k];
+#else
+    store_vector(c, at, out);
+#endif
+}
+
+// Ends the stores of the `steps` steps from `first` on. The whole group must call it.
+INLINE void flush_staged(context_t c, const params_t *p, local const outputs_t *staged,
+                         index_t row_group, index_t first, int steps)
+{
+#if STAGED
+    const index_t row = row_group * p->group_rows;
+    const int count = min(p->group_rows, p->row_count - row) * steps;
+    const index_t start = row * p->length + first * pitch_of(p) * ROWS;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLLED for (int n = 0; n < HELD * VECTOR_WIDTH; n++) {
+        const int index = n * GROUP_SIZE + get_local_id(0);
+        position_t at = origin();
+        at.of[AT_target] = start + index;
+        if (index < count) store(c, at, staged[PADDED(index)]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+}

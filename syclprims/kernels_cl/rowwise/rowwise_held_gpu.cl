@@ -1,0 +1,138 @@
+// A softmax, a norm or the like on a GPU, along any axis. Rows are read once and held in registers.
+//
+// The threads of a row take its vectors in turn. After each pass they all get the row's statistic,
+// through local memory. With float rows of 1,024, 128 threads share a row and hold 2 vectors each.
+//
+// OVERFLOWS  whether rows are longer than their threads can hold. The rest is then read again in
+//            each pass, and most likely comes from the cache
+// p.groups   groups in all
+// passes.cl and include/row_threads.cl describe the functors and the other parameters.
+
+#include "rowwise/passes.cl"
+#include "include/row_threads.cl"
+
+// Of what overflows, this many vectors are in flight.
+#define STREAMED 2
+
+// The step at which this thread's vector number `n` starts.
+INLINE index_t step_at(const params_t *p, seat_t seat, index_t n)
+{
+    return ((n << p->threads_log2) + seat.thread) * STEPS;
+}
+
+INLINE bool has_vector(const params_t *p, seat_t seat, index_t n)
+{
+    return seat.is_active && step_at(p, seat, n) < p->length;
+}
+
+// Loads `count` vectors, a constant, from number `first` on.
+INLINE void fetch(context_t c, const params_t *p, seat_t seat, index_t first, int count,
+                  inputs_t (*in)[VECTOR_WIDTH])
+{
+    UNROLLED for (int n = 0; n < count; n++) {
+        position_t at[VECTOR_WIDTH];
+        find_vector(p, seat.at, step_at(p, seat, first + n), at);
+        if (has_vector(p, seat, first + n)) load_vector(c, at, in[n]);
+    }
+}
+
+// Makes a pass over such vectors. Unless they `are_held`, the earlier passes are made again first.
+INLINE void add_vectors(int pass, context_t c, const params_t *p, seat_t seat, index_t first,
+                        int count, bool are_held, held_t (*held)[VECTOR_WIDTH],
+                        const stats_t *stats, real_t *totals)
+{
+    inputs_t in[HELD][VECTOR_WIDTH];
+    fetch(c, p, seat, first, count, in);
+    UNROLLED for (int n = 0; n < count; n++) {
+        if (!has_vector(p, seat, first + n)) continue;
+        EACH_COMPONENT(k) {
+            const int r = k % ROWS;
+            const held_t before = are_held ? held[n][k] : replay(pass, c, in[n][k], stats[r]);
+            const step_t step = step_of(pass, c, in[n][k], before, stats[r]);
+            if (are_held) held[n][k] = step.held;
+            totals[r] = combine(pass, totals[r], step.term);
+        }
+    }
+}
+
+INLINE void map_vectors(context_t c, const params_t *p, seat_t seat, index_t first, int count,
+                        bool are_held, held_t (*held)[VECTOR_WIDTH], const stats_t *stats,
+                        local outputs_t *staged)
+{
+    inputs_t in[HELD][VECTOR_WIDTH];
+    if (!are_held) fetch(c, p, seat, first, count, in);
+    UNROLLED for (int n = 0; n < count; n++) {
+        if (!has_vector(p, seat, first + n)) continue;
+        const index_t step = step_at(p, seat, first + n);
+        position_t at[VECTOR_WIDTH];
+        find_vector(p, seat.at, step, at);
+        // Weights come from the cache. Loading them all first would take too many registers.
+        if (are_held) load_vector(c, at, in[n]);
+        outputs_t out[VECTOR_WIDTH];
+        EACH_COMPONENT(k) {
+            const stats_t known = stats[k % ROWS];
+            const held_t last = are_held ? held[n][k] : replay(PASSES, c, in[n][k], known);
+            out[k] = map(c, in[n][k], last, known);
+        }
+        put_vector(c, p, staged, seat, step, p->length, at, out);
+    }
+}
+
+// Gives every thread of a row the total of them all. Each adds in the same order, so they agree.
+INLINE void share_totals(int pass, const params_t *p, seat_t seat, local real_t *shared, real_t *totals)
+{
+    int shift = 0;
+#ifdef SUB_GROUP_SIZE // the first levels are shuffles, which need no barrier
+    ROLLED for (; shift < p->threads_log2 && 1 << shift < SUB_GROUP_SIZE; shift++)
+        totals[0] = combine(pass, totals[0], intel_sub_group_shuffle_xor(totals[0], 1 << shift));
+#endif
+    ROLLED for (; shift < p->threads_log2; shift += RADIX_LOG2) {
+        EACH_ROW(r) shared[r * GROUP_SIZE + get_local_id(0)] = totals[r];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        EACH_ROW(r) totals[r] = neutral(pass);
+        UNROLLED for (int digit = 0; digit < RADIX; digit++) {
+            local const real_t *theirs = shared + sibling(p, seat, shift, digit);
+            if (seat.is_active && digit < siblings_of(p, shift))
+                EACH_ROW(r) totals[r] = combine(pass, totals[r], theirs[r * GROUP_SIZE]);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+}
+
+KERNEL rowwise_held_gpu(ARGUMENTS)
+{
+    const context_t c = CONTEXT;
+    local real_t shared[ROWS * GROUP_SIZE];
+    local outputs_t staged[STAGED_RESULTS];
+
+    FOR_EACH_GROUP(group, p.groups) {
+        const seat_t seat = find_seat(&p, group);
+        position_t first[VECTOR_WIDTH];
+        find_vector(&p, seat.at, 0, first);
+        stats_t stats[ROWS];
+        if (seat.is_active) EACH_ROW(r) stats[r] = first_stats(c, load(c, first[r]));
+
+        held_t held[HELD][VECTOR_WIDTH];
+        EACH_PASS(pass) {
+            real_t totals[ROWS];
+            EACH_ROW(r) totals[r] = neutral(pass);
+            add_vectors(pass, c, &p, seat, 0, HELD, true, held, stats, totals);
+#if OVERFLOWS
+            running_t running[ROWS];
+            EACH_ROW(r) running[r] = (running_t){totals[r], 0};
+            ROLLED for (index_t n = HELD; has_vector(&p, seat, n); n += STREAMED) {
+                EACH_ROW(r) totals[r] = neutral(pass);
+                add_vectors(pass, c, &p, seat, n, STREAMED, false, held, stats, totals);
+                EACH_ROW(r) running[r] = add_terms(pass, running[r], totals[r]);
+            }
+            EACH_ROW(r) totals[r] = running[r].value;
+#endif
+            share_totals(pass, &p, seat, shared, totals);
+            EACH_ROW(r) stats[r].of[pass] = settle(pass, c, totals[r], stats[r]);
+        }
+        map_vectors(c, &p, seat, 0, HELD, true, held, stats, staged);
+        ROLLED for (index_t n = HELD; OVERFLOWS && has_vector(&p, seat, n); n += STREAMED)
+            map_vectors(c, &p, seat, n, STREAMED, false, held, stats, staged);
+        flush_staged(c, &p, staged, group, 0, p.length);
+    }
+}

@@ -1,0 +1,96 @@
+// A scan on a GPU, along any axis.
+//
+// A group takes one split of its rows, a tile at a time. In a tile, each thread of a row sums a few
+// successive steps, and then learns the sum of the threads before it through local memory. With a
+// long float row, a tile is 2,048 steps: 8 for each of 256 threads.
+//
+// ROUNDS         the most rounds that the threads of a row need
+// p.groups       groups in all
+// p.row_groups   groups for each split
+// common.cl and include/row_threads.cl describe the functors and the other parameters.
+
+#include "scan/common.cl"
+#include "include/row_threads.cl"
+
+#define EACH_ROUND(round) UNROLLED for (int round = 0; round < ROUNDS; round++)
+
+// Loads a thread's steps from `first` on, and gives each the sum up to it. `totals` gets the last.
+INLINE void sum_own_steps(context_t c, const params_t *p, seat_t seat, index_t first, index_t end,
+                          acc_t (*sums)[VECTOR_WIDTH], acc_t *totals)
+{
+    position_t at[HELD][VECTOR_WIDTH];
+    inputs_t in[HELD][VECTOR_WIDTH];
+    EACH_HELD(n) {
+        find_vector(p, seat.at, first + n * STEPS, at[n]);
+        if (first + n * STEPS < end) load_vector(c, at[n], in[n]);
+    }
+    EACH_ROW(r) totals[r] = identity();
+    EACH_HELD(n) EACH_COMPONENT(k) {
+        const acc_t value = first + n * STEPS < end ? map(c, in[n][k], at[n][k]) : identity();
+        sums[n][k] = totals[k % ROWS] = merge(totals[k % ROWS], value);
+    }
+}
+
+// In each round, `before` gets the sum of the earlier siblings, and `totals` that of them all.
+INLINE void scan_threads(const params_t *p, seat_t seat, local acc_t *shared, acc_t (*before)[ROWS],
+                         acc_t *totals)
+{
+    EACH_ROUND(round) {
+        const int shift = round * RADIX_LOG2;
+        EACH_ROW(r) before[round][r] = identity();
+        if (shift >= p->threads_log2) continue;
+        EACH_ROW(r) shared[r * GROUP_SIZE + get_local_id(0)] = totals[r];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        EACH_ROW(r) totals[r] = identity();
+        UNROLLED for (int digit = 0; digit < RADIX; digit++) {
+            local const acc_t *theirs = shared + sibling(p, seat, shift, digit);
+            if (digit == digit_of(seat, shift)) EACH_ROW(r) before[round][r] = totals[r];
+            if (seat.is_active && digit < siblings_of(p, shift))
+                EACH_ROW(r) totals[r] = merge(totals[r], theirs[r * GROUP_SIZE]);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+}
+
+KERNEL scan_tiles_gpu(ARGUMENTS)
+{
+    const context_t c = CONTEXT;
+    local acc_t shared[ROWS * GROUP_SIZE];
+    local outputs_t staged[STAGED_RESULTS];
+    const int tile_steps = HELD * STEPS << p.threads_log2;
+
+    FOR_EACH_GROUP(group, p.groups) {
+        const index_t split = quotient(group, p.row_groups);
+        const index_t row_group = group - split * p.row_groups.value;
+        const seat_t seat = find_seat(&p, row_group);
+        carry_t splits[ROWS], tiles[ROWS];
+        EACH_ROW(r) splits[r] = tiles[r] = no_carry();
+        if (seat.is_active) EACH_ROW(r) splits[r] = earlier_splits(c, &p, seat.row + r, split);
+
+        const index_t end = min((split + 1) * p.split_steps, p.length);
+        ROLLED for (index_t tile = split * p.split_steps; tile < end; tile += tile_steps) {
+            const int steps = min((index_t)tile_steps, end - tile), own = seat.thread * HELD * STEPS;
+            acc_t sums[HELD][VECTOR_WIDTH], before[ROUNDS][ROWS], totals[ROWS];
+            sum_own_steps(c, &p, seat, tile + own, seat.is_active ? end : 0, sums, totals);
+            scan_threads(&p, seat, shared, before, totals);
+#if !FINDS_TOTALS
+            EACH_HELD(n) {
+                const int step = own + n * STEPS;
+                position_t at[VECTOR_WIDTH];
+                outputs_t out[VECTOR_WIDTH];
+                find_vector(&p, seat.at, tile + step, at);
+                EACH_COMPONENT(k) {
+                    EACH_ROUND(round) sums[n][k] = merge(before[round][k % ROWS], sums[n][k]);
+                    out[k] = result_of(c, splits[k % ROWS], tiles[k % ROWS], sums[n][k]);
+                }
+                if (seat.is_active && step < steps)
+                    put_vector(c, &p, staged, seat, step, steps, at, out);
+            }
+            flush_staged(c, &p, staged, row_group, tile, steps);
+#endif
+            EACH_ROW(r) tiles[r] = carry_on(tiles[r], totals[r]);
+        }
+        if (seat.is_active && seat.thread == 0)
+            EACH_ROW(r) end_split(c, &p, seat.row + r, split, tiles[r]);
+    }
+}
