@@ -24,6 +24,7 @@ from syclprims._ir.expressions import (
 from syclprims._ir.passes import Passes, Statistic, Summary, row_length
 from syclprims._ir.problems import Job, Operand, Role
 from syclprims._ir.reducers import ANY_STEP_BITS, reduction_for
+from syclprims._ir.sources import instantiate
 from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
 from syclprims._ir.ufuncs import ufunc
 from syclprims._ops.checks import broadcast_strides, result_spec
@@ -197,7 +198,7 @@ def _passes(name: str, caps: DeviceCaps, result: DType, *arrays: tuple[str, DTyp
     row_inputs = [pivot] if name == "layer_norm" else []
     element = ufunc("subtract", x, pivot) if row_inputs else x
     mode, define = _DEFINITIONS[name]
-    value, reduced = define(element)
+    value, reduced = define(element, caps)
     for role, function in (("weight", "multiply"), ("bias", "add")):
         if role in types:
             value = ufunc(function, value, cast(Load(role, types[role]), real))
@@ -209,10 +210,18 @@ def _passes(name: str, caps: DeviceCaps, result: DType, *arrays: tuple[str, DTyp
 _Definition = tuple[Expr, Mapping[Statistic, Expr]]
 
 
-def _softmax(x: Expr, logarithm: bool = False) -> _Definition:
+class _ExpOfNegative(Apply):
+    is_plain = True
+
+    def __init__(self, x: Expr) -> None:
+        super().__init__("exp_of_negative", x.dtype, x)
+        self.header = instantiate("include/exponential.cl", {"REAL": dtypes.value_ctype(x.dtype)})
+
+
+def _softmax(x: Expr, caps: DeviceCaps, logarithm: bool = False) -> _Definition:
     peak = Statistic("peak", x)
     shifted = ufunc("subtract", x, peak)
-    power = Apply("exp_of_negative", x.dtype, shifted, source="include/exponential.cl")
+    power = ufunc("exp", shifted) if caps.is_gpu else _ExpOfNegative(shifted)
     total = Statistic("sum", power, functools.partial(ufunc, "log" if logarithm else "reciprocal"))
     result = ufunc("subtract", shifted, total) if logarithm else ufunc("multiply", power, total)
     scaled, greatest = Member(_ACC, "scaled", x.dtype), Member(_ACC, "peak", x.dtype)
@@ -230,7 +239,7 @@ def _scale(x: Expr) -> Statistic:
     return Statistic("mean", ufunc("square", x), inverse_root)
 
 
-def _layer_norm(x: Expr) -> _Definition:
+def _layer_norm(x: Expr, caps: DeviceCaps) -> _Definition:
     mean = Statistic("mean", x)
     centred = ufunc("subtract", x, mean)
     scale = _scale(centred)
@@ -238,12 +247,12 @@ def _layer_norm(x: Expr) -> _Definition:
     return ufunc("multiply", centred, scale), {mean: Member(_ACC, "mean", x.dtype), scale: variance}
 
 
-def _rms_norm(x: Expr) -> _Definition:
+def _rms_norm(x: Expr, caps: DeviceCaps) -> _Definition:
     scale, mean_square = _scale(x), ufunc("divide", Variable("acc", x.dtype), row_length(x.dtype))
     return ufunc("multiply", x, scale), {scale: mean_square}
 
 
-_DEFINITIONS: dict[str, tuple[str, Callable[[Expr], _Definition]]] = {
+_DEFINITIONS: dict[str, tuple[str, Callable[[Expr, DeviceCaps], _Definition]]] = {
     "softmax": ("log_sum_exp", _softmax),
     "log_softmax": ("log_sum_exp", functools.partial(_softmax, logarithm=True)),
     "layer_norm": ("var", _layer_norm),

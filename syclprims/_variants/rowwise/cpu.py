@@ -16,7 +16,7 @@ _STRIP_BYTES = 8 << 10
 _STRIP_ROWS = 64
 # A longer row may have left the cache by the time that it is read again.
 _MOST_REREAD_BYTES = 1 << 20
-_BLOCK_BYTES = 128
+_MOST_REGISTERS = 4
 
 
 def _slots(problem: RowwiseProblem, caps: DeviceCaps) -> int:
@@ -25,9 +25,9 @@ def _slots(problem: RowwiseProblem, caps: DeviceCaps) -> int:
 
 
 def _lanes(problem: RowwiseProblem, caps: DeviceCaps, extent: int) -> int:
-    lanes = min(
-        cpu.lane_count(caps, problem.passes.real.itemsize), loops.floor_power_of_two(extent)
-    )
+    """Arithmetic is much of the time, so the widest vectors pay."""
+    widest = min(caps.vector_bytes // problem.passes.real.itemsize, caps.max_group_size)
+    lanes = loops.floor_power_of_two(min(max(widest, cpu.LEAST_LANES), extent))
     return lanes if lanes >= cpu.LEAST_LANES else 1
 
 
@@ -41,7 +41,7 @@ def _needs_one_run(problem: RowwiseProblem, caps: DeviceCaps) -> str | None:
 
 def _rank_rows(problem: RowwiseProblem, caps: DeviceCaps) -> int:
     is_cached = problem.length * problem.operands[SOURCE].element.size <= _MOST_REREAD_BYTES
-    has_lanes = problem.length >= cpu.LEAST_LANES
+    has_lanes = problem.length >= 2 * cpu.LEAST_LANES
     suits = is_cached and has_lanes and _fills_the_cores(problem.row_count, problem, caps)
     return BEST if suits else UNSUITED
 
@@ -94,14 +94,10 @@ def _rank_columns(problem: RowwiseProblem, caps: DeviceCaps) -> int:
 def _plan_columns(
     problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
 ) -> Steps:
-    number, slots, operands = (
-        _lane_axis(problem, caps),
-        _slots(problem, caps),
-        len(problem.operands),
-    )
+    number, slots = _lane_axis(problem, caps), _slots(problem, caps)
     axis, inner, outer = problem.rows[number], problem.rows[:number], problem.rows[number + 1 :]
     lanes = _lanes(problem, caps, axis.extent)
-    wanted = _BLOCK_BYTES // problem.passes.real.itemsize if axis.strides[SOURCE] == 1 else lanes
+    wanted = _MOST_REGISTERS * lanes if axis.strides[SOURCE] == 1 else lanes
     fitting = min(wanted, axis.extent, slots // problem.length)
     registers = loops.floor_power_of_two(fitting // lanes)
     width = registers * lanes
@@ -115,12 +111,12 @@ def _plan_columns(
             "rowwise/rowwise_columns_cpu",
             fields={
                 "lanes": axis,
-                "others": loops.padded(inner + outer, RANKS, operands),
+                "others": loops.padded(inner + outer, RANKS, len(problem.operands)),
                 "inner": Divisor(loops.count(inner)),
                 "blocks": Divisor(blocks),
                 "items": items,
                 "chunk": chunk,
-                "along": loops.padded(problem.along, RANKS, operands),
+                "along": loops.padded(problem.along, RANKS, len(problem.operands)),
                 "length": problem.length,
                 "ahead": width * axis.strides[SOURCE],
             },

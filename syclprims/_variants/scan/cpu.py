@@ -1,22 +1,19 @@
-"""Scans: the general kernel, which is also a CPU's for contiguous rows, and a CPU's for columns."""
-
-from collections.abc import Mapping
+"""Scans: the general kernel, and a CPU's for rows and for columns."""
 
 from syclprims._ir import loops
 from syclprims._ir.axis_problems import SOURCE, ScanProblem
 from syclprims._ir.loops import ceil_div
-from syclprims._ir.plan import Launch
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access, cpu
-from syclprims._variants.launching import RANKS, group_size, launch
+from syclprims._variants.launching import RANKS, group_size
 from syclprims._variants.params import Divisor, Value
 from syclprims._variants.scan.splits import Splits, launches
-from syclprims._variants.variant import GENERAL, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import GENERAL, SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
 
 _LEAST_SPLIT_STEPS = 256
 # Interleaved rows are walked one after another, so a split of them all should stay in the cache.
 _CACHED_BYTES = 128 << 10
-_STRIP = 1024
+_ROW_LANES, _STRIP = 8, 1024
 # A strip of fewer bytes would make short runs through memory.
 _LEAST_STRIP_BYTES = 1024
 
@@ -54,21 +51,43 @@ def _plan_general(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch:
         "chunk": chunk,
         "items": items,
     }
+    return launches(
+        problem,
+        caps,
+        "scan/scan_general",
+        splits,
+        scratch,
+        fields=_fields(problem, splits) | fields,
+        groups=ceil_div(items, group),
+        group=group,
+        access=access.scalar_access(problem.along[0]),
+        bits=None if caps.is_gpu else cpu.CPU_INDEX_BITS,
+    )
 
-    def launch_of(stage: ScanProblem, phase: Mapping[str, object]) -> Launch:
-        return launch(
-            stage,
-            caps,
-            "scan/scan_general",
-            fields=_fields(problem, splits) | fields,
-            groups=ceil_div(items, group),
-            group=group,
-            defines=phase,
-            access=access.scalar_access(problem.along[0]),
-            bits=None if caps.is_gpu else cpu.CPU_INDEX_BITS,
-        )
 
-    return launches(problem, caps, scratch, splits, launch_of)
+def _needs_float_run(problem: ScanProblem, caps: DeviceCaps) -> str | None:
+    if problem.functors.map.result.children[0].dtype.kind != "f":
+        return "needs a sum of real floats"
+    return None if len(problem.along) == 1 else "needs axes that merge into one"
+
+
+def _plan_rows(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    rows = problem.row_count
+    splits = Splits.of(problem, _cpu_splits(problem, caps, rows), _LEAST_SPLIT_STEPS)
+    chunk, groups = cpu.chunks(rows * splits.number, cpu.chunk_count(problem, caps))
+    fields = _fields(problem, splits) | {"tasks": rows * splits.number, "chunk": chunk}
+    return launches(
+        problem,
+        caps,
+        "scan/scan_rows_cpu",
+        splits,
+        scratch,
+        fields=fields,
+        groups=groups,
+        group=1,
+        access=access.scalar_access(problem.along[0]),
+        bits=cpu.CPU_INDEX_BITS,
+    )
 
 
 def _needs_lanes(problem: ScanProblem, caps: DeviceCaps) -> str | None:
@@ -88,25 +107,33 @@ def _plan_columns(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch:
     tasks = runs * run_strips * splits.number
     chunk, groups = cpu.chunks(tasks, cpu.chunk_count(problem, caps))
     fields: dict[str, Value] = {"strip_rows": strip_rows, "run_strips": Divisor(run_strips)}
-
-    def launch_of(stage: ScanProblem, phase: Mapping[str, object]) -> Launch:
-        return launch(
-            stage,
-            caps,
-            "scan/scan_columns_cpu",
-            fields=_fields(problem, splits) | fields | {"tasks": tasks, "chunk": chunk},
-            groups=groups,
-            group=lanes,
-            sub_group=lanes,
-            defines={**phase, "STRIP": _STRIP},
-            access=access.scalar_access(axis),
-            bits=cpu.CPU_INDEX_BITS,
-        )
-
-    return launches(problem, caps, scratch, splits, launch_of)
+    return launches(
+        problem,
+        caps,
+        "scan/scan_columns_cpu",
+        splits,
+        scratch,
+        fields=_fields(problem, splits) | fields | {"tasks": tasks, "chunk": chunk},
+        groups=groups,
+        group=lanes,
+        sub_group=lanes,
+        defines={"STRIP": _STRIP},
+        access=access.scalar_access(axis),
+        bits=cpu.CPU_INDEX_BITS,
+    )
 
 
 VARIANTS: tuple[Variant[ScanProblem], ...] = (
+    Variant(
+        name="scan_rows_cpu",
+        families=("scan",),
+        layouts=("contiguous",),
+        axes=("inner", "all"),
+        device="cpu",
+        unsupported=_needs_float_run,
+        rank=lambda problem, caps: SUITED if problem.length >= _ROW_LANES else UNSUITED,
+        plan=_plan_rows,
+    ),
     Variant(
         name="scan_columns_cpu",
         families=("scan",),

@@ -1,12 +1,9 @@
 """Scans on GPUs."""
 
-from collections.abc import Mapping
-
 from syclprims._ir.axis_problems import SOURCE, ScanProblem
 from syclprims._ir.loops import ceil_div, ceil_power_of_two, floor_power_of_two
-from syclprims._ir.plan import Launch
 from syclprims._ir.specs import DeviceCaps
-from syclprims._variants.launching import group_size, launch
+from syclprims._variants.launching import group_size
 from syclprims._variants.params import Divisor, Value
 from syclprims._variants.row_threads import RADIX_LOG2, RowThreads, vector_width
 from syclprims._variants.scan.splits import Splits, launches
@@ -51,21 +48,19 @@ def _plan(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
         "groups": groups,
         "row_groups": Divisor(layout.row_groups),
     }
-
-    def launch_of(stage: ScanProblem, phase: Mapping[str, object]) -> Launch:
-        return launch(
-            stage,
-            caps,
-            "scan/scan_tiles_gpu",
-            fields=layout.fields | fields,
-            groups=groups,
-            group=layout.group,
-            defines={**layout.defines, **phase, "ROUNDS": rounds, "STAGED": bool(stages)},
-            access=layout.access,
-            width=layout.width,
-        )
-
-    return launches(problem, caps, scratch, splits, launch_of)
+    return launches(
+        problem,
+        caps,
+        "scan/scan_tiles_gpu",
+        splits,
+        scratch,
+        fields=layout.fields | fields,
+        groups=groups,
+        group=layout.group,
+        defines={**layout.defines, "ROUNDS": rounds, "STAGED": bool(stages)},
+        access=layout.access,
+        width=layout.width,
+    )
 
 
 VARIANTS: tuple[Variant[ScanProblem], ...] = (

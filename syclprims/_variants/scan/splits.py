@@ -1,8 +1,8 @@
 """The one launch of a scan, or the three if its rows are split, as scan/common.cl describes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from syclprims._ir import loops
 from syclprims._ir.axis_problems import ScanProblem
@@ -33,14 +33,19 @@ class Splits(NamedTuple):
 def launches(
     problem: ScanProblem,
     caps: DeviceCaps,
-    scratch: Scratch,
+    kernel: str,
     splits: Splits,
-    launch_of: Callable[[ScanProblem, Mapping[str, object]], Launch],
+    scratch: Scratch,
+    defines: Mapping[str, object] = {},
+    **settings: Any,
 ) -> Steps:
-    """`launch_of` takes the problem, and the defines that say which launch it is."""
+    """`defines` and `settings` are those of `launch`."""
 
     def phase(finds_totals: bool, reads_carries: bool) -> dict[str, object]:
         return {"FINDS_TOTALS": finds_totals, "READS_CARRIES": reads_carries}
+
+    def launch_of(stage: ScanProblem, phase: Mapping[str, object]) -> Launch:
+        return launch(stage, caps, kernel, defines={**defines, **phase}, **settings)
 
     if splits.number == 1:
         return [launch_of(problem, phase(False, False))]

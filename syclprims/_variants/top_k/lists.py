@@ -1,6 +1,6 @@
 """top_k by sorted lists: one for each split of a row, which further launches merge."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from syclprims._variants.variant import GENERAL, SUITED, UNSUITED, Knobs, Scratc
 
 MOST_REGISTER_K = 64
 """Each further round in registers reads the candidates again, so a greater k takes a heap."""
+_MOST_FILTER_K = 128
 _KEPT = (2, 8)
 _WIDE_FAN_IN = 8
 _GPU_HEAP_STEPS = 16
@@ -85,7 +86,7 @@ def _launch(
             **defines,
         },
         access=access.scalar_access(along),
-        bits=64 if items >= 2**30 else index_bits(problem),
+        bits=64 if items >= 2**30 or group == 1 else index_bits(problem),
     )
 
 
@@ -146,13 +147,35 @@ def _plan_registers(
     return [first, *_merges(problem, caps, lists, scratch)]
 
 
+def _cpu_split_steps(problem: TopKProblem, caps: DeviceCaps) -> int:
+    """Rows are split only so that each core has one."""
+    tasks = min(_cpu_tasks(problem, caps), caps.compute_units)
+    return ceil_div(problem.candidates, ceil_div(tasks, problem.row_count))
+
+
+def _plan_filter(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    steps = _cpu_split_steps(problem, caps)
+    lists = _lists(problem, ceil_div(problem.candidates, steps), steps, scratch)
+    tasks = problem.row_count * lists.number
+    chunk, items = cpu.chunks(tasks, _cpu_tasks(problem, caps))
+    lanes = max(cpu.LEAST_LANES, caps.vector_bytes // max(4, _ranked_size(problem) // 2))
+    classes = ceil_div(2 * lists.length, lanes) * lanes
+    first = _launch(
+        problem,
+        caps,
+        "top_k_filter_cpu",
+        lists,
+        items=items,
+        group=1,
+        fields={"classes": classes, "split_steps": steps, "tasks": tasks, "chunk": chunk},
+        defines={"LANES": lanes, "MOST_K": _MOST_FILTER_K},
+    )
+    return [first, *_merges(problem, caps, lists, scratch)]
+
+
 def _plan_general(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
-    rows, candidates, steps = problem.row_count, problem.candidates, _GPU_HEAP_STEPS
-    if not caps.is_gpu:
-        steps = ceil_div(
-            candidates, ceil_div(min(_cpu_tasks(problem, caps), caps.compute_units), rows)
-        )
-    steps = min(steps, candidates)
+    rows, candidates = problem.row_count, problem.candidates
+    steps = min(_GPU_HEAP_STEPS, candidates) if caps.is_gpu else _cpu_split_steps(problem, caps)
     lists = _lists(problem, ceil_div(candidates, steps), steps, scratch)
     tasks = rows * lists.number
     chunk, items = cpu.chunks(
@@ -171,15 +194,22 @@ def _plan_general(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch:
     return [first, *_merges(problem, caps, lists, scratch)]
 
 
-def _needs_small_k(problem: TopKProblem, caps: DeviceCaps) -> str | None:
-    return None if problem.k <= MOST_REGISTER_K else f"needs a k of at most {MOST_REGISTER_K}"
+def _needs_k_within(most: int) -> Callable[[TopKProblem, DeviceCaps], str | None]:
+    return lambda problem, caps: None if problem.k <= most else f"needs a k of at most {most}"
 
 
 VARIANTS: tuple[Variant[TopKProblem], ...] = (
     Variant(
+        name="top_k_filter_cpu",
+        families=("top_k",),
+        device="cpu",
+        unsupported=_needs_k_within(_MOST_FILTER_K),
+        plan=_plan_filter,
+    ),
+    Variant(
         name="top_k_registers",
         families=("top_k",),
-        unsupported=_needs_small_k,
+        unsupported=_needs_k_within(MOST_REGISTER_K),
         rank=lambda problem, caps: SUITED if caps.is_gpu or problem.k <= 32 else UNSUITED,
         knobs={"group": (128, 64, 256)},
         plan=_plan_registers,

@@ -15,6 +15,8 @@
 #define ROLLED _Pragma("unroll 1")
 // For a CPU. Its vector gathers are slower than scalar loads, on some models by several times.
 #define SCALAR_LOOP _Pragma("clang loop vectorize(disable) unroll(disable)")
+// For a CPU's group of one work-item, if no step of the loop depends on another.
+#define VECTOR_LOOP _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
 
 #ifdef SUB_GROUP_SIZE
 #define SUB_GROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(SUB_GROUP_SIZE)))

@@ -25,8 +25,7 @@ KERNEL map_streams_cpu(ARGUMENTS)
 
     for (; step + BLOCK <= end; step += BLOCK) {
         union { outputs_t element[BLOCK]; uint8 vector[BLOCK_VECTORS]; } block;
-        _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
-        for (index_t k = 0; k < BLOCK; k++) {
+        VECTOR_LOOP for (index_t k = 0; k < BLOCK; k++) {
             const position_t at = advance(origin(), stride, step + k);
             block.element[k] = map(c, load(c, at), at);
         }

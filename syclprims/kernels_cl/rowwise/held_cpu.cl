@@ -33,11 +33,10 @@ INLINE void map_element(context_t c, position_t at, local const real_t *slot, st
     store(c, at, map(c, in, held_before(PASSES, c, in, slot, stats), stats));
 }
 
-// The last pass reads no memory, so it fetches the lines that the map will write, and the source
-// `ahead` elements further on.
+// Only the first pass reads memory. To keep it busy, the last fetches the lines that the map will
+// write, and the map fetches the source `ahead` elements further on. Pass PASSES is the map.
 INLINE void prefetch_for_later(int pass, context_t c, position_t at, index_t ahead)
 {
-    if (pass < PASSES - 1 || !HOLDS) return;
-    prefetch_line(c.target + at.of[AT_target]);
-    prefetch_line(c.source + at.of[AT_source] + ahead);
+    if (HOLDS && pass == PASSES - 1) prefetch_line(c.target + at.of[AT_target]);
+    if (HOLDS && pass == PASSES) prefetch_line(c.source + at.of[AT_source] + ahead);
 }

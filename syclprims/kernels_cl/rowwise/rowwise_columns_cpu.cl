@@ -1,8 +1,8 @@
 // A softmax, a norm or the like on a CPU, along an outer axis or a very short one.
 //
 // A group's work-items are SIMD lanes, and each has whole rows of its own, so they share nothing.
-// Along axis 0 of 100 x 5,000 floats, a group takes 16 columns at a time: one cache line of each of
-// the 100 steps, in two registers.
+// Along axis 0 of 100 x 5,000 floats, a group of 8 takes 32 columns at a time: two cache lines of
+// each of the 100 steps, in four registers.
 //
 // REGISTERS    rows that a lane works on at once
 // p.lanes      the axis on which neighbouring lanes have neighbouring rows
@@ -19,9 +19,15 @@
 #define WIDTH (REGISTERS * GROUP_SIZE)
 #define EACH_REGISTER(k) UNROLLED for (int k = 0; k < REGISTERS; k++)
 
+// Of register `k`.
+INLINE position_t first_row(const params_t *p, position_t block, int k)
+{
+    return advance(block, inner_stride(p->lanes), k * GROUP_SIZE);
+}
+
 INLINE position_t own_row(const params_t *p, position_t block, int k)
 {
-    return advance(block, inner_stride(p->lanes), k * GROUP_SIZE + get_local_id(0));
+    return advance(first_row(p, block, k), inner_stride(p->lanes), get_local_id(0));
 }
 
 INLINE local real_t *own_slot(local real_t *held, index_t step, int k)
@@ -40,9 +46,9 @@ INLINE void make_pass(int pass, context_t c, const params_t *p, position_t block
         SCALAR_LOOP for (index_t step = first; step < min(first + BLOCK, p->length); step++) {
             const position_t at = locate(block, p->along, RANK(p->along), step);
             EACH_REGISTER(k) {
-                const position_t start = advance(at, inner_stride(p->lanes), k * GROUP_SIZE);
-                if (k % 2 == 0) prefetch_for_later(pass, c, start, p->ahead);
-                const real_t term = visit(pass, c, own_row(p, at, k), own_slot(held, step, k), stats[k]);
+                prefetch_for_later(pass, c, first_row(p, at, k), p->ahead);
+                local real_t *slot = own_slot(held, step, k);
+                const real_t term = visit(pass, c, own_row(p, at, k), slot, stats[k]);
                 terms[k] = combine(pass, terms[k], term);
             }
         }
@@ -60,15 +66,19 @@ KERNEL rowwise_columns_cpu(ARGUMENTS)
     for (index_t item = get_group_id(0) * p.chunk; item < end; item++) {
         const index_t rest = quotient(item, p.inner), outer = quotient(rest, p.blocks);
         const index_t first = (rest - outer * p.blocks.value) * WIDTH;
-        const position_t block =
-            advance(locate(origin(), p.others, RANK(p.others), item + (outer - rest) * p.inner.value),
-                    inner_stride(p.lanes), min(first, p.lanes.extent.value - WIDTH));
+        const index_t other = item + (outer - rest) * p.inner.value;
+        const position_t block = advance(locate(origin(), p.others, RANK(p.others), other),
+                                         inner_stride(p.lanes),
+                                         min(first, p.lanes.extent.value - WIDTH));
         stats_t stats[REGISTERS];
         EACH_REGISTER(k) stats[k] = first_stats(c, load(c, own_row(&p, block, k)));
         EACH_PASS(pass) make_pass(pass, c, &p, block, held, stats);
         SCALAR_LOOP for (index_t step = 0; step < p.length; step++) {
             const position_t at = locate(block, p.along, RANK(p.along), step);
-            EACH_REGISTER(k) map_element(c, own_row(&p, at, k), own_slot(held, step, k), stats[k]);
+            EACH_REGISTER(k) {
+                prefetch_for_later(PASSES, c, first_row(&p, at, k), p.ahead);
+                map_element(c, own_row(&p, at, k), own_slot(held, step, k), stats[k]);
+            }
         }
     }
 }

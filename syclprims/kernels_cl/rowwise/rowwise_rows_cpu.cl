@@ -33,7 +33,7 @@ INLINE real_t reduce_row(int pass, context_t c, const params_t *p, position_t ro
     SCALAR_LOOP while (step + BLOCK * GROUP_SIZE <= length) {
         real_t terms[2] = {neutral(pass), neutral(pass)};
         UNROLLED for (int k = 0; k < BLOCK; k++, step += GROUP_SIZE) {
-            if (k % 2 == 0) prefetch_for_later(pass, c, advance(row, stride, step), p->ahead);
+            prefetch_for_later(pass, c, advance(row, stride, step), p->ahead);
             const position_t at = advance(row, stride, step + lane);
             const real_t term = visit(pass, c, at, slots + step + lane, stats);
             terms[k % 2] = combine(pass, terms[k % 2], term);
@@ -57,6 +57,7 @@ INLINE void map_row(context_t c, const params_t *p, position_t row, local const 
     const index_t length = p->along.extent.value, lane = get_local_id(0);
     SCALAR_LOOP for (index_t step = 0; step < length; step += GROUP_SIZE) {
         const index_t own = min(step, length - GROUP_SIZE) + lane;
+        prefetch_for_later(PASSES, c, advance(row, inner_stride(p->along), step), p->ahead);
         map_element(c, advance(row, inner_stride(p->along), own), slots + step + lane, stats);
     }
 }
@@ -64,7 +65,7 @@ INLINE void map_row(context_t c, const params_t *p, position_t row, local const 
 INLINE void settle_row(int pass, context_t c, local const real_t *totals, local real_t *settled)
 {
     real_t total = totals[0];
-    UNROLLED for (int lane = 1; lane < GROUP_SIZE; lane++) total = combine(pass, total, totals[lane]);
+    UNROLLED for (int k = 1; k < GROUP_SIZE; k++) total = combine(pass, total, totals[k]);
     stats_t stats = {0};
     EACH_PASS(earlier) if (earlier < pass) stats.of[earlier] = settled[earlier * STRIP];
     settled[pass * STRIP] = settle(pass, c, total, stats);

@@ -1,6 +1,6 @@
 // A scan with any strides. One work-item takes a chunk of tasks, each one split of one row, and
-// groups share nothing. It is also the kernel for a CPU's contiguous rows: the sums within different
-// blocks don't depend on each other, so a core overlaps them.
+// groups share nothing. The sums within different blocks don't depend on each other, so a CPU's
+// core overlaps them.
 //
 // p.rows, p.along    the nest from row to row, and that along a row
 // p.inner            rows whose tasks come before the next split, as they share cache lines

@@ -50,7 +50,8 @@ INLINE bool beats(ranked_t a, ranked_t b) { return a > b; }
 
 #endif
 
-INLINE ranked_t candidate(context_t c, const params_t *p, position_t row, index_t number)
+// Where in its row the candidate of this number lies.
+INLINE index_t place_of(context_t c, const params_t *p, position_t row, index_t number)
 {
 #if PICKS_BLOCKS
     const index_t pick = number >> p->block_log2;
@@ -59,8 +60,14 @@ INLINE ranked_t candidate(context_t c, const params_t *p, position_t row, index_
     const index_t block = pick < p->k ? picked : p->along.extent.value >> p->block_log2;
     number += (block - pick) << p->block_log2;
 #endif
-    const position_t at = advance(row, inner_stride(p->along), number);
-    return ranked(map(c, load(c, at), at), number);
+    return number;
+}
+
+INLINE ranked_t candidate(context_t c, const params_t *p, position_t row, index_t number)
+{
+    const index_t position = place_of(c, p, row, number);
+    const position_t at = advance(row, inner_stride(p->along), position);
+    return ranked(map(c, load(c, at), at), position);
 }
 
 // Stores the element that comes `rank`th in a list, which may be the row's only one.
