@@ -42,6 +42,7 @@ def caps_of(device: cl.Device) -> DeviceCaps:
         sub_group_sizes=(16,) if shuffles else (),
         fp16="cl_khr_fp16" in extensions,
         fp64="cl_khr_fp64" in extensions,
+        atomic64="cl_khr_int64_base_atomics" in extensions,
     )
 
 

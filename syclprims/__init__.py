@@ -18,6 +18,9 @@ from syclprims._ops.memory import MemoryStats, empty_cache, memory_stats
 from syclprims._ops.normalizations import layer_norm, log_softmax, rms_norm, softmax
 from syclprims._ops.numpy_names import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
 from syclprims._ops.scans import cumsum
+from syclprims._ops.scatters import scatter, scatter_elements, scatter_nd
+from syclprims._ops.segment_reduce import segment_reduce
+from syclprims._ops.segments import Segments
 from syclprims._ops.top_k import top_k
 from syclprims._runtime.sycl import icd as _icd
 from syclprims._runtime.sycl import level_zero as _level_zero
@@ -39,6 +42,7 @@ __all__ = [
     "Output",
     "ReductionKernel",
     "Scratch",
+    "Segments",
     "all",
     "any",
     "argmax",
@@ -61,6 +65,10 @@ __all__ = [
     "permute",
     "prod",
     "rms_norm",
+    "scatter",
+    "scatter_elements",
+    "scatter_nd",
+    "segment_reduce",
     "softmax",
     "std",
     "sum",

@@ -205,6 +205,16 @@ class Where(Expr):
         return "{} ? {} : {}".format(*children)
 
 
+class Select(Expr):
+    """One of two values of the C type `ctype`, with every bit kept."""
+
+    def __init__(self, condition: Expr, chosen: Expr, otherwise: Expr, ctype: str) -> None:
+        super().__init__(Opaque(ctype), condition, chosen, otherwise)
+
+    def render(self, *children: str) -> str:
+        return "{} ? {} : {}".format(*children)
+
+
 class Apply(Expr):
     """A call of a function of OpenCL C, of the reducer, or of the file `source`."""
 

@@ -73,6 +73,16 @@ def padded(nest: Sequence[Axis], ranks: Iterable[int], operands: int) -> Nest:
     return tuple(nest)
 
 
+def with_stride(axis: Axis, operand: int, stride: int) -> Axis:
+    """It replaces the operand's stride, or adds it if the operand is a new one."""
+    return Axis(axis.extent, (*axis.strides[:operand], stride, *axis.strides[operand + 1 :]))
+
+
+def dense_strides(nest: Sequence[Axis]) -> list[int]:
+    """Those of an array that `nest` walks in order."""
+    return [count(nest[:k]) for k in range(len(nest))]
+
+
 def contiguous_rank(nest: Sequence[Axis], operand: int) -> int:
     """How many of the inner axes walk an operand's memory without a gap."""
     run = 1

@@ -173,13 +173,6 @@ def _may_reverse(operands: Sequence[Operand]) -> bool:
     return Role.COUNTER not in [operand.role for operand in operands]
 
 
-def _indexed_classes(problem: Problem, innermost: Axis) -> tuple[str, str]:
-    """For a gather or a bag, whose operand 1 is the table."""
-    if any(innermost.strides[k] for k in problem.having(Role.INPUT)):
-        return layout_class(problem.table_axes[-1].stride), "inner"
-    return layout_class(innermost.strides[1]), "outer"
-
-
 @dataclass(frozen=True, kw_only=True)
 class MapProblem(Problem):
     """One step of `nest` for each output element. Operand 0 sets the order of the walk."""
@@ -232,7 +225,10 @@ class GatherProblem(CopyProblem):
         return None
 
     def _classes(self) -> tuple[str, str]:
-        return _indexed_classes(self, self.nest[0])
+        innermost = self.nest[0]
+        if any(innermost.strides[k] for k in self.having(Role.INPUT)):
+            return layout_class(self.table_axes[-1].stride), "inner"
+        return layout_class(innermost.strides[1]), "outer"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -326,47 +322,6 @@ def _widest_step(axis: Axis, inputs: Iterable[int]) -> float:
     for k in inputs:
         widest = max(widest, abs(axis.strides[k]))
     return widest or math.inf
-
-
-@dataclass(frozen=True, kw_only=True)
-class BagProblem(CombiningProblem):
-    """Reduces rows of a table. Operand 0 is the target and operand 1 the table.
-
-    Attributes:
-        nest: A row's axes, at least one, and then the bags.
-        entries: The loop over one bag's indices, or over all of them if there are offsets.
-        offset_stride: None if there are no offsets.
-    """
-
-    family = "bag"
-
-    nest: Nest
-    entries: Axis
-    offset_stride: int | None
-
-    @property
-    def is_ragged(self) -> bool:
-        return self.offset_stride is not None
-
-    @property
-    def nests(self) -> dict[str, Nest]:
-        return {"loops": self.nest, "ragged" if self.is_ragged else "entries": (self.entries,)}
-
-    @property
-    def defines(self) -> dict[str, object]:
-        return {"RAGGED": self.is_ragged}
-
-    @property
-    def flat_steps(self) -> int:
-        return loops.count(axis for axis in self.nest if axis.extent)
-
-    @property
-    def streamed_bytes(self) -> int:
-        rows = self.nest[:-1] if self.is_ragged else self.nest
-        return loops.count(rows) * self.entries.extent * self.operands[1].element.size
-
-    def _classes(self) -> tuple[str, str]:
-        return _indexed_classes(self, self.nest[0])
 
 
 @dataclass(frozen=True)

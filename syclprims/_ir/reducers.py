@@ -13,12 +13,14 @@ from syclprims._ir.expressions import (
     Apply,
     Constant,
     Expr,
+    Load,
     Member,
     Opaque,
+    Outputs,
     Variable,
     cast,
 )
-from syclprims._ir.functors import Reducer
+from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors, Reducer
 from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import DeviceCaps, DType
 from syclprims._ir.ufuncs import ufunc
@@ -77,10 +79,13 @@ class Reduction:
         """The accumulator of one prepared value. Only argmax and argmin need its ordinal."""
         return Apply("lift", ACCUMULATOR, value, ordinal or Constant(0, INT64))
 
-    def finished(self, count: Expr) -> Expr:
-        """The result, from the functor's parameter `acc` and the number of elements."""
-        whole, number = Variable("acc", ACCUMULATOR), Variable("acc", self.value)
-        result: Expr = number
+    def finished(self, count: Expr, number: Expr | None = None) -> Expr:
+        """The result, from the number of elements and the functor's parameter `acc`.
+
+        `number` takes the place of an `acc` that is a plain number.
+        """
+        whole, number = Variable("acc", ACCUMULATOR), number or Variable("acc", self.value)
+        result = number
         if self.mode in POSITION_MODES:
             result = Member(whole, "y", INT64)
         elif self.mode in SPREAD_MODES:
@@ -105,6 +110,27 @@ class Reduction:
         if self.mode in ("sum", "mean") and self.operand.kind in "iu":
             function = {"b": "count_bytes", "u": "sum_bytes"}.get(source.kind)
         return function if source.itemsize == 1 else None
+
+
+@functools.lru_cache(maxsize=256)
+def plain_functors(reduction: Reduction, source: DType) -> Functors:
+    """From the operand `source` to `target`, for a mode that needs no count."""
+    value = reduction.lifted(reduction.prepared(Load("source", source)))
+    result = Outputs({"target": reduction.finished(Constant(1, INT64))})
+    return Functors(
+        Functor("map", ELEMENT_PARAMETERS, value),
+        Functor("finish", FINISH_PARAMETERS, result),
+        reduction.reducer,
+    )
+
+
+def counted(reduction: Reduction, count: DType) -> Reducer:
+    """A reducer of plain numbers, as the members `inner` and `count` of a struct."""
+    inner, names = reduction.reducer, ("acc_t", "identity", "merge")
+    renamed = defines({name: f"inner_{name}" for name in names}) + inner.code
+    renamed += "".join(f"#undef {name}\n" for name in names)
+    code = renamed + defines({"COUNT_T": value_ctype(count)}) + include("reducers/counted.cl")
+    return inner._replace(code=code, size=2 * max(inner.size, count.itemsize))
 
 
 def shielded(value: Expr, caps: DeviceCaps) -> Expr:
@@ -153,7 +179,8 @@ def _reduction(
     if value == FLOAT16:
         value = FLOAT32
     elif value.kind in "iu" and mode not in ORDERED_MODES:
-        value = UINT64
+        is_narrow = dtype is not None and mode in ("sum", "prod") and value.itemsize <= 4
+        value = np.dtype(np.uint32) if is_narrow else UINT64
     count_dtype = dtypes.real_part(value) if value.kind in "fc" else INT64
     if result.kind == "u":
         count_dtype = UINT64

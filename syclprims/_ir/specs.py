@@ -84,6 +84,7 @@ class DeviceCaps:
     items_per_unit: int = 2048
     """The work-items that one compute unit of a GPU holds: 2,048 for an NVIDIA SM, and 112 to 320
     for an Intel EU."""
+    atomic64: bool = False
 
     @property
     def resident_items(self) -> int:

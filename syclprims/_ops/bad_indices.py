@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from syclprims._dispatch.call import contiguous_copy
 from syclprims._ir.specs import Shape
-from syclprims._ops.indices import Indexed, Indices, extents_of, on_host, truncated
+from syclprims._ops.indices import Indexed, Indices, Shaped, extents_of, on_host, truncated
 from syclprims._runtime.arrays import as_array, is_array, queue_of
-from syclprims._runtime.backend import DeviceArray
 
 _SLAB_ELEMENTS = 1 << 20
 
@@ -36,7 +35,7 @@ def _slabs(array: Any) -> Iterator[NDArray[Any]]:
             yield from _slabs(array[row])
 
 
-def raise_bad_index(indices: Indices, x: DeviceArray, indexed: Indexed) -> NoReturn:
+def raise_bad_index(indices: Indices, x: Shaped, indexed: Indexed) -> NoReturn:
     array = _readable(indices, "indices")
     extents, passed = extents_of(x, indexed, array.shape), 0
     for slab in _slabs(array):

@@ -150,18 +150,9 @@ def gather_elements_job(
     axis: int | None = 0,
     mode: str = "raise",
 ) -> Job:
+    axis = require_elementwise_indices(x, indices, axis)
     if axis is None:
-        if indices.ndim != 1:
-            raise ValueError(f"indices has shape {indices.shape}; with axis=None it must be 1-D")
         return _gather_flat(x, indices, out, mode)
-    axis = checked_axis(axis, x.ndim)
-    if indices.ndim != x.ndim or any(
-        indices.shape[k] > x.shape[k] for k in range(x.ndim) if k != axis
-    ):
-        raise ValueError(
-            f"indices has shape {indices.shape}; it must have as many axes as x, of shape "
-            f"{x.shape}, and be no larger except on axis {axis}"
-        )
     return _gather(
         x,
         Indexing(indices, (TableAxis(x.shape[axis], x.strides[axis]),), mode),
@@ -216,17 +207,8 @@ def gather_nd_job(
     batch_dims: int = 0,
     mode: str = "raise",
 ) -> Job:
-    if not (x.ndim and indices.ndim):
-        raise ValueError(f"x has shape {x.shape} and indices {indices.shape}; each needs an axis")
-    _require_batches(x, indices, batch_dims, batch_dims, min(x.ndim, indices.ndim) - 1)
-    depth = indices.shape[-1]
-    if not 1 <= depth <= x.ndim - batch_dims:
-        raise ValueError(
-            f"indices has shape {indices.shape}; its last axis holds coordinates in x, of shape "
-            f"{x.shape}, and must have an extent from 1 to {x.ndim - batch_dims}"
-        )
+    first, depth = require_coordinates(x, indices, batch_dims)
     rest = batch_dims + depth
-    first = indices._replace(shape=indices.shape[:-1], strides=indices.strides[:-1])
     table_axes = tuple(TableAxis(x.shape[k], x.strides[k]) for k in range(batch_dims, rest))
     return _gather(
         x,
@@ -236,6 +218,37 @@ def gather_nd_job(
         source_strides=x.strides[:batch_dims] + (0,) * (first.ndim - batch_dims) + x.strides[rest:],
         index_strides=first.strides + (0,) * (x.ndim - rest),
     )
+
+
+def require_elementwise_indices(x: ArraySpec, indices: ArraySpec, axis: int | None) -> int | None:
+    """Returns the axis, counted from the start."""
+    if axis is None:
+        if indices.ndim != 1:
+            raise ValueError(f"indices has shape {indices.shape}; with axis=None it must be 1-D")
+        return None
+    axis = checked_axis(axis, x.ndim)
+    if indices.ndim != x.ndim or any(
+        indices.shape[k] > x.shape[k] for k in range(x.ndim) if k != axis
+    ):
+        raise ValueError(
+            f"indices has shape {indices.shape}; it must have as many axes as x, of shape "
+            f"{x.shape}, and be no larger except on axis {axis}"
+        )
+    return axis
+
+
+def require_coordinates(x: ArraySpec, indices: ArraySpec, batch_dims: int) -> tuple[ArraySpec, int]:
+    """Returns the first coordinate of each tuple, and the length of a tuple."""
+    if not (x.ndim and indices.ndim):
+        raise ValueError(f"x has shape {x.shape} and indices {indices.shape}; each needs an axis")
+    _require_batches(x, indices, batch_dims, batch_dims, min(x.ndim, indices.ndim) - 1)
+    depth = indices.shape[-1]
+    if not 1 <= depth <= x.ndim - batch_dims:
+        raise ValueError(
+            f"indices has shape {indices.shape}; its last axis holds coordinates in x, of shape "
+            f"{x.shape}, and must have an extent from 1 to {x.ndim - batch_dims}"
+        )
+    return indices._replace(shape=indices.shape[:-1], strides=indices.strides[:-1]), depth
 
 
 def _require_batches(x: ArraySpec, indices: ArraySpec, batch: int, given: int, most: int) -> None:

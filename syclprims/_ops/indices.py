@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 
 from syclprims._errors import warn
 from syclprims._ir import dtypes
-from syclprims._ir.specs import Shape
+from syclprims._ir.specs import ArraySpec, Shape
 from syclprims._runtime.arrays import as_array, is_array, queue_of
 from syclprims._runtime.backend import Array, DeviceArray
 
 Mode: TypeAlias = Literal["raise", "fill", "wrap", "clip"]
+ScatterMode: TypeAlias = Literal["raise", "drop", "wrap", "clip"]
 Indices: TypeAlias = Array | NDArray[Any] | Sequence[Any] | int | np.integer[Any]
 Indexed: TypeAlias = int | slice | None
 """One axis, those that the last axis of the indices runs over, or None for the flattened array."""
+Shaped: TypeAlias = DeviceArray | ArraySpec
 
 _LONG = np.iinfo(np.int64)
 
@@ -33,26 +35,32 @@ def indices_on_device(indices: Indices, x: DeviceArray, mode: str, indexed: Inde
     """`indices` as they are if on a device, and else a copy beside `x` that selects the same."""
     if is_array(indices):
         return as_array(indices, "indices")
+    return upload_beside(x, host_indices(indices, x, mode, indexed))
+
+
+def host_indices(indices: Indices, x: Shaped, mode: str, indexed: Indexed) -> NDArray[Any]:
+    """Integers of a dtype that every device has, which select the same from `x`."""
     host = on_host(indices, "indices")
     if host.dtype.kind == "f":  # converted here, float64 indices need no fp64
-        host = truncated(host, refuse_fractions=mode == "raise")
-    elif host.dtype.kind == "O":
+        return truncated(host, refuse_fractions=mode == "raise")
+    if host.dtype.kind == "O":
         if mode == "wrap":
             np.mod(host, np.maximum(extents_of(x, indexed, host.shape), 1), out=host, dtype=object)
-        host = _saturated(host)
-    return _upload_beside(x, host)
+        return _saturated(host)
+    return host
 
 
-def offsets_on_device(offsets: Indices, x: DeviceArray) -> DeviceArray:
+def offsets_on_device(offsets: Indices, x: DeviceArray | None) -> DeviceArray:
     if is_array(offsets):
         return as_array(offsets, "offsets")
     host = on_host(offsets, "offsets")
     if host.dtype.kind == "f":
         raise TypeError(f"offsets has dtype {host.dtype}; it must be an integer dtype")
-    return _upload_beside(x, _saturated(host) if host.dtype.kind == "O" else host)
+    return upload_beside(x, _saturated(host) if host.dtype.kind == "O" else host)
 
 
-def _upload_beside(x: DeviceArray, values: NDArray[Any]) -> DeviceArray:
+def upload_beside(x: DeviceArray | None, values: NDArray[Any]) -> DeviceArray:
+    """With no `x`, they go to the default device."""
     queue = queue_of([x])
     return queue.upload(values, queue.backend.memory_kind([x]))
 
@@ -92,7 +100,7 @@ def truncated(host: NDArray[Any], refuse_fractions: bool) -> NDArray[np.int64]:
     return np.where(fits, np.where(fits, whole, 0).astype(np.int64), beyond)
 
 
-def extents_of(x: DeviceArray, indexed: Indexed, shape: Shape) -> NDArray[np.int64]:
+def extents_of(x: Shaped, indexed: Indexed, shape: Shape) -> NDArray[np.int64]:
     """Of the axis that each index selects from, or 1 if the call is one that planning refuses."""
     if indexed is None:
         return np.array(x.size)

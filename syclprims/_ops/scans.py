@@ -1,6 +1,5 @@
 """cumsum: running sums along an axis."""
 
-import functools
 from typing import SupportsIndex
 
 from numpy.typing import DTypeLike
@@ -8,11 +7,8 @@ from numpy.typing import DTypeLike
 from syclprims._dispatch.call import Call, operation
 from syclprims._ir import loops
 from syclprims._ir.axis_problems import ScanProblem
-from syclprims._ir.dtypes import INT64
-from syclprims._ir.expressions import Constant, Load, Outputs
-from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
 from syclprims._ir.problems import Job, Operand, Role
-from syclprims._ir.reducers import Reduction, reduction_for, step_bits
+from syclprims._ir.reducers import plain_functors, reduction_for, step_bits
 from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, c_strides
 from syclprims._ops.checks import checked_axis, result_spec
 from syclprims._ops.options import as_dtype, as_int
@@ -76,18 +72,6 @@ def cumsum_job(
         along,
         [Operand.of("source", Role.INPUT, 0, x), Operand.of("target", Role.OUTPUT, 1, target)],
         dtype=x.dtype,
-        functors=_functors(reduction, x.dtype),
+        functors=plain_functors(reduction, x.dtype),
     )
     return Job(problem, 1, (target,))
-
-
-@functools.lru_cache(maxsize=256)
-def _functors(reduction: Reduction, dtype: DType) -> Functors:
-    result = Outputs({"target": reduction.finished(Constant(1, INT64))})
-    return Functors(
-        Functor(
-            "map", ELEMENT_PARAMETERS, reduction.lifted(reduction.prepared(Load("source", dtype)))
-        ),
-        Functor("finish", FINISH_PARAMETERS, result),
-        reduction.reducer,
-    )

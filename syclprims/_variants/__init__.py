@@ -23,6 +23,9 @@ from syclprims._variants.rowwise import general as rowwise_general
 from syclprims._variants.rowwise import gpu as rowwise_gpu
 from syclprims._variants.scan import cpu as scan_cpu
 from syclprims._variants.scan import gpu as scan_gpu
+from syclprims._variants.scatter import atomics as scatter_atomics
+from syclprims._variants.scatter import serial as scatter_serial
+from syclprims._variants.scatter import sorted as scatter_sorted
 from syclprims._variants.top_k import blocks as top_k_blocks
 from syclprims._variants.top_k import lists as top_k_lists
 from syclprims._variants.variant import Variant
@@ -42,6 +45,9 @@ VARIANTS: tuple[Variant[Any], ...] = (
     *reduce_gpu.VARIANTS,
     *bag_gpu.VARIANTS,
     *bag_cpu.VARIANTS,
+    *scatter_atomics.VARIANTS,
+    *scatter_serial.VARIANTS,
+    *scatter_sorted.VARIANTS,
     *rowwise_cpu.VARIANTS,
     *rowwise_gpu.VARIANTS,
     *rowwise_general.VARIANTS,

@@ -3,15 +3,14 @@
 One step is a transposing copy to or from a scratch buffer. Each step gets its own best kernel.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import accumulate, takewhile
-from operator import mul
+from itertools import takewhile
 from typing import Any
 
 from syclprims._ir import loops
 from syclprims._ir.copies import strided_copy
-from syclprims._ir.loops import Axis, Nest
+from syclprims._ir.loops import Axis, Nest, with_stride
 from syclprims._ir.problems import (
     CopyProblem,
     GatherProblem,
@@ -45,24 +44,16 @@ def _in_scratch(operand: Operand, elements: int, scratch: Scratch) -> Operand:
     return operand._replace(slot=slot, alignment=MAX_ALIGNMENT, shift=0)
 
 
-def _dense_strides(nest: Sequence[Axis]) -> list[int]:
-    return [*accumulate([axis.extent for axis in nest[:-1]], mul, initial=1)]
-
-
-def _with_stride(axis: Axis, operand: int, stride: int) -> Axis:
-    return Axis(axis.extent, (*axis.strides[:operand], stride, *axis.strides[operand + 1 :]))
-
-
 def _copying_out(
     problem: Problem, nest: Nest, output: int, scratch: Scratch
 ) -> tuple[Nest, tuple[Operand, ...], Problem]:
     """A nest and operands that write a scratch in the order of `nest`, and the copy from there."""
-    target, dense = problem.operands[output], _dense_strides(nest)
+    target, dense = problem.operands[output], loops.dense_strides(nest)
     staged = _in_scratch(target, loops.count(nest), scratch)
     axes = [
         Axis(n, (strides[output], step)) for (n, strides), step in zip(nest, dense, strict=True)
     ]
-    writing = (_with_stride(axis, output, step) for axis, step in zip(nest, dense, strict=True))
+    writing = (with_stride(axis, output, step) for axis, step in zip(nest, dense, strict=True))
     return (
         loops.merged(writing, len(problem.operands)),
         tuple(staged if operand is target else operand for operand in problem.operands),
@@ -74,10 +65,10 @@ def _source_first(problem: CopyProblem, scratch: Scratch) -> Steps:
     """For `tile(x.T, reps)`: x is transposed once, and not for each repeat."""
     target, source = problem.operands
     read = [axis for axis in problem.nest if axis.strides[SOURCE]]
-    dense, staged = _dense_strides(read), _in_scratch(source, loops.count(read), scratch)
-    axes = [_with_stride(axis, TARGET, step) for axis, step in zip(read, dense, strict=True)]
+    dense, staged = loops.dense_strides(read), _in_scratch(source, loops.count(read), scratch)
+    axes = [with_stride(axis, TARGET, step) for axis, step in zip(read, dense, strict=True)]
     repeating = [
-        _with_stride(axis, SOURCE, axis.strides[SOURCE] and dense.pop(0)) for axis in problem.nest
+        with_stride(axis, SOURCE, axis.strides[SOURCE] and dense.pop(0)) for axis in problem.nest
     ]
     return [
         strided_copy(axes, staged, source, problem.dtype),
@@ -95,12 +86,12 @@ def _table_first(problem: GatherProblem, scratch: Scratch) -> Steps:
     free = [k for k in range(len(problem.nest)) if k not in indexed]
     copied = [Axis(problem.nest[k].extent, (problem.nest[k].strides[SOURCE],)) for k in free]
     copied.insert(indexed[0], Axis(table.extent, (table.stride,)))
-    dense, staged = _dense_strides(copied), _in_scratch(source, loops.count(copied), scratch)
+    dense, staged = loops.dense_strides(copied), _in_scratch(source, loops.count(copied), scratch)
     axes = [Axis(n, (step, *strides)) for (n, strides), step in zip(copied, dense, strict=True)]
 
     table_stride, nest = dense.pop(indexed[0]), list(problem.nest)
     for k, step in zip(free, dense, strict=True):
-        nest[k] = _with_stride(nest[k], SOURCE, step)
+        nest[k] = with_stride(nest[k], SOURCE, step)
     gather = replace(
         problem,
         nest=loops.merged(nest, len(problem.operands)),

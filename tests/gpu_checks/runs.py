@@ -19,7 +19,7 @@ from syclprims._variants.map import rows_gpu
 from syclprims.selector import Choice, candidates_for
 
 # Oclgrind has no sub-groups and no half arithmetic. One unit makes small arrays look large.
-SMALL_GPU = DeviceCaps(True, 512, 32 << 10, 1, fp64=True)
+SMALL_GPU = DeviceCaps(True, 512, 32 << 10, 1, fp64=True, atomic64=True)
 SMALL_CPU = replace(SMALL_GPU, is_gpu=False, compute_units=2)
 
 

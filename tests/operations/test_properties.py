@@ -81,3 +81,20 @@ def test_scans(variant, case, data):
 @given(case=strategies.top_ks(), data=st.data())
 def test_top_k(variant, case, data):
     check(variant, case, data)
+
+
+@kernels_of("scatter")
+@examples(6)
+@given(case=strategies.scatters() | strategies.segment_reductions(), data=st.data())
+def test_scatters(variant, case, data):
+    check(variant, case, data)
+
+
+@kernels_of("bag")
+@examples(4)
+@given(
+    case=strategies.scatters(grouped=True) | strategies.segment_reductions(("ids", "offsets")),
+    data=st.data(),
+)
+def test_prepared_segments(variant, case, data):
+    check(variant, case, data)

@@ -209,6 +209,9 @@ class Bags:
     mode: str = "raise"
     out: View | None = None
     seed: int = 0
+    padding_index: int | None = None
+    segments: int | None = None
+    """If given, the indices are dealt at random into this many Segments."""
 
     def _offsets(self, rng):
         (count,), dtype, _ = self.offsets
@@ -237,14 +240,19 @@ class Bags:
                 weighted = {"d": "f4", "D": "c8"}.get(weighted.char, weighted)
         arrays = {name: Placed(values[name], getattr(self, name).view) for name in values}
         hosts = {name: placed.host for name, placed in arrays.items()}
-        options = {"reduce": self.reduce, "mode": self.mode}
+        options = {"reduce": self.reduce, "mode": self.mode, "padding_index": self.padding_index}
+        grouping = {}
+        if self.segments:
+            ids = rng.integers(0, self.segments, self.indices.shape)
+            hosts["bags"] = [ids == k for k in range(self.segments)]
+            grouping["offsets"] = sp.Segments(ids, self.segments)
         exact = oracles.gather_reduce(**hosts, **options)
         sizes = {name: abs(hosts[name]) for name in ("x", "weights") if name in hosts}
         magnitude = oracles.gather_reduce(**hosts | sizes, **options)
         return Trial(
             sp.gather_reduce,
             arrays,
-            options,
+            options | grouping,
             self.out,
             exact.shape,
             oracles.result_dtype(self.reduce, weighted, None, DEFAULT_FLOAT),

@@ -5,7 +5,15 @@ from syclprims._ir.specs import DeviceCaps
 
 def _gpu(eus, items_per_eu, group, local_kb, sub_groups, fp64):
     return DeviceCaps(
-        True, group, local_kb << 10, eus, sub_groups, True, fp64, items_per_unit=items_per_eu
+        True,
+        group,
+        local_kb << 10,
+        eus,
+        sub_groups,
+        True,
+        fp64,
+        items_per_unit=items_per_eu,
+        atomic64=True,
     )
 
 

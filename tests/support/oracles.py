@@ -122,18 +122,33 @@ def bags_of(indices, offsets):
     return [slice(*ends) for ends in zip(starts, [*starts[1:], None], strict=False)]
 
 
-def gather_reduce(x, indices, offsets=None, reduce="sum", weights=None, mode="raise"):
-    """The result, before any rounding or wrapping to its dtype."""
+def gather_reduce(
+    x,
+    indices,
+    offsets=None,
+    reduce="sum",
+    weights=None,
+    mode="raise",
+    padding_index=None,
+    bags=None,
+):
+    """The result, before any rounding or wrapping to its dtype. `bags` overrides `offsets`."""
     floats = reduce == "mean" or "f" in (x.dtype.kind, weights is not None and weights.dtype.kind)
     x = _exact(x) if floats or x.dtype.kind == "c" else x.astype(np.int64)
-    rows = gather(x, indices, mode=mode)
+    rows, counts = gather(x, indices, mode=mode), np.ones(indices.shape, bool)
+    if padding_index is not None:
+        counts = gather(
+            np.arange(len(x)), indices, mode=mode, fill_value=-1
+        ) != padding_index % len(x)
     if weights is not None:
-        rows = rows * weights.astype(x.dtype).reshape(weights.shape + (1,) * (x.ndim - 1))
-    bags = bags_of(indices, offsets)
+        rows = rows * weights.astype(x.dtype).reshape(
+            weights.shape + (1,) * (rows.ndim - weights.ndim)
+        )
+    bags = bags_of(indices, offsets) if bags is None else bags
     result = np.zeros((len(bags), *x.shape[1:]), x.dtype)
     for number, bag in enumerate(bags):
-        if len(rows[bag]):
-            result[number] = getattr(np, reduce)(rows[bag], axis=0)
+        if counts[bag].any():
+            result[number] = getattr(np, reduce)(rows[bag][counts[bag]], axis=0)
     return result
 
 
@@ -164,3 +179,36 @@ def cumsum(x, axis=None):
 def top_k_indices(x, k, axis=-1, largest=True):
     ranks = np.unique(x, return_inverse=True)[1].reshape(x.shape)  # every NaN shares the last
     return np.argsort(-ranks if largest else ranks, axis, kind="stable").take(range(k), axis)
+
+
+def _combined(x, places, updates, reduce, include_self):
+    """`x`, with `updates` at its flat `places`. A place of -1 is dropped."""
+    updates = np.broadcast_to(updates, places.shape)[places >= 0]
+    places, result = places[places >= 0], x.flatten()
+    if reduce is None:
+        result[places] = updates.astype(x.dtype)  # NumPy assigns in order
+        return result.reshape(x.shape)
+    if x.dtype.kind in "fc":
+        result = _exact(result)
+    updates, sizes = updates.astype(result.dtype), np.bincount(places, minlength=x.size)
+    if not include_self:
+        result[places] = updates if reduce in ("max", "min") else reduce == "prod"
+    ufunc = {"prod": np.multiply, "max": np.maximum, "min": np.minimum}.get(reduce, np.add)
+    with np.errstate(all="ignore"):
+        ufunc.at(result, places, updates)
+    if reduce == "mean":
+        result /= np.maximum(sizes + include_self, 1)
+    return result.reshape(x.shape)
+
+
+def scatter(x, indices, updates, reduce=None, include_self=True, mode="raise", like=gather, **axis):
+    """The updates go where the gather `like` reads. The result is not rounded."""
+    numbers, mode = np.arange(x.size).reshape(x.shape), "fill" if mode == "drop" else mode
+    places = like(numbers, indices, **axis, mode=mode, fill_value=-1)
+    return _combined(x, np.asarray(places), updates, reduce, include_self)
+
+
+def segment_reduce(x, ids, count, reduce="sum", mode="raise", default_float="f8"):
+    dtype = result_dtype(reduce, x.dtype, None, default_float)
+    empty = np.full((count, *x.shape[ids.ndim :]), reduce == "prod", dtype)
+    return scatter(empty, ids, x, reduce, False, mode)

@@ -13,7 +13,7 @@ from syclprims._runtime.device_facts import DeviceFacts
 from syclprims.selector import Selection
 
 CPU = DeviceCaps(False, 8192, 256 << 10, 16, (4, 8, 16, 32, 64), fp16=True, fp64=True)
-GPU = DeviceCaps(True, 512, 64 << 10, 96, (8, 16, 32), fp16=True)
+GPU = DeviceCaps(True, 512, 64 << 10, 96, (8, 16, 32), fp16=True, atomic64=True)
 
 
 def spec(shape, dtype="f4"):
@@ -66,7 +66,7 @@ JOBS = {
     "gather_elements": _gather_elements,
     "gather_nd": lambda caps, x, draw: gather_nd_job(caps, x, spec([draw(4096), 2], "i8"), None),
     "gather_reduce": lambda caps, x, draw: bag_job(
-        caps, x, spec([draw(4096), draw(64)], "i8"), None, None, None
+        caps, x, spec([draw(4096), draw(64)], "i8"), None, None, None, None
     ),
     "tile": lambda caps, x, draw: tile_job(caps, x, None, tuple(draw(4) for _ in x.shape)),
     "broadcast": _broadcast,

@@ -7,10 +7,12 @@ import math
 import os
 
 import numpy as np
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, assume, settings
 from hypothesis import strategies as st
+from support import oracles
 from support.axis_cases import Cumsum, Rowwise, TopK
 from support.cases import Array, Bags, Contract, Move
+from support.scatter_cases import Scatter, SegmentReduce
 from support.views import CONTIGUOUS, DTYPES, View
 
 from syclprims._ir.reducers import MODES, ORDERED_MODES
@@ -169,24 +171,27 @@ def contractions(draw):
 
 @st.composite
 def bags(draw):
-    reduce, mode = draw(st.sampled_from(("sum", "mean", "max"))), draw(index_modes)
+    reduce, mode = draw(st.sampled_from(("sum", "mean", "max", "min"))), draw(index_modes)
     row = draw(shapes((1, 1, 2, 0, 3), 1100))
     rows = draw(st.sampled_from((50, 1, 300) + (0,) * (mode == "fill")))
-    dtypes = [dtype for dtype in DTYPES if not (reduce == "max" and dtype[0] == "c")]
+    dtypes = [dtype for dtype in DTYPES if not (reduce in ORDERED_MODES and dtype[0] == "c")]
     x = draw(arrays((rows, *row), dtypes))
     count, size = draw(shapes((2,), min(5000, MOST_ELEMENTS // max(math.prod(row), 1))))
     ragged = draw(st.booleans())
     picks = (max(count, 1) * size,) if ragged else (count, size)
     whole = [dtype for dtype in INDEX_DTYPES if dtype[0] != "f"]
+    grouped = ragged and draw(one_in(3))
     return Bags(
         x,
         draw(arrays(picks, ("i8", "i4", *INDEX_DTYPES))),
-        draw(arrays((count,), whole, writable=True)) if ragged else None,
-        draw(st.none() | arrays(picks, (x.dtype, "f4"))),
+        draw(arrays((count,), whole, writable=True)) if ragged and not grouped else None,
+        draw(st.none() | arrays(picks + row[: draw(st.integers(0, 2))], (x.dtype, "f4"))),
         reduce,
         mode,
         draw(outs(1 + len(row))),
         draw(seeds),
+        draw(st.sampled_from((None, None, 0, -1))) if rows else None,
+        max(count, 1) if grouped else None,
     )
 
 
@@ -218,3 +223,46 @@ def top_ks(draw):
     k = min(draw(st.sampled_from((3, 1, 8, 2, 9, 33, 64, 100, 5000, 0))), x.shape[axis])
     largest, levels = draw(st.booleans()), draw(st.sampled_from((None, 3, 100)))
     return TopK(x, k, axis, largest, draw(outs(len(x.shape))), draw(seeds), levels)
+
+
+scatter_modes = st.sampled_from(("raise", "drop", "wrap", "clip"))
+hot_shares = st.sampled_from((0, 0, 0.5, 1))
+_REDUCTIONS = ("sum", "max", "mean", "sum", "min", "prod")
+
+
+def _dtypes_for(reduce, means="fc"):
+    kinds = "fiu?" if reduce in ORDERED_MODES else means if reduce == "mean" else "fciu?"
+    return [dtype for dtype in ("f4", *DTYPES) if dtype[0] in kinds]
+
+
+@st.composite
+def scatters(draw, grouped=False):
+    """The updates have the shape of a gather's result, or broadcast to it."""
+    gather = draw(gathers().filter(lambda case: not case.options.get("batch_dims")))
+    name = gather.name.replace("gather", "scatter")
+    assume(name == "scatter" or not grouped)
+    reduce = draw(st.sampled_from((None, *_REDUCTIONS)))
+    options = {"reduce": reduce, "include_self": not draw(one_in(3))}
+    options["mode"] = "drop" if gather.options["mode"] == "fill" else gather.options["mode"]
+    axis = {key: value for key, value in gather.options.items() if key == "axis"}
+    x = gather.x._replace(dtype=draw(st.sampled_from(_dtypes_for(reduce))))
+    zeros = (np.zeros(each.shape, "u1") for each in (x, gather.indices))
+    shape = getattr(oracles, gather.name)(*zeros, **axis, mode="fill").shape
+    if reduce != "prod" and draw(one_in(5)):
+        shape = tuple(draw(st.sampled_from((n, 1))) for n in shape[draw(st.integers(0, 1)) :])
+    others = [dtype for dtype in DTYPES if np.can_cast(dtype, x.dtype) and dtype[0] == x.dtype[0]]
+    updates = draw(arrays(shape, others if draw(one_in(5)) else [x.dtype]))
+    out, in_place = draw(outs(len(x.shape))), draw(one_in(3))
+    how = options | axis, out, in_place, grouped, draw(hot_shares), draw(seeds)
+    return Scatter(name, x, gather.indices, updates, *how)
+
+
+@st.composite
+def segment_reductions(draw, groupings=(None,)):
+    reduce, grouped = draw(st.sampled_from(_REDUCTIONS)), draw(st.sampled_from(groupings))
+    x = draw(arrays(draw(shapes(_AXIS_RANKS)), _dtypes_for(reduce, "fciu?")))
+    rank = 1 if grouped == "offsets" else min(draw(st.sampled_from((1, 1, 2))), len(x.shape))
+    ids = draw(arrays(x.shape[:rank], ("i8", "i4", *INDEX_DTYPES)))
+    (count,) = draw(shapes((1,), MOST_ELEMENTS // max(math.prod(x.shape[rank:]), 1), empty=False))
+    how = draw(scatter_modes), draw(outs(1 + len(x.shape) - rank)), grouped, draw(hot_shares)
+    return SegmentReduce(x, ids, count, reduce, *how, draw(seeds))

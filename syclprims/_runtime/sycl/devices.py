@@ -62,6 +62,7 @@ def caps_of(device: Device) -> DeviceCaps:
         sub_group_sizes=tuple(device.sub_group_sizes),
         fp16=device.has_aspect_fp16,
         fp64=device.has_aspect_fp64,
+        atomic64=device.has_aspect_atomic64,
     )
     if device.is_cpu:
         return replace(caps, vector_bytes=max(16, 4 * device.native_vector_width_float))

@@ -18,6 +18,7 @@ from syclprims._tools.bench.workloads import KINDS
 _DTYPES = ("float32", "float16", "float64", "int32", "int64", "uint8")
 _FLOATS = ("float32", "float32", "float16", "float64")
 _MODES = ("sum", "mean", "var", "max", "min", "argmax")
+_SKEWS = ("none",) * 6 + ("zipf",) * 3 + ("hot",)
 _VIEW_SHARE = 0.2
 _MOST_REPEATS, _MOST_K = 16, 32
 # A draw is kept if it moves the wanted bytes to within this factor.
@@ -108,11 +109,45 @@ def _cumsum(dice: Dice, elements: float) -> Workload:
     return _along(dice, "cumsum", elements / 2 * dice.choice((1, 1, 0.6, 0.25)))
 
 
+def _scatter(dice: Dice, elements: float, reduces: Sequence[str] = ("sum",)) -> Workload:
+    """Two in three put rows of 1 to 1,024 elements. A row gets from 1/4 to 4,096 updates."""
+    hits = 2 ** dice.uniform(-2, 12) if dice.random() < 0.5 else 2 ** dice.uniform(-2, 4)
+    updated, axis = elements * hits / (hits + 2) * dice.choice((1, 1, 0.5, 0.3)), 0
+    if dice.random() < 2 / 3:
+        width = dice.log_uniform(0.6, 1024)
+        updates: Shape = (max(1, round(updated / width)), width)[: 1 + (width > 1)]
+        name = dice.choice(("scatter", "scatter", "segment_reduce"))
+    else:
+        updates, name = dice.shape(updated), dice.choice(("scatter", "scatter", "scatter_elements"))
+        axis = dice.randrange(len(updates))
+    rows, reduce = max(1, round(updates[axis] / hits)), dice.choice(reduces)
+    workload = _workload(name, updates, (rows,))
+    if name != "segment_reduce":
+        target = (*updates[:axis], rows, *updates[axis + 1 :])
+        workload = _workload(name, target, (updates[axis],), (axis,))
+    return replace(workload, chosen=(("reduce", reduce), ("skew", dice.choice(_SKEWS))))
+
+
+def _other_scatter(dice: Dice, elements: float) -> Workload:
+    return _scatter(dice, elements, ("none", "max", "mean"))
+
+
+def _segments(dice: Dice, elements: float) -> Workload:
+    """Rows of 16 to 1,024 elements, with from 1 to 4,096 of them in a segment."""
+    width, size = dice.log_uniform(16, 1024), dice.log_uniform(1, 4096)
+    count = max(1, round(elements / width / (size + 1)))
+    chosen = ("reduce", dice.choice(("sum", "mean", "max"))), ("skew", dice.choice(_SKEWS))
+    return replace(_workload("segments", (count * size, width), (count,)), chosen=chosen)
+
+
 _DRAWERS: dict[str, tuple[Callable[[Dice, float], Workload], tuple[str, ...]]] = {
     "gather": (_gather, _DTYPES),
     "tile": (_copy, _DTYPES),
     "contract": (_contract, _DTYPES),
     "rows": (_rows, _DTYPES),
+    "scatter_sum": (_scatter, (*_FLOATS, "int32")),
+    "scatter_other": (_other_scatter, _FLOATS),
+    "segments": (_segments, _FLOATS),
     "softmax": (_softmax, _FLOATS),
     "norm": (_norm, _FLOATS),
     "top_k": (_top_k, _DTYPES),
@@ -137,6 +172,7 @@ def drawn(
             while True:
                 workload = draw(dice, nbytes / dtype.itemsize * 2 ** dice.uniform(-1, 0))
                 workload = replace(workload, dtype=dtype, family=family, view=view or None)
-                if 1 / _SIZE_TOLERANCE < workload.bytes_moved() / nbytes < _SIZE_TOLERANCE:
+                fits = 1 / _SIZE_TOLERANCE < workload.bytes_moved() / nbytes < _SIZE_TOLERANCE
+                if fits and workload.is_consistent():
                     break
             yield workload

@@ -102,7 +102,7 @@ def time_workload(queue: DpctlQueue, workload: Workload, with_dpnp: bool = True)
         "dpnp": _waiting(queue, theirs),
         "NumPy": lambda: workload.with_numpy_api(np, workload.viewed(host)),
     }
-    if not with_dpnp:
+    if not with_dpnp or workload.uses_atomics:  # dpnp has no `add.at`
         del calls["dpnp"]
     if with_torch := _torch_call(queue, workload, host):
         calls["PyTorch"] = with_torch

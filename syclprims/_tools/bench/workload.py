@@ -1,6 +1,6 @@
 """What every kind of workload has: its data, its traffic, and how each library runs it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
@@ -48,16 +48,21 @@ class Workload:
 
     Attributes:
         keyword: What the notation calls `argument`, if the kind has one.
+        choices: The kind's other settings, each with its values. The first is the default.
+        chosen: Those that are set, with their values.
         view: The one of VIEWS that the first input is, if any.
         rounds: Whether float results may differ between libraries in their last digits.
         cancels: Whether terms of both signs are added, so that errors follow the largest result.
         is_fusible: Whether `torch.compile` writes a kernel of its own for it, and so is a peer.
+        uses_atomics: Whether PyTorch has a second, repeatable mode for it on a GPU.
     """
 
     keyword: ClassVar[str | None] = None
     rounds: ClassVar[bool] = True
     cancels: ClassVar[bool] = False
     is_fusible: ClassVar[bool] = False
+    uses_atomics: ClassVar[bool] = False
+    choices: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
     operation: str
     shape: Shape
@@ -66,6 +71,7 @@ class Workload:
     dtype: DType = np.dtype(np.float32)  # noqa: RUF009 (immutable)
     family: str = "custom"
     view: str | None = None
+    chosen: tuple[tuple[str, str], ...] = ()
 
     def __str__(self) -> str:
         words = [self.operation, _joined(self.shape)]
@@ -73,12 +79,19 @@ class Workload:
             words.append(f"{self.keyword}={_joined(self.argument)}")
         if self.axis is not None:
             words.append(f"axis={_joined(self.axis)}")
+        words += [
+            f"{name}={value}" for name, value in self.chosen if value != self.choices[name][0]
+        ]
         words += [f"view={self.view}"] * bool(self.view)
         return " ".join(words + [f"dtype={self.dtype}"] * (self.dtype != np.float32))
 
     def is_consistent(self) -> bool:
         """What `inputs` relies on. The operation itself checks the rest."""
-        return min(self.shape) > 0 and self.view in (None, *VIEWS)
+        known = all(value in self.choices.get(name, ()) for name, value in self.chosen)
+        return known and min(self.shape) > 0 and self.view in (None, *VIEWS)
+
+    def choice(self, name: str) -> str:
+        return dict(self.chosen).get(name, self.choices[name][0])
 
     def scaled(self, factor: float) -> Self:
         """The same kind of work with its leading axis `factor` times as long."""

@@ -4,10 +4,10 @@ import numpy as np
 
 from syclprims._ir.specs import Shape
 from syclprims._ops.checks import checked_axis
-from syclprims._tools.bench import axis_kinds, kinds
+from syclprims._tools.bench import axis_kinds, kinds, scatter_kinds
 from syclprims._tools.bench.workload import Workload
 
-KINDS = kinds.KINDS | axis_kinds.KINDS
+KINDS = kinds.KINDS | axis_kinds.KINDS | scatter_kinds.KINDS
 
 NOTATION = """\
 OPERATION SHAPE [KEY=VALUE ...], with commas between extents. Any may have dtype=NAME, and
@@ -18,7 +18,9 @@ view=transposed, view=sliced or view=stepped for its first input:
   distances POINTS,DIMS to=CENTRES        saxpy SHAPE
   fused_sum SHAPE [axis=N,...]            MODE SHAPE [axis=N,...], for any mode of contract
   softmax, log_softmax, layer_norm, rms_norm or cumsum SHAPE [axis=N]
-  top_k SHAPE k=N [axis=N]"""
+  top_k SHAPE k=N [axis=N]
+  scatter or scatter_elements SHAPE indices=N [axis=N] [reduce=sum|mean|max|none] [skew=zipf|hot]
+  segment_reduce or segments SHAPE count=N [reduce=sum|mean|max] [skew=zipf|hot]"""
 
 _STANDARD = {
     "gather": (
@@ -69,8 +71,9 @@ def parse(text: str, family: str = "custom") -> Workload:
         argument = _ints(values.pop(kind.keyword)) if kind.keyword else ()
         axis = _ints(values.pop("axis")) if "axis" in values else None
         view = values.pop("view", None)
-        workload = kind(operation, _ints(shape), argument, axis, dtype, family, view)
-        understood = not values and workload.is_consistent()
+        chosen = tuple(values.items())
+        workload = kind(operation, _ints(shape), argument, axis, dtype, family, view, chosen)
+        understood = workload.is_consistent()
     except (ValueError, TypeError, KeyError):
         understood = False
     if not understood:

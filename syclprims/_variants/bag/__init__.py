@@ -1,1 +1,1 @@
-"""Kernels for embedding bags."""
+"""Kernels for bags: embedding bags, segments, and the updates of a sorted scatter."""

@@ -1,90 +1,182 @@
-"""Splits long bags between two launches, as bag/bag_packs.cl describes."""
+"""The launches of a bag problem: one for each level of bag/chunks.cl, and one for the bags."""
 
-import math
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
-from syclprims._ir import loops
-from syclprims._ir.dtypes import Element
-from syclprims._ir.expressions import ACCUMULATOR
+from syclprims._ir import dtypes, loops
+from syclprims._ir.bag_problem import BAG, TABLE, TARGET, BagProblem
+from syclprims._ir.dtypes import BOOL, INT64, Element
+from syclprims._ir.expressions import ACCUMULATOR, Apply, Constant, Load, Opaque, Outputs, Variable
+from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
 from syclprims._ir.loops import Axis
-from syclprims._ir.problems import BagProblem, Operand, Role
+from syclprims._ir.plan import Launch
+from syclprims._ir.problems import Operand, Problem, ReduceProblem, Role
+from syclprims._ir.reducers import ANY_STEP_BITS, reduction_for
 from syclprims._ir.specs import DeviceCaps
-from syclprims._variants.reduce.splits import writing_partials
-from syclprims._variants.variant import Scratch
+from syclprims._ir.ufuncs import ufunc
+from syclprims._variants import cpu
+from syclprims._variants.launching import RANKS
+from syclprims._variants.params import Value
+from syclprims._variants.variant import Scratch, Steps
 
 MOST_SERIAL_ENTRIES = 1 << 20
 """For one work-item. It keeps a launch far below the seconds after which a driver resets a GPU."""
-# For shorter bags, a second launch costs more than it saves.
-_LEAST_SPLIT_ENTRIES = 1024
-_WAVES = 2
+_FAN_IN_LOG2 = 5
+_GPU_CHUNK_LOG2, _CPU_CHUNK_LOG2 = 5, 10
+# For shorter bags, more launches cost more than they save.
+_LEAST_SPLIT_ENTRIES = 256
+_SCRATCH_BYTES = 64 << 20
+
+LaunchOf = Callable[[BagProblem, Mapping[str, Value], Mapping[str, object]], Launch]
+"""Takes a stage, and the fields and defines that bag/common.cl and bag/chunks.cl describe."""
 
 
-class Chunks(NamedTuple):
-    """Chunks of `2**log2` entries, whose partials lie `stride` apart in the scratch."""
-
-    writing: BagProblem
-    reading: BagProblem
-    log2: int
-    stride: int
-
-
-def _chunks_wanted(problem: BagProblem, caps: DeviceCaps, width: int) -> int:
-    """In each bag; or with offsets, in all the entries."""
-    entries, bags = problem.entries.extent, problem.nest[-1].extent
-    ragged = problem.is_ragged
-    row_items = loops.count(problem.nest[:-1]) // width
-    # Only the device knows where ragged bags start, so any one may hold all the entries.
-    mean_entries = entries // bags if ragged else entries
-    idles = mean_entries >= _LEAST_SPLIT_ENTRIES and 2 * bags * row_items <= caps.resident_items
-    if not (idles or entries > MOST_SERIAL_ENTRIES):
-        return 1
-    filling = _WAVES * caps.resident_items // (row_items * (1 if ragged else bags))
-    # The second launch walks the chunks one by one, so their number is kept to their length.
-    return min(max(filling, 2 * loops.ceil_div(entries, MOST_SERIAL_ENTRIES)), math.isqrt(entries))
+def _would_idle(problem: BagProblem, caps: DeviceCaps, width: int) -> bool:
+    """Whether the longest bag could keep a few work-items busy after the rest have ended."""
+    items = loops.count(problem.nest) // width
+    if not caps.is_gpu:
+        share = problem.entry_count * (1 if problem.is_ragged else problem.bag_count)
+        is_shared = cpu.chunk_count(problem, caps) > 1
+        return is_shared and 4 * caps.compute_units * problem.longest > share
+    if problem.longest > MOST_SERIAL_ENTRIES:
+        return True
+    if problem.is_ragged:
+        items = items // problem.bag_count * problem.entry_count // max(problem.longest, 1)
+    return problem.longest >= _LEAST_SPLIT_ENTRIES and 2 * items <= caps.resident_items
 
 
-def split_into_chunks(
-    problem: BagProblem, caps: DeviceCaps, width: int, scratch: Scratch
-) -> Chunks | None:
-    """None if one launch will do. Each work-item reduces `width` columns."""
-    entries = problem.entries.extent
-    log2 = (loops.ceil_div(entries, _chunks_wanted(problem, caps, width)) - 1).bit_length()
-    count = entries >> log2
-    if count < 2:
-        return None
+def _chunk_log2(problem: BagProblem, caps: DeviceCaps, chunk_bytes: int) -> int:
+    """Chunks are short, unless their partials would take too much memory."""
+    table = loops.footprint(problem.axes, TABLE) * problem.operands[TABLE].element.size
+    most_chunks = max(1, max(_SCRATCH_BYTES, table // 8) // chunk_bytes)
+    least = _GPU_CHUNK_LOG2 if caps.is_gpu else _CPU_CHUNK_LOG2
+    return max(least, (problem.entry_count // most_chunks).bit_length())
 
-    *row, bags = problem.nest
-    ragged, row_size = problem.is_ragged, loops.count(row)
-    row_strides = [loops.count(row[:k]) for k in range(len(row))]
-    bag_stride = 0 if ragged else count * row_size
-    size = problem.reducer.size
-    slot = scratch.add(count * row_size * (1 if ragged else bags.extent) * size)
+
+def _fields(
+    problem: BagProblem, log2: int = 0, levels: int = 0, stride: int = 0
+) -> dict[str, Value]:
+    operands, (offset_count, offset_stride) = len(problem.operands), problem.offsets or (0, 0)
+    fields: dict[str, Value] = {
+        "axes": loops.padded(problem.nest, RANKS, operands),
+        "entry_axes": loops.padded(problem.entries, RANKS, operands),
+        "entries": problem.entry_count,
+        "offset_count": offset_count,
+        "offset_stride": offset_stride,
+        "chunk_log2": log2,
+        "levels": levels,
+        "chunk_stride": stride,
+    }
+    if problem.runs:
+        fields["runs"] = loops.padded(problem.runs, RANKS, operands)
+        fields["run_count"] = loops.count(problem.runs)
+    return fields
+
+
+def launches(
+    problem: BagProblem, caps: DeviceCaps, scratch: Scratch, width: int, launch_of: LaunchOf
+) -> Steps:
+    """Each work-item reduces `width` columns."""
+    # A ragged chunk belongs to no bag in particular, so it has a partial only for each column.
+    keeps = [not (problem.is_ragged and axis.strides[BAG]) for axis in problem.nest]
+    kept = [
+        axis if keep else axis._replace(extent=1)
+        for axis, keep in zip(problem.nest, keeps, strict=True)
+    ]
+    stride, size = loops.count(kept), problem.reducer.size
+    log2 = _chunk_log2(problem, caps, stride * size)
+    if problem.takes_last or problem.longest >> log2 < 2 or not _would_idle(problem, caps, width):
+        return [launch_of(problem, _fields(problem), {"CHUNKED": False})]
+
+    counts = [problem.entry_count >> log2]
+    while caps.is_gpu and problem.longest >> (log2 + len(counts) * _FAN_IN_LOG2) >= 2:
+        counts.append(counts[-1] >> _FAN_IN_LOG2)
+    slot = scratch.add(sum(counts) * stride * size)
     partial = Operand("partial", Role.TABLE, slot, Element(ACCUMULATOR.name, size))
+    dense = [step * keep for step, keep in zip(loops.dense_strides(kept), keeps, strict=True)]
 
-    def reading(axis: Axis, scratch_stride: int) -> Axis:
-        return Axis(axis.extent, (*axis.strides, scratch_stride))
+    def with_partial(nest: loops.Nest, steps: list[int] | None = None) -> loops.Nest:
+        pairs = zip(nest, steps or [0] * len(nest), strict=True)
+        return tuple([Axis(extent, (*strides, step)) for (extent, strides), step in pairs])
 
-    def writing(axis: Axis, scratch_stride: int, chunk_step: int = 0) -> Axis:
-        """The scratch takes the target's place, and the counter numbers chunks."""
-        others = zip(problem.operands[1:], axis.strides[1:], strict=True)
-        steps = [chunk_step if each.role is Role.COUNTER else step for each, step in others]
-        return Axis(axis.extent, (scratch_stride, *steps))
-
-    first = replace(
-        problem,
-        operands=(partial._replace(role=Role.OUTPUT), *problem.operands[1:]),
-        functors=writing_partials(problem.functors),
-        nest=(
-            *map(writing, row, row_strides),
-            writing(Axis(count, (0,) * len(problem.operands)), row_size, chunk_step=1),
-            *([] if ragged else [writing(bags, bag_stride)]),
-        ),
-    )
-    second = replace(
+    reading = replace(
         problem,
         operands=(*problem.operands, partial),
-        nest=(*map(reading, row, row_strides), reading(bags, bag_stride)),
-        entries=reading(problem.entries, 0),
+        nest=with_partial(problem.nest, dense),
+        entries=with_partial(problem.entries),
+        runs=with_partial(problem.runs),
     )
-    return Chunks(first, second, log2, row_size)
+    steps: list[Launch | Problem] = []
+    writing = reading
+    if problem.may_fall:
+        falls = Operand("falls", Role.BUFFER, scratch.add(1), dtypes.stored(BOOL))
+        writing = replace(reading, buffers=(*reading.buffers, falls))
+        steps.append(_finding_falls(problem, falls, caps))
+    defines = {"CHUNKED": True, "WRITES_CHUNKS": True, "MAY_FALL": problem.may_fall}
+    for level, count in enumerate(counts):
+        chunks = partial.advanced(sum(counts[:level]) * stride)
+        stage = _writing_chunks(writing, keeps, chunks, Axis(count, (stride,)))
+        steps.append(launch_of(stage, _fields(stage, log2, level, stride), defines))
+    fields = _fields(reading, log2, len(counts), stride)
+    return [*steps, launch_of(reading, fields, {"CHUNKED": True})]
+
+
+def _writing_chunks(
+    reading: BagProblem, keeps: list[bool], chunks: Operand, across: Axis
+) -> BagProblem:
+    """The partials take the target's place, and the counter numbers the steps `across` them."""
+    nest = [
+        loops.with_stride(loops.with_stride(axis, TARGET, axis.strides[-1]), BAG, 0)
+        for axis, keep in zip(reading.nest, keeps, strict=True)
+        if keep
+    ]
+    rest = (0,) * (len(reading.operands) - BAG - 1)
+    inside = next((k for k, axis in enumerate(reading.nest) if axis.strides[BAG]), len(nest))
+    nest.insert(inside, Axis(across.extent, (*across.strides, 0, 1, *rest)))
+    return replace(
+        reading,
+        operands=(chunks._replace(name="target", role=Role.OUTPUT), *reading.operands[1:]),
+        functors=_writing_accumulators(reading.functors),
+        nest=tuple(nest),
+        in_place=False,
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _writing_accumulators(functors: Functors) -> Functors:
+    assert functors.finish is not None
+    result = Outputs({"target": Variable("acc", ACCUMULATOR)})
+    return replace(functors, finish=functors.finish._replace(result=result))
+
+
+def _finding_falls(problem: BagProblem, falls: Operand, caps: DeviceCaps) -> ReduceProblem:
+    assert problem.offsets is not None
+    count, stride = problem.offsets
+    offsets = next(buffer for buffer in problem.buffers if buffer.name == "offsets")
+    return ReduceProblem.over(
+        [],
+        [Axis(count - 1, (stride, stride, 0))],
+        [
+            offsets._replace(name="start", role=Role.INPUT),
+            offsets._replace(name="end", role=Role.INPUT).advanced(stride),
+            falls._replace(name="target", role=Role.OUTPUT),
+        ],
+        dtype=BOOL,
+        functors=_any_fall(caps),
+    )
+
+
+@functools.cache
+def _any_fall(caps: DeviceCaps) -> Functors:
+    start, end = (
+        Apply("convert_long_sat", INT64, Load(name, Opaque(f"{name}_t")))
+        for name in ("start", "end")
+    )
+    reduction = reduction_for("any", BOOL, None, ANY_STEP_BITS, caps)
+    found = Outputs({"target": reduction.finished(Constant(1, INT64))})
+    return Functors(
+        Functor("map", ELEMENT_PARAMETERS, reduction.lifted(ufunc("less", end, start))),
+        Functor("finish", FINISH_PARAMETERS, found),
+        reduction.reducer,
+    )

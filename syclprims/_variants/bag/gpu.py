@@ -1,47 +1,42 @@
-"""Embedding bags: the general kernel, and the same with vector loads for GPUs."""
+"""Bags: the general kernel, and the same with vector loads for GPUs."""
+
+from collections.abc import Mapping
 
 from syclprims._ir import loops
+from syclprims._ir.bag_problem import TABLE, BagProblem
 from syclprims._ir.loops import ceil_div
 from syclprims._ir.plan import Launch
-from syclprims._ir.problems import BagProblem
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
-from syclprims._variants.bag.chunks import split_into_chunks
-from syclprims._variants.bag.fields import common_fields
+from syclprims._variants.bag import chunks
 from syclprims._variants.launching import group_size, index_bits, launch
+from syclprims._variants.params import Value
 from syclprims._variants.variant import GENERAL, Knobs, Scratch, Steps, Variant
-
-_TABLE = 1
 
 
 def _launches(
     problem: BagProblem, caps: DeviceCaps, scratch: Scratch, width: int, unroll: int, group: int
 ) -> Steps:
-    group, chunks = group_size(caps, group), split_into_chunks(problem, caps, width, scratch)
+    group = group_size(caps, group)
 
-    def launch_of(stage: BagProblem, writes: bool = False, reads: bool = False) -> Launch:
+    def launch_of(
+        stage: BagProblem, fields: Mapping[str, Value], defines: Mapping[str, object]
+    ) -> Launch:
         items = loops.count(stage.nest) // width
         return launch(
             stage,
             caps,
             "bag/bag_packs",
-            fields={
-                **common_fields(stage, problem.nest[-1].extent),
-                "items": items,
-                "chunk_log2": chunks.log2 if chunks else 0,
-                "chunk_stride": chunks.stride if chunks else 0,
-            },
+            fields={**fields, "items": items},
             groups=ceil_div(items, group),
             group=group,
-            defines={"UNROLL": unroll, "WRITES_CHUNKS": writes, "READS_CHUNKS": reads},
-            access=access.vector_access(stage, width, stage.nest),
+            defines={**defines, "UNROLL": 1 if problem.takes_last else unroll},
+            access=access.vector_access(stage, width, stage.nest, stage.entries + stage.runs),
             width=width,
             bits=max(index_bits(problem), index_bits(stage)),
         )
 
-    if chunks is None:
-        return [launch_of(problem)]
-    return [launch_of(chunks.writing, writes=True), launch_of(chunks.reading, reads=True)]
+    return chunks.launches(problem, caps, scratch, width, launch_of)
 
 
 def _plan_general(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
@@ -49,11 +44,15 @@ def _plan_general(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
 
 
 def _plan_vectors(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
-    size = problem.operands[_TABLE].element.size
+    size = problem.operands[TABLE].element.size
     width = max(
         1, min(access.VECTOR_BYTES // size, access.MOST_ACCUMULATOR_BYTES // problem.reducer.size)
     )
-    while width > 1 and not access.is_vectorizable(problem, _TABLE, width, problem.nest):
+    if problem.key.axis == "inner":
+        width = 1
+    while width > 1 and not access.is_vectorizable(
+        problem, TABLE, width, problem.nest, problem.entries
+    ):
         width //= 2
     while problem.nest[0].extent % width:
         width //= 2

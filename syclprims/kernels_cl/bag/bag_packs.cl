@@ -1,114 +1,91 @@
-// Embedding bags on a GPU. With a VECTOR_WIDTH of 1 it takes any strides, and is bag_general.
+// Bags on a GPU. With a VECTOR_WIDTH of 1 it takes any strides, and is bag_general.
 //
 // One work-item reduces one vector of columns over all entries of one bag, and groups share
 // nothing. With float rows of 64, 16 neighbouring work-items read each row of a bag together.
 //
-// A long bag would leave most of a GPU idle, and a driver resets a GPU whose kernel runs for many
-// seconds. So a first launch may reduce equal chunks of the entries to partials. The second then
-// adds up the partials, and reads only those entries that no whole chunk covers.
-//
-// UNROLL           rows in flight
-// WRITES_CHUNKS    whether this is the first of two launches. Its `bag` counter numbers the chunks
-// READS_CHUNKS     whether this is the second
-// p.items          work-items in all
-// p.chunk_log2     entries in a chunk, as a power of two
-// p.chunk_stride   from one chunk's partials to the next's
-// common.cl describes the other parameters and the functors.
+// UNROLL   rows in flight
+// p.items  work-items in all
+// common.cl and chunks.cl describe the other parameters and the functors.
 
 #include "bag/common.cl"
 
-// Whether the first launch reduces a chunk. It skips those that don't lie within one bag.
-INLINE bool has_partial(context_t c, const params_t *p, index_t chunk)
+// Adds a block of entries from `first` on. Only a `tail` is checked against `end`. All the indices
+// are loaded first and then all the rows, so that the loads overlap.
+INLINE void add_entry_block(context_t c, const params_t *p, const position_t *at, index_t first,
+                            index_t end, bool tail, total_t *totals)
 {
-#if RAGGED
-    // A binary search for the first bag that starts after the chunk does.
-    const long first = chunk << p->chunk_log2, end = (chunk + 1) << p->chunk_log2;
-    index_t low = 0, high = p->bags;
-    long next_start = end;
-    ROLLED while (low < high) {
-        const index_t middle = low + (high - low) / 2;
-        const long start = convert_long_sat(c.offsets[middle * p->offset_stride]);
-        if (start <= first) low = middle + 1;
-        else high = middle, next_start = start;
-    }
-    return next_start >= end;
-#else
-    return true;
-#endif
-}
-
-// Adds a block of `count` entries from `first` on. `count` must be a constant. All the indices are
-// loaded first and then all the rows, so that the loads overlap.
-INLINE void add_entries(context_t c, const params_t *p, const position_t *at, index_t first,
-                        int count, total_t *totals)
-{
+    position_t steps[UNROLL];
     inputs_t in[UNROLL];
-    entry_t entries[UNROLL];
-    struct { table_t table; } rows[UNROLL][VECTOR_WIDTH];
-    UNROLLED for (int n = 0; n < count; n++)
-        in[n] = load(c, advance(at[0], p->entry_stride, first + n));
-    UNROLLED for (int n = 0; n < count; n++) entries[n] = look_up(c, in[n]);
-    UNROLLED for (int n = 0; n < count; n++) {
-        EACH_COMPONENT(k) rows[n][k].table = 0;
-        if (entries[n].found) {
-            LOAD_VECTOR(rows[n], table, entries[n].offset)
+    row_t rows[UNROLL];
+    struct { table_t table; } values[UNROLL][VECTOR_WIDTH];
+    UNROLLED for (int n = 0; n < UNROLL; n++)
+        steps[n] = entry_step(c, p, tail ? min(first + n, end - 1) : first + n);
+    UNROLLED for (int n = 0; n < UNROLL; n++) in[n] = load(c, advance(at[0], steps[n], 1));
+    UNROLLED for (int n = 0; n < UNROLL; n++) rows[n] = row_of(c, in[n], steps[n]);
+    UNROLLED for (int n = 0; n < UNROLL; n++) {
+        EACH_COMPONENT(k) values[n][k].table = 0;
+        if (rows[n].found && (!tail || first + n < end)) {
+            LOAD_VECTOR(values[n], table, rows[n].offset)
         }
     }
     EACH_COMPONENT(k) {
         acc_t block[UNROLL];
-        UNROLLED for (int n = 0; n < count; n++) block[n] = map(rows[n][k].table, in[n]);
-        totals[k] = add_block(totals[k], reduce_block(block, count));
+        UNROLLED for (int n = 0; n < UNROLL; n++) {
+            const acc_t value = map(c, values[n][k].table, in[n]);
+            block[n] = n == 0 || !tail || first + n < end ? value : identity();
+        }
+        totals[k] = add_block(totals[k], reduce_block(block, UNROLL));
     }
 }
 
-INLINE void add_range(context_t c, const params_t *p, const position_t *at, index_t entry,
-                      index_t end, total_t *totals)
+INLINE void add_entries(context_t c, const params_t *p, const position_t *at, index_t entry,
+                        index_t end, total_t *totals)
 {
     ROLLED for (; entry + UNROLL <= end; entry += UNROLL)
-        add_entries(c, p, at, entry, UNROLL, totals);
-    ROLLED for (; entry + 2 <= end; entry += 2) add_entries(c, p, at, entry, 2, totals);
-    if (entry < end) add_entries(c, p, at, entry, 1, totals);
+        add_entry_block(c, p, at, entry, end, false, totals);
+    if (UNROLL > 1 && entry < end) add_entry_block(c, p, at, entry, end, true, totals);
 }
 
-INLINE void add_bag(context_t c, const params_t *p, const position_t *at, bag_t bag,
-                    total_t *totals)
+#if CHUNKED
+#define PARTIALS_IN_FLIGHT (VECTOR_WIDTH * sizeof(acc_t) > 16 ? 2 : 4)
+
+INLINE void add_partials(context_t c, const params_t *p, const position_t *at, index_t chunk,
+                         index_t end, total_t *totals)
 {
-#if READS_CHUNKS
-    ROLLED for (index_t entry = bag.first, end; entry < bag.end; entry = end) {
-        const index_t chunk = entry >> p->chunk_log2;
-        end = min((chunk + 1) << p->chunk_log2, bag.end);
-        if ((end - entry) >> p->chunk_log2 && has_partial(c, p, chunk)) {
-            global const acc_t *partials = c.partial + chunk * p->chunk_stride;
-            EACH_COMPONENT(k) totals[k] = add_block(totals[k], partials[at[k].of[AT_partial]]);
-        } else {
-            add_range(c, p, at, entry, end, totals);
+    ROLLED for (; chunk < end; chunk += PARTIALS_IN_FLIGHT)
+        EACH_COMPONENT(k) {
+            acc_t block[PARTIALS_IN_FLIGHT];
+            UNROLLED for (int n = 0; n < PARTIALS_IN_FLIGHT; n++) {
+                const index_t place = min(chunk + n, end - 1) * p->chunk_stride;
+                const acc_t partial = c.partial[place + at[k].of[AT_partial]];
+                block[n] = chunk + n < end ? partial : identity();
+            }
+            totals[k] = add_block(totals[k], reduce_block(block, PARTIALS_IN_FLIGHT));
         }
-    }
-#else
-    add_range(c, p, at, bag.first, bag.end, totals);
-#endif
 }
+#endif
+
+#include "bag/chunks.cl"
 
 KERNEL bag_packs(ARGUMENTS)
 {
     const context_t c = CONTEXT;
     FOR_EACH_ITEM(item, p.items) {
         const position_t start = locate_inner(origin(), p.axes, RANK(p.axes), item * VECTOR_WIDTH);
+        bag_t bag;
+        if (!find_bag(c, &p, start, &bag)) continue;
         position_t at[VECTOR_WIDTH];
-        vector_positions(start, inner_stride(p.axes[0]), at);
-#if WRITES_CHUNKS
-        const index_t chunk = start.of[AT_bag];
-        if (!has_partial(c, &p, chunk)) continue;
-        const bag_t bag = {chunk << p.chunk_log2, (chunk + 1) << p.chunk_log2};
-#else
-        const bag_t bag = bag_at(c, &p, start);
+        vector_positions(bag.at, inner_stride(p.axes[0]), at);
+#if READS_OLD
+        struct { old_t old; } before[VECTOR_WIDTH];
+        LOAD_VECTOR(before, old, 0)
 #endif
         total_t totals[VECTOR_WIDTH];
         EACH_COMPONENT(k) totals[k] = empty_total();
         add_bag(c, &p, at, bag, totals);
 
         outputs_t out[VECTOR_WIDTH];
-        EACH_COMPONENT(k) out[k] = finish_bag(totals[k].value, bag);
+        EACH_COMPONENT(k) out[k] = FINISH(totals[k].value, bag, before[k].old);
         store_vector(c, at, out);
     }
 }

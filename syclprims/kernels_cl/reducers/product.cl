@@ -1,4 +1,4 @@
-// Products. Integers come as ulong, which wraps as NumPy's do.
+// Products. Integers come in an unsigned type, which wraps as NumPy's do.
 
 #include "reducers/numbers.cl"
 

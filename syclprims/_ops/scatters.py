@@ -1,0 +1,289 @@
+"""The scatters: each puts updates where the gather of the same name would have read."""
+
+import numbers
+from collections.abc import Callable, Hashable
+from typing import Literal, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from syclprims._dispatch.call import Call, operation
+from syclprims._ir.combinations import REDUCTIONS, Combination, for_scatter
+from syclprims._ir.problems import Job
+from syclprims._ir.specs import ArraySpec, DeviceCaps
+from syclprims._ops.bad_indices import raise_bad_index
+from syclprims._ops.checks import checked_axis, result_spec
+from syclprims._ops.gathers import require_coordinates, require_elementwise_indices
+from syclprims._ops.indices import Indexed, Indices, ScatterMode, indices_on_device, upload_beside
+from syclprims._ops.options import as_int, as_name
+from syclprims._ops.scatter_jobs import Grouped, Placement, grouped_job, indexed_job, row_indexing
+from syclprims._ops.segments import Segments
+from syclprims._runtime.arrays import as_array
+from syclprims._runtime.backend import Array, DeviceArray
+from syclprims._runtime.overlap import view_key
+
+Reduce: TypeAlias = Literal["sum", "prod", "mean", "max", "min"] | None
+_OLD = 2
+"""Its place among a call's inputs."""
+
+
+@operation
+def scatter(
+    x: Array,
+    indices: Indices | Segments,
+    updates: Array | complex,
+    axis: SupportsIndex | None = 0,
+    *,
+    reduce: Reduce = None,
+    include_self: bool = True,
+    mode: ScatterMode = "raise",
+    out: Array | None = None,
+    kernel: str | None = None,
+) -> Call:
+    """`x` with `updates` put into its slices at `indices`, as `numpy.add.at` or `index_add` does.
+
+    The same call on the same device always gives the same bits.
+
+    Args:
+        x: The array to start from. It is left alone, unless it is also `out`.
+        indices: As for `gather`; or `Segments` whose count is the length of the axis.
+        updates: An array that broadcasts to the shape of `gather(x, indices, axis)`, or a number.
+        axis: The axis of `x` that `indices` select from, or None for `x` as if flattened.
+        reduce: How the updates that land in one place are combined. With None, the last wins.
+            "mean" needs floats.
+        include_self: Whether the old value counts where an update lands.
+        mode: What an index outside `[-n, n)` does. "drop" ignores it, and the others are as for
+            `gather`. `Segments` have applied their own mode.
+        out: An array of the shape and dtype of `x` to write to. With `out=x` the scatter is in
+            place, and its time follows the updates and not the size of `x`.
+        kernel: The name of a kernel to force.
+
+    Examples:
+        >>> x = dpnp.zeros(3, dtype="i4")
+        >>> print(sp.scatter(x, [2, 0, 2], dpnp.asarray([1, 5, 3])))
+        [5 0 3]
+        >>> print(sp.scatter(x, [2, 0, 2], 1, reduce="sum"))
+        [1 0 2]
+    """
+    along = None if axis is None else as_int(axis, "axis")
+    return _call(scatter_job, x, indices, updates, along, reduce, include_self, mode, out, kernel)
+
+
+@operation
+def scatter_elements(
+    x: Array,
+    indices: Indices,
+    updates: Array | complex,
+    axis: SupportsIndex | None = 0,
+    *,
+    reduce: Reduce = None,
+    include_self: bool = True,
+    mode: ScatterMode = "raise",
+    out: Array | None = None,
+    kernel: str | None = None,
+) -> Call:
+    """Puts one update into `x` for each index: ONNX's ScatterElements, and `torch.scatter`.
+
+    With `axis=1`, `updates[i, j]` goes to `[i, indices[i, j]]`. `indices` is as for
+    `gather_elements`, and `updates` broadcasts to its shape. The rest is as for `scatter`.
+
+    Examples:
+        >>> print(sp.scatter_elements(dpnp.zeros((2, 3), dtype="i4"), [[2], [0]], 1, axis=1))
+        [[0 0 1]
+         [1 0 0]]
+    """
+    along, job_of = None if axis is None else as_int(axis, "axis"), scatter_elements_job
+    return _call(job_of, x, indices, updates, along, reduce, include_self, mode, out, kernel)
+
+
+@operation
+def scatter_nd(
+    x: Array,
+    indices: Indices,
+    updates: Array | complex,
+    *,
+    reduce: Reduce = None,
+    include_self: bool = True,
+    mode: ScatterMode = "raise",
+    out: Array | None = None,
+    kernel: str | None = None,
+) -> Call:
+    """Puts `updates` into the slices of `x` at tuples of coordinates: ONNX's ScatterND.
+
+    The last axis of `indices` holds coordinates on the first axes of `x`, and `mode` applies to
+    each. The rest is as for `scatter`.
+
+    Examples:
+        >>> print(sp.scatter_nd(dpnp.zeros((2, 2), dtype="i4"), [[0, 1], [1, 0]], 7))
+        [[0 7]
+         [7 0]]
+    """
+    job_of, indexed = scatter_nd_job, slice(0, None)
+    return _call(job_of, x, indices, updates, indexed, reduce, include_self, mode, out, kernel)
+
+
+def _call(
+    job_of: Callable[..., Job],
+    x: Array,
+    indices: Indices | Segments,
+    updates: Array | complex,
+    indexed: Indexed,
+    reduce: Reduce,
+    include_self: bool,
+    mode: ScatterMode,
+    out: Array | None,
+    kernel: str | None,
+) -> Call:
+    old = as_array(x, "x")
+    in_place = out is x or (out is not None and view_key(as_array(out, "out")) == view_key(old))
+    values = (
+        _uploaded(updates, old)
+        if isinstance(updates, numbers.Number | np.bool_)
+        else as_array(updates, "updates")
+    )
+    how = (
+        None if reduce is None else as_name(reduce, "reduce"),
+        bool(include_self),
+        as_name(mode, "mode"),
+        in_place,
+    )
+    options: tuple[Hashable, ...] = how if isinstance(indexed, slice) else (indexed, *how)
+    if isinstance(indices, Segments):
+        if job_of is not scatter_job:
+            raise TypeError("indices is a Segments, which only scatter takes; pass the ids")
+        order, offsets, grouped = indices._parts(in_place)
+        inputs = values, order, old, offsets
+        return Call(job_of, inputs, (out,), (*options, grouped), kernel, elementwise=(_OLD,))
+    return Call(
+        job_of,
+        (values, indices_on_device(indices, old, mode, indexed), old, None),
+        (out,),
+        options,
+        kernel,
+        raise_fault=lambda: raise_bad_index(indices, old, indexed),
+        elementwise=(_OLD,),
+    )
+
+
+def _uploaded(number: object, x: DeviceArray) -> DeviceArray:
+    value = number.item() if isinstance(number, np.generic) else number
+    if not isinstance(value, int | float | complex) or not np.can_cast(
+        np.result_type(x.dtype, value), x.dtype, "same_kind"
+    ):
+        raise TypeError(
+            f"updates is {number!r}; it must be a number of the kind that {x.dtype} holds"
+        )
+    try:
+        with np.errstate(over="raise"):
+            return upload_beside(x, np.array(value, x.dtype))
+    except (OverflowError, FloatingPointError):
+        raise ValueError(f"updates is {number!r}, which {x.dtype} can't hold") from None
+
+
+def _combination(
+    caps: DeviceCaps, x: ArraySpec, updates: ArraySpec, reduce: str | None, include_self: bool
+) -> Combination:
+    if reduce is not None and reduce not in REDUCTIONS:
+        raise ValueError(
+            f"reduce is {reduce!r}; it must be None, or one of {', '.join(REDUCTIONS)}"
+        )
+    if reduce == "mean" and x.dtype.kind not in "fc":
+        raise TypeError(f"x has dtype {x.dtype}, which can't hold a mean; pass floats")
+    if not np.can_cast(updates.dtype, x.dtype, "same_kind"):
+        raise TypeError(
+            f"updates has dtype {updates.dtype}, which is of another kind than the {x.dtype} of x; "
+            "cast it with astype"
+        )
+    return for_scatter(reduce, include_self, x.dtype, updates.dtype, caps)
+
+
+def scatter_job(
+    caps: DeviceCaps,
+    updates: ArraySpec,
+    indices: ArraySpec | None,
+    x: ArraySpec,
+    offsets: ArraySpec | None,
+    out: ArraySpec | None,
+    axis: int | None = 0,
+    reduce: str | None = None,
+    include_self: bool = True,
+    mode: str = "raise",
+    in_place: bool = False,
+    grouped: Grouped | None = None,
+) -> Job:
+    """If the indices are `grouped`, their order and `offsets` are passed."""
+    combination = _combination(caps, x, updates, reduce, include_self)
+    target = result_spec(x.dtype, x.shape, out)
+    if axis is None or (not x.ndim and axis in (0, -1)):
+        indexed, extent = range(x.ndim), x.size
+    else:
+        axis = checked_axis(axis, x.ndim)
+        indexed, extent = range(axis, axis + 1), x.shape[axis]
+    if grouped and offsets:
+        if grouped.segments != extent:
+            raise ValueError(
+                f"there are {grouped.segments} segments; there must be {extent}, as x has rows"
+            )
+        placement = Placement.of_slices(x.shape, indexed, grouped.shape, (0,) * len(grouped.shape))
+        return grouped_job(
+            combination, placement, grouped, indices, offsets, updates, x, target, in_place
+        )
+    assert indices is not None
+    placement = Placement.of_slices(x.shape, indexed, indices.shape, indices.strides)
+    indexing = row_indexing(indices, (extent,), mode)
+    return indexed_job(combination, placement, indexing, updates, x, target, out, in_place)
+
+
+def scatter_elements_job(
+    caps: DeviceCaps,
+    updates: ArraySpec,
+    indices: ArraySpec,
+    x: ArraySpec,
+    offsets: None,
+    out: ArraySpec | None,
+    axis: int | None = 0,
+    reduce: str | None = None,
+    include_self: bool = True,
+    mode: str = "raise",
+    in_place: bool = False,
+) -> Job:
+    axis = require_elementwise_indices(x, indices, axis)
+    if axis is None:
+        return scatter_job(
+            caps, updates, indices, x, None, out, None, reduce, include_self, mode, in_place
+        )
+    paired = [None if k == axis else k for k in range(x.ndim)]
+    return indexed_job(
+        _combination(caps, x, updates, reduce, include_self),
+        Placement([axis], indices.shape, paired, indices.strides),
+        row_indexing(indices, (x.shape[axis],), mode),
+        updates,
+        x,
+        result_spec(x.dtype, x.shape, out),
+        out,
+        in_place,
+    )
+
+
+def scatter_nd_job(
+    caps: DeviceCaps,
+    updates: ArraySpec,
+    indices: ArraySpec,
+    x: ArraySpec,
+    offsets: None,
+    out: ArraySpec | None,
+    reduce: str | None = None,
+    include_self: bool = True,
+    mode: str = "raise",
+    in_place: bool = False,
+) -> Job:
+    first, depth = require_coordinates(x, indices, 0)
+    return indexed_job(
+        _combination(caps, x, updates, reduce, include_self),
+        Placement.of_slices(x.shape, range(depth), first.shape, first.strides),
+        row_indexing(first, x.shape[:depth], mode, indices.strides[-1]),
+        updates,
+        x,
+        result_spec(x.dtype, x.shape, out),
+        out,
+        in_place,
+    )

@@ -1,0 +1,113 @@
+"""segment_reduce: a scatter into nothing, or with prepared segments a problem of bags."""
+
+import functools
+import math
+from typing import Literal, SupportsIndex
+
+from syclprims._dispatch.call import Call, operation
+from syclprims._ir.combinations import REDUCTIONS, for_segments
+from syclprims._ir.problems import Job
+from syclprims._ir.reducers import step_bits
+from syclprims._ir.specs import ArraySpec, DeviceCaps
+from syclprims._ops.checks import result_spec
+from syclprims._ops.contract import contract
+from syclprims._ops.indices import Indices, ScatterMode, on_host
+from syclprims._ops.options import as_name
+from syclprims._ops.scatter_jobs import Grouped, Placement, grouped_job, indexed_job, row_indexing
+from syclprims._ops.segments import Segments, as_count, ids_on_device, number_in, raise_bad_id
+from syclprims._runtime.arrays import as_array, is_array
+from syclprims._runtime.backend import Array
+
+
+@operation
+def segment_reduce(
+    x: Array,
+    segments: Indices | Segments,
+    count: SupportsIndex | None = None,
+    *,
+    reduce: Literal["sum", "prod", "mean", "max", "min"] = "sum",
+    mode: ScatterMode = "raise",
+    out: Array | None = None,
+    kernel: str | None = None,
+) -> Call:
+    """Reduces the rows of `x` that have the same id.
+
+    The same call on the same device always gives the same bits.
+
+    Args:
+        x: The rows to reduce.
+        segments: An id for each row, in any order; or `Segments` made of them. Ids with several
+            axes pair with the first axes of `x`.
+        count: The number of segments. By default it is the greatest id plus one, which waits for
+            the device.
+        reduce: How rows are combined. An empty segment gives 0, or 1 for "prod".
+        mode: What an id outside `[-count, count)` does, as for `scatter`.
+        out: An array of the result's shape and dtype to write to.
+        kernel: The name of a kernel to force.
+
+    Returns:
+        One row for each segment, of the dtype that `contract` gives.
+
+    Examples:
+        >>> print(sp.segment_reduce(dpnp.asarray([1, 2, 4]), [0, 3, 3]))
+        [1 0 0 6]
+    """
+    rows, how = as_array(x, "x"), (as_name(reduce, "reduce"), as_name(mode, "mode"))
+    if isinstance(segments, Segments):
+        if count is not None and as_count(count) != len(segments):
+            raise ValueError(
+                f"count is {count}, but there are {len(segments)} segments; leave it out"
+            )
+        order, offsets, grouped = segments._parts()
+        options = (grouped.segments, *how, grouped)
+        return Call(segment_job, (rows, order, None, offsets), (out,), options, kernel)
+    count = _greatest(segments) + 1 if count is None else as_count(count)
+    inputs = rows, ids_on_device(segments, rows, count, mode), None, None
+    fault = functools.partial(raise_bad_id, segments, count)
+    return Call(segment_job, inputs, (out,), (count, *how), kernel, raise_fault=fault)
+
+
+def _greatest(ids: Indices) -> int:
+    """At least -1."""
+    array = as_array(ids, "segments") if is_array(ids) else on_host(ids, "indices")
+    if array.dtype.kind not in "iufO":
+        raise TypeError(f"segments has dtype {array.dtype}; it must be integer or float")
+    if not array.size:
+        return -1
+    greatest = number_in(contract(array, "max")) if is_array(ids) else array.max()  # type: ignore[union-attr]
+    if not isinstance(greatest, int) and not math.isfinite(greatest):
+        raise ValueError(f"the greatest id is {greatest}, so there is no count; pass one")
+    return max(int(greatest), -1)
+
+
+def segment_job(
+    caps: DeviceCaps,
+    x: ArraySpec,
+    ids: ArraySpec | None,
+    old: None,
+    offsets: ArraySpec | None,
+    out: ArraySpec | None,
+    count: int,
+    reduce: str = "sum",
+    mode: str = "raise",
+    grouped: Grouped | None = None,
+) -> Job:
+    """If the ids are `grouped`, their order and `offsets` are passed."""
+    if reduce not in REDUCTIONS:
+        raise ValueError(f"reduce is {reduce!r}; it must be one of {', '.join(REDUCTIONS)}")
+    picks = grouped or ids
+    assert picks is not None
+    rank = len(picks.shape)
+    if x.shape[:rank] != picks.shape:
+        raise ValueError(
+            f"x has shape {x.shape}; it must start with that of the ids, {picks.shape}"
+        )
+    combination = for_segments(reduce, x.dtype, step_bits(math.prod(picks.shape)), caps)
+    target = result_spec(combination.result, (count, *x.shape[rank:]), out)
+    if grouped and offsets:
+        placement = Placement.of_slices(target.shape, range(1), grouped.shape, (0,) * rank)
+        return grouped_job(combination, placement, grouped, ids, offsets, x, None, target, False)
+    assert ids is not None
+    placement = Placement.of_slices(target.shape, range(1), ids.shape, ids.strides)
+    indexing = row_indexing(ids, (count,), mode)
+    return indexed_job(combination, placement, indexing, x, None, target, out, False)

@@ -1,0 +1,1 @@
+"""Kernels for scatters. Each gives the same bits on every run."""

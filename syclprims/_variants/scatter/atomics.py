@@ -1,0 +1,192 @@
+"""Scatters by integer atomics on GPUs, as scatter/planes.cl describes."""
+
+import functools
+from dataclasses import replace
+
+from syclprims._ir import dtypes, loops
+from syclprims._ir.bag_problem import TABLE
+from syclprims._ir.dtypes import FLOAT16, FLOAT32, UINT64, Element
+from syclprims._ir.expressions import ACCUMULATOR, Load, Outputs, Stored, Variable
+from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors, Reducer
+from syclprims._ir.loops import Axis, ceil_div
+from syclprims._ir.plan import Launch
+from syclprims._ir.problems import Operand, Problem, ReduceProblem, Role
+from syclprims._ir.scatter_problems import ScatterProblem
+from syclprims._ir.sources import include
+from syclprims._ir.specs import DeviceCaps
+from syclprims._variants import access
+from syclprims._variants.launching import RANKS, group_size, launch
+from syclprims._variants.params import Divisor, Value
+from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+
+_MOST_ADDRESSES = 2**30
+_CACHE_LINES, _UNROLL = 2048, 4
+# The planes may take the larger of these two. Most of them are never touched.
+_SCRATCH_BYTES, _SCRATCH_BYTES_FOR_AN_UPDATE = 16 << 20, 32
+# Sorting an entry costs about as much as this many atomics.
+_MOST_SLICE_SIZE = 3
+
+
+def _method(problem: ScatterProblem) -> str | None:
+    reduction = problem.combination.reduction
+    if reduction is None:
+        return "LATEST"
+    if reduction.mode in ("max", "min", "any", "all"):
+        return "GREATEST" if reduction.value.itemsize <= 4 else None
+    if reduction.mode == "prod":
+        return None
+    return (
+        "INTEGER_SUM"
+        if reduction.value.kind in "iu"
+        else "FLOAT_SUM"
+        if reduction.value == FLOAT32
+        else None
+    )
+
+
+def _span(problem: ScatterProblem) -> int:
+    """A plane's 63 bits hold a mantissa, its shift, and the carries of every entry."""
+    return 40 - problem.entry_count.bit_length()
+
+
+def _value_planes(problem: ScatterProblem) -> int:
+    if _method(problem) != "FLOAT_SUM":
+        return 1
+    exponents = 40 if problem.combination.updates == FLOAT16 else 254
+    return ceil_div(exponents, max(_span(problem), 1)) + 1
+
+
+def _addresses(problem: ScatterProblem) -> int:
+    planes = _value_planes(problem) + problem.combination.needs_size
+    return planes * problem.row_count * problem.line_count
+
+
+def _unsupported(problem: ScatterProblem, caps: DeviceCaps) -> str | None:
+    updates = problem.entry_count * problem.line_count
+    if not caps.atomic64:
+        return "needs 64-bit atomics"
+    if not _method(problem):
+        return "needs a reduction that integers of 64 bits can hold"
+    if not 0 < updates < _MOST_ADDRESSES:
+        return f"needs from 1 to {_MOST_ADDRESSES - 1} updates"
+    most_bytes = max(_SCRATCH_BYTES, _SCRATCH_BYTES_FOR_AN_UPDATE * updates)
+    fits = 0 < _addresses(problem) <= min(most_bytes // 8, _MOST_ADDRESSES)
+    return None if fits else "needs more updates for each element of the target"
+
+
+def _rank(problem: ScatterProblem, caps: DeviceCaps) -> int:
+    is_cached = problem.row_count * problem.line_count <= _CACHE_LINES
+    most = _MOST_SLICE_SIZE * (4 if is_cached else 1)
+    is_dense = not problem.is_in_place or problem.row_count <= 4 * problem.entry_count
+    return BEST if problem.slice_size <= most and is_dense else UNSUITED
+
+
+@functools.lru_cache(maxsize=64)
+def _exponent_functors(functors: Functors) -> Functors:
+    """The scatter's own prologue, with another reducer."""
+    lifted = functors.map.result
+    (element,) = [node for node in lifted.nodes() if isinstance(node, Stored)]
+    value = lifted.replacing({element: Load("source", element.type)})
+    return Functors(
+        Functor("map", ELEMENT_PARAMETERS, value),
+        Functor("finish", FINISH_PARAMETERS, Outputs({"target": Variable("acc", ACCUMULATOR)})),
+        Reducer(include("reducers/exponents.cl"), 8, dtypes.bits(4), False),
+    )
+
+
+def _finding_exponents(problem: ScatterProblem, exponents: Operand) -> ReduceProblem:
+    steps = [(extent, strides[TABLE]) for extent, strides in problem.entries + problem.lines]
+    return ReduceProblem.over(
+        [],
+        [Axis(extent, (stride, 0)) for extent, stride in steps if stride],
+        [
+            problem.operands[TABLE]._replace(name="source", role=Role.INPUT),
+            exponents._replace(name="target", role=Role.OUTPUT),
+        ],
+        dtype=problem.combination.updates,
+        functors=_exponent_functors(problem.combination.functors),
+    )
+
+
+def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    steps: list[Launch | Problem] = []
+    if not problem.covers:
+        copies, problem = problem.after_copy()
+        steps += copies
+    method = _method(problem)
+    buffers = [
+        Operand("planes", Role.BUFFER, scratch.add(8 * _addresses(problem)), dtypes.stored(UINT64))
+    ]
+    if method == "FLOAT_SUM":
+        buffers.append(Operand("exponents", Role.BUFFER, scratch.add(8), Element("uint2", 8)))
+        steps.append(_finding_exponents(problem, buffers[-1]))
+
+    # Columns come first in the planes and among the updates, and all other lines last.
+    inner, outer = problem.lines[: problem.has_columns], problem.lines[problem.has_columns :]
+    row_slots, slots = loops.count(inner), problem.row_count * problem.line_count
+
+    def counting(nest: loops.Nest, slot: int, entry: int) -> list[Axis]:
+        pairs = zip(nest, loops.dense_strides(nest), strict=True)
+        return [Axis(n, (*strides, step * slot, step * entry)) for (n, strides), step in pairs]
+
+    columns, entries = counting(inner, 1, 0), counting(problem.entries, 0, 1)
+    lines = counting(outer, row_slots * problem.row_count, 0)
+    counters = Operand("slot", Role.COUNTER), Operand("entry", Role.COUNTER)
+    operands = len(problem.operands) + len(counters)
+    updates = loops.merged([*columns, *entries, *lines], operands)
+    elements = loops.merged([*columns, *counting(problem.rows, row_slots, 0), *lines], operands)
+    stage = replace(
+        problem,
+        operands=(*problem.operands, *counters),
+        buffers=(*problem.buffers, *buffers),
+        rows=elements,
+        entries=tuple(entries),
+        lines=(),
+    )
+
+    def launch_of(kernel: str, items: int, group: int, **fields: Value) -> Launch:
+        planes = {"slots": slots, "most_planes": _value_planes(problem)}
+        return launch(
+            stage,
+            caps,
+            f"scatter/{kernel}",
+            fields={**planes, "span": Divisor(_span(problem)), **fields},
+            groups=ceil_div(items, group),
+            group=group,
+            defines={"METHOD": method, "CACHE_LINES": _CACHE_LINES, "UNROLL": _UNROLL},
+            access=access.scalar_access(updates[0]),
+        )
+
+    count, group = loops.count(updates), group_size(caps, 256)
+    return [
+        *steps,
+        launch_of("scatter_clear", slots, group),
+        launch_of(
+            "scatter_atomics_gpu",
+            min(ceil_div(count, _UNROLL), caps.resident_items),
+            group_size(caps, knobs["group"]),
+            axes=loops.padded(updates, RANKS, operands),
+            updates=count,
+            row_slots=row_slots,
+        ),
+        launch_of(
+            "scatter_decode",
+            slots,
+            group,
+            axes=loops.padded(elements, RANKS, operands),
+            entry_axes=loops.padded(entries, RANKS, operands),
+        ),
+    ]
+
+
+VARIANTS: tuple[Variant[ScatterProblem], ...] = (
+    Variant(
+        name="scatter_atomics_gpu",
+        families=("scatter",),
+        device="gpu",
+        unsupported=_unsupported,
+        rank=_rank,
+        knobs={"group": (512, 256)},
+        plan=_plan,
+    ),
+)

@@ -1,0 +1,1 @@
+"""The stable radix sort that groups indices."""

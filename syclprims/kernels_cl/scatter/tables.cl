@@ -1,0 +1,123 @@
+// The tasks of scatter_serial.cl, and the tables in which they accumulate.
+//
+// A task has a block of lines, a range of the rows, and a split of the entries. A block is one line,
+// or a strip of columns: neighbouring lines. A table has a slot for each of the task's elements.
+//
+// HAS_COLUMNS  whether blocks are strips
+// INTERLEAVED  whether the tables' slots alternate, so that a GPU's work-items touch adjacent memory
+// WIDE_T       if defined, a double type in which single floats are summed without compensation
+// p.rows, p.row_count  the nest over the target's indexed axes, and its steps
+// p.lines, p.columns   the nest from block to block, and the axis that strips cut
+// p.strips, p.strip_width
+// p.ranges, p.range_rows
+// p.splits
+// p.tables, p.table_slots
+
+#include "scatter/common.cl"
+
+typedef struct {
+#ifdef WIDE_T
+    WIDE_T sum;
+#else
+    total_t total;
+#endif
+#if NEEDS_SIZE
+    index_t size;
+#endif
+} slot_t;
+
+#ifdef COMPLEX
+#define CONVERTED(type, value) __builtin_convertvector(value, type)
+#define IS_IDENTITY(acc) all(acc == identity())
+#else
+#define CONVERTED(type, value) (type)(value)
+#define IS_IDENTITY(acc) (acc == identity())
+#endif
+
+#ifdef WIDE_T
+INLINE slot_t empty_slot(void) { return (slot_t){(WIDE_T)0}; }
+INLINE acc_t value_of(slot_t slot) { return CONVERTED(acc_t, slot.sum); }
+#else
+INLINE slot_t empty_slot(void) { return (slot_t){empty_total()}; }
+INLINE acc_t value_of(slot_t slot) { return slot.total.value; }
+#endif
+
+INLINE index_t size_of(slot_t slot)
+{
+#if NEEDS_SIZE
+    return slot.size;
+#else
+    return !IS_IDENTITY(value_of(slot));
+#endif
+}
+
+// Adds the reduction of `size` later updates.
+INLINE slot_t added(slot_t slot, acc_t acc, index_t size)
+{
+#ifdef WIDE_T
+    slot.sum += CONVERTED(WIDE_T, acc);
+#else
+    if (!TAKES_LAST || size) slot.total = add_block(slot.total, acc);
+#endif
+#if NEEDS_SIZE
+    slot.size += size;
+#endif
+    return slot;
+}
+
+typedef struct {
+    position_t at; // of its first line
+    index_t block, split, width, first_row, rows;
+} task_t;
+
+INLINE task_t find_task(const params_t *p, index_t number, divisor_t splits)
+{
+    const index_t rest = quotient(number, splits), block = quotient(rest, p->ranges);
+    const index_t line = HAS_COLUMNS ? quotient(block, p->strips) : block;
+    const index_t left = HAS_COLUMNS ? (block - line * p->strips.value) * p->strip_width : 0;
+    const index_t first_row = (rest - block * p->ranges.value) * p->range_rows;
+    return (task_t){
+        advance(locate(origin(), p->lines, RANK(p->lines), line), p->columns.stride, left),
+        block,
+        number - rest * splits.value,
+        HAS_COLUMNS ? min(p->strip_width, p->columns.extent.value - left) : 1,
+        first_row,
+        min(p->range_rows, p->row_count - first_row),
+    };
+}
+
+INLINE position_t at_column(const params_t *p, position_t at, index_t column)
+{
+    return advance(at, inner_stride(p->columns), column);
+}
+
+// With one column, the loop disappears.
+#define EACH_COLUMN(column, task) \
+    VECTOR_LOOP for (index_t column = 0; column < (HAS_COLUMNS ? (task).width : 1); column++)
+
+#if !DIRECT
+INLINE global slot_t *slot_at(context_t c, const params_t *p, index_t table, index_t slot)
+{
+    return (global slot_t *)c.tables +
+           (INTERLEAVED ? slot * p->tables + table : table * p->table_slots + slot);
+}
+
+// Writes a task's elements of the target from the `count` tables that start at `table`. Their first
+// row is `top`.
+INLINE void finish_task(context_t c, const params_t *p, task_t task, index_t table, index_t count,
+                        index_t top)
+{
+    for (index_t row = task.first_row; row < task.first_row + task.rows; row++) {
+        const position_t at = locate(task.at, p->rows, RANK(p->rows), row);
+        EACH_COLUMN(column, task) {
+            const index_t place = (row - top) * task.width + column;
+            slot_t slot = *slot_at(c, p, table, place);
+            SCALAR_LOOP for (index_t later = 1; later < count; later++) {
+                const slot_t theirs = *slot_at(c, p, table + later, place);
+                slot = added(slot, value_of(theirs), size_of(theirs));
+            }
+            finish_element(c, at_column(p, at, column), value_of(slot), size_of(slot));
+        }
+    }
+}
+#endif
