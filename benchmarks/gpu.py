@@ -15,7 +15,7 @@ import json
 import math
 import statistics
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,7 @@ from syclprims._tools.bench.workload import OurCall, Workload
 from syclprims._tools.cli.workload_arguments import add_draws, drawn
 from syclprims.selector import Choice, candidates_for
 
+REPEATABLE = "PyTorch repeatable"
 LEAST_BYTES = 768 << 20
 # Its time goes on arithmetic, so it grows by a fixed factor.
 DISTANCE_SCALE = 16
@@ -66,9 +67,10 @@ def opencl_seconds(enqueue: Callable[[], list[cl.Event]]) -> float:
 def cuda_seconds(torch: Any, call: Callable[[], object]) -> float:
     """The same by CUDA events. PyTorch and CuPy both use the default stream."""
 
-    def sample(calls: int) -> float:
+    def sample(calls: int, primed: bool = True) -> float:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        call()  # keeps the device busy while the first timed call is queued
+        if primed:  # the device is then busy while the first timed call is queued
+            call()
         start.record()
         for _ in range(calls):
             call()
@@ -77,8 +79,8 @@ def cuda_seconds(torch: Any, call: Callable[[], object]) -> float:
         return start.elapsed_time(end) * 1e-3 / calls
 
     call()  # it may compile
-    first = sample(1)
-    if first > SLOW_SECONDS:
+    torch.cuda.synchronize()
+    if (first := sample(1, primed=False)) > SLOW_SECONDS:
         return first
     return statistics.median(sample(CALLS_IN_A_SAMPLE) for _ in range(SAMPLES))
 
@@ -89,17 +91,46 @@ def cuda_peers() -> dict[str, Any]:
     return modules if "torch" in modules and modules["torch"].cuda.is_available() else {}
 
 
+@contextlib.contextmanager
+def repeatable(torch: Any) -> Iterator[None]:
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def expected_by_torch(torch: Any, workload: Workload, arrays: list[Any]) -> Any:
+    """In float64 on the GPU, for operations that would take NumPy many seconds."""
+    tensors = [torch.from_numpy(array).cuda() for array in arrays]
+    wide = [tensor.double() if tensor.is_floating_point() else tensor for tensor in tensors]
+    result = workload.with_torch(torch, workload.viewed(wide))
+    return (result[0] if isinstance(result, tuple) else result).cpu().numpy()
+
+
 def time_peers(modules: dict[str, Any], workload: Workload, arrays: list[Any]) -> dict[str, float]:
     if not modules:
         return {}
     torch, cupy = modules["torch"], modules.get("cupy")
     tensors = [torch.from_numpy(array).cuda() for array in arrays]
     seconds, views = {}, workload.viewed(tensors)
+
+    def with_torch(*inputs: Any) -> Any:
+        return workload.with_torch(torch, inputs)
+
     with contextlib.suppress(RuntimeError):  # it has no mean or variance of integers
-        seconds["PyTorch"] = cuda_seconds(torch, lambda: workload.with_torch(torch, views))
-    if cupy:
+        seconds["PyTorch"] = cuda_seconds(torch, lambda: with_torch(*views))
+    if workload.is_fusible:
+        torch.compiler.reset()
+        compiled = torch.compile(with_torch, dynamic=False)
+        seconds["torch.compile"] = cuda_seconds(torch, lambda: compiled(*views))
+    if workload.uses_atomics:
+        with repeatable(torch), contextlib.suppress(RuntimeError):
+            seconds[REPEATABLE] = cuda_seconds(torch, lambda: with_torch(*views))
+    if cupy and workload.suits_cupy:
         shared = workload.viewed([cupy.from_dlpack(tensor) for tensor in tensors])
-        seconds["CuPy"] = cuda_seconds(torch, lambda: workload.with_numpy_api(cupy, shared))
+        with contextlib.suppress(TypeError):  # it has no atomics for some dtypes
+            seconds["CuPy"] = cuda_seconds(torch, lambda: workload.with_numpy_api(cupy, shared))
     return seconds
 
 
@@ -159,6 +190,8 @@ def main() -> None:
 
     def prepared(workload: Workload) -> tuple[list[Any], Any]:
         arrays = workload.inputs()
+        if modules and workload.is_slow_in_numpy:
+            return arrays, None
         return arrays, answers.expected(workload, arrays)
 
     modules, rows = cuda_peers(), []
@@ -170,6 +203,8 @@ def main() -> None:
             for workload, (arrays, want) in zip(
                 batch, list(pool.map(prepared, batch)), strict=True
             ):
+                if want is None:
+                    want = expected_by_torch(modules["torch"], workload, arrays)
                 call = workload.ours(workload.viewed([*map(queue.upload, arrays)]))
                 seconds = time_ours(queue, workload, call, want)
                 if arguments.knobs:

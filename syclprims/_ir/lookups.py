@@ -72,6 +72,24 @@ class LikelyOffset(Expr):
         return " + ".join(map("likely_row_offset({}, {})".format, children[::2], children[1::2]))
 
 
+class PlainRow(Expr):
+    """The C-order number of an entry among its axes, found only if no index needs wrapping.
+
+    It takes far fewer instructions than the entry itself.
+    """
+
+    def __init__(self, entry: Entry) -> None:
+        super().__init__(entry.type, *(child for row in entry.rows for child in row.children))
+
+    def render(self, *children: str) -> str:
+        indices, axes = [f"(ulong){index}" for index in children[::2]], children[1::2]
+        number = indices[0]
+        for index, axis in zip(indices[1:], axes[1:], strict=True):
+            number = f"({number}) * {axis}.extent + {index}"
+        found = " & ".join(map("({} < (ulong){}.extent)".format, indices, axes))
+        return f"(entry_t){{{number}, {found}}}"
+
+
 class Lookup(Expr):
     """The element of the operand `table` at an entry, or `fill` if the entry is not found."""
 

@@ -43,8 +43,8 @@ def ordinal_dtype(rows: int, entries: int) -> DType:
 class GroupingProblem(Problem):
     """A stable sort of the steps of `nest` by their keys.
 
-    A key is the counter `base`, operand 0, plus the offset that the indices look up. It is
-    `key_count` if they find nothing.
+    A key is the counter `base`, operand 0, plus `row_keys` times the row that the indices look up.
+    It is `key_count` if they find nothing.
 
     Attributes:
         order: Gets the steps in sorted order.
@@ -61,6 +61,7 @@ class GroupingProblem(Problem):
     order: Operand
     keys: Operand
     offsets: Operand | None
+    row_keys: int = 1
 
     @property
     def nests(self) -> dict[str, Nest]:
@@ -210,12 +211,13 @@ class ScatterProblem(CombiningProblem):
             operands=(Operand("base", Role.COUNTER), *(self.operands[k] for k in indices)),
             functors=only_lookup(self.functors),
             buffers=self.buffers,
-            table_axes=tuple([TableAxis(n, step * dense[inner]) for n, step in self.table_axes]),
+            table_axes=self.table_axes,
             nest=loops.merged(nest, 1 + len(indices)),
             key_count=loops.count(rows),
             order=order,
             keys=keys,
             offsets=offsets,
+            row_keys=dense[inner],
         )
 
     def as_bags(self, buffers: Sequence[Operand], by_runs: bool, longest: int) -> BagProblem:
@@ -256,4 +258,4 @@ class ScatterProblem(CombiningProblem):
 
 @functools.lru_cache(maxsize=256)
 def only_lookup(functors: Functors) -> Functors:
-    return Functors(functors.extras[0])
+    return Functors(functors.extras[0], extras=functors.extras[1:])

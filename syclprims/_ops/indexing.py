@@ -7,7 +7,7 @@ from typing import NamedTuple
 from syclprims._ir import loops
 from syclprims._ir.expressions import Load, Outputs
 from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
-from syclprims._ir.lookups import BOUNDS_MODES, Entry, LikelyOffset, Row
+from syclprims._ir.lookups import BOUNDS_MODES, Entry, LikelyOffset, PlainRow, Row
 from syclprims._ir.problems import FAULT, MapProblem, Operand, Problem, Role, TableAxis
 from syclprims._ir.specs import ArraySpec, DType
 
@@ -38,6 +38,15 @@ def entry_functors(entry: Entry) -> tuple[Functor, ...]:
     return (
         Functor("look_up", _INDEX_PARAMETERS, entry),
         Functor("likely_offset", _INDEX_PARAMETERS, LikelyOffset(entry)),
+    )
+
+
+def row_functors(index_type: IndexType) -> tuple[Functor, Functor]:
+    """Those of include/rows.cl."""
+    entry = Entry(index_type.rows())
+    return (
+        Functor("look_up", _INDEX_PARAMETERS, entry),
+        Functor("plain_row", _INDEX_PARAMETERS, PlainRow(entry)),
     )
 
 

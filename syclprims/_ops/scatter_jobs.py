@@ -10,13 +10,12 @@ from syclprims._ir.bag_problem import TABLE, TARGET
 from syclprims._ir.combinations import Combination
 from syclprims._ir.copies import copy_problem
 from syclprims._ir.functors import Functors
-from syclprims._ir.lookups import Entry
 from syclprims._ir.loops import Axis
 from syclprims._ir.problems import Job, Operand, Role, TableAxis
 from syclprims._ir.scatter_problems import ScatterProblem
 from syclprims._ir.specs import ArraySpec, Shape, c_strides
 from syclprims._ops.checks import broadcast_strides
-from syclprims._ops.indexing import Indexing, IndexType, entry_functors
+from syclprims._ops.indexing import Indexing, IndexType, row_functors
 
 SCATTER_MODES = ("raise", "drop", "wrap", "clip")
 _UPDATES_SLOT, _ORDER_SLOT, _OLD_SLOT, _OFFSETS_SLOT, _TARGET_SLOT = range(5)
@@ -159,4 +158,4 @@ def grouped_job(
 
 @functools.lru_cache(maxsize=256)
 def _with_lookup(functors: Functors, index_type: IndexType) -> Functors:
-    return replace(functors, extras=entry_functors(Entry(index_type.rows()))[:1])
+    return replace(functors, extras=row_functors(index_type))

@@ -9,7 +9,6 @@ from syclprims._ir import loops
 from syclprims._ir.dtypes import INT64
 from syclprims._ir.expressions import Load, Outputs, cast
 from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
-from syclprims._ir.lookups import Entry
 from syclprims._ir.loops import Axis
 from syclprims._ir.problems import Job, MapProblem, Operand, Role
 from syclprims._ir.scatter_problems import GroupingProblem, is_sparse, ordinal_dtype
@@ -18,7 +17,7 @@ from syclprims._ir.ufuncs import ufunc
 from syclprims._ops.bad_indices import raise_bad_index, require_offsets
 from syclprims._ops.checks import result_spec
 from syclprims._ops.contract import contract
-from syclprims._ops.indexing import IndexType, entry_functors
+from syclprims._ops.indexing import IndexType, row_functors
 from syclprims._ops.indices import (
     Indices,
     ScatterMode,
@@ -172,7 +171,8 @@ def _grouping_job(caps: DeviceCaps, _: ArraySpec, ids: ArraySpec, *rest: Any) ->
 
 @functools.lru_cache(maxsize=64)
 def _lookup(index_type: IndexType) -> Functors:
-    return Functors(entry_functors(Entry(index_type.rows()))[0])
+    look_up, plain_row = row_functors(index_type)
+    return Functors(look_up, extras=(plain_row,))
 
 
 def _counts_job(caps: DeviceCaps, offsets: ArraySpec, out: None) -> Job:

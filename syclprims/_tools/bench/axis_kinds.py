@@ -16,9 +16,15 @@ _EPS = 1e-5
 class Along(Workload):
     """Along the last axis by default. Floats are normal, and integers span up to 24 bits."""
 
+    suits_cupy = False
+
     @property
     def along(self) -> int:
         return (self.axis[0] if self.axis else -1) % len(self.shape)
+
+    @property
+    def is_slow_in_numpy(self) -> bool:
+        return True
 
     def _values(self, random: np.random.Generator, shape: Shape) -> NDArray[Any]:
         if self.dtype.kind in "iu":
@@ -81,7 +87,7 @@ class Norm(Along):
 
 
 class Cumsum(Along):
-    cancels = True
+    cancels = suits_cupy = True
 
     def bytes_moved(self) -> int:
         summed = np.zeros(1, self.dtype).cumsum().dtype

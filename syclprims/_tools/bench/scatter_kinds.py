@@ -33,6 +33,11 @@ class Scatter(Workload):
         return None if self.choice("reduce") == "none" else self.choice("reduce")
 
     @property
+    def is_slow_in_numpy(self) -> bool:
+        """PyTorch's own assignment doesn't let the last win."""
+        return self.reduce is not None
+
+    @property
     def update_shape(self) -> Shape:
         return self.shape[: self.along] + self.argument + self.shape[self.along + 1 :]
 
@@ -54,7 +59,7 @@ class Scatter(Workload):
         ranks = (
             (rows + 1) ** random.random(shape) if self.choice("skew") == "zipf" else np.ones(shape)
         )
-        return random.permutation(rows)[np.minimum(ranks.astype(np.int64), rows) - 1]
+        return np.take(random.permutation(rows), ranks.astype(np.int64) - 1, mode="clip")
 
     def _more_inputs(self, random: np.random.Generator) -> list[NDArray[Any]]:
         indices = self._indices(random, self.shape[self.along], self.argument)

@@ -55,6 +55,7 @@ class Workload:
         cancels: Whether terms of both signs are added, so that errors follow the largest result.
         is_fusible: Whether `torch.compile` writes a kernel of its own for it, and so is a peer.
         uses_atomics: Whether PyTorch has a second, repeatable mode for it on a GPU.
+        suits_cupy: Whether its NumPy form is a fair use of CuPy.
     """
 
     keyword: ClassVar[str | None] = None
@@ -62,6 +63,7 @@ class Workload:
     cancels: ClassVar[bool] = False
     is_fusible: ClassVar[bool] = False
     uses_atomics: ClassVar[bool] = False
+    suits_cupy: ClassVar[bool] = True
     choices: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
     operation: str
@@ -89,6 +91,11 @@ class Workload:
         """What `inputs` relies on. The operation itself checks the rest."""
         known = all(value in self.choices.get(name, ()) for name, value in self.chosen)
         return known and min(self.shape) > 0 and self.view in (None, *VIEWS)
+
+    @property
+    def is_slow_in_numpy(self) -> bool:
+        """If so, a benchmark with large arrays may take its answer from PyTorch in float64."""
+        return False
 
     def choice(self, name: str) -> str:
         return dict(self.chosen).get(name, self.choices[name][0])

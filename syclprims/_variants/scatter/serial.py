@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from syclprims._ir import dtypes, loops
-from syclprims._ir.bag_problem import TABLE
+from syclprims._ir.bag_problem import TABLE, TARGET
 from syclprims._ir.loops import Axis, ceil_div
 from syclprims._ir.plan import Launch
 from syclprims._ir.problems import Operand, Problem, Role
-from syclprims._ir.scatter_problems import ScatterProblem, is_sparse
+from syclprims._ir.scatter_problems import OLD, ScatterProblem, is_sparse
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access, cpu
 from syclprims._variants.launching import RANKS, group_size, launch
@@ -23,6 +23,7 @@ _MOST_RANGES = 8
 _LEAST_STRIP_BYTES, _MOST_STRIP = 256, 2048
 # Sorting an entry costs about as much as a scattered update of this many bytes.
 _SORTED_ROW_BYTES = 64
+_VECTOR_COLUMNS, _MOST_STREAMS, _SHORT_LINE = 8, 4, 24
 _MOST_GPU_ENTRIES = 1 << 16
 _MOST_GPU_TABLE_BYTES = 256 << 20
 
@@ -37,21 +38,35 @@ class _Layout(NamedTuple):
     is_direct: bool
 
 
+def _float_sum(problem: ScatterProblem) -> str:
+    """The typecode of the floats that are summed, if any are."""
+    reduction = problem.combination.reduction
+    if reduction and reduction.mode in ("sum", "mean") and reduction.value.kind in "fc":
+        return reduction.value.char
+    return ""
+
+
 def _wide_type(problem: ScatterProblem, caps: DeviceCaps) -> str | None:
     """On a CPU, a double is quicker than a compensated float."""
-    reduction = problem.combination.reduction
-    if caps.is_gpu or not caps.fp64 or not reduction or reduction.mode not in ("sum", "mean"):
-        return None
-    return {"f": "double", "F": "double2"}.get(reduction.value.char)
+    is_quick = caps.fp64 and not caps.is_gpu
+    return {"f": "double", "F": "double2"}.get(_float_sum(problem)) if is_quick else None
 
 
 def _slot_bytes(problem: ScatterProblem) -> int:
-    reduction, size = problem.combination.reduction, problem.reducer.size
-    is_compensated = (
-        reduction and reduction.mode in ("sum", "mean") and reduction.value.kind in "fc"
-    )
-    total = 2 * size if is_compensated else size
+    """At least the size of a slot_t."""
+    total = problem.reducer.size * (2 if _float_sum(problem) else 1)
     return max(total, 8) + max(min(total, 16), 8) if problem.combination.needs_size else total
+
+
+def _strip_width(problem: ScatterProblem, slot_bytes: int) -> int:
+    """The most lines that a CPU's task takes together. Strided ones share lookups or overheads."""
+    if problem.has_columns:
+        least = _LEAST_STRIP_BYTES // problem.operands[TABLE].element.size
+        return min(max(least, _CACHED_BYTES // (problem.row_count * slot_bytes)), _MOST_STRIP)
+    if (steps := problem.row_count + problem.entry_count) <= _SHORT_LINE:
+        return _MOST_STRIP // steps
+    shares_slots = not (problem.combination.is_stepwise or problem.moves_indices(problem.lines[0]))
+    return _MOST_STREAMS if shares_slots else 1
 
 
 def _layout(problem: ScatterProblem, caps: DeviceCaps) -> _Layout:
@@ -60,12 +75,8 @@ def _layout(problem: ScatterProblem, caps: DeviceCaps) -> _Layout:
         return _Layout(1, problem.line_count, 1, 1, stepwise)
 
     cores = min(caps.compute_units, cpu.chunk_count(problem, caps))
-    columns = problem.lines[0].extent if problem.has_columns else 1
-    slot = problem.dtype.itemsize if stepwise else _slot_bytes(problem)
-    least = _LEAST_STRIP_BYTES // problem.operands[TABLE].element.size
-    if problem.has_own_columns:
-        least = cpu.CACHE_LINE // problem.operands[TABLE].element.size
-    widest = min(max(least, _CACHED_BYTES // (rows * slot)), _MOST_STRIP)
+    widest = _strip_width(problem, problem.dtype.itemsize if stepwise else _slot_bytes(problem))
+    columns = problem.lines[0].extent if widest > 1 else 1
     width, strips = cpu.chunks(columns, max(1, columns // widest))
     blocks = problem.line_count // columns * strips
     if blocks >= 3 * cores or blocks % cores == 0:
@@ -97,6 +108,11 @@ def _rank(problem: ScatterProblem, caps: DeviceCaps) -> int:
     table_bytes = rows * layout.width * _slot_bytes(problem)
     if layout.ranges > _MOST_RANGES:
         return UNSUITED
+    columns = problem.lines[0]
+    has_rows = problem.has_columns and not problem.has_own_columns and columns.strides[TABLE] == 1
+    is_wide = has_rows and columns.extent * problem.dtype.itemsize >= 2 * _SORTED_ROW_BYTES
+    if is_wide and problem.streamed_bytes > _CACHED_BYTES:
+        return UNSUITED
     if layout.is_direct:
         return BEST
     if (
@@ -114,10 +130,17 @@ def _rank(problem: ScatterProblem, caps: DeviceCaps) -> int:
     return BEST if is_cached or (is_narrow and rows <= 8 * entries) else UNSUITED
 
 
+def _has_unit_rows(problem: ScatterProblem) -> bool:
+    (_, strides), *others = problem.rows
+    return not others and strides[TARGET] == 1 and (not problem.has_old or strides[OLD] == 1)
+
+
 def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
     layout = _layout(problem, caps)
     copies: list[Problem] = []
-    if layout.is_direct or not problem.covers:
+    is_cached = problem.row_count * layout.width * problem.dtype.itemsize <= 2 * _CACHED_BYTES
+    is_fine = layout.width > 1 or _has_unit_rows(problem)
+    if not problem.covers or (layout.is_direct and (caps.is_gpu or not (is_cached and is_fine))):
         copies, problem = problem.after_copy()
     range_rows, ranges = cpu.chunks(problem.row_count, layout.ranges)
     split_entries, splits = cpu.chunks(problem.entry_count, layout.splits)
@@ -138,7 +161,7 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
 
     has_columns, operands = layout.width > 1, len(problem.operands)
     columns = problem.lines[0] if has_columns else loops.unit_axis(operands)
-    own_indices, wide = has_columns and problem.has_own_columns, _wide_type(problem, caps)
+    own_indices, wide = has_columns and problem.moves_indices(columns), _wide_type(problem, caps)
     fields: dict[str, Value] = {
         "rows": loops.padded(problem.rows, RANKS, operands),
         "row_count": problem.row_count,
@@ -153,7 +176,10 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
     defines = {
         "FP64": "" if wide else None,
         "WIDE_T": wide,
+        "TWO_SUM": _float_sum(problem) in ("d", "D"),
         "HAS_COLUMNS": has_columns,
+        "WIDE_STRIPS": layout.width >= _VECTOR_COLUMNS and problem.has_columns,
+        "UNIT_ROWS": _has_unit_rows(problem) and not (caps.is_gpu or has_columns),
         "INTERLEAVED": caps.is_gpu,
         "DIRECT": layout.is_direct,
     }
@@ -189,6 +215,8 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
             "chunk": chunk,
         },
         SPLIT=splits > 1,
+        HAS_RANGES=ranges > 1,
+        COPIES=problem.copy is not None,
         OWN_INDICES=own_indices,
         FILTERS=not (caps.is_gpu or own_indices)
         and (ranges > 1 or table_bytes > 2 * _CACHED_BYTES),
@@ -197,7 +225,11 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
         return [*copies, applying]
     range_rows, ranges = cpu.chunks(problem.row_count, ceil_div(table_bytes, _CACHED_BYTES // 4))
     more: dict[str, Value] = {"ranges": Divisor(ranges), "range_rows": range_rows}
-    return [*copies, applying, launch_of("scatter_merge", columns, layout.blocks * ranges, more)]
+    return [
+        *copies,
+        applying,
+        launch_of("scatter_merge", columns, layout.blocks * ranges, more, HAS_RANGES=True),
+    ]
 
 
 VARIANTS: tuple[Variant[ScatterProblem], ...] = (

@@ -80,6 +80,7 @@ def _passes(
                 "axes": loops.padded(problem.nest, RANKS, len(problem.operands)),
                 "entries": entries,
                 "key_count": problem.key_count,
+                "row_keys": problem.row_keys,
                 "shift": number * bits,
                 "digits": 1 << bits,
                 "parts": ceil_div(entries, part_entries),

@@ -21,7 +21,14 @@
 
 INLINE index_t own_column(int k) { return k * GROUP_SIZE + get_local_id(0); }
 
-INLINE void prefetch_strip(context_t c, const params_t *p, position_t at, index_t entry)
+INLINE void prefetch_columns(global const uchar *start, int element_bytes)
+{
+    UNROLLED for (int byte = 0; byte < STRIP * element_bytes; byte += CACHE_LINE)
+        prefetch_line(start + byte);
+    prefetch_line(start + STRIP * element_bytes - 1);
+}
+
+INLINE void prefetch_entry(context_t c, const params_t *p, position_t at, index_t entry)
 {
     const index_t bags_in_reach = p->contiguous ? p->bags - at.of[AT_bag] : 1;
     const position_t step = entry_step(c, p, min(entry, bags_in_reach * p->entries - 1));
@@ -30,10 +37,17 @@ INLINE void prefetch_strip(context_t c, const params_t *p, position_t at, index_
 #else
     const index_t offset = step.of[AT_table];
 #endif
-    global const table_t *start = c.table + at.of[AT_table] + offset;
-    UNROLLED for (int column = 0; column < STRIP; column += CACHE_LINE / sizeof(table_t))
-        prefetch_line(start + column);
-    prefetch_line(start + STRIP - 1);
+    prefetch_columns((global const uchar *)(c.table + at.of[AT_table] + offset), sizeof(table_t));
+}
+
+// Runs skip rows of the target, which the hardware can't foresee. `start` is that of an earlier bag.
+INLINE void prefetch_run(context_t c, const params_t *p, position_t start)
+{
+#if RUNS && !WRITES_CHUNKS
+    const index_t row = c.offsets[min(start.of[AT_bag] + AHEAD, p->entries - 1)];
+    const position_t at = locate(start, p->runs, RANK(p->runs), row);
+    prefetch_columns((global const uchar *)(c.target + at.of[AT_target]), sizeof(target_t));
+#endif
 }
 
 INLINE void add_entries(context_t c, const params_t *p, const position_t *at, index_t first,
@@ -44,7 +58,7 @@ INLINE void add_entries(context_t c, const params_t *p, const position_t *at, in
         acc_t block[REGISTERS];
         EACH_REGISTER(k) block[k] = identity();
         ROLLED for (index_t entry = first; entry < min(first + UNROLL, end); entry++) {
-            prefetch_strip(c, p, *at, entry + AHEAD);
+            prefetch_entry(c, p, *at, entry + AHEAD);
             const position_t step = entry_step(c, p, entry);
             const inputs_t in = load(c, advance(*at, step, 1));
             const row_t row = row_of(c, in, step);
@@ -79,6 +93,7 @@ KERNEL bag_rows_cpu(ARGUMENTS)
 
     for (index_t output = first; output < end; output++) {
         const position_t start = locate(origin(), p.axes + 1, RANK(p.axes) - 1, output);
+        prefetch_run(c, &p, start);
         bag_t bag;
         if (!find_bag(c, &p, start, &bag)) continue;
         // The last strip steps back to overlap the one before, which is cheaper than masks. In

@@ -6,10 +6,9 @@
 //             accumulator has left the identity, so that other elements keep their bits
 // TAKES_LAST  whether the last update wins
 //
-// generated.cl has `look_up`, whose offset is the row's number, and the reducer, the prologue and the
-// epilogue that bag/common.cl describes.
+// generated.cl has the reducer, the prologue and the epilogue that bag/common.cl describes.
 
-#include "generated.cl"
+#include "include/rows.cl"
 
 INLINE acc_t update_at(context_t c, position_t at)
 {

@@ -71,7 +71,7 @@ KERNEL scatter_atomics_gpu(ARGUMENTS)
             updates[n] = update_at(c, at[n]);
         }
         UNROLLED for (int n = 0; n < UNROLL; n++) {
-            const entry_t row = look_up(c, in[n]);
+            const entry_t row = find_row(c, in[n]);
             if (!row.found || first + n * GROUP_SIZE >= p.updates) continue;
 #if METHOD == FLOAT_SUM
             const term_t term = term_of(&p, planes, updates[n]);

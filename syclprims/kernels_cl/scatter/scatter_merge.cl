@@ -9,9 +9,8 @@
 KERNEL scatter_merge(ARGUMENTS)
 {
     const context_t c = CONTEXT;
-    const divisor_t unsplit = {1, 0, 0};
     FOR_EACH_ITEM(item, p.items) {
-        const task_t task = find_task(&p, item, unsplit);
-        finish_task(c, &p, task, task.block * p.splits.value, p.splits.value, 0);
+        const task_t task = find_task(&p, item, 0);
+        finish_task(c, &p, task, task.block * p.splits.value, p.splits.value, task.first_row);
     }
 }

@@ -4,8 +4,12 @@
 // or a strip of columns: neighbouring lines. A table has a slot for each of the task's elements.
 //
 // HAS_COLUMNS  whether blocks are strips
+// WIDE_STRIPS  whether they are adjacent in memory, and fill a vector
+// HAS_RANGES   whether there are several ranges
+// UNIT_ROWS    whether the rows are successive elements of the target, and of `old`
 // INTERLEAVED  whether the tables' slots alternate, so that a GPU's work-items touch adjacent memory
 // WIDE_T       if defined, a double type in which single floats are summed without compensation
+// TWO_SUM      whether doubles are summed with their exact errors, in fewer steps than Kahan's way
 // p.rows, p.row_count  the nest over the target's indexed axes, and its steps
 // p.lines, p.columns   the nest from block to block, and the axis that strips cut
 // p.strips, p.strip_width
@@ -18,6 +22,8 @@
 typedef struct {
 #ifdef WIDE_T
     WIDE_T sum;
+#elif TWO_SUM
+    acc_t sum, cut;
 #else
     total_t total;
 #endif
@@ -37,6 +43,9 @@ typedef struct {
 #ifdef WIDE_T
 INLINE slot_t empty_slot(void) { return (slot_t){(WIDE_T)0}; }
 INLINE acc_t value_of(slot_t slot) { return CONVERTED(acc_t, slot.sum); }
+#elif TWO_SUM
+INLINE slot_t empty_slot(void) { return (slot_t){identity()}; }
+INLINE acc_t value_of(slot_t slot) { return slot.sum + (isfinite(slot.cut) ? slot.cut : identity()); }
 #else
 INLINE slot_t empty_slot(void) { return (slot_t){empty_total()}; }
 INLINE acc_t value_of(slot_t slot) { return slot.total.value; }
@@ -56,6 +65,10 @@ INLINE slot_t added(slot_t slot, acc_t acc, index_t size)
 {
 #ifdef WIDE_T
     slot.sum += CONVERTED(WIDE_T, acc);
+#elif TWO_SUM
+    const acc_t sum = slot.sum + acc, taken = sum - slot.sum;
+    slot.cut += (slot.sum - (sum - taken)) + (acc - taken);
+    slot.sum = sum;
 #else
     if (!TAKES_LAST || size) slot.total = add_block(slot.total, acc);
 #endif
@@ -70,30 +83,53 @@ typedef struct {
     index_t block, split, width, first_row, rows;
 } task_t;
 
-INLINE task_t find_task(const params_t *p, index_t number, divisor_t splits)
+// `number` counts the ranges of every block.
+INLINE task_t find_task(const params_t *p, index_t number, index_t split)
 {
-    const index_t rest = quotient(number, splits), block = quotient(rest, p->ranges);
+    const index_t block = HAS_RANGES ? quotient(number, p->ranges) : number;
     const index_t line = HAS_COLUMNS ? quotient(block, p->strips) : block;
     const index_t left = HAS_COLUMNS ? (block - line * p->strips.value) * p->strip_width : 0;
-    const index_t first_row = (rest - block * p->ranges.value) * p->range_rows;
+    const index_t first_row = HAS_RANGES ? (number - block * p->ranges.value) * p->range_rows : 0;
     return (task_t){
         advance(locate(origin(), p->lines, RANK(p->lines), line), p->columns.stride, left),
         block,
-        number - rest * splits.value,
+        split,
         HAS_COLUMNS ? min(p->strip_width, p->columns.extent.value - left) : 1,
         first_row,
-        min(p->range_rows, p->row_count - first_row),
+        HAS_RANGES ? min(p->range_rows, p->row_count - first_row) : p->row_count,
     };
+}
+
+// `row` counts from the start of the task's range.
+INLINE position_t at_row(const params_t *p, task_t task, index_t row)
+{
+    if (!UNIT_ROWS) return locate(task.at, p->rows, RANK(p->rows), task.first_row + row);
+    task.at.of[AT_target] += task.first_row + row;
+#if READS_OLD
+    task.at.of[AT_old] += task.first_row + row;
+#endif
+    return task.at;
 }
 
 INLINE position_t at_column(const params_t *p, position_t at, index_t column)
 {
-    return advance(at, inner_stride(p->columns), column);
+    return HAS_COLUMNS ? advance(at, inner_stride(p->columns), column) : at;
 }
 
+#if WIDE_STRIPS
+#define COLUMN_LOOP VECTOR_LOOP
+#else
+#define COLUMN_LOOP SCALAR_LOOP
+#endif
+#if UNIT_ROWS
+#define ROW_LOOP VECTOR_LOOP
+#else
+#define ROW_LOOP SCALAR_LOOP
+#endif
 // With one column, the loop disappears.
 #define EACH_COLUMN(column, task) \
-    VECTOR_LOOP for (index_t column = 0; column < (HAS_COLUMNS ? (task).width : 1); column++)
+    COLUMN_LOOP for (index_t column = 0; column < (HAS_COLUMNS ? (task).width : 1); column++)
+#define EACH_ROW(row, task) ROW_LOOP for (index_t row = 0; row < (task).rows; row++)
 
 #if !DIRECT
 INLINE global slot_t *slot_at(context_t c, const params_t *p, index_t table, index_t slot)
@@ -102,15 +138,15 @@ INLINE global slot_t *slot_at(context_t c, const params_t *p, index_t table, ind
            (INTERLEAVED ? slot * p->tables + table : table * p->table_slots + slot);
 }
 
-// Writes a task's elements of the target from the `count` tables that start at `table`. Their first
-// row is `top`.
+// Writes a task's elements of the target from the `count` tables that start at `table`. The task's
+// first row is their row `top`.
 INLINE void finish_task(context_t c, const params_t *p, task_t task, index_t table, index_t count,
                         index_t top)
 {
-    for (index_t row = task.first_row; row < task.first_row + task.rows; row++) {
-        const position_t at = locate(task.at, p->rows, RANK(p->rows), row);
+    EACH_ROW(row, task) {
+        const position_t at = at_row(p, task, row);
         EACH_COLUMN(column, task) {
-            const index_t place = (row - top) * task.width + column;
+            const index_t place = (top + row) * task.width + column;
             slot_t slot = *slot_at(c, p, table, place);
             SCALAR_LOOP for (index_t later = 1; later < count; later++) {
                 const slot_t theirs = *slot_at(c, p, table + later, place);

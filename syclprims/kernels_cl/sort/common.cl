@@ -7,13 +7,13 @@
 //
 // p.axes, p.entries   the nest over the indices, and its steps
 // p.key_count         also the key of an entry that is dropped
+// p.row_keys          from one row's key to the next's
 // p.shift, p.digits   the bits below this pass's digit, and the values that it has
 // p.parts, p.part_entries
 //
-// generated.cl has the functor `look_up`. Keys and entries go from `keys` and `order` to
-// `sorted_keys` and `sorted_order`.
+// Keys and entries go from `keys` and `order` to `sorted_keys` and `sorted_order`.
 
-#include "generated.cl"
+#include "include/rows.cl"
 
 typedef keys_t word_t;
 
@@ -22,8 +22,8 @@ INLINE word_t key_at(context_t c, const params_t *p, index_t place, bool is_firs
 {
     if (!is_first) return c.keys[place];
     const position_t at = locate_inner(origin(), p->axes, RANK(p->axes), place);
-    const entry_t row = look_up(c, load(c, at));
-    return row.found ? at.of[AT_base] + row.offset : p->key_count;
+    const entry_t row = find_row(c, load(c, at));
+    return row.found ? at.of[AT_base] + row.offset * p->row_keys : p->key_count;
 }
 
 INLINE word_t entry_at(context_t c, index_t place, bool is_first)

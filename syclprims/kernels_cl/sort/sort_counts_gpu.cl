@@ -2,7 +2,7 @@
 // work-item for each digit. `counts` gets a row of parts for each digit.
 //
 // HELD  keys that a work-item has in flight
-// common.cl describes the parameters and the functor.
+// common.cl describes the parameters.
 
 #include "sort/common.cl"
 

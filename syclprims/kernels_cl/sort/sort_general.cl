@@ -3,7 +3,7 @@
 //
 // COUNTS, MOVES  what this launch does. With one part, a launch does both
 // `counts` has a row of digits for each part, and then a row of cursors for each.
-// common.cl describes the parameters and the functor.
+// common.cl describes the parameters.
 
 #include "sort/common.cl"
 

@@ -8,7 +8,7 @@
 //
 // HELD  rounds in a tile
 // `counts` has the running sums of what sort_counts_gpu.cl wrote.
-// common.cl describes the parameters and the functor.
+// common.cl describes the parameters.
 
 #include "sort/common.cl"
 
