@@ -61,7 +61,7 @@ class OpenCLQueue(Queue):
         profiling = cl.command_queue_properties.PROFILING_ENABLE
         self.commands = cl.CommandQueue(self.context, properties=profiling)
         self._built: dict[Program, BuiltKernel] = {}
-        self._recorded: list[Callable[[], cl.Event]] | None = None
+        self._recorded: list[tuple[Any, ...]] | None = None
 
     @property
     def facts(self) -> DeviceFacts:
@@ -120,12 +120,12 @@ class OpenCLQueue(Queue):
     ) -> None:
         values = [value.buffer if isinstance(value, Allocation) else value for value in arguments]
 
-        def enqueue() -> cl.Event:
-            return kernel(self.commands, gws, lws, *values)
-
-        enqueue()
+        kernel(self.commands, gws, lws, *values)
         if self._recorded is not None:
-            self._recorded.append(enqueue)
+            # Setting arguments takes longer than a short kernel runs, so a copy keeps its own.
+            copy = cl.Kernel(kernel.program, kernel.function_name)
+            copy.set_args(*values)
+            self._recorded.append((copy, gws, lws, values))
 
     def fault_flag(self) -> Allocation:
         return self.allocate(4, byte=0)
@@ -142,6 +142,8 @@ class OpenCLQueue(Queue):
         """Gives a function that queues the block's launches again, to time them without Python."""
         self._recorded = launches = []
         try:
-            yield lambda: [enqueue() for enqueue in launches]
+            yield lambda: [
+                cl.enqueue_nd_range_kernel(self.commands, *each[:3]) for each in launches
+            ]
         finally:
             self._recorded = None

@@ -63,9 +63,13 @@ class AxisProblem(Problem):
         step = _source_step(self.along[0])
         return loops.count(axis for axis in self.rows if _source_step(axis) < step)
 
+    @property
+    def finest(self) -> Axis:
+        """The loop along which the source's neighbours lie."""
+        return (self.along if self.inner_rows == 1 else self.rows)[0]
+
     def _classes(self) -> tuple[str, str]:
-        inner = self.inner_rows == 1
-        stride = (self.along if inner else self.rows)[0].strides[SOURCE]
+        inner, stride = self.inner_rows == 1, self.finest.strides[SOURCE]
         return layout_class(stride), "all" if self.row_count == 1 else "inner" if inner else "outer"
 
 

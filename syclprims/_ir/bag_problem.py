@@ -26,8 +26,8 @@ class BagProblem(CombiningProblem):
         nest: The loops over the target.
         entries: The loops over one bag's entries, or over all of them if the bags are ragged.
         offsets: For ragged bags, the length and stride of the buffer that says where each starts.
-        runs: If not empty, `offsets` has each entry's row among these loops, in sorted order. A bag
-            is then a run of equal rows, and `nest` has a step for each entry that might start one.
+        runs: If not empty, a buffer `keys` has each entry's row among these loops, in sorted order.
+            A bag is then a run of equal rows, and `nest` has a step for each entry.
         longest: No bag has more entries.
         may_fall: Whether the offsets may be out of order.
         takes_last: Whether only a bag's last entry counts.

@@ -74,8 +74,13 @@ def padded(nest: Sequence[Axis], ranks: Iterable[int], operands: int) -> Nest:
 
 
 def with_stride(axis: Axis, operand: int, stride: int) -> Axis:
-    """It replaces the operand's stride, or adds it if the operand is a new one."""
     return Axis(axis.extent, (*axis.strides[:operand], stride, *axis.strides[operand + 1 :]))
+
+
+def with_operand(nest: Sequence[Axis], strides: Sequence[int] = ()) -> Nest:
+    """`nest` with one more operand. It has these strides, or by default doesn't move."""
+    pairs = zip(nest, strides or [0] * len(nest), strict=True)
+    return tuple([Axis(axis.extent, (*axis.strides, stride)) for axis, stride in pairs])
 
 
 def dense_strides(nest: Sequence[Axis]) -> list[int]:

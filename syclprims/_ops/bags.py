@@ -87,7 +87,7 @@ def gather_reduce(
     rows = indices_on_device(indices, table, as_name(mode, "mode"), 0)
     order = starts = grouped = None
     if isinstance(offsets, Segments):
-        order, starts, grouped = offsets._parts()
+        order, starts, grouped = offsets._order, offsets._offsets, offsets._grouped
     elif offsets is not None:
         starts = offsets_on_device(offsets, table)
 

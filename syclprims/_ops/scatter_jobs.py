@@ -12,13 +12,13 @@ from syclprims._ir.copies import copy_problem
 from syclprims._ir.functors import Functors
 from syclprims._ir.loops import Axis
 from syclprims._ir.problems import Job, Operand, Role, TableAxis
-from syclprims._ir.scatter_problems import ScatterProblem
+from syclprims._ir.scatter_problems import ScatterProblem, is_sparse
 from syclprims._ir.specs import ArraySpec, Shape, c_strides
 from syclprims._ops.checks import broadcast_strides
 from syclprims._ops.indexing import Indexing, IndexType, row_functors
 
 SCATTER_MODES = ("raise", "drop", "wrap", "clip")
-_UPDATES_SLOT, _ORDER_SLOT, _OLD_SLOT, _OFFSETS_SLOT, _TARGET_SLOT = range(5)
+_UPDATES_SLOT, _ORDER_SLOT, _OLD_SLOT, _OFFSETS_SLOT, _KEYS_SLOT, _TARGET_SLOT = range(6)
 """The indices take the place of the order."""
 
 
@@ -28,13 +28,11 @@ class Grouped(NamedTuple):
     Attributes:
         shape: That of its ids.
         longest: No segment has more entries.
-        by_runs: Whether the sorted ids are passed in place of the offsets.
     """
 
     shape: Shape
     segments: int
     longest: int
-    by_runs: bool
 
 
 class Placement(NamedTuple):
@@ -143,17 +141,19 @@ def grouped_job(
     combination: Combination,
     placement: Placement,
     grouped: Grouped,
-    order: ArraySpec | None,
-    offsets: ArraySpec,
+    parts: tuple[ArraySpec | None, ...],
     updates: ArraySpec,
     old: ArraySpec | None,
     target: ArraySpec,
     in_place: bool,
 ) -> Job:
-    buffers = [Operand.of("order", Role.BUFFER, _ORDER_SLOT, order)] if order else []
-    buffers.append(Operand.of("offsets", Role.BUFFER, _OFFSETS_SLOT, offsets))
+    """`parts` are the order, the offsets and the sorted ids. CSR has only the offsets."""
+    places = ("order", _ORDER_SLOT), ("offsets", _OFFSETS_SLOT), ("keys", _KEYS_SLOT)
+    given = [(*place, part) for place, part in zip(places, parts, strict=True) if part]
+    buffers = [Operand.of(name, Role.BUFFER, slot, part) for name, slot, part in given]
     problem = _problem(combination, placement, updates, old, target, in_place)
-    return Job(problem.as_bags(buffers, grouped.by_runs, grouped.longest), _TARGET_SLOT, (target,))
+    by_runs = in_place and all(parts) and is_sparse(problem.row_count, problem.entry_count)
+    return Job(problem.as_bags(buffers, by_runs, grouped.longest), _TARGET_SLOT, (target,))
 
 
 @functools.lru_cache(maxsize=256)

@@ -150,12 +150,13 @@ def _call(
     if isinstance(indices, Segments):
         if job_of is not scatter_job:
             raise TypeError("indices is a Segments, which only scatter takes; pass the ids")
-        order, offsets, grouped = indices._parts(in_place)
-        inputs = values, order, old, offsets
-        return Call(job_of, inputs, (out,), (*options, grouped), kernel, elementwise=(_OLD,))
+        inputs = values, indices._order, old, indices._offsets, indices._keys
+        return Call(
+            job_of, inputs, (out,), (*options, indices._grouped), kernel, elementwise=(_OLD,)
+        )
     return Call(
         job_of,
-        (values, indices_on_device(indices, old, mode, indexed), old, None),
+        (values, indices_on_device(indices, old, mode, indexed), old, None, None),
         (out,),
         options,
         kernel,
@@ -202,6 +203,7 @@ def scatter_job(
     indices: ArraySpec | None,
     x: ArraySpec,
     offsets: ArraySpec | None,
+    keys: ArraySpec | None,
     out: ArraySpec | None,
     axis: int | None = 0,
     reduce: str | None = None,
@@ -210,7 +212,7 @@ def scatter_job(
     in_place: bool = False,
     grouped: Grouped | None = None,
 ) -> Job:
-    """If the indices are `grouped`, their order and `offsets` are passed."""
+    """If the indices are `grouped`, their order, `offsets` and sorted `keys` are passed."""
     combination = _combination(caps, x, updates, reduce, include_self)
     target = result_spec(x.dtype, x.shape, out)
     if axis is None or (not x.ndim and axis in (0, -1)):
@@ -218,14 +220,14 @@ def scatter_job(
     else:
         axis = checked_axis(axis, x.ndim)
         indexed, extent = range(axis, axis + 1), x.shape[axis]
-    if grouped and offsets:
+    if grouped:
         if grouped.segments != extent:
             raise ValueError(
                 f"there are {grouped.segments} segments; there must be {extent}, as x has rows"
             )
         placement = Placement.of_slices(x.shape, indexed, grouped.shape, (0,) * len(grouped.shape))
         return grouped_job(
-            combination, placement, grouped, indices, offsets, updates, x, target, in_place
+            combination, placement, grouped, (indices, offsets, keys), updates, x, target, in_place
         )
     assert indices is not None
     placement = Placement.of_slices(x.shape, indexed, indices.shape, indices.strides)
@@ -239,6 +241,7 @@ def scatter_elements_job(
     indices: ArraySpec,
     x: ArraySpec,
     offsets: None,
+    keys: None,
     out: ArraySpec | None,
     axis: int | None = 0,
     reduce: str | None = None,
@@ -249,7 +252,7 @@ def scatter_elements_job(
     axis = require_elementwise_indices(x, indices, axis)
     if axis is None:
         return scatter_job(
-            caps, updates, indices, x, None, out, None, reduce, include_self, mode, in_place
+            caps, updates, indices, x, None, None, out, None, reduce, include_self, mode, in_place
         )
     paired = [None if k == axis else k for k in range(x.ndim)]
     return indexed_job(
@@ -270,6 +273,7 @@ def scatter_nd_job(
     indices: ArraySpec,
     x: ArraySpec,
     offsets: None,
+    keys: None,
     out: ArraySpec | None,
     reduce: str | None = None,
     include_self: bool = True,

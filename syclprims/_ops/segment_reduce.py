@@ -58,11 +58,10 @@ def segment_reduce(
             raise ValueError(
                 f"count is {count}, but there are {len(segments)} segments; leave it out"
             )
-        order, offsets, grouped = segments._parts()
-        options = (grouped.segments, *how, grouped)
-        return Call(segment_job, (rows, order, None, offsets), (out,), options, kernel)
+        parts = rows, segments._order, None, segments._offsets, segments._keys
+        return Call(segment_job, parts, (out,), (len(segments), *how, segments._grouped), kernel)
     count = _greatest(segments) + 1 if count is None else as_count(count)
-    inputs = rows, ids_on_device(segments, rows, count, mode), None, None
+    inputs = rows, ids_on_device(segments, rows, count, mode), None, None, None
     fault = functools.partial(raise_bad_id, segments, count)
     return Call(segment_job, inputs, (out,), (count, *how), kernel, raise_fault=fault)
 
@@ -86,13 +85,14 @@ def segment_job(
     ids: ArraySpec | None,
     old: None,
     offsets: ArraySpec | None,
+    keys: ArraySpec | None,
     out: ArraySpec | None,
     count: int,
     reduce: str = "sum",
     mode: str = "raise",
     grouped: Grouped | None = None,
 ) -> Job:
-    """If the ids are `grouped`, their order and `offsets` are passed."""
+    """If the ids are `grouped`, their order, `offsets` and sorted `keys` are passed."""
     if reduce not in REDUCTIONS:
         raise ValueError(f"reduce is {reduce!r}; it must be one of {', '.join(REDUCTIONS)}")
     picks = grouped or ids
@@ -104,9 +104,11 @@ def segment_job(
         )
     combination = for_segments(reduce, x.dtype, step_bits(math.prod(picks.shape)), caps)
     target = result_spec(combination.result, (count, *x.shape[rank:]), out)
-    if grouped and offsets:
+    if grouped:
         placement = Placement.of_slices(target.shape, range(1), grouped.shape, (0,) * rank)
-        return grouped_job(combination, placement, grouped, ids, offsets, x, None, target, False)
+        return grouped_job(
+            combination, placement, grouped, (ids, offsets, keys), x, None, target, False
+        )
     assert ids is not None
     placement = Placement.of_slices(target.shape, range(1), ids.shape, ids.strides)
     indexing = row_indexing(ids, (count,), mode)

@@ -11,7 +11,7 @@ from syclprims._ir.expressions import Load, Outputs, cast
 from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
 from syclprims._ir.loops import Axis
 from syclprims._ir.problems import Job, MapProblem, Operand, Role
-from syclprims._ir.scatter_problems import GroupingProblem, is_sparse, ordinal_dtype
+from syclprims._ir.scatter_problems import GroupingProblem, ordinal_dtype
 from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
 from syclprims._ir.ufuncs import ufunc
 from syclprims._ops.bad_indices import raise_bad_index, require_offsets
@@ -55,7 +55,7 @@ class Segments:
         fault = functools.partial(raise_bad_id, ids, count)
         results = run(Call(_grouping_job, inputs, outs, (count, mode), raise_fault=fault))
         order, keys, offsets = (as_array(result, "ids") for result in results)
-        self._keep(placed.shape, offsets, order, keys if is_sparse(count, placed.size) else None)
+        self._keep(placed.shape, offsets, order, keys)
 
     @classmethod
     def from_offsets(cls, indptr: Indices) -> Self:
@@ -106,11 +106,9 @@ class Segments:
         """The size of each segment, as a new int64 array."""
         return run(Call(_counts_job, (self._offsets,), (None,), ()))[0]
 
-    def _parts(self, in_place: bool = False) -> tuple[DeviceArray | None, DeviceArray, Grouped]:
-        """The order, the offsets or sorted ids, and what else planning needs."""
-        keys = self._keys if in_place else None
-        grouped = Grouped(self._shape, len(self), self._longest, keys is not None)
-        return self._order, self._offsets if keys is None else keys, grouped
+    @property
+    def _grouped(self) -> Grouped:
+        return Grouped(self._shape, len(self), self._longest)
 
 
 def as_count(count: SupportsIndex) -> int:

@@ -27,7 +27,8 @@ from syclprims._variants.scatter import atomics as scatter_atomics
 from syclprims._variants.scatter import serial as scatter_serial
 from syclprims._variants.scatter import sorted as scatter_sorted
 from syclprims._variants.top_k import blocks as top_k_blocks
-from syclprims._variants.top_k import lists as top_k_lists
+from syclprims._variants.top_k import filters as top_k_filters
+from syclprims._variants.top_k import insertion as top_k_insertion
 from syclprims._variants.variant import Variant
 
 VARIANTS: tuple[Variant[Any], ...] = (
@@ -54,6 +55,7 @@ VARIANTS: tuple[Variant[Any], ...] = (
     *scan_gpu.VARIANTS,
     *scan_cpu.VARIANTS,
     *top_k_blocks.VARIANTS,
-    *top_k_lists.VARIANTS,
+    *top_k_filters.VARIANTS,
+    *top_k_insertion.VARIANTS,
 )
 """Of two with the same rank, the earlier wins."""

@@ -11,10 +11,6 @@ from syclprims._variants import access
 from syclprims._variants.launching import RANKS
 from syclprims._variants.params import Divisor, Value
 
-RADIX_LOG2 = 3
-# A store of this many adjacent bytes writes few sectors in part.
-_COALESCED_BYTES = 128
-
 
 def vector_width(problem: AxisProblem, most: int) -> int:
     """The widest vector, of at most `most` elements, in which the source can be read."""
@@ -63,8 +59,10 @@ class RowThreads(NamedTuple):
     def would_scatter(self, adjacent_vectors: int) -> bool:
         """Whether stores of so many adjacent vectors at a time would write many sectors in part."""
         size = self.problem.operands[TARGET].element.size * self.width
-        is_whole = self.access[TARGET] == "VECTOR" and size == access.VECTOR_BYTES
-        return size * adjacent_vectors < (access.SECTOR_BYTES if is_whole else _COALESCED_BYTES)
+        is_whole = size <= access.VECTOR_BYTES and (
+            self.width == 1 or self.access[TARGET] == "VECTOR"
+        )
+        return not is_whole or size * adjacent_vectors < access.SECTOR_BYTES
 
     def can_stage(self, caps: DeviceCaps) -> bool:
         """Whether what a group has of its rows at one time is a dense block of the one output."""
@@ -97,11 +95,14 @@ class RowThreads(NamedTuple):
             "along": loops.padded(problem.along, RANKS, operands),
             "row_count": problem.row_count,
             "length": problem.length,
-            "threads_log2": self.threads.bit_length() - 1,
             "pitch": Divisor(self.pitch),
             "group_rows": self.group_rows,
         }
 
     @property
     def defines(self) -> dict[str, object]:
-        return {"HELD": self.held, "ACROSS_ROWS": self.is_across_rows}
+        return {
+            "THREADS_LOG2": self.threads.bit_length() - 1,
+            "HELD": self.held,
+            "ACROSS_ROWS": self.is_across_rows,
+        }

@@ -1,4 +1,4 @@
-"""Moves and reductions that would touch memory across its grain, as two steps that don't.
+"""Operations that would touch memory across its grain, as two steps that don't.
 
 One step is a transposing copy to or from a scratch buffer. Each step gets its own best kernel.
 """
@@ -9,6 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from syclprims._ir import loops
+from syclprims._ir.axis_problems import AxisProblem
 from syclprims._ir.copies import strided_copy
 from syclprims._ir.loops import Axis, Nest, with_stride
 from syclprims._ir.problems import (
@@ -115,8 +116,32 @@ def _reduction(problem: ReduceProblem, scratch: Scratch) -> Steps:
     return [replace(problem, kept=kept, operands=operands), copy]
 
 
+def _along_axis(problem: AxisProblem, scratch: Scratch) -> Steps:
+    """For `cumsum(x.T, 1)`, in the same way."""
+    rows, axes = problem.rows, problem.rows + problem.along
+    inner = [*loops.dense_strides(rows), problem.row_count].index(problem.inner_rows)
+    dense = loops.dense_strides([*rows[:inner], *problem.along, *rows[inner:]])
+    along = dense[inner : inner + len(problem.along)]
+    steps = [*dense[:inner], *dense[inner + len(along) :], *along]
+    (output,) = problem.having(Role.OUTPUT)
+    target = problem.operands[output]
+    staged = _in_scratch(target, loops.count(axes), scratch)
+    pairs = list(zip(axes, steps, strict=True))
+    writing = tuple([with_stride(axis, output, step) for axis, step in pairs])
+    copied = [Axis(axis.extent, (axis.strides[output], step)) for axis, step in pairs]
+    operands = tuple(staged if operand is target else operand for operand in problem.operands)
+    return [
+        replace(problem, rows=writing[: len(rows)], along=writing[len(rows) :], operands=operands),
+        strided_copy(copied, target, staged, problem.dtype),
+    ]
+
+
 def _steps_for(problem: Problem) -> Callable[[Any, Scratch], Steps] | None:
     """Its steps have contiguous rows, so that none of them comes back here."""
+    if isinstance(problem, AxisProblem):
+        (output,), finest = problem.having(Role.OUTPUT), problem.finest
+        is_far = abs(finest.strides[output]) * problem.operands[output].element.size >= _FAR_BYTES
+        return _along_axis if is_far and finest.extent >= _LEAST_ROW else None
     if isinstance(problem, ReduceProblem):
         (output, *others), inner = problem.having(Role.OUTPUT), problem.kept[0]
         is_far = abs(inner.strides[output]) * problem.operands[output].element.size >= _FAR_BYTES
@@ -141,7 +166,9 @@ def _unsupported(problem: Problem, caps: DeviceCaps) -> str | None:
 
 
 def _rank(problem: Problem, caps: DeviceCaps) -> int:
-    if isinstance(problem, ReduceProblem):
+    if isinstance(problem, AxisProblem):
+        pays = caps.is_gpu or problem.finest.extent > _FEW_STREAMS
+    elif isinstance(problem, ReduceProblem):
         (output,) = problem.having(Role.OUTPUT)
         inside = takewhile(lambda axis: axis.strides[output] != 1, problem.kept)
         pays = problem.steps <= _MOST_STEPS and loops.count(inside) > _FEW_STREAMS
@@ -167,7 +194,7 @@ def _plan(problem: Problem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) ->
 VARIANTS: tuple[Variant[Problem], ...] = (
     Variant(
         name="via_transpose",
-        families=("copy", "gather", "reduce"),
+        families=("copy", "gather", "reduce", "rowwise", "scan"),
         unsupported=_unsupported,
         rank=_rank,
         plan=_plan,

@@ -1,8 +1,9 @@
 """The launches of a bag problem: one for each level of bag/chunks.cl, and one for the bags."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from syclprims._ir import dtypes, loops
 from syclprims._ir.bag_problem import BAG, TABLE, TARGET, BagProblem
@@ -28,8 +29,37 @@ _GPU_CHUNK_LOG2, _CPU_CHUNK_LOG2 = 5, 10
 _LEAST_SPLIT_ENTRIES = 256
 _SCRATCH_BYTES = 64 << 20
 
-LaunchOf = Callable[[BagProblem, Mapping[str, Value], Mapping[str, object]], Launch]
-"""Takes a stage, and the fields and defines that bag/common.cl and bag/chunks.cl describe."""
+
+class Chunking(NamedTuple):
+    """What one launch knows of the partials. With a `log2` of 0, there are none."""
+
+    log2: int = 0
+    levels: int = 0
+    stride: int = 0
+    writes: bool = False
+
+    def defines(self, stage: BagProblem) -> dict[str, object]:
+        names = [buffer.name for buffer in stage.buffers]
+        flags = {"WRITES_CHUNKS": self.writes, "MAY_FALL": "falls" in names}
+        return {"CHUNKED": self.log2 > 0, "HAS_KEYS": "keys" in names, **flags}
+
+    def fields(self, stage: BagProblem) -> dict[str, Value]:
+        """Those that bag/common.cl and bag/chunks.cl describe."""
+        operands, (offset_count, offset_stride) = len(stage.operands), stage.offsets or (0, 0)
+        fields: dict[str, Value] = {
+            "axes": loops.padded(stage.nest, RANKS, operands),
+            "entry_axes": loops.padded(stage.entries, RANKS, operands),
+            "entries": stage.entry_count,
+            "offset_count": offset_count,
+            "offset_stride": offset_stride,
+            "chunk_log2": self.log2,
+            "levels": self.levels,
+            "chunk_stride": self.stride,
+        }
+        if stage.runs:
+            fields["runs"] = loops.padded(stage.runs, RANKS, operands)
+            fields["run_count"] = loops.count(stage.runs)
+        return fields
 
 
 def _would_idle(problem: BagProblem, caps: DeviceCaps, width: int) -> bool:
@@ -54,28 +84,12 @@ def _chunk_log2(problem: BagProblem, caps: DeviceCaps, chunk_bytes: int) -> int:
     return max(least, (problem.entry_count // most_chunks).bit_length())
 
 
-def _fields(
-    problem: BagProblem, log2: int = 0, levels: int = 0, stride: int = 0
-) -> dict[str, Value]:
-    operands, (offset_count, offset_stride) = len(problem.operands), problem.offsets or (0, 0)
-    fields: dict[str, Value] = {
-        "axes": loops.padded(problem.nest, RANKS, operands),
-        "entry_axes": loops.padded(problem.entries, RANKS, operands),
-        "entries": problem.entry_count,
-        "offset_count": offset_count,
-        "offset_stride": offset_stride,
-        "chunk_log2": log2,
-        "levels": levels,
-        "chunk_stride": stride,
-    }
-    if problem.runs:
-        fields["runs"] = loops.padded(problem.runs, RANKS, operands)
-        fields["run_count"] = loops.count(problem.runs)
-    return fields
-
-
 def launches(
-    problem: BagProblem, caps: DeviceCaps, scratch: Scratch, width: int, launch_of: LaunchOf
+    problem: BagProblem,
+    caps: DeviceCaps,
+    scratch: Scratch,
+    width: int,
+    launch_of: Callable[[BagProblem, Chunking], Launch],
 ) -> Steps:
     """Each work-item reduces `width` columns."""
     # A ragged chunk belongs to no bag in particular, so it has a partial only for each column.
@@ -87,7 +101,7 @@ def launches(
     stride, size = loops.count(kept), problem.reducer.size
     log2 = _chunk_log2(problem, caps, stride * size)
     if problem.takes_last or problem.longest >> log2 < 2 or not _would_idle(problem, caps, width):
-        return [launch_of(problem, _fields(problem), {"CHUNKED": False})]
+        return [launch_of(problem, Chunking())]
 
     counts = [problem.entry_count >> log2]
     while caps.is_gpu and problem.longest >> (log2 + len(counts) * _FAN_IN_LOG2) >= 2:
@@ -96,16 +110,12 @@ def launches(
     partial = Operand("partial", Role.TABLE, slot, Element(ACCUMULATOR.name, size))
     dense = [step * keep for step, keep in zip(loops.dense_strides(kept), keeps, strict=True)]
 
-    def with_partial(nest: loops.Nest, steps: list[int] | None = None) -> loops.Nest:
-        pairs = zip(nest, steps or [0] * len(nest), strict=True)
-        return tuple([Axis(extent, (*strides, step)) for (extent, strides), step in pairs])
-
     reading = replace(
         problem,
         operands=(*problem.operands, partial),
-        nest=with_partial(problem.nest, dense),
-        entries=with_partial(problem.entries),
-        runs=with_partial(problem.runs),
+        nest=loops.with_operand(problem.nest, dense),
+        entries=loops.with_operand(problem.entries),
+        runs=loops.with_operand(problem.runs),
     )
     steps: list[Launch | Problem] = []
     writing = reading
@@ -113,13 +123,11 @@ def launches(
         falls = Operand("falls", Role.BUFFER, scratch.add(1), dtypes.stored(BOOL))
         writing = replace(reading, buffers=(*reading.buffers, falls))
         steps.append(_finding_falls(problem, falls, caps))
-    defines = {"CHUNKED": True, "WRITES_CHUNKS": True, "MAY_FALL": problem.may_fall}
     for level, count in enumerate(counts):
         chunks = partial.advanced(sum(counts[:level]) * stride)
         stage = _writing_chunks(writing, keeps, chunks, Axis(count, (stride,)))
-        steps.append(launch_of(stage, _fields(stage, log2, level, stride), defines))
-    fields = _fields(reading, log2, len(counts), stride)
-    return [*steps, launch_of(reading, fields, {"CHUNKED": True})]
+        steps.append(launch_of(stage, Chunking(log2, level, stride, writes=True)))
+    return [*steps, launch_of(reading, Chunking(log2, len(counts), stride))]
 
 
 def _writing_chunks(

@@ -1,6 +1,5 @@
 """Bags on CPUs."""
 
-from collections.abc import Mapping
 
 from syclprims._ir import loops
 from syclprims._ir.bag_problem import BAG, BagProblem
@@ -10,7 +9,6 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access, cpu
 from syclprims._variants.bag import chunks
 from syclprims._variants.launching import launch
-from syclprims._variants.params import Value
 from syclprims._variants.variant import Knobs, Scratch, Steps, Variant
 
 _MOST_REGISTERS = 8
@@ -38,18 +36,16 @@ def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scr
     registers = min(max(1, _MOST_REGISTERS // per_accumulator), fitting // lanes)
     settings = {"UNROLL": _BLOCK_ENTRIES, "REGISTERS": registers, "AHEAD": knobs["ahead"]}
 
-    def launch_of(
-        stage: BagProblem, fields: Mapping[str, Value], defines: Mapping[str, object]
-    ) -> Launch:
+    def launch_of(stage: BagProblem, chunking: chunks.Chunking) -> Launch:
         outputs = loops.count(stage.nest[1:])
         chunk, groups = cpu.chunks(outputs, cpu.chunk_count(problem, caps))
-        contiguous = "WRITES_CHUNKS" not in defines and _is_contiguous(problem)
+        contiguous = not chunking.writes and _is_contiguous(problem)
         return launch(
             stage,
             caps,
             "bag/bag_rows_cpu",
             fields={
-                **fields,
+                **chunking.fields(stage),
                 "outputs": outputs,
                 "chunk": chunk,
                 "contiguous": contiguous,
@@ -58,7 +54,7 @@ def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scr
             groups=groups,
             group=lanes,
             sub_group=lanes,
-            defines={**defines, **settings},
+            defines={**chunking.defines(stage), **settings},
             access=access.scalar_access(stage.nest[0]),
             bits=cpu.CPU_INDEX_BITS,
         )

@@ -1,39 +1,84 @@
 """Bags: the general kernel, and the same with vector loads for GPUs."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
 from syclprims._ir import loops
-from syclprims._ir.bag_problem import TABLE, BagProblem
-from syclprims._ir.loops import ceil_div
+from syclprims._ir.bag_problem import BAG, TABLE, BagProblem
+from syclprims._ir.loops import Axis, Nest, ceil_div
 from syclprims._ir.plan import Launch
+from syclprims._ir.problems import Operand, Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
 from syclprims._variants.bag import chunks
 from syclprims._variants.launching import group_size, index_bits, launch
-from syclprims._variants.params import Value
+from syclprims._variants.params import Strides, Value
 from syclprims._variants.variant import GENERAL, Knobs, Scratch, Steps, Variant
+
+_SPREAD_WIDTH = 4
+
+
+def _spread_axis(nest: Nest, problem: BagProblem) -> int | None:
+    """The first of a row's axes along which all entries are the same."""
+    shared = (BAG, *problem.having(Role.INPUT))
+    fits = [axis.extent > 1 and not any(axis.strides[k] for k in shared) for axis in nest]
+    return fits.index(True) if any(fits) else None
+
+
+def _spread(stage: BagProblem, width: int) -> tuple[BagProblem, dict[str, Value]]:
+    """A stage whose nest has a step for each work-item, and its fields."""
+    number = _spread_axis(stage.nest, stage)
+    assert number is not None
+    columns, strides = stage.nest[number]
+    items = ceil_div(columns, width)
+    nest = list(loops.with_operand(stage.nest))
+    nest[number] = Axis(items, (*strides, 1))
+    spread = replace(
+        stage,
+        operands=(*stage.operands, Operand("column", Role.COUNTER)),
+        nest=tuple(nest),
+        entries=loops.with_operand(stage.entries),
+        runs=loops.with_operand(stage.runs),
+    )
+    stride = Strides(tuple([items * step for step in nest[number].strides]))
+    return spread, {"spread": stride, "columns": columns}
 
 
 def _launches(
-    problem: BagProblem, caps: DeviceCaps, scratch: Scratch, width: int, unroll: int, group: int
+    problem: BagProblem,
+    caps: DeviceCaps,
+    scratch: Scratch,
+    *,
+    width: int,
+    unroll: int,
+    group: int,
+    is_spread: bool = False,
 ) -> Steps:
     group = group_size(caps, group)
 
-    def launch_of(
-        stage: BagProblem, fields: Mapping[str, Value], defines: Mapping[str, object]
-    ) -> Launch:
-        items = loops.count(stage.nest) // width
+    def launch_of(stage: BagProblem, chunking: chunks.Chunking) -> Launch:
+        bits = max(index_bits(problem), index_bits(stage))
+        more: dict[str, Value] = {"spread": Strides((0,) * len(stage.operands))}
+        if is_spread:
+            stage, more = _spread(stage, width)
+        items, vector = loops.count(stage.nest), 1 if is_spread else width
+        # Most of a block would be idle in a short bag.
+        is_short = problem.is_ragged and problem.entry_count <= 2 * problem.bag_count
+        rows = 1 if problem.takes_last else 2 if is_short and not chunking.writes else unroll
         return launch(
             stage,
             caps,
             "bag/bag_packs",
-            fields={**fields, "items": items},
-            groups=ceil_div(items, group),
+            fields={**chunking.fields(stage), **more, "items": items // vector},
+            groups=ceil_div(items // vector, group),
             group=group,
-            defines={**defines, "UNROLL": 1 if problem.takes_last else unroll},
-            access=access.vector_access(stage, width, stage.nest, stage.entries + stage.runs),
+            defines={**chunking.defines(stage), "UNROLL": rows, "SPREAD": is_spread},
+            access=(
+                ["STRIDED"] * len(stage.operands)
+                if is_spread
+                else access.vector_access(stage, width, stage.nest, stage.entries + stage.runs)
+            ),
             width=width,
-            bits=max(index_bits(problem), index_bits(stage)),
+            bits=bits,
         )
 
     return chunks.launches(problem, caps, scratch, width, launch_of)
@@ -45,19 +90,28 @@ def _plan_general(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
 
 def _plan_vectors(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
     size = problem.operands[TABLE].element.size
-    width = max(
-        1, min(access.VECTOR_BYTES // size, access.MOST_ACCUMULATOR_BYTES // problem.reducer.size)
-    )
-    if problem.key.axis == "inner":
-        width = 1
-    while width > 1 and not access.is_vectorizable(
-        problem, TABLE, width, problem.nest, problem.entries
+    widest = min(access.VECTOR_BYTES // size, access.MOST_ACCUMULATOR_BYTES // problem.reducer.size)
+    width = max(1, widest) if problem.key.axis == "outer" else 1
+    while width > 1 and (
+        problem.nest[0].extent % width
+        or not access.is_vectorizable(problem, TABLE, width, problem.nest, problem.entries)
     ):
         width //= 2
-    while problem.nest[0].extent % width:
-        width //= 2
+    number = _spread_axis(problem.nest, problem)
+    is_spread = number is not None and width < min(widest, _SPREAD_WIDTH)
+    if number is not None and is_spread:
+        columns = problem.nest[number].extent
+        width = ceil_div(columns, ceil_div(columns, min(widest, knobs["spread"])))
     unroll = knobs["unroll"] * (2 if width * size <= 4 else 1)  # narrow loads need more in flight
-    return _launches(problem, caps, scratch, width, unroll, knobs["group"])
+    return _launches(
+        problem,
+        caps,
+        scratch,
+        width=width,
+        unroll=unroll,
+        group=knobs["group"],
+        is_spread=is_spread,
+    )
 
 
 VARIANTS: tuple[Variant[BagProblem], ...] = (
@@ -66,7 +120,7 @@ VARIANTS: tuple[Variant[BagProblem], ...] = (
         name="bag_packs_gpu",
         families=("bag",),
         device="gpu",
-        knobs={"group": (128, 64, 256), "unroll": (4, 2, 8)},
+        knobs={"group": (128, 64, 256), "unroll": (4, 2, 8), "spread": (4, 8, 2)},
         plan=_plan_vectors,
     ),
 )

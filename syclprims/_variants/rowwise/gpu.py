@@ -8,16 +8,22 @@ from syclprims._variants.launching import SUB_GROUP, group_size, launch
 from syclprims._variants.row_threads import RowThreads, vector_width
 from syclprims._variants.variant import SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
 
-_KNOBS = {"group": (256, 128, 512), "bytes": (32, 64), "stage": (1, 0)}
-# With more in registers, a group of 1,024 would spill.
-_MOST_HELD_BYTES = 128
+_KNOBS = {
+    "group": (128, 256, 64),
+    "bytes": (64, 32, 128),
+    "stage": (1, 0),
+    "most": (1024, 512, 256),
+}
+# With more in registers, a large group would spill.
+_MOST_HELD_BYTES, _MOST_HELD = 128, 16
+_HELD = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
 _MOST_VECTOR_ROWS = 4
 # A longer row may have left the cache by the time that it is read again.
-_MOST_OVERFLOW = 4
+_MOST_OVERFLOW = 2
 
 
 def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThreads:
-    """Work-items hold few vectors if a usual group can then hold a row. Groups grow last."""
+    """Work-items hold `bytes` of the source if a usual group then holds a row, and else more."""
     size, across = problem.operands[SOURCE].element.size, problem.inner_rows > 1
     most_values = _MOST_HELD_BYTES // (problem.passes.real.itemsize * problem.passes.held_values)
     width = vector_width(problem, _MOST_VECTOR_ROWS if across else most_values // 2)
@@ -25,25 +31,24 @@ def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThrea
     columns = problem.inner_rows // width if across else 1
     least_pitch = min(columns, ceil_div(access.SECTOR_BYTES, width * size))
 
-    group, most_held = group_size(caps, knobs["group"]), max(2, most_values // width)
-    held = min(max(2, knobs["bytes"] // (width * size), 4 * across), most_held)
-    while held * floor_power_of_two(group // least_pitch) < steps:
-        if held < most_held // 2 or (held < most_held and 2 * group > caps.max_group_size):
-            held *= 2
-        elif 2 * group <= caps.max_group_size:
-            group *= 2
-        else:
-            break
-    threads = min(
-        ceil_power_of_two(ceil_div(steps, held)), floor_power_of_two(group // least_pitch)
+    most_held = min(_MOST_HELD, max(2, most_values // width))
+    usual = min(max(2, knobs["bytes"] // (width * size)), most_held)
+    group = group_size(caps, knobs["group"])
+    wanted = ceil_power_of_two(ceil_div(steps, usual))
+    if wanted * least_pitch > 2 * group:
+        wanted = ceil_power_of_two(ceil_div(steps, most_held))
+    group = group_size(
+        caps, min(max(group, ceil_power_of_two(wanted * least_pitch)), knobs["most"])
     )
+    threads = min(wanted, floor_power_of_two(group // least_pitch))
+    held = next((n for n in _HELD if n * threads >= steps and n <= most_held), most_held // 2)
     return RowThreads(problem, width, held, threads, min(columns, group // threads), group)
 
 
 def _rank(problem: RowwiseProblem, caps: DeviceCaps) -> int:
     layout = _layout(problem, caps, {name: values[0] for name, values in _KNOBS.items()})
     fills = 4 * layout.row_groups * layout.group >= caps.resident_items
-    most = layout.held_steps * (_MOST_OVERFLOW if fills else 1)
+    most = layout.held_steps * (2 * _MOST_OVERFLOW if fills else 1)
     return SUITED if problem.length <= most else UNSUITED
 
 
@@ -61,7 +66,12 @@ def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
             fields=layout.fields | {"groups": layout.row_groups},
             groups=layout.row_groups,
             group=layout.group,
-            defines=layout.defines | {"OVERFLOWS": overflows, "STAGED": bool(stages)},
+            defines=layout.defines
+            | {
+                "OVERFLOWS": overflows,
+                "STREAMED": max(2, layout.held // 2),
+                "STAGED": bool(stages),
+            },
             access=layout.access,
             width=layout.width,
             sub_group=None if layout.is_across_rows or layout.group < SUB_GROUP else SUB_GROUP,

@@ -5,7 +5,7 @@ from syclprims._ir.loops import ceil_div, ceil_power_of_two, floor_power_of_two
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants.launching import group_size
 from syclprims._variants.params import Divisor, Value
-from syclprims._variants.row_threads import RADIX_LOG2, RowThreads, vector_width
+from syclprims._variants.row_threads import RowThreads, vector_width
 from syclprims._variants.scan.splits import Splits, launches
 from syclprims._variants.variant import Knobs, Scratch, Steps, Variant
 
@@ -24,7 +24,8 @@ def _layout(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs) -> RowThreads:
         return RowThreads(problem, width, values // width, threads, 1, group)
 
     width = vector_width(problem, max(1, most_values // _LEAST_HELD))
-    held, columns = most_values // width, problem.inner_rows // width
+    held = min(most_values // width, ceil_power_of_two(problem.length))
+    columns = problem.inner_rows // width
     least_pitch = min(columns, ceil_div(_LINE_BYTES, width * size), group)
     threads = min(
         ceil_power_of_two(ceil_div(problem.length, held)), floor_power_of_two(group // least_pitch)
@@ -42,7 +43,6 @@ def _plan(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
     groups = layout.row_groups * splits.number
     adjacent = layout.pitch if layout.is_across_rows else 1
     stages = knobs["stage"] and layout.would_scatter(adjacent) and layout.can_stage(caps)
-    rounds = max(1, ceil_div(layout.group.bit_length() - 1, RADIX_LOG2))
     fields: dict[str, Value] = {
         "split_steps": splits.steps,
         "groups": groups,
@@ -57,7 +57,7 @@ def _plan(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
         fields=layout.fields | fields,
         groups=groups,
         group=layout.group,
-        defines={**layout.defines, "ROUNDS": rounds, "STAGED": bool(stages)},
+        defines={**layout.defines, "STAGED": bool(stages)},
         access=layout.access,
         width=layout.width,
     )
@@ -68,7 +68,7 @@ VARIANTS: tuple[Variant[ScanProblem], ...] = (
         name="scan_tiles_gpu",
         families=("scan",),
         device="gpu",
-        knobs={"group": (256, 128, 512), "bytes": (32, 64), "stage": (1, 0)},
+        knobs={"group": (128, 256, 64), "bytes": (32, 64), "stage": (1, 0)},
         plan=_plan,
     ),
 )

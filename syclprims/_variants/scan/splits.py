@@ -49,7 +49,11 @@ def launches(
 
     if splits.number == 1:
         return [launch_of(problem, phase(False, False))]
-    size, rows, group = problem.reducer.size, problem.row_count, group_size(caps, 64)
+    size, rows, group = (
+        problem.reducer.size,
+        problem.row_count,
+        group_size(caps, 64 if caps.is_gpu else 1),
+    )
     slot = scratch.add(2 * size * rows * splits.number)
     carries = Operand("carries", Role.BUFFER, slot, Element(ACCUMULATOR.name, size))
     problem = replace(problem, buffers=(carries,))
@@ -58,8 +62,8 @@ def launches(
         caps,
         "scan/scan_carries",
         fields={"row_count": rows, "splits": splits.number},
-        groups=loops.ceil_div(rows, group),
+        groups=rows,
         group=group,
-        defines=phase(False, True),
+        defines=phase(False, True) | {"MOST_SPLITS": _MOST_SPLITS},
     )
     return [launch_of(problem, phase(True, False)), adding, launch_of(problem, phase(False, True))]

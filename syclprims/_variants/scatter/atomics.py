@@ -3,16 +3,18 @@
 import functools
 from dataclasses import replace
 
+import numpy as np
+
 from syclprims._ir import dtypes, loops
 from syclprims._ir.bag_problem import TABLE
-from syclprims._ir.dtypes import FLOAT16, FLOAT32, UINT64, Element
+from syclprims._ir.dtypes import UINT64, Element
 from syclprims._ir.expressions import ACCUMULATOR, Load, Outputs, Stored, Variable
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors, Reducer
 from syclprims._ir.loops import Axis, ceil_div
 from syclprims._ir.plan import Launch
 from syclprims._ir.problems import Operand, Problem, ReduceProblem, Role
 from syclprims._ir.scatter_problems import ScatterProblem
-from syclprims._ir.sources import include
+from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
 from syclprims._variants.launching import RANKS, group_size, launch
@@ -24,7 +26,7 @@ _CACHE_LINES, _UNROLL = 2048, 4
 # The planes may take the larger of these two. Most of them are never touched.
 _SCRATCH_BYTES, _SCRATCH_BYTES_FOR_AN_UPDATE = 16 << 20, 32
 # Sorting an entry costs about as much as this many atomics.
-_MOST_SLICE_SIZE = 3
+_MOST_SLICE_SIZE = 8
 
 
 def _method(problem: ScatterProblem) -> str | None:
@@ -35,25 +37,23 @@ def _method(problem: ScatterProblem) -> str | None:
         return "GREATEST" if reduction.value.itemsize <= 4 else None
     if reduction.mode == "prod":
         return None
-    return (
-        "INTEGER_SUM"
-        if reduction.value.kind in "iu"
-        else "FLOAT_SUM"
-        if reduction.value == FLOAT32
-        else None
-    )
+    return {"f": "FLOAT_SUM", "c": None}.get(reduction.value.kind, "INTEGER_SUM")
 
 
 def _span(problem: ScatterProblem) -> int:
-    """A plane's 63 bits hold a mantissa, its shift, and the carries of every entry."""
-    return 40 - problem.entry_count.bit_length()
+    """The bits of a plane that the sign and the carries of every entry leave."""
+    return 63 - problem.entry_count.bit_length()
 
 
 def _value_planes(problem: ScatterProblem) -> int:
-    if _method(problem) != "FLOAT_SUM":
+    """Enough for the bits of any finite update, and then one for those that aren't finite."""
+    reduction, updates = problem.combination.reduction, problem.combination.updates
+    if _method(problem) != "FLOAT_SUM" or reduction is None:
         return 1
-    exponents = 40 if problem.combination.updates == FLOAT16 else 254
-    return ceil_div(exponents, max(_span(problem), 1)) + 1
+    working = np.finfo(reduction.value)
+    given = np.finfo(updates) if updates.kind == "f" else working
+    exponents = given.maxexp - given.minexp + given.nmant
+    return ceil_div(exponents + working.nmant + 1, _span(problem)) + 1
 
 
 def _addresses(problem: ScatterProblem) -> int:
@@ -76,7 +76,7 @@ def _unsupported(problem: ScatterProblem, caps: DeviceCaps) -> str | None:
 
 def _rank(problem: ScatterProblem, caps: DeviceCaps) -> int:
     is_cached = problem.row_count * problem.line_count <= _CACHE_LINES
-    most = _MOST_SLICE_SIZE * (4 if is_cached else 1)
+    most = _MOST_SLICE_SIZE * (2 if is_cached else 1)
     is_dense = not problem.is_in_place or problem.row_count <= 4 * problem.entry_count
     return BEST if problem.slice_size <= most and is_dense else UNSUITED
 
@@ -87,10 +87,13 @@ def _exponent_functors(functors: Functors) -> Functors:
     lifted = functors.map.result
     (element,) = [node for node in lifted.nodes() if isinstance(node, Stored)]
     value = lifted.replacing({element: Load("source", element.type)})
+    code = defines({"REAL_T": dtypes.value_ctype(lifted.children[0].dtype)}) + include(
+        "reducers/exponents.cl"
+    )
     return Functors(
         Functor("map", ELEMENT_PARAMETERS, value),
         Functor("finish", FINISH_PARAMETERS, Outputs({"target": Variable("acc", ACCUMULATOR)})),
-        Reducer(include("reducers/exponents.cl"), 8, dtypes.bits(4), False),
+        Reducer(code, 8, dtypes.bits(4), False),
     )
 
 

@@ -39,12 +39,12 @@ def _plan(
     def buffer(name: str, length: int) -> Operand:
         return Operand(name, Role.BUFFER, scratch.add(length * word.size), word)
 
-    order, keys = buffer("order", entries), buffer("offsets", entries)
+    order, keys = buffer("order", entries), buffer("keys", entries)
     offsets = None if by_runs else buffer("offsets", rows + 1)
     return [
         *copies,
         *sort(problem.grouping(order, keys, offsets), caps, scratch),
-        problem.as_bags((order, offsets or keys), by_runs, problem.entry_count),
+        problem.as_bags([order, keys, *filter(None, [offsets])], by_runs, problem.entry_count),
     ]
 
 

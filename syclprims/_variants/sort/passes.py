@@ -131,7 +131,7 @@ def in_serial_parts(problem: GroupingProblem, caps: DeviceCaps, scratch: Scratch
 def in_tiles(problem: GroupingProblem, caps: DeviceCaps, scratch: Scratch) -> Steps:
     entries, group = loops.count(problem.nest), group_size(caps, _GPU_GROUP)
     held = _HELD_BYTES // problem.order.element.size
-    part_entries, parts = cpu.chunks(entries, caps.resident_items // group or 1, held * group)
+    part_entries, parts = cpu.chunks(entries, caps.resident_items // (2 * group) or 1, held * group)
     counts, sums = (_buffer(problem, "counts", group * parts, scratch) for _ in range(2))
     word = ordinal_dtype(problem.key_count, entries)
     summing = ScanProblem.over(

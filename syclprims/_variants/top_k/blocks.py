@@ -19,9 +19,10 @@ from syclprims._ir.problems import Operand, ReduceProblem, Role
 from syclprims._ir.ranking import key_dtype, ranking_functors
 from syclprims._ir.reducers import ANY_STEP_BITS, reduction_for, shielded
 from syclprims._ir.specs import DeviceCaps
+from syclprims._variants.top_k.filters import MOST_K
 from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
 
-_LEAST_BLOCK = 4
+_LEAST_BLOCK, _LEAST_BLOCK_BYTES, _LONG_ROW = 4, 128, 2048
 # For fewer elements, two more launches cost more than they save.
 _LEAST_ELEMENTS = 1 << 15
 
@@ -42,7 +43,11 @@ def _unsupported(problem: TopKProblem, caps: DeviceCaps) -> str | None:
 
 
 def _rank(problem: TopKProblem, caps: DeviceCaps) -> int:
+    """A filter reads a contiguous row once too, and is as quick unless the blocks are long."""
     is_long = problem.length >= max(16 * problem.k, 64)
+    if problem.inner_rows == 1 and 0 < problem.k <= MOST_K:
+        block_bytes = problem.operands[SOURCE].element.size << _block_log2(problem)
+        is_long = problem.length > _LONG_ROW and block_bytes >= _LEAST_BLOCK_BYTES
     return BEST if is_long and problem.row_count * problem.length >= _LEAST_ELEMENTS else UNSUITED
 
 

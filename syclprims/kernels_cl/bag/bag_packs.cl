@@ -3,8 +3,13 @@
 // One work-item reduces one vector of columns over all entries of one bag, and groups share
 // nothing. With float rows of 64, 16 neighbouring work-items read each row of a bag together.
 //
-// UNROLL   rows in flight
-// p.items  work-items in all
+// Rows that have no aligned vectors are SPREAD instead: with rows of 55, 14 work-items share a row,
+// and the first has columns 0, 14, 28 and 42.
+//
+// UNROLL     rows in flight
+// p.items    work-items in all
+// p.spread   from one of a work-item's columns to the next. The counter `column` numbers them
+// p.columns  in a row
 // common.cl and chunks.cl describe the other parameters and the functors.
 
 #include "bag/common.cl"
@@ -67,15 +72,30 @@ INLINE void add_partials(context_t c, const params_t *p, const position_t *at, i
 
 #include "bag/chunks.cl"
 
+// Whether the component at `at` lies within the row.
+INLINE bool is_column(const params_t *p, position_t at)
+{
+#if SPREAD
+    return at.of[AT_column] < p->columns;
+#else
+    return true;
+#endif
+}
+
 KERNEL bag_packs(ARGUMENTS)
 {
     const context_t c = CONTEXT;
     FOR_EACH_ITEM(item, p.items) {
-        const position_t start = locate_inner(origin(), p.axes, RANK(p.axes), item * VECTOR_WIDTH);
+        const index_t step = SPREAD ? item : item * VECTOR_WIDTH;
         bag_t bag;
-        if (!find_bag(c, &p, start, &bag)) continue;
+        if (!find_bag(c, &p, locate_inner(origin(), p.axes, RANK(p.axes), step), &bag)) continue;
         position_t at[VECTOR_WIDTH];
-        vector_positions(bag.at, inner_stride(p.axes[0]), at);
+        bool is_own[VECTOR_WIDTH];
+        vector_positions(bag.at, SPREAD ? p.spread : inner_stride(p.axes[0]), at);
+        EACH_COMPONENT(k) {
+            is_own[k] = is_column(&p, at[k]);
+            if (!is_own[k]) at[k] = bag.at; // so that it is safe to read
+        }
 #if READS_OLD
         struct { old_t old; } before[VECTOR_WIDTH];
         LOAD_VECTOR(before, old, 0)
@@ -86,6 +106,7 @@ KERNEL bag_packs(ARGUMENTS)
 
         outputs_t out[VECTOR_WIDTH];
         EACH_COMPONENT(k) out[k] = FINISH(totals[k].value, bag, before[k].old);
-        store_vector(c, at, out);
+        if (!SPREAD) store_vector(c, at, out);
+        else EACH_COMPONENT(k) if (is_own[k]) store(c, at[k], out[k]);
     }
 }

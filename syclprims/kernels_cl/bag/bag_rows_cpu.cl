@@ -44,7 +44,7 @@ INLINE void prefetch_entry(context_t c, const params_t *p, position_t at, index_
 INLINE void prefetch_run(context_t c, const params_t *p, position_t start)
 {
 #if RUNS && !WRITES_CHUNKS
-    const index_t row = c.offsets[min(start.of[AT_bag] + AHEAD, p->entries - 1)];
+    const index_t row = c.keys[min(start.of[AT_bag] + AHEAD, p->entries - 1)];
     const position_t at = locate(start, p->runs, RANK(p->runs), row);
     prefetch_columns((global const uchar *)(c.target + at.of[AT_target]), sizeof(target_t));
 #endif

@@ -8,6 +8,7 @@
 //
 // CHUNKED        whether there are partials
 // WRITES_CHUNKS  whether this launch writes a level of them. Its counter `bag` numbers the chunks
+// HAS_KEYS       whether `keys` has the bag of each entry, which saves a search
 // MAY_FALL       whether `falls` is there to say if the offsets are out of order
 // p.levels       those that are written already. They follow each other in `partial`
 // p.chunk_stride from one chunk's partials to the next's
@@ -23,8 +24,8 @@ INLINE bool is_within_a_bag(context_t c, const params_t *p, index_t first, index
 #if MAY_FALL
     if (*c.falls) return true;
 #endif
-#if RUNS
-    return c.offsets[first] == c.offsets[end - 1];
+#if HAS_KEYS
+    return c.keys[first] == c.keys[end - 1];
 #elif RAGGED
     index_t next = 0;
     BISECT(bag, next, p->offset_count, offset_at(c, p, bag) > first)

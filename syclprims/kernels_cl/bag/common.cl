@@ -4,7 +4,7 @@
 // LOOKS_UP    whether an entry has an index that selects its row. If not, the table moves with it
 // ORDERED     whether `order` lists the entries. If not, they are in the order of their bags
 // RAGGED      whether `offsets` says where each bag starts. They are clamped to the entries
-// RUNS        whether `offsets` has the sorted row numbers of the entries instead. Each entry then
+// RUNS        whether `keys` has the sorted row numbers of the entries instead. Each entry then
 //             has a step in the nest, and only the first of a run of equal numbers has a bag
 // READS_OLD   whether the epilogue takes the element of `old`
 // TAKES_LAST  whether only a bag's last entry counts
@@ -26,7 +26,7 @@ typedef struct {
     position_t at; // of its output
 } bag_t;
 
-#if RAGGED
+#if RAGGED && !RUNS
 INLINE index_t offset_at(context_t c, const params_t *p, index_t bag)
 {
     return clamp(convert_long_sat(c.offsets[bag * p->offset_stride]), 0L, (long)p->entries);
@@ -38,11 +38,11 @@ INLINE bag_t bag_at(context_t c, const params_t *p, position_t at)
     const index_t number = at.of[AT_bag];
     bag_t bag = {0, p->entries, at};
 #if RUNS
-    const index_t row = c.offsets[number];
+    const index_t row = c.keys[number];
     bag.first = bag.end = number;
-    if (row < p->run_count && (number == 0 || c.offsets[number - 1] != row)) {
+    if (row < p->run_count && (number == 0 || c.keys[number - 1] != row)) {
         bag.end++;
-        GALLOP(entry, bag.end, p->entries, c.offsets[entry] != row);
+        GALLOP(entry, bag.end, p->entries, c.keys[entry] != row);
         bag.at = locate(at, p->runs, RANK(p->runs), row);
     }
 #elif RAGGED

@@ -6,13 +6,14 @@
 //     along the last axis, with 4 threads per row    rows 0 0 0 0 1 1 1 1 ...
 //     along the first, with 2 and a pitch of 3       rows 0 1 2 0 1 2 3 4 5 3 4 5 ...
 //
+// THREADS_LOG2    of the threads of a row
 // HELD            vectors that a work-item has in registers at once
 // ACROSS_ROWS     whether a vector is one step of several rows. If not, it is several steps of one,
 //                 and the pitch is 1
 // STAGED          whether results go out through local memory. A group's are then one dense block
 // p.rows, p.along          the nest from row to row, and that along a row
 // p.row_count, p.length    the steps in each
-// p.threads_log2, p.pitch
+// p.pitch
 // p.group_rows    rows for each group
 
 #include "generated.cl"
@@ -26,6 +27,7 @@
 // Threads share their results in rounds. In each, one reads those of this many.
 #define RADIX_LOG2 3
 #define RADIX (1 << RADIX_LOG2)
+#define ROUNDS ((THREADS_LOG2 + RADIX_LOG2 - 1) / RADIX_LOG2)
 
 // A work-item's place in its group.
 typedef struct {
@@ -43,8 +45,8 @@ INLINE seat_t find_seat(const params_t *p, index_t row_group)
     const int item = get_local_id(0), rest = ACROSS_ROWS ? quotient(item, p->pitch) : item;
     seat_t seat;
     seat.column = item - rest * pitch_of(p);
-    seat.thread = rest & ((1 << p->threads_log2) - 1);
-    seat.batch = rest >> p->threads_log2;
+    seat.thread = rest & ((1 << THREADS_LOG2) - 1);
+    seat.batch = rest >> THREADS_LOG2;
     const int place = (seat.batch * pitch_of(p) + seat.column) * ROWS;
     seat.row = row_group * p->group_rows + place;
     seat.is_active = place < p->group_rows && seat.row < p->row_count;
@@ -61,13 +63,17 @@ INLINE void find_vector(const params_t *p, position_t row, index_t step, positio
     vector_positions(first, inner_stride(ACROSS_ROWS ? p->rows[0] : p->along[0]), at);
 }
 
-// In the round that starts at bit `shift` of the thread's number: how many threads share their
-// results, and which of them this is.
-INLINE int siblings_of(const params_t *p, int shift)
+// Loads the vector at `at` if it `is_there`, and else gives zeros. Without a branch around what uses
+// them, several such loads overlap.
+INLINE void load_or_zero(context_t c, const position_t *at, bool is_there, inputs_t *in)
 {
-    return min(RADIX, 1 << (p->threads_log2 - shift));
+    EACH_COMPONENT(k) in[k] = (inputs_t){0};
+    if (is_there) load_vector(c, at, in);
 }
 
+// In the round that starts at bit `shift` of the thread's number: how many threads share their
+// results, and which of them this is.
+INLINE int siblings_of(int shift) { return min(RADIX, 1 << (THREADS_LOG2 - shift)); }
 INLINE int digit_of(seat_t seat, int shift) { return seat.thread >> shift & (RADIX - 1); }
 
 // The work-item that is sibling number `digit`.

@@ -5,19 +5,26 @@
 //
 // OVERFLOWS  whether rows are longer than their threads can hold. The rest is then read again in
 //            each pass, and most likely comes from the cache
+// STREAMED   how many vectors of that rest are in flight
 // p.groups   groups in all
 // passes.cl and include/row_threads.cl describe the functors and the other parameters.
 
 #include "rowwise/passes.cl"
 #include "include/row_threads.cl"
 
-// Of what overflows, this many vectors are in flight.
-#define STREAMED 2
+#define MOST_AT_ONCE (HELD > STREAMED ? HELD : STREAMED)
+
+// Within a sub-group of 16, threads share by shuffles, which need no barrier.
+#ifdef SUB_GROUP_SIZE
+#define SHUFFLED_LOG2 (THREADS_LOG2 < 4 ? THREADS_LOG2 : 4)
+#else
+#define SHUFFLED_LOG2 0
+#endif
 
 // The step at which this thread's vector number `n` starts.
 INLINE index_t step_at(const params_t *p, seat_t seat, index_t n)
 {
-    return ((n << p->threads_log2) + seat.thread) * STEPS;
+    return ((n << THREADS_LOG2) + seat.thread) * STEPS;
 }
 
 INLINE bool has_vector(const params_t *p, seat_t seat, index_t n)
@@ -32,7 +39,7 @@ INLINE void fetch(context_t c, const params_t *p, seat_t seat, index_t first, in
     UNROLLED for (int n = 0; n < count; n++) {
         position_t at[VECTOR_WIDTH];
         find_vector(p, seat.at, step_at(p, seat, first + n), at);
-        if (has_vector(p, seat, first + n)) load_vector(c, at, in[n]);
+        load_or_zero(c, at, has_vector(p, seat, first + n), in[n]);
     }
 }
 
@@ -41,17 +48,19 @@ INLINE void add_vectors(int pass, context_t c, const params_t *p, seat_t seat, i
                         int count, bool are_held, held_t (*held)[VECTOR_WIDTH],
                         const stats_t *stats, real_t *totals)
 {
-    inputs_t in[HELD][VECTOR_WIDTH];
+    inputs_t in[MOST_AT_ONCE][VECTOR_WIDTH];
     fetch(c, p, seat, first, count, in);
     UNROLLED for (int n = 0; n < count; n++) {
-        if (!has_vector(p, seat, first + n)) continue;
+        real_t terms[ROWS];
         EACH_COMPONENT(k) {
             const int r = k % ROWS;
             const held_t before = are_held ? held[n][k] : replay(pass, c, in[n][k], stats[r]);
             const step_t step = step_of(pass, c, in[n][k], before, stats[r]);
             if (are_held) held[n][k] = step.held;
-            totals[r] = combine(pass, totals[r], step.term);
+            terms[r] = k < ROWS ? step.term : combine(pass, terms[r], step.term);
         }
+        const bool counts = has_vector(p, seat, first + n);
+        EACH_ROW(r) totals[r] = combine(pass, totals[r], counts ? terms[r] : neutral(pass));
     }
 }
 
@@ -59,40 +68,39 @@ INLINE void map_vectors(context_t c, const params_t *p, seat_t seat, index_t fir
                         bool are_held, held_t (*held)[VECTOR_WIDTH], const stats_t *stats,
                         local outputs_t *staged)
 {
-    inputs_t in[HELD][VECTOR_WIDTH];
+    inputs_t in[MOST_AT_ONCE][VECTOR_WIDTH];
     if (!are_held) fetch(c, p, seat, first, count, in);
     UNROLLED for (int n = 0; n < count; n++) {
-        if (!has_vector(p, seat, first + n)) continue;
+        const bool is_there = has_vector(p, seat, first + n);
         const index_t step = step_at(p, seat, first + n);
         position_t at[VECTOR_WIDTH];
         find_vector(p, seat.at, step, at);
         // Weights come from the cache. Loading them all first would take too many registers.
-        if (are_held) load_vector(c, at, in[n]);
+        if (are_held) load_or_zero(c, at, is_there, in[n]);
         outputs_t out[VECTOR_WIDTH];
         EACH_COMPONENT(k) {
             const stats_t known = stats[k % ROWS];
             const held_t last = are_held ? held[n][k] : replay(PASSES, c, in[n][k], known);
             out[k] = map(c, in[n][k], last, known);
         }
-        put_vector(c, p, staged, seat, step, p->length, at, out);
+        if (is_there) put_vector(c, p, staged, seat, step, p->length, at, out);
     }
 }
 
 // Gives every thread of a row the total of them all. Each adds in the same order, so they agree.
 INLINE void share_totals(int pass, const params_t *p, seat_t seat, local real_t *shared, real_t *totals)
 {
-    int shift = 0;
-#ifdef SUB_GROUP_SIZE // the first levels are shuffles, which need no barrier
-    ROLLED for (; shift < p->threads_log2 && 1 << shift < SUB_GROUP_SIZE; shift++)
+#ifdef SUB_GROUP_SIZE
+    UNROLLED for (int shift = 0; shift < SHUFFLED_LOG2; shift++)
         totals[0] = combine(pass, totals[0], intel_sub_group_shuffle_xor(totals[0], 1 << shift));
 #endif
-    ROLLED for (; shift < p->threads_log2; shift += RADIX_LOG2) {
+    UNROLLED for (int shift = SHUFFLED_LOG2; shift < THREADS_LOG2; shift += RADIX_LOG2) {
         EACH_ROW(r) shared[r * GROUP_SIZE + get_local_id(0)] = totals[r];
         barrier(CLK_LOCAL_MEM_FENCE);
         EACH_ROW(r) totals[r] = neutral(pass);
         UNROLLED for (int digit = 0; digit < RADIX; digit++) {
             local const real_t *theirs = shared + sibling(p, seat, shift, digit);
-            if (seat.is_active && digit < siblings_of(p, shift))
+            if ((!ACROSS_ROWS || seat.is_active) && digit < siblings_of(shift))
                 EACH_ROW(r) totals[r] = combine(pass, totals[r], theirs[r * GROUP_SIZE]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -109,7 +117,7 @@ KERNEL rowwise_held_gpu(ARGUMENTS)
         const seat_t seat = find_seat(&p, group);
         position_t first[VECTOR_WIDTH];
         find_vector(&p, seat.at, 0, first);
-        stats_t stats[ROWS];
+        stats_t stats[ROWS] = {0};
         if (seat.is_active) EACH_ROW(r) stats[r] = first_stats(c, load(c, first[r]));
 
         held_t held[HELD][VECTOR_WIDTH];

@@ -2,9 +2,8 @@
 //
 // A group takes one split of its rows, a tile at a time. In a tile, each thread of a row sums a few
 // successive steps, and then learns the sum of the threads before it through local memory. With a
-// long float row, a tile is 2,048 steps: 8 for each of 256 threads.
+// long float row, a tile is 1,024 steps: 8 for each of 128 threads.
 //
-// ROUNDS         the most rounds that the threads of a row need
 // p.groups       groups in all
 // p.row_groups   groups for each split
 // common.cl and include/row_threads.cl describe the functors and the other parameters.
@@ -22,7 +21,7 @@ INLINE void sum_own_steps(context_t c, const params_t *p, seat_t seat, index_t f
     inputs_t in[HELD][VECTOR_WIDTH];
     EACH_HELD(n) {
         find_vector(p, seat.at, first + n * STEPS, at[n]);
-        if (first + n * STEPS < end) load_vector(c, at[n], in[n]);
+        load_or_zero(c, at[n], first + n * STEPS < end, in[n]);
     }
     EACH_ROW(r) totals[r] = identity();
     EACH_HELD(n) EACH_COMPONENT(k) {
@@ -37,15 +36,14 @@ INLINE void scan_threads(const params_t *p, seat_t seat, local acc_t *shared, ac
 {
     EACH_ROUND(round) {
         const int shift = round * RADIX_LOG2;
-        EACH_ROW(r) before[round][r] = identity();
-        if (shift >= p->threads_log2) continue;
         EACH_ROW(r) shared[r * GROUP_SIZE + get_local_id(0)] = totals[r];
         barrier(CLK_LOCAL_MEM_FENCE);
         EACH_ROW(r) totals[r] = identity();
-        UNROLLED for (int digit = 0; digit < RADIX; digit++) {
+        EACH_ROW(r) before[round][r] = identity();
+        UNROLLED for (int digit = 0; digit < siblings_of(shift); digit++) {
             local const acc_t *theirs = shared + sibling(p, seat, shift, digit);
             if (digit == digit_of(seat, shift)) EACH_ROW(r) before[round][r] = totals[r];
-            if (seat.is_active && digit < siblings_of(p, shift))
+            if (!ACROSS_ROWS || seat.is_active)
                 EACH_ROW(r) totals[r] = merge(totals[r], theirs[r * GROUP_SIZE]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -57,7 +55,7 @@ KERNEL scan_tiles_gpu(ARGUMENTS)
     const context_t c = CONTEXT;
     local acc_t shared[ROWS * GROUP_SIZE];
     local outputs_t staged[STAGED_RESULTS];
-    const int tile_steps = HELD * STEPS << p.threads_log2;
+    const int tile_steps = HELD * STEPS << THREADS_LOG2;
 
     FOR_EACH_GROUP(group, p.groups) {
         const index_t split = quotient(group, p.row_groups);
@@ -69,8 +67,9 @@ KERNEL scan_tiles_gpu(ARGUMENTS)
 
         const index_t end = min((split + 1) * p.split_steps, p.length);
         ROLLED for (index_t tile = split * p.split_steps; tile < end; tile += tile_steps) {
-            const int steps = min((index_t)tile_steps, end - tile), own = seat.thread * HELD * STEPS;
-            acc_t sums[HELD][VECTOR_WIDTH], before[ROUNDS][ROWS], totals[ROWS];
+            const int steps = min((index_t)tile_steps, end - tile);
+            const int own = seat.thread * HELD * STEPS;
+            acc_t sums[HELD][VECTOR_WIDTH], before[ROUNDS + 1][ROWS], totals[ROWS];
             sum_own_steps(c, &p, seat, tile + own, seat.is_active ? end : 0, sums, totals);
             scan_threads(&p, seat, shared, before, totals);
 #if !FINDS_TOTALS

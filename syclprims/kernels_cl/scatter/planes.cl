@@ -6,10 +6,10 @@
 // INTEGER_SUM  the sum
 // GREATEST     the greatest of 32-bit keys that order as the updates do. BEATS says which way
 // LATEST       one more than the number of the last entry
-// FLOAT_SUM    an exact sum in fixed point. Each plane takes the floats of `p.span` exponents, which
-//              leaves room for every entry to land in one place. Plane 0 starts at the greatest
-//              exponent of any update, and only planes down to the least are used. If an update is
-//              not finite, a last plane counts positive and negative infinities. NaN is both.
+// FLOAT_SUM    an exact sum in fixed point. Each plane has `p.span` of its bits, which leaves room for
+//              the carries if every entry lands in one place. Plane 0 starts at the highest bit of any
+//              update, and only planes down to the lowest are used. If an update is not finite, a
+//              last plane counts positive and negative infinities. NaN is both.
 //
 // Before those comes a plane of sizes, if they are needed.
 //
@@ -27,6 +27,10 @@
 #define SIZE_PLANES (NEEDS_SIZE && METHOD != LATEST)
 #define SIGN_BIT 0x80000000u
 
+#if METHOD == FLOAT_SUM
+#include "include/float_parts.cl"
+#endif
+
 // An integer, and the plane of values that it goes to.
 typedef struct {
     ulong bits;
@@ -42,9 +46,10 @@ typedef struct {
 INLINE in_use_t planes_of(context_t c, const params_t *p)
 {
 #if METHOD == FLOAT_SUM
-    const int top = c.exponents->x, least = 255 - c.exponents->y;
+    const int top = c.exponents->x, least = NOT_FINITE - c.exponents->y;
     if (least == 0) return (in_use_t){p->most_planes, top, true};
-    return (in_use_t){quotient(max(top - least, 0), p->span) + 1, top, false};
+    const int bits = max(top - least, 0) + MANTISSA_BITS;
+    return (in_use_t){quotient(bits - 1, p->span) + 1, top, false};
 #else
     return (in_use_t){1};
 #endif
@@ -57,29 +62,37 @@ INLINE global ulong *value_at(context_t c, const params_t *p, int plane, index_t
 
 #if METHOD == FLOAT_SUM
 
-INLINE term_t term_of(const params_t *p, in_use_t planes, float value)
+// A span has at least 33 bits, so a mantissa reaches into this many planes at most.
+#define TERMS (IS_SINGLE ? 2 : 3)
+
+// The part of `value` that goes to the `n`th of its planes.
+INLINE term_t term_of(const params_t *p, in_use_t planes, acc_t value, int n)
 {
-    const uint bits = as_uint(value), exponent = bits >> 23 & 255;
-    if (exponent == 255)
-        return (term_t){upsample((uint)!(value > 0), (uint)!(value < 0)), planes.count - 1};
-    const long mantissa = (bits & 0x7fffff) | (exponent ? 0x800000 : 0);
-    const int depth = max(planes.top_exponent - (int)max(exponent, 1u), 0);
-    const int plane = quotient(depth, p->span), shift = (plane + 1) * p->span.value - 1 - depth;
-    return (term_t){(ulong)(bits & SIGN_BIT ? -mantissa : mantissa) << shift, plane};
+    const parts_t parts = parts_of(value);
+    if (parts.exponent == NOT_FINITE) {
+        const ulong counts = upsample((uint)!(value > 0), (uint)!(value < 0));
+        return (term_t){n ? 0 : counts, planes.count - 1};
+    }
+    const int span = p->span.value, depth = max(planes.top_exponent - parts.exponent, 0);
+    const int plane = quotient(depth, p->span) + n;
+    const int shift = (plane + 1) * span - depth - MANTISSA_BITS;
+    const ulong moved = shift < 0 ? parts.mantissa >> -shift : parts.mantissa << shift;
+    const ulong bits = shift < span ? moved & ((1ul << span) - 1) : 0;
+    return (term_t){parts.is_negative ? -bits : bits, plane};
 }
 
 // Adds the planes, the least first.
-INLINE float total_at(context_t c, const params_t *p, in_use_t planes, index_t slot)
+INLINE acc_t total_at(context_t c, const params_t *p, in_use_t planes, index_t slot)
 {
     int plane = planes.count - 1;
-    float total = 0;
+    acc_t total = 0;
     if (planes.has_infinities) {
         const ulong counts = *value_at(c, p, plane--, slot);
-        total = ((uint)counts ? INFINITY : 0) - (counts >> 32 ? INFINITY : 0);
+        if (counts) return ((uint)counts ? INFINITY : 0) - (counts >> 32 ? INFINITY : 0);
     }
     ROLLED for (; plane >= 0; plane--) {
-        const int unit = planes.top_exponent - (plane + 1) * p->span.value + 1 - 150;
-        total += ldexp((float)(long)*value_at(c, p, plane, slot), unit);
+        const int unit = planes.top_exponent + MANTISSA_BITS - (plane + 1) * p->span.value;
+        total += ldexp((acc_t)(long)*value_at(c, p, plane, slot), unit - EXPONENT_BIAS);
     }
     return total;
 }

@@ -37,7 +37,7 @@ INLINE void to_memory(context_t c, const params_t *p, uint address, ulong bits)
 INLINE void accumulate(context_t c, const params_t *p, local cache_t *cache, uint address, ulong bits)
 {
     if (!bits) return;
-    const uint line = address % CACHE_LINES;
+    const uint line = (address + address / CACHE_LINES) % CACHE_LINES; // so planes don't collide
     const uint owner = atomic_cmpxchg(cache->owner + line, FREE, address);
     if (owner != FREE && owner != address) {
         to_memory(c, p, address, bits);
@@ -73,18 +73,21 @@ KERNEL scatter_atomics_gpu(ARGUMENTS)
         UNROLLED for (int n = 0; n < UNROLL; n++) {
             const entry_t row = find_row(c, in[n]);
             if (!row.found || first + n * GROUP_SIZE >= p.updates) continue;
-#if METHOD == FLOAT_SUM
-            const term_t term = term_of(&p, planes, updates[n]);
-#elif METHOD == GREATEST
-            const term_t term = {key_of(updates[n])};
-#elif METHOD == LATEST
-            const term_t term = {at[n].of[AT_entry] + 1};
-#else
-            const term_t term = {updates[n]};
-#endif
             const uint slot = at[n].of[AT_slot] + row.offset * p.row_slots;
+            const uint first_value = SIZE_PLANES * p.slots + slot;
             if (SIZE_PLANES) accumulate(c, &p, &cache, slot, 1);
-            accumulate(c, &p, &cache, (SIZE_PLANES + term.plane) * p.slots + slot, term.bits);
+#if METHOD == FLOAT_SUM
+            UNROLLED for (int k = 0; k < TERMS; k++) {
+                const term_t term = term_of(&p, planes, updates[n], k);
+                accumulate(c, &p, &cache, first_value + term.plane * p.slots, term.bits);
+            }
+#elif METHOD == GREATEST
+            accumulate(c, &p, &cache, first_value, key_of(updates[n]));
+#elif METHOD == LATEST
+            accumulate(c, &p, &cache, first_value, at[n].of[AT_entry] + 1);
+#else
+            accumulate(c, &p, &cache, first_value, updates[n]);
+#endif
         }
     }
 

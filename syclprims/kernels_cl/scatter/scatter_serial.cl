@@ -16,7 +16,6 @@
 // common.cl and tables.cl describe the functors and the other parameters.
 
 #include "scatter/tables.cl"
-#include "include/prefetch.cl"
 
 #define BATCH 1024
 #define BLOCK 8
@@ -58,6 +57,8 @@ INLINE void apply_entry(context_t c, const params_t *p, task_t task, index_t tab
 }
 
 #if FILTERS
+#include "include/prefetch.cl"
+
 INLINE void prefetch_row(context_t c, const params_t *p, task_t task, index_t table, index_t row)
 {
 #if DIRECT
