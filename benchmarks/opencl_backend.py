@@ -61,6 +61,7 @@ class OpenCLQueue(Queue):
         profiling = cl.command_queue_properties.PROFILING_ENABLE
         self.commands = cl.CommandQueue(self.context, properties=profiling)
         self._built: dict[Program, BuiltKernel] = {}
+        self._programs: dict[cl.Kernel, cl.Program] = {}
         self._recorded: list[tuple[Any, ...]] | None = None
 
     @property
@@ -101,6 +102,7 @@ class OpenCLQueue(Queue):
         if program not in self._built:
             built = cl.Program(self.context, program.source).build(program.options)
             kernel = cl.Kernel(built, program.entry)
+            self._programs[kernel] = built
             # NVIDIA reports a limit of 256 for kernels that launch with more, so it isn't asked.
             self._built[program] = BuiltKernel(kernel, self.caps.max_group_size, kernel.num_args)
         return self._built[program]
@@ -123,7 +125,7 @@ class OpenCLQueue(Queue):
         kernel(self.commands, gws, lws, *values)
         if self._recorded is not None:
             # Setting arguments takes longer than a short kernel runs, so a copy keeps its own.
-            copy = cl.Kernel(kernel.program, kernel.function_name)
+            copy = cl.Kernel(self._programs[kernel], kernel.function_name)
             copy.set_args(*values)
             self._recorded.append((copy, gws, lws, values))
 

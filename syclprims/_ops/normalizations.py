@@ -198,7 +198,7 @@ def _passes(name: str, caps: DeviceCaps, result: DType, *arrays: tuple[str, DTyp
     row_inputs = [pivot] if name == "layer_norm" else []
     element = ufunc("subtract", x, pivot) if row_inputs else x
     mode, define = _DEFINITIONS[name]
-    value, reduced = define(element, caps)
+    value, reduced = define(element, functools.partial(_exp_of_negative, caps, result))
     for role, function in (("weight", "multiply"), ("bias", "add")):
         if role in types:
             value = ufunc(function, value, cast(Load(role, types[role]), real))
@@ -208,20 +208,22 @@ def _passes(name: str, caps: DeviceCaps, result: DType, *arrays: tuple[str, DTyp
 
 # Each gives its result, and what its statistics reduce to in terms of its summary's accumulator.
 _Definition = tuple[Expr, Mapping[Statistic, Expr]]
+_Function = Callable[[Expr], Expr]
 
 
-class _ExpOfNegative(Apply):
-    is_plain = True
+def _exp_of_negative(caps: DeviceCaps, result: DType, x: Expr) -> Expr:
+    """A GPU's own instruction has bits to spare for a float16 result."""
+    if caps.is_gpu:
+        return Apply("native_exp" if result == FLOAT16 else "exp", x.dtype, x)
+    power = Apply("exp_of_negative", x.dtype, x)
+    power.header = instantiate("include/exponential.cl", {"REAL": dtypes.value_ctype(x.dtype)})
+    return power
 
-    def __init__(self, x: Expr) -> None:
-        super().__init__("exp_of_negative", x.dtype, x)
-        self.header = instantiate("include/exponential.cl", {"REAL": dtypes.value_ctype(x.dtype)})
 
-
-def _softmax(x: Expr, caps: DeviceCaps, logarithm: bool = False) -> _Definition:
+def _softmax(x: Expr, exp: _Function, logarithm: bool = False) -> _Definition:
     peak = Statistic("peak", x)
     shifted = ufunc("subtract", x, peak)
-    power = ufunc("exp", shifted) if caps.is_gpu else _ExpOfNegative(shifted)
+    power = exp(shifted)
     total = Statistic("sum", power, functools.partial(ufunc, "log" if logarithm else "reciprocal"))
     result = ufunc("subtract", shifted, total) if logarithm else ufunc("multiply", power, total)
     scaled, greatest = Member(_ACC, "scaled", x.dtype), Member(_ACC, "peak", x.dtype)
@@ -239,7 +241,7 @@ def _scale(x: Expr) -> Statistic:
     return Statistic("mean", ufunc("square", x), inverse_root)
 
 
-def _layer_norm(x: Expr, caps: DeviceCaps) -> _Definition:
+def _layer_norm(x: Expr, exp: _Function) -> _Definition:
     mean = Statistic("mean", x)
     centred = ufunc("subtract", x, mean)
     scale = _scale(centred)
@@ -247,12 +249,12 @@ def _layer_norm(x: Expr, caps: DeviceCaps) -> _Definition:
     return ufunc("multiply", centred, scale), {mean: Member(_ACC, "mean", x.dtype), scale: variance}
 
 
-def _rms_norm(x: Expr, caps: DeviceCaps) -> _Definition:
+def _rms_norm(x: Expr, exp: _Function) -> _Definition:
     scale, mean_square = _scale(x), ufunc("divide", Variable("acc", x.dtype), row_length(x.dtype))
     return ufunc("multiply", x, scale), {scale: mean_square}
 
 
-_DEFINITIONS: dict[str, tuple[str, Callable[[Expr, DeviceCaps], _Definition]]] = {
+_DEFINITIONS: dict[str, tuple[str, Callable[[Expr, _Function], _Definition]]] = {
     "softmax": ("log_sum_exp", _softmax),
     "log_softmax": ("log_sum_exp", functools.partial(_softmax, logarithm=True)),
     "layer_norm": ("var", _layer_norm),

@@ -34,6 +34,8 @@ class RowThreads(NamedTuple):
     threads: int
     pitch: int
     group: int
+    peels: bool = False
+    """Whether the kernel aligns the vectors of each row of the source and the target itself."""
 
     @property
     def is_across_rows(self) -> bool:
@@ -84,6 +86,8 @@ class RowThreads(NamedTuple):
     @property
     def access(self) -> list[str]:
         rows, along = self.problem.rows, self.problem.along
+        if self.peels:
+            return ["VECTOR", "VECTOR", *access.scalar_access(along[0])[TARGET + 1 :]]
         nests = (rows, along) if self.is_across_rows else (along, rows)
         return access.vector_access(self.problem, self.width, *nests)
 

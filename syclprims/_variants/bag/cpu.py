@@ -1,6 +1,5 @@
 """Bags on CPUs."""
 
-
 from syclprims._ir import loops
 from syclprims._ir.bag_problem import BAG, BagProblem
 from syclprims._ir.plan import Launch

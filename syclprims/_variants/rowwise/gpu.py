@@ -1,6 +1,6 @@
 """Rowwise problems on GPUs."""
 
-from syclprims._ir.axis_problems import SOURCE, RowwiseProblem
+from syclprims._ir.axis_problems import SOURCE, TARGET, RowwiseProblem
 from syclprims._ir.loops import ceil_div, ceil_power_of_two, floor_power_of_two
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
@@ -8,18 +8,26 @@ from syclprims._variants.launching import SUB_GROUP, group_size, launch
 from syclprims._variants.row_threads import RowThreads, vector_width
 from syclprims._variants.variant import SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
 
-_KNOBS = {
-    "group": (128, 256, 64),
-    "bytes": (64, 32, 128),
-    "stage": (1, 0),
-    "most": (1024, 512, 256),
-}
+_KNOBS = {"group": (128, 256, 64), "bytes": (64, 32)}
 # With more in registers, a large group would spill.
 _MOST_HELD_BYTES, _MOST_HELD = 128, 16
 _HELD = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
-_MOST_VECTOR_ROWS = 4
+_MOST_VECTOR_ROWS, _MOST_GROUP = 4, 1024
 # A longer row may have left the cache by the time that it is read again.
-_MOST_OVERFLOW = 2
+_MOST_OVERFLOW = 4
+_LEAST_PEELED_VECTORS = 24
+
+
+def _peeled_width(problem: RowwiseProblem) -> int:
+    """Of vectors into which rows can be cut, each at its own place. It is 1 if there are none."""
+    (along, *others), size = problem.along, problem.operands[SOURCE].element.size
+    width, (source, target, *_) = access.VECTOR_BYTES // size, problem.operands
+    steps = [axis.strides[SOURCE] - axis.strides[TARGET] for axis in problem.rows]
+    in_step = source.element.size == target.element.size and not any(n % width for n in steps)
+    is_aligned = min(source.alignment, target.alignment) >= access.VECTOR_BYTES
+    is_run = problem.inner_rows == 1 and not others and along.strides[:2] == (1, 1)
+    is_long = along.extent >= _LEAST_PEELED_VECTORS * width
+    return width if in_step and is_aligned and is_run and is_long else 1
 
 
 def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThreads:
@@ -27,37 +35,47 @@ def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThrea
     size, across = problem.operands[SOURCE].element.size, problem.inner_rows > 1
     most_values = _MOST_HELD_BYTES // (problem.passes.real.itemsize * problem.passes.held_values)
     width = vector_width(problem, _MOST_VECTOR_ROWS if across else most_values // 2)
+    peeled = _peeled_width(problem) if caps.max_group_size >= 2 * access.VECTOR_BYTES else 1
+    peels = 4 * width <= peeled <= most_values // 2
+    width = peeled if peels else width
     steps = problem.length if across else problem.length // width
     columns = problem.inner_rows // width if across else 1
-    least_pitch = min(columns, ceil_div(access.SECTOR_BYTES, width * size))
+    sector_vectors = ceil_div(access.SECTOR_BYTES, width * size)
+    least_pitch = min(columns, sector_vectors)
 
     most_held = min(_MOST_HELD, max(2, most_values // width))
     usual = min(max(2, knobs["bytes"] // (width * size)), most_held)
-    group = group_size(caps, knobs["group"])
-    wanted = ceil_power_of_two(ceil_div(steps, usual))
+    group, wanted = group_size(caps, knobs["group"]), ceil_power_of_two(ceil_div(steps, usual))
     if wanted * least_pitch > 2 * group:
         wanted = ceil_power_of_two(ceil_div(steps, most_held))
-    group = group_size(
-        caps, min(max(group, ceil_power_of_two(wanted * least_pitch)), knobs["most"])
-    )
+    if peels:
+        wanted = max(wanted, 2 * width)
+    elif not across and steps > 2 * sector_vectors:  # whole sectors need no staging
+        wanted = max(wanted, sector_vectors)
+    group = group_size(caps, min(max(group, ceil_power_of_two(wanted * least_pitch)), _MOST_GROUP))
     threads = min(wanted, floor_power_of_two(group // least_pitch))
     held = next((n for n in _HELD if n * threads >= steps and n <= most_held), most_held // 2)
-    return RowThreads(problem, width, held, threads, min(columns, group // threads), group)
+    return RowThreads(problem, width, held, threads, min(columns, group // threads), group, peels)
 
 
 def _rank(problem: RowwiseProblem, caps: DeviceCaps) -> int:
     layout = _layout(problem, caps, {name: values[0] for name, values in _KNOBS.items()})
     fills = 4 * layout.row_groups * layout.group >= caps.resident_items
-    most = layout.held_steps * (2 * _MOST_OVERFLOW if fills else 1)
-    return SUITED if problem.length <= most else UNSUITED
+    most = layout.held_steps * (_MOST_OVERFLOW if fills else 1)
+    return SUITED if problem.length <= most + layout.width - 1 else UNSUITED
 
 
 def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
     layout = _layout(problem, caps, knobs)
-    overflows = layout.held_steps < problem.length
+    overflows = problem.length - layout.held_steps >= layout.width // layout.vector_rows
     adjacent = layout.pitch if layout.is_across_rows else layout.threads
     scatters = layout.would_scatter(adjacent) and problem.length > layout.width
-    stages = knobs["stage"] and scatters and not overflows and layout.can_stage(caps)
+    defines = {
+        "OVERFLOWS": overflows,
+        "STREAMED": max(2, layout.held // 2),
+        "PEELS": layout.peels,
+        "STAGED": scatters and not overflows and layout.can_stage(caps),
+    }
     return [
         launch(
             problem,
@@ -66,12 +84,7 @@ def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
             fields=layout.fields | {"groups": layout.row_groups},
             groups=layout.row_groups,
             group=layout.group,
-            defines=layout.defines
-            | {
-                "OVERFLOWS": overflows,
-                "STREAMED": max(2, layout.held // 2),
-                "STAGED": bool(stages),
-            },
+            defines=layout.defines | defines,
             access=layout.access,
             width=layout.width,
             sub_group=None if layout.is_across_rows or layout.group < SUB_GROUP else SUB_GROUP,

@@ -42,7 +42,7 @@ def _plan(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
     splits = Splits.of(problem, wanted if wanted >= 6 else 1, layout.held_steps)
     groups = layout.row_groups * splits.number
     adjacent = layout.pitch if layout.is_across_rows else 1
-    stages = knobs["stage"] and layout.would_scatter(adjacent) and layout.can_stage(caps)
+    stages = layout.would_scatter(adjacent) and layout.can_stage(caps)
     fields: dict[str, Value] = {
         "split_steps": splits.steps,
         "groups": groups,
@@ -57,7 +57,7 @@ def _plan(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
         fields=layout.fields | fields,
         groups=groups,
         group=layout.group,
-        defines={**layout.defines, "STAGED": bool(stages)},
+        defines={**layout.defines, "STAGED": stages},
         access=layout.access,
         width=layout.width,
     )
@@ -68,7 +68,7 @@ VARIANTS: tuple[Variant[ScanProblem], ...] = (
         name="scan_tiles_gpu",
         families=("scan",),
         device="gpu",
-        knobs={"group": (128, 256, 64), "bytes": (32, 64), "stage": (1, 0)},
+        knobs={"group": (128, 256, 64), "bytes": (32, 16)},
         plan=_plan,
     ),
 )

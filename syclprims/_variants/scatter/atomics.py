@@ -75,10 +75,8 @@ def _unsupported(problem: ScatterProblem, caps: DeviceCaps) -> str | None:
 
 
 def _rank(problem: ScatterProblem, caps: DeviceCaps) -> int:
-    is_cached = problem.row_count * problem.line_count <= _CACHE_LINES
-    most = _MOST_SLICE_SIZE * (2 if is_cached else 1)
     is_dense = not problem.is_in_place or problem.row_count <= 4 * problem.entry_count
-    return BEST if problem.slice_size <= most and is_dense else UNSUITED
+    return BEST if problem.slice_size <= _MOST_SLICE_SIZE and is_dense else UNSUITED
 
 
 @functools.lru_cache(maxsize=64)

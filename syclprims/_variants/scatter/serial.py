@@ -1,11 +1,12 @@
 """Scatters in which each work-item applies its updates in order, as scatter/tables.cl describes."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from syclprims._ir import dtypes, loops
 from syclprims._ir.bag_problem import TABLE, TARGET
-from syclprims._ir.loops import Axis, ceil_div
+from syclprims._ir.loops import ceil_div
 from syclprims._ir.plan import Launch
 from syclprims._ir.problems import Operand, Problem, Role
 from syclprims._ir.scatter_problems import OLD, ScatterProblem, is_sparse
@@ -24,8 +25,7 @@ _LEAST_STRIP_BYTES, _MOST_STRIP = 256, 2048
 # Sorting an entry costs about as much as a scattered update of this many bytes.
 _SORTED_ROW_BYTES = 64
 _VECTOR_COLUMNS, _MOST_STREAMS, _SHORT_LINE = 8, 4, 24
-_MOST_GPU_ENTRIES = 1 << 16
-_MOST_GPU_TABLE_BYTES = 256 << 20
+_FEW_GPU_ENTRIES, _MOST_GPU_ENTRIES = 32, 1 << 16
 
 
 class _Layout(NamedTuple):
@@ -90,44 +90,32 @@ def _layout(problem: ScatterProblem, caps: DeviceCaps) -> _Layout:
 def _unsupported(problem: ScatterProblem, caps: DeviceCaps) -> str | None:
     if not (problem.entry_count and problem.line_count and problem.row_count):
         return "there are no updates"
-    is_long = max(problem.entry_count, problem.row_count) > _MOST_GPU_ENTRIES
-    return (
-        f"needs at most {_MOST_GPU_ENTRIES} entries and rows on a GPU"
-        if caps.is_gpu and is_long
-        else None
-    )
+    if caps.is_gpu and not (
+        problem.combination.is_stepwise and problem.entry_count <= _MOST_GPU_ENTRIES
+    ):
+        return f"on a GPU, needs at most {_MOST_GPU_ENTRIES} entries that can be applied one by one"
+    return None
 
 
 def _rank(problem: ScatterProblem, caps: DeviceCaps) -> int:
-    layout, rows, entries = _layout(problem, caps), problem.row_count, problem.entry_count
-    slice_bytes = problem.slice_size * problem.dtype.itemsize
+    rows, entries, size = problem.row_count, problem.entry_count, problem.dtype.itemsize
     if caps.is_gpu:
-        fills = 8 * problem.line_count >= caps.resident_items or entries * rows <= 1
-        suits = (fills and problem.slice_size == 1) or (entries == 1 and layout.is_direct)
-        return BEST if suits and (layout.is_direct or not is_sparse(rows, entries)) else UNSUITED
-    table_bytes = rows * layout.width * _slot_bytes(problem)
-    if layout.ranges > _MOST_RANGES:
-        return UNSUITED
-    columns = problem.lines[0]
-    has_rows = problem.has_columns and not problem.has_own_columns and columns.strides[TABLE] == 1
-    is_wide = has_rows and columns.extent * problem.dtype.itemsize >= 2 * _SORTED_ROW_BYTES
-    if is_wide and problem.streamed_bytes > _CACHED_BYTES:
+        is_small = problem.streamed_bytes <= _CACHED_BYTES
+        return BEST if entries <= (_FEW_GPU_ENTRIES if is_small else 1) else UNSUITED
+    layout, columns = _layout(problem, caps), problem.lines[0]
+    has_rows = problem.has_columns and not problem.has_own_columns
+    row_bytes = columns.extent * size if has_rows else 0
+    is_wide = row_bytes >= 2 * _SORTED_ROW_BYTES and columns.strides[TABLE] == 1
+    if layout.ranges > _MOST_RANGES or (is_wide and problem.streamed_bytes > _CACHED_BYTES):
         return UNSUITED
     if layout.is_direct:
         return BEST
-    if (
-        problem.is_in_place
-        and is_sparse(rows, entries)
-        and rows * slice_bytes > _CACHED_BYTES // 16
-    ):
-        return UNSUITED
-    is_narrow = (
-        not problem.has_columns
-        or problem.has_own_columns
-        or layout.width * problem.dtype.itemsize < _SORTED_ROW_BYTES
-    )
-    is_cached = table_bytes <= 2 * _CACHED_BYTES and not is_sparse(rows, entries)
-    return BEST if is_cached or (is_narrow and rows <= 8 * entries) else UNSUITED
+    table_bytes = rows * layout.width * _slot_bytes(problem)
+    if is_sparse(rows, entries):  # the tables' time follows the rows
+        is_worth_it = row_bytes < _SORTED_ROW_BYTES and rows <= 8 * entries
+        is_tiny = rows * problem.line_count * size <= _CACHED_BYTES // 16
+        return BEST if is_tiny or (is_worth_it and not problem.is_in_place) else UNSUITED
+    return BEST if table_bytes <= 2 * _CACHED_BYTES or row_bytes < _SORTED_ROW_BYTES else UNSUITED
 
 
 def _has_unit_rows(problem: ScatterProblem) -> bool:
@@ -135,101 +123,103 @@ def _has_unit_rows(problem: ScatterProblem) -> bool:
     return not others and strides[TARGET] == 1 and (not problem.has_old or strides[OLD] == 1)
 
 
+def _launch(
+    problem: ScatterProblem,
+    caps: DeviceCaps,
+    kernel: str,
+    layout: _Layout,
+    items: int,
+    fields: Mapping[str, Value] = {},
+    defines: Mapping[str, object] = {},
+) -> Launch:
+    """It adds what scatter/tables.cl describes."""
+    has_columns, operands = layout.width > 1, len(problem.operands)
+    columns = problem.lines[0] if has_columns else loops.unit_axis(operands)
+    range_rows, wide = ceil_div(problem.row_count, layout.ranges), _wide_type(problem, caps)
+    group = group_size(caps, 64) if caps.is_gpu else 1
+    return launch(
+        problem,
+        caps,
+        f"scatter/{kernel}",
+        fields={
+            "rows": loops.padded(problem.rows, RANKS, operands),
+            "row_count": problem.row_count,
+            "lines": loops.padded(problem.lines[has_columns:], RANKS, operands),
+            "columns": columns,
+            "strips": Divisor(ceil_div(columns.extent, layout.width)),
+            "strip_width": layout.width,
+            "ranges": Divisor(layout.ranges),
+            "range_rows": range_rows,
+            "splits": Divisor(layout.splits),
+            "table_slots": range_rows * layout.width,
+            "items": items,
+            **fields,
+        },
+        groups=ceil_div(items, group),
+        group=group,
+        defines={
+            "FP64": "" if wide else None,
+            "WIDE_T": wide,
+            "TWO_SUM": _float_sum(problem) in ("d", "D"),
+            "DIRECT": layout.is_direct,
+            "HAS_COLUMNS": has_columns,
+            "WIDE_STRIPS": layout.width >= _VECTOR_COLUMNS and problem.has_columns,
+            "HAS_RANGES": layout.ranges > 1,
+            "UNIT_ROWS": _has_unit_rows(problem) and not (caps.is_gpu or has_columns),
+            **defines,
+        },
+        access=access.scalar_access(columns if has_columns else problem.entries[0]),
+        bits=None if caps.is_gpu else cpu.CPU_INDEX_BITS,
+    )
+
+
+def _copies_itself(problem: ScatterProblem, layout: _Layout, caps: DeviceCaps) -> bool:
+    """A direct task copies its own part only if that then stays in the cache for its updates."""
+    is_cached = problem.row_count * layout.width * problem.dtype.itemsize <= 2 * _CACHED_BYTES
+    return not caps.is_gpu and is_cached and (layout.width > 1 or _has_unit_rows(problem))
+
+
 def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
     layout = _layout(problem, caps)
     copies: list[Problem] = []
-    is_cached = problem.row_count * layout.width * problem.dtype.itemsize <= 2 * _CACHED_BYTES
-    is_fine = layout.width > 1 or _has_unit_rows(problem)
-    if not problem.covers or (layout.is_direct and (caps.is_gpu or not (is_cached and is_fine))):
+    if not problem.covers or (layout.is_direct and not _copies_itself(problem, layout, caps)):
         copies, problem = problem.after_copy()
     range_rows, ranges = cpu.chunks(problem.row_count, layout.ranges)
     split_entries, splits = cpu.chunks(problem.entry_count, layout.splits)
-    tasks, table_slots = layout.blocks * ranges * splits, range_rows * layout.width
-    table_bytes = table_slots * (
-        problem.dtype.itemsize if layout.is_direct else _slot_bytes(problem)
-    )
-    if caps.is_gpu:
-        wanted = tasks if layout.is_direct else max(1, _MOST_GPU_TABLE_BYTES // table_bytes)
-    elif table_bytes > _CACHED_BYTES // 4 and not layout.is_direct:  # each work-item has a table
-        wanted = caps.compute_units
-    else:
-        wanted = cpu.chunk_count(problem, caps)
-    chunk, items = cpu.chunks(tasks, tasks if splits > 1 else wanted)
+    layout = layout._replace(ranges=ranges, splits=splits)
+    tasks, slots = layout.blocks * ranges * splits, range_rows * layout.width
+    table_bytes = slots * (problem.dtype.itemsize if layout.is_direct else _slot_bytes(problem))
+
+    wanted = tasks if caps.is_gpu or splits > 1 else cpu.chunk_count(problem, caps)
+    if not layout.is_direct and splits == 1:  # each work-item has a table
+        wanted = min(wanted, max(caps.compute_units, _MOST_SPLIT_TABLE_BYTES // table_bytes))
+    chunk, items = cpu.chunks(tasks, wanted)
     if not layout.is_direct:
         tables = Operand("tables", Role.BUFFER, scratch.add(items * table_bytes), dtypes.bits(1))
         problem = replace(problem, buffers=(*problem.buffers, tables))
 
-    has_columns, operands = layout.width > 1, len(problem.operands)
-    columns = problem.lines[0] if has_columns else loops.unit_axis(operands)
-    own_indices, wide = has_columns and problem.moves_indices(columns), _wide_type(problem, caps)
+    own_indices = layout.width > 1 and problem.moves_indices(problem.lines[0])
+    is_scattered = ranges > 1 or table_bytes > 2 * _CACHED_BYTES
     fields: dict[str, Value] = {
-        "rows": loops.padded(problem.rows, RANKS, operands),
-        "row_count": problem.row_count,
-        "lines": loops.padded(problem.lines[has_columns:], RANKS, operands),
-        "columns": columns,
-        "strips": Divisor(ceil_div(columns.extent, layout.width)),
-        "strip_width": layout.width,
-        "splits": Divisor(splits),
-        "tables": items,
-        "table_slots": table_slots,
+        "entry_axes": loops.padded(problem.entries, RANKS, len(problem.operands)),
+        "entries": problem.entry_count,
+        "split_entries": split_entries,
+        "tasks": tasks,
+        "chunk": chunk,
     }
     defines = {
-        "FP64": "" if wide else None,
-        "WIDE_T": wide,
-        "TWO_SUM": _float_sum(problem) in ("d", "D"),
-        "HAS_COLUMNS": has_columns,
-        "WIDE_STRIPS": layout.width >= _VECTOR_COLUMNS and problem.has_columns,
-        "UNIT_ROWS": _has_unit_rows(problem) and not (caps.is_gpu or has_columns),
-        "INTERLEAVED": caps.is_gpu,
-        "DIRECT": layout.is_direct,
+        "SPLIT": splits > 1,
+        "COPIES": problem.copy is not None,
+        "OWN_INDICES": own_indices,
+        "FILTERS": is_scattered and not (caps.is_gpu or own_indices),
     }
-
-    def launch_of(
-        kernel: str, inner: Axis, items: int, more: dict[str, Value], **flags: bool
-    ) -> Launch:
-        group = group_size(caps, 64) if caps.is_gpu else 1
-        is_narrow = caps.is_gpu and items * table_slots < 2**30
-        return launch(
-            problem,
-            caps,
-            f"scatter/{kernel}",
-            fields=fields | more | {"items": items},
-            groups=ceil_div(items, group),
-            group=group,
-            defines=defines | flags,
-            access=access.scalar_access(inner),
-            bits=None if is_narrow else cpu.CPU_INDEX_BITS,
-        )
-
-    applying = launch_of(
-        "scatter_serial",
-        columns if has_columns else problem.entries[0],
-        items,
-        {
-            "ranges": Divisor(ranges),
-            "range_rows": range_rows,
-            "entry_axes": loops.padded(problem.entries, RANKS, operands),
-            "entries": problem.entry_count,
-            "split_entries": split_entries,
-            "tasks": tasks,
-            "chunk": chunk,
-        },
-        SPLIT=splits > 1,
-        HAS_RANGES=ranges > 1,
-        COPIES=problem.copy is not None,
-        OWN_INDICES=own_indices,
-        FILTERS=not (caps.is_gpu or own_indices)
-        and (ranges > 1 or table_bytes > 2 * _CACHED_BYTES),
-    )
+    applying = _launch(problem, caps, "scatter_serial", layout, items, fields, defines)
     if splits == 1:
         return [*copies, applying]
-    range_rows, ranges = cpu.chunks(problem.row_count, ceil_div(table_bytes, _CACHED_BYTES // 4))
-    more: dict[str, Value] = {"ranges": Divisor(ranges), "range_rows": range_rows}
-    return [
-        *copies,
-        applying,
-        launch_of("scatter_merge", columns, layout.blocks * ranges, more, HAS_RANGES=True),
-    ]
+    _, ranges = cpu.chunks(problem.row_count, ceil_div(table_bytes, _CACHED_BYTES // 4))
+    merged, items = layout._replace(ranges=ranges), layout.blocks * ranges
+    merging = _launch(problem, caps, "scatter_merge", merged, items, {"table_slots": slots})
+    return [*copies, applying, merging]
 
 
 VARIANTS: tuple[Variant[ScatterProblem], ...] = (

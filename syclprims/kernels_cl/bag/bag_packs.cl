@@ -52,21 +52,23 @@ INLINE void add_entries(context_t c, const params_t *p, const position_t *at, in
 }
 
 #if CHUNKED
-#define PARTIALS_IN_FLIGHT (VECTOR_WIDTH * sizeof(acc_t) > 16 ? 2 : 4)
+#define PARTIALS_IN_FLIGHT (VECTOR_WIDTH * sizeof(acc_t) > 16 ? 4 : 8)
 
 INLINE void add_partials(context_t c, const params_t *p, const position_t *at, index_t chunk,
                          index_t end, total_t *totals)
 {
-    ROLLED for (; chunk < end; chunk += PARTIALS_IN_FLIGHT)
+    ROLLED for (; chunk < end; chunk += PARTIALS_IN_FLIGHT) {
+        struct { acc_t partial; } values[PARTIALS_IN_FLIGHT][VECTOR_WIDTH];
+        UNROLLED for (int n = 0; n < PARTIALS_IN_FLIGHT; n++) {
+            LOAD_VECTOR(values[n], partial, min(chunk + n, end - 1) * p->chunk_stride)
+        }
         EACH_COMPONENT(k) {
             acc_t block[PARTIALS_IN_FLIGHT];
-            UNROLLED for (int n = 0; n < PARTIALS_IN_FLIGHT; n++) {
-                const index_t place = min(chunk + n, end - 1) * p->chunk_stride;
-                const acc_t partial = c.partial[place + at[k].of[AT_partial]];
-                block[n] = chunk + n < end ? partial : identity();
-            }
+            UNROLLED for (int n = 0; n < PARTIALS_IN_FLIGHT; n++)
+                block[n] = chunk + n < end ? values[n][k].partial : identity();
             totals[k] = add_block(totals[k], reduce_block(block, PARTIALS_IN_FLIGHT));
         }
+    }
 }
 #endif
 

@@ -32,7 +32,7 @@
 // A work-item's place in its group.
 typedef struct {
     position_t at; // of its first row
-    index_t row;
+    index_t row, length;
     int thread;
     int column, batch; // its row is number `batch * pitch + column` in the group
     bool is_active;    // false if it has no row
@@ -49,6 +49,7 @@ INLINE seat_t find_seat(const params_t *p, index_t row_group)
     seat.batch = rest >> THREADS_LOG2;
     const int place = (seat.batch * pitch_of(p) + seat.column) * ROWS;
     seat.row = row_group * p->group_rows + place;
+    seat.length = p->length;
     seat.is_active = place < p->group_rows && seat.row < p->row_count;
     seat.at = ACROSS_ROWS ? locate_inner(origin(), p->rows, RANK(p->rows), seat.row)
                           : locate(origin(), p->rows, RANK(p->rows), seat.row);

@@ -6,6 +6,8 @@
 // OVERFLOWS  whether rows are longer than their threads can hold. The rest is then read again in
 //            each pass, and most likely comes from the cache
 // STREAMED   how many vectors of that rest are in flight
+// PEELS      whether rows start anywhere within a vector. The elements before the first whole vector
+//            and after the last then go to a thread each
 // p.groups   groups in all
 // passes.cl and include/row_threads.cl describe the functors and the other parameters.
 
@@ -29,7 +31,7 @@ INLINE index_t step_at(const params_t *p, seat_t seat, index_t n)
 
 INLINE bool has_vector(const params_t *p, seat_t seat, index_t n)
 {
-    return seat.is_active && step_at(p, seat, n) < p->length;
+    return seat.is_active && step_at(p, seat, n) < seat.length;
 }
 
 // Loads `count` vectors, a constant, from number `first` on.
@@ -107,6 +109,25 @@ INLINE void share_totals(int pass, const params_t *p, seat_t seat, local real_t 
     }
 }
 
+// An element that is peeled off a row.
+typedef struct {
+    position_t at;
+    held_t held;
+    bool is_there;
+} edge_t;
+
+// Leaves `seat` with only the whole vectors of its row.
+INLINE edge_t peel(const params_t *p, seat_t *seat)
+{
+    const position_t stride = inner_stride(p->along[0]);
+    const index_t head = -seat->at.of[AT_source] & (VECTOR_WIDTH - 1);
+    const index_t whole = (p->length - head) & -VECTOR_WIDTH;
+    const index_t step = seat->thread < head ? seat->thread : seat->thread + whole;
+    const edge_t edge = {advance(seat->at, stride, step), {0}, seat->is_active && step < p->length};
+    seat->at = advance(seat->at, stride, head), seat->length = whole;
+    return edge;
+}
+
 KERNEL rowwise_held_gpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
@@ -114,17 +135,27 @@ KERNEL rowwise_held_gpu(ARGUMENTS)
     local outputs_t staged[STAGED_RESULTS];
 
     FOR_EACH_GROUP(group, p.groups) {
-        const seat_t seat = find_seat(&p, group);
+        seat_t seat = find_seat(&p, group);
         position_t first[VECTOR_WIDTH];
         find_vector(&p, seat.at, 0, first);
         stats_t stats[ROWS] = {0};
         if (seat.is_active) EACH_ROW(r) stats[r] = first_stats(c, load(c, first[r]));
+        edge_t edge = {0};
+        inputs_t edge_inputs = {0};
+#if PEELS
+        edge = peel(&p, &seat);
+        if (edge.is_there) edge_inputs = load(c, edge.at);
+#endif
 
         held_t held[HELD][VECTOR_WIDTH];
         EACH_PASS(pass) {
             real_t totals[ROWS];
             EACH_ROW(r) totals[r] = neutral(pass);
             add_vectors(pass, c, &p, seat, 0, HELD, true, held, stats, totals);
+            if (edge.is_there) {
+                const step_t step = step_of(pass, c, edge_inputs, edge.held, stats[0]);
+                edge.held = step.held, totals[0] = combine(pass, totals[0], step.term);
+            }
 #if OVERFLOWS
             running_t running[ROWS];
             EACH_ROW(r) running[r] = (running_t){totals[r], 0};
@@ -141,6 +172,7 @@ KERNEL rowwise_held_gpu(ARGUMENTS)
         map_vectors(c, &p, seat, 0, HELD, true, held, stats, staged);
         ROLLED for (index_t n = HELD; OVERFLOWS && has_vector(&p, seat, n); n += STREAMED)
             map_vectors(c, &p, seat, n, STREAMED, false, held, stats, staged);
+        if (edge.is_there) store(c, edge.at, map(c, edge_inputs, edge.held, stats[0]));
         flush_staged(c, &p, staged, group, 0, p.length);
     }
 }

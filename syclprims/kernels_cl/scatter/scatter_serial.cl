@@ -1,6 +1,6 @@
 // A scatter in which one work-item applies a task's updates one after another, so it needs neither a
-// sort nor atomics. Groups share nothing. It suits a CPU, and a GPU that has a line for each
-// work-item.
+// sort nor atomics. Groups share nothing. It suits a CPU. A GPU uses it for a few direct updates,
+// such as to a cache, with a work-item for each line.
 //
 // Few rows give each core a split of the entries and a table of its own, which scatter_merge.cl then
 // adds up. Many rows give each core a range of them, and it skips the entries of other ranges.

@@ -7,7 +7,6 @@
 // WIDE_STRIPS  whether they are adjacent in memory, and fill a vector
 // HAS_RANGES   whether there are several ranges
 // UNIT_ROWS    whether the rows are successive elements of the target, and of `old`
-// INTERLEAVED  whether the tables' slots alternate, so that a GPU's work-items touch adjacent memory
 // WIDE_T       if defined, a double type in which single floats are summed without compensation
 // TWO_SUM      whether doubles are summed with their exact errors, in fewer steps than Kahan's way
 // p.rows, p.row_count  the nest over the target's indexed axes, and its steps
@@ -15,7 +14,7 @@
 // p.strips, p.strip_width
 // p.ranges, p.range_rows
 // p.splits
-// p.tables, p.table_slots
+// p.table_slots
 
 #include "scatter/common.cl"
 
@@ -134,8 +133,7 @@ INLINE position_t at_column(const params_t *p, position_t at, index_t column)
 #if !DIRECT
 INLINE global slot_t *slot_at(context_t c, const params_t *p, index_t table, index_t slot)
 {
-    return (global slot_t *)c.tables +
-           (INTERLEAVED ? slot * p->tables + table : table * p->table_slots + slot);
+    return (global slot_t *)c.tables + table * p->table_slots + slot;
 }
 
 // Writes a task's elements of the target from the `count` tables that start at `table`. The task's
