@@ -1,6 +1,8 @@
 """The problem behind gather_reduce, and behind a scatter whose updates have been grouped."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 from syclprims._cache import cached_property
 from syclprims._ir import loops
@@ -89,6 +91,16 @@ class BagProblem(CombiningProblem):
     def streamed_bytes(self) -> int:
         rows = self.entry_count * (1 if self.is_ragged else self.bag_count) + self.bag_count
         return rows * loops.count(self.row) * self.operands[TABLE].element.size
+
+    def with_operand(self, operand: Operand, strides: Sequence[int] = ()) -> Self:
+        """The same with one more operand, which has these strides in `nest`."""
+        return replace(
+            self,
+            operands=(*self.operands, operand),
+            nest=loops.with_operand(self.nest, strides),
+            entries=loops.with_operand(self.entries),
+            runs=loops.with_operand(self.runs),
+        )
 
     def _classes(self) -> tuple[str, str]:
         """The axis is "inner" if neighbouring columns can't share their entries."""

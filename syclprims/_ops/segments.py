@@ -93,7 +93,9 @@ class Segments:
     ) -> None:
         self._shape, self._offsets, self._order, self._keys = shape, offsets, order, keys
         # It is rounded up, so that like segments share a plan.
-        self._longest = loops.ceil_power_of_two(_extreme(self.counts, "max"))
+        longest = _extreme(self.counts, "max")
+        step = loops.ceil_power_of_two(longest) // 4 or 1
+        self._longest = loops.ceil_div(longest, step) * step
 
     def __len__(self) -> int:
         return self._offsets.size - 1

@@ -167,7 +167,8 @@ def _unsupported(problem: Problem, caps: DeviceCaps) -> str | None:
 
 def _rank(problem: Problem, caps: DeviceCaps) -> int:
     if isinstance(problem, AxisProblem):
-        pays = caps.is_gpu or problem.finest.extent > _FEW_STREAMS
+        # A GPU's group holds whole rows of a softmax, so its stores meet in the cache.
+        pays = problem.family == "scan" if caps.is_gpu else problem.finest.extent > _FEW_STREAMS
     elif isinstance(problem, ReduceProblem):
         (output,) = problem.having(Role.OUTPUT)
         inside = takewhile(lambda axis: axis.strides[output] != 1, problem.kept)

@@ -133,11 +133,15 @@ def _other_scatter(dice: Dice, elements: float) -> Workload:
 
 
 def _segments(dice: Dice, elements: float) -> Workload:
-    """Rows of 16 to 1,024 elements, with from 1 to 4,096 of them in a segment."""
+    """Rows of 16 to 1,024 elements and at least 64 bytes, with from 1 to 4,096 of them in a segment."""
     width, size = dice.log_uniform(16, 1024), dice.log_uniform(1, 4096)
     count = max(1, round(elements / width / (size + 1)))
     chosen = ("reduce", dice.choice(("sum", "mean", "max"))), ("skew", dice.choice(_SKEWS))
     return replace(_workload("segments", (count * size, width), (count,)), chosen=chosen)
+
+
+def _is_too_narrow(workload: Workload) -> bool:
+    return workload.operation == "segments" and workload.shape[1] * workload.dtype.itemsize < 64
 
 
 _DRAWERS: dict[str, tuple[Callable[[Dice, float], Workload], tuple[str, ...]]] = {
@@ -173,6 +177,6 @@ def drawn(
                 workload = draw(dice, nbytes / dtype.itemsize * 2 ** dice.uniform(-1, 0))
                 workload = replace(workload, dtype=dtype, family=family, view=view or None)
                 fits = 1 / _SIZE_TOLERANCE < workload.bytes_moved() / nbytes < _SIZE_TOLERANCE
-                if fits and workload.is_consistent():
+                if fits and workload.is_consistent() and not _is_too_narrow(workload):
                     break
             yield workload

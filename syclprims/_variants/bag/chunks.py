@@ -1,6 +1,7 @@
 """The launches of a bag problem: one for each level of bag/chunks.cl, and one for the bags."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._ir.ufuncs import ufunc
 from syclprims._variants import cpu
 from syclprims._variants.launching import RANKS
-from syclprims._variants.params import Value
+from syclprims._variants.params import Divisor, Value
 from syclprims._variants.variant import Scratch, Steps
 
 MOST_SERIAL_ENTRIES = 1 << 20
@@ -26,22 +27,31 @@ MOST_SERIAL_ENTRIES = 1 << 20
 _FAN_IN_LOG2 = 5
 _GPU_CHUNK_LOG2, _CPU_CHUNK_LOG2 = 5, 10
 # For shorter bags, more launches cost more than they save.
-_LEAST_SPLIT_ENTRIES = 256
+_LEAST_SPLIT_ENTRIES, _LEAST_PART_ENTRIES = 256, 32
+# A further level must save the last launch this many steps.
+_LEAST_LEVEL = 4
+_MOST_IDLE, _MOST_UNEVEN, _WAVES, _MANY_PARTS = 2, 3, 2, 128
 _SCRATCH_BYTES = 64 << 20
 
 
 class Chunking(NamedTuple):
-    """What one launch knows of the partials. With a `log2` of 0, there are none."""
+    """What one launch knows of the partials. There are `parts`, or chunks of `2**log2`, or none."""
 
     log2: int = 0
     levels: int = 0
     stride: int = 0
+    parts: int = 0
     writes: bool = False
 
     def defines(self, stage: BagProblem) -> dict[str, object]:
         names = [buffer.name for buffer in stage.buffers]
         flags = {"WRITES_CHUNKS": self.writes, "MAY_FALL": "falls" in names}
-        return {"CHUNKED": self.log2 > 0, "HAS_KEYS": "keys" in names, **flags}
+        return {
+            "CHUNKED": self.stride > 0,
+            "EVEN": self.parts > 0,
+            "HAS_KEYS": "keys" in names,
+            **flags,
+        }
 
     def fields(self, stage: BagProblem) -> dict[str, Value]:
         """Those that bag/common.cl and bag/chunks.cl describe."""
@@ -53,6 +63,7 @@ class Chunking(NamedTuple):
             "offset_count": offset_count,
             "offset_stride": offset_stride,
             "chunk_log2": self.log2,
+            "parts": Divisor(self.parts),
             "levels": self.levels,
             "chunk_stride": self.stride,
         }
@@ -62,93 +73,109 @@ class Chunking(NamedTuple):
         return fields
 
 
-def _would_idle(problem: BagProblem, caps: DeviceCaps, width: int) -> bool:
-    """Whether the longest bag could keep a few work-items busy after the rest have ended."""
-    items = loops.count(problem.nest) // width
-    if not caps.is_gpu:
-        share = problem.entry_count * (1 if problem.is_ragged else problem.bag_count)
-        is_shared = cpu.chunk_count(problem, caps) > 1
-        return is_shared and 4 * caps.compute_units * problem.longest > share
-    if problem.longest > MOST_SERIAL_ENTRIES:
-        return True
-    if problem.is_ragged:
-        items = items // problem.bag_count * problem.entry_count // max(problem.longest, 1)
-    return problem.longest >= _LEAST_SPLIT_ENTRIES and 2 * items <= caps.resident_items
+LaunchOf = Callable[[BagProblem, Chunking], Launch]
 
 
-def _chunk_log2(problem: BagProblem, caps: DeviceCaps, chunk_bytes: int) -> int:
-    """Chunks are short, unless their partials would take too much memory."""
-    table = loops.footprint(problem.axes, TABLE) * problem.operands[TABLE].element.size
-    most_chunks = max(1, max(_SCRATCH_BYTES, table // 8) // chunk_bytes)
-    least = _GPU_CHUNK_LOG2 if caps.is_gpu else _CPU_CHUNK_LOG2
-    return max(least, (problem.entry_count // most_chunks).bit_length())
+def _bags_in_flight(problem: BagProblem, caps: DeviceCaps, width: int) -> int:
+    """How many it takes to keep the device busy, if each work-item reduces `width` columns."""
+    if caps.is_gpu:
+        return caps.resident_items * width // loops.count(problem.row)
+    return min(cpu.chunk_count(problem, caps), 4 * caps.compute_units) // loops.count(
+        problem.row[1:]
+    )
 
 
 def launches(
-    problem: BagProblem,
-    caps: DeviceCaps,
-    scratch: Scratch,
-    width: int,
-    launch_of: Callable[[BagProblem, Chunking], Launch],
+    problem: BagProblem, caps: DeviceCaps, scratch: Scratch, width: int, launch_of: LaunchOf
 ) -> Steps:
-    """Each work-item reduces `width` columns."""
-    # A ragged chunk belongs to no bag in particular, so it has a partial only for each column.
-    keeps = [not (problem.is_ragged and axis.strides[BAG]) for axis in problem.nest]
-    kept = [
-        axis if keep else axis._replace(extent=1)
-        for axis, keep in zip(problem.nest, keeps, strict=True)
-    ]
-    stride, size = loops.count(kept), problem.reducer.size
-    log2 = _chunk_log2(problem, caps, stride * size)
-    if problem.takes_last or problem.longest >> log2 < 2 or not _would_idle(problem, caps, width):
+    longest, bags = problem.longest, problem.bag_count
+    total = problem.entry_count * (1 if problem.is_ragged else bags)
+    wanted = _bags_in_flight(problem, caps, width)
+    # The longest bag would keep a few work-items busy after the rest have ended.
+    idles = longest >= _LEAST_SPLIT_ENTRIES and wanted * longest > _MOST_IDLE * total
+    if problem.takes_last or not (idles or (caps.is_gpu and longest > MOST_SERIAL_ENTRIES)):
         return [launch_of(problem, Chunking())]
+    if problem.runs or longest * bags > _MOST_UNEVEN * total:
+        return _in_chunks(problem, caps, scratch, launch_of)
+    filling = min(loops.ceil_div(_WAVES * wanted, bags), longest // _LEAST_PART_ENTRIES)
+    parts = max(2, filling, 2 * loops.ceil_div(longest, MOST_SERIAL_ENTRIES))
+    # The second launch adds the parts one after another.
+    return _in_parts(problem, min(parts, max(_MANY_PARTS, math.isqrt(longest))), scratch, launch_of)
 
-    counts = [problem.entry_count >> log2]
-    while caps.is_gpu and problem.longest >> (log2 + len(counts) * _FAN_IN_LOG2) >= 2:
-        counts.append(counts[-1] >> _FAN_IN_LOG2)
-    slot = scratch.add(sum(counts) * stride * size)
-    partial = Operand("partial", Role.TABLE, slot, Element(ACCUMULATOR.name, size))
-    dense = [step * keep for step, keep in zip(loops.dense_strides(kept), keeps, strict=True)]
 
-    reading = replace(
-        problem,
-        operands=(*problem.operands, partial),
-        nest=loops.with_operand(problem.nest, dense),
-        entries=loops.with_operand(problem.entries),
-        runs=loops.with_operand(problem.runs),
+def _with_partials(
+    problem: BagProblem, strides: list[int], count: int, scratch: Scratch
+) -> BagProblem:
+    """`problem` with a last operand of `count` accumulators."""
+    size = problem.reducer.size
+    partial = Operand(
+        "partial", Role.TABLE, scratch.add(count * size), Element(ACCUMULATOR.name, size)
     )
+    return problem.with_operand(partial, strides)
+
+
+def _writing(reading: BagProblem, nest: list[Axis], first: int = 0) -> BagProblem:
+    """The partials from number `first` on take the place of the target."""
+    (number,) = [k for k, operand in enumerate(reading.operands) if operand.name == "partial"]
+    target = reading.operands[number].advanced(first)._replace(name="target", role=Role.OUTPUT)
+    return replace(
+        reading,
+        operands=(target, *reading.operands[1:]),
+        functors=_writing_accumulators(reading.functors),
+        nest=tuple([loops.with_stride(axis, TARGET, axis.strides[number]) for axis in nest]),
+        in_place=False,
+    )
+
+
+def _before_bags(problem: BagProblem) -> int:
+    """How many of the loops come before the first that moves from bag to bag."""
+    return next((k for k, axis in enumerate(problem.nest) if axis.strides[BAG]), len(problem.nest))
+
+
+def _in_parts(problem: BagProblem, parts: int, scratch: Scratch, launch_of: LaunchOf) -> Steps:
+    stride = loops.count(problem.nest)
+    reading = _with_partials(problem, loops.dense_strides(problem.nest), parts * stride, scratch)
+    counting = reading.with_operand(Operand("part", Role.COUNTER))
+    nest = list(counting.nest)
+    nest.insert(_before_bags(problem), Axis(parts, (*[0] * len(problem.operands), stride, 1)))
+    chunking = Chunking(stride=stride, parts=parts)
+    writing = launch_of(_writing(counting, nest), chunking._replace(writes=True))
+    return [writing, launch_of(reading, chunking)]
+
+
+def _in_chunks(
+    problem: BagProblem, caps: DeviceCaps, scratch: Scratch, launch_of: LaunchOf
+) -> Steps:
+    """Chunks are short, unless their partials would take too much memory."""
+    stride, entries = loops.count(problem.row), problem.entry_count
+    table = loops.footprint(problem.axes, TABLE) * problem.operands[TABLE].element.size
+    most_chunks = max(2, max(_SCRATCH_BYTES, table // 8) // (stride * problem.reducer.size))
+    log2 = max(
+        _GPU_CHUNK_LOG2 if caps.is_gpu else _CPU_CHUNK_LOG2, (entries // most_chunks).bit_length()
+    )
+    if problem.longest >> log2 < 2:
+        return [launch_of(problem, Chunking())]
+    counts = [entries >> log2]
+    while caps.is_gpu and problem.longest >> (log2 + len(counts) * _FAN_IN_LOG2) >= _LEAST_LEVEL:
+        counts.append(counts[-1] >> _FAN_IN_LOG2)
+
+    # A chunk belongs to no bag in particular, so it has a partial only for each column.
+    dense = iter(loops.dense_strides(problem.row))
+    strides = [0 if axis.strides[BAG] else next(dense) for axis in problem.nest]
+    writing = reading = _with_partials(problem, strides, sum(counts) * stride, scratch)
     steps: list[Launch | Problem] = []
-    writing = reading
     if problem.may_fall:
         falls = Operand("falls", Role.BUFFER, scratch.add(1), dtypes.stored(BOOL))
         writing = replace(reading, buffers=(*reading.buffers, falls))
         steps.append(_finding_falls(problem, falls, caps))
     for level, count in enumerate(counts):
-        chunks = partial.advanced(sum(counts[:level]) * stride)
-        stage = _writing_chunks(writing, keeps, chunks, Axis(count, (stride,)))
-        steps.append(launch_of(stage, Chunking(log2, level, stride, writes=True)))
+        across = Axis(count, (*[int(k == BAG) for k in range(len(problem.operands))], 0))
+        stage = _writing(writing, list(reading.row), sum(counts[:level]) * stride)
+        nest = list(stage.nest)
+        nest.insert(_before_bags(problem), loops.with_stride(across, TARGET, stride))
+        chunking = Chunking(log2, level, stride, writes=True)
+        steps.append(launch_of(replace(stage, nest=tuple(nest)), chunking))
     return [*steps, launch_of(reading, Chunking(log2, len(counts), stride))]
-
-
-def _writing_chunks(
-    reading: BagProblem, keeps: list[bool], chunks: Operand, across: Axis
-) -> BagProblem:
-    """The partials take the target's place, and the counter numbers the steps `across` them."""
-    nest = [
-        loops.with_stride(loops.with_stride(axis, TARGET, axis.strides[-1]), BAG, 0)
-        for axis, keep in zip(reading.nest, keeps, strict=True)
-        if keep
-    ]
-    rest = (0,) * (len(reading.operands) - BAG - 1)
-    inside = next((k for k, axis in enumerate(reading.nest) if axis.strides[BAG]), len(nest))
-    nest.insert(inside, Axis(across.extent, (*across.strides, 0, 1, *rest)))
-    return replace(
-        reading,
-        operands=(chunks._replace(name="target", role=Role.OUTPUT), *reading.operands[1:]),
-        functors=_writing_accumulators(reading.functors),
-        nest=tuple(nest),
-        in_place=False,
-    )
 
 
 @functools.lru_cache(maxsize=256)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from syclprims._ir import loops
-from syclprims._ir.bag_problem import BAG, TABLE, BagProblem
+from syclprims._ir.bag_problem import TABLE, BagProblem
 from syclprims._ir.loops import Axis, Nest, ceil_div
 from syclprims._ir.plan import Launch
 from syclprims._ir.problems import Operand, Role
@@ -14,12 +14,12 @@ from syclprims._variants.launching import group_size, index_bits, launch
 from syclprims._variants.params import Strides, Value
 from syclprims._variants.variant import GENERAL, Knobs, Scratch, Steps, Variant
 
-_SPREAD_WIDTH = 4
+_SPREAD_WIDTH, _LONG_BAG = 4, 24
 
 
 def _spread_axis(nest: Nest, problem: BagProblem) -> int | None:
     """The first of a row's axes along which all entries are the same."""
-    shared = (BAG, *problem.having(Role.INPUT))
+    shared = (*problem.having(Role.COUNTER), *problem.having(Role.INPUT))
     fits = [axis.extent > 1 and not any(axis.strides[k] for k in shared) for axis in nest]
     return fits.index(True) if any(fits) else None
 
@@ -28,19 +28,23 @@ def _spread(stage: BagProblem, width: int) -> tuple[BagProblem, dict[str, Value]
     """A stage whose nest has a step for each work-item, and its fields."""
     number = _spread_axis(stage.nest, stage)
     assert number is not None
-    columns, strides = stage.nest[number]
+    strides = [int(k == number) for k in range(len(stage.nest))]
+    counting = stage.with_operand(Operand("column", Role.COUNTER), strides)
+    nest, (columns, steps) = list(counting.nest), counting.nest[number]
     items = ceil_div(columns, width)
-    nest = list(loops.with_operand(stage.nest))
-    nest[number] = Axis(items, (*strides, 1))
-    spread = replace(
-        stage,
-        operands=(*stage.operands, Operand("column", Role.COUNTER)),
-        nest=tuple(nest),
-        entries=loops.with_operand(stage.entries),
-        runs=loops.with_operand(stage.runs),
-    )
-    stride = Strides(tuple([items * step for step in nest[number].strides]))
-    return spread, {"spread": stride, "columns": columns}
+    nest[number] = Axis(items, steps)
+    spread = Strides(tuple([items * step for step in steps]))
+    return replace(counting, nest=tuple(nest)), {"spread": spread, "columns": columns}
+
+
+def _rows_in_flight(problem: BagProblem, chunking: chunks.Chunking, usual: int) -> int:
+    if problem.takes_last:
+        return 1
+    if chunking.writes or not problem.is_ragged:
+        return usual
+    mean = problem.entry_count / problem.bag_count
+    # The ends of a few long bags are all latency. In short bags, most of a block would be idle.
+    return 8 if chunking.log2 and mean >= _LONG_BAG else 2 if mean <= 2 else usual
 
 
 def _launches(
@@ -61,9 +65,7 @@ def _launches(
         if is_spread:
             stage, more = _spread(stage, width)
         items, vector = loops.count(stage.nest), 1 if is_spread else width
-        # Most of a block would be idle in a short bag.
-        is_short = problem.is_ragged and problem.entry_count <= 2 * problem.bag_count
-        rows = 1 if problem.takes_last else 2 if is_short and not chunking.writes else unroll
+        rows = _rows_in_flight(problem, chunking, unroll)
         return launch(
             stage,
             caps,
@@ -98,10 +100,16 @@ def _plan_vectors(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     ):
         width //= 2
     number = _spread_axis(problem.nest, problem)
-    is_spread = number is not None and width < min(widest, _SPREAD_WIDTH)
+    # Long bags have loads enough in flight, and spread vectors take more instructions.
+    enough = (
+        2
+        if problem.entry_count >= _LONG_BAG * (problem.bag_count if problem.is_ragged else 1)
+        else _SPREAD_WIDTH
+    )
+    is_spread = number is not None and width < min(widest, enough)
     if number is not None and is_spread:
         columns = problem.nest[number].extent
-        width = ceil_div(columns, ceil_div(columns, min(widest, knobs["spread"])))
+        width = ceil_div(columns, ceil_div(columns, min(widest, _SPREAD_WIDTH)))
     unroll = knobs["unroll"] * (2 if width * size <= 4 else 1)  # narrow loads need more in flight
     return _launches(
         problem,
@@ -120,7 +128,7 @@ VARIANTS: tuple[Variant[BagProblem], ...] = (
         name="bag_packs_gpu",
         families=("bag",),
         device="gpu",
-        knobs={"group": (128, 64, 256), "unroll": (4, 2, 8), "spread": (4, 8, 2)},
+        knobs={"group": (128, 64, 256), "unroll": (4, 2, 8)},
         plan=_plan_vectors,
     ),
 )

@@ -50,8 +50,10 @@ def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThrea
         wanted = ceil_power_of_two(ceil_div(steps, most_held))
     if peels:
         wanted = max(wanted, 2 * width)
-    elif not across and steps > 2 * sector_vectors:  # whole sectors need no staging
-        wanted = max(wanted, sector_vectors)
+    elif not across:  # stores of whole sectors need no staging, and misaligned ones cut few
+        adjacent = sector_vectors * (1 if width * size == access.VECTOR_BYTES else 2)
+        adjacent = min(adjacent, floor_power_of_two((steps - 1) // 2))
+        wanted = max(wanted, adjacent if adjacent >= sector_vectors else 1)
     group = group_size(caps, min(max(group, ceil_power_of_two(wanted * least_pitch)), _MOST_GROUP))
     threads = min(wanted, floor_power_of_two(group // least_pitch))
     held = next((n for n in _HELD if n * threads >= steps and n <= most_held), most_held // 2)

@@ -76,7 +76,11 @@ def _unsupported(problem: ScatterProblem, caps: DeviceCaps) -> str | None:
 
 def _rank(problem: ScatterProblem, caps: DeviceCaps) -> int:
     is_dense = not problem.is_in_place or problem.row_count <= 4 * problem.entry_count
-    return BEST if problem.slice_size <= _MOST_SLICE_SIZE and is_dense else UNSUITED
+    is_narrow = (
+        problem.slice_size <= _MOST_SLICE_SIZE
+        or problem.slice_size * problem.dtype.itemsize < access.SECTOR_BYTES
+    )
+    return BEST if is_narrow and is_dense else UNSUITED
 
 
 @functools.lru_cache(maxsize=64)

@@ -9,7 +9,6 @@ from syclprims._variants.params import Divisor
 from syclprims._variants.top_k.lists import (
     launch_lists,
     merges,
-    needs_k_within,
     new_lists,
     ranked_buffer,
 )
@@ -23,8 +22,8 @@ from syclprims._variants.variant import (
     Variant,
 )
 
-# Each further round in registers reads the candidates again, so a greater k takes a heap.
-_MOST_REGISTER_K = 64
+# Each round in registers reads the candidates again.
+_MOST_ROUNDS = 4
 _KEPT = (2, 8)
 _GPU_HEAP_STEPS = 16
 
@@ -44,7 +43,9 @@ def _plan_registers(
         if caps.is_gpu
         else min(cpu_tasks(problem, caps), caps.compute_units) * group
     )
-    splits = max(1, min(filling // rows, candidates // max(problem.k, 8)))
+    splits = max(1, min(filling // rows, candidates // max(problem.k, _KEPT[-1])))
+    if problem.k > _MOST_ROUNDS * _KEPT[-1]:  # one round sorts each split, and merges do the rest
+        splits = ceil_div(candidates, _KEPT[-1])
     steps = ceil_div(candidates, splits)
     lists = new_lists(problem, splits, steps, scratch)
     first = launch_lists(
@@ -91,7 +92,6 @@ VARIANTS: tuple[Variant[TopKProblem], ...] = (
     Variant(
         name="top_k_registers",
         families=("top_k",),
-        unsupported=needs_k_within(_MOST_REGISTER_K),
         rank=lambda problem, caps: SUITED if caps.is_gpu or problem.k <= 8 else UNSUITED,
         knobs={"group": (128, 64, 256)},
         plan=_plan_registers,

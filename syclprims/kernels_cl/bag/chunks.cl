@@ -1,13 +1,16 @@
 // How a long bag is shared out, so that it neither idles the device nor trips a GPU's watchdog.
 //
-// Earlier launches reduce aligned chunks of the entries to partials, if they lie within one bag.
+// Bags of like sizes are each cut into `p.parts` EVEN parts. A first launch reduces those to partials,
+// and its counter `part` numbers them.
+//
+// Otherwise, earlier launches reduce aligned chunks of the entries, if they lie within one bag.
 // Level 1 has chunks of 2^p.chunk_log2 entries, and each further level merges 32 of the level below.
 // A bag then adds the fewest pieces that cover it. With chunks of 32, entries 30 to 2,100 are
 //
 //     entries 30-31 and 2,080-2,099;  level 1's chunks 1-31 and 64;  level 2's chunk 1
 //
 // CHUNKED        whether there are partials
-// WRITES_CHUNKS  whether this launch writes a level of them. Its counter `bag` numbers the chunks
+// WRITES_CHUNKS  whether this launch writes some. For chunks, its counter `bag` numbers them
 // HAS_KEYS       whether `keys` has the bag of each entry, which saves a search
 // MAY_FALL       whether `falls` is there to say if the offsets are out of order
 // p.levels       those that are written already. They follow each other in `partial`
@@ -17,7 +20,7 @@
 
 #define FAN_IN_LOG2 5
 
-#if CHUNKED
+#if WRITES_CHUNKS && !EVEN
 // Whether a bag may cover all of these entries.
 INLINE bool is_within_a_bag(context_t c, const params_t *p, index_t first, index_t end)
 {
@@ -26,12 +29,10 @@ INLINE bool is_within_a_bag(context_t c, const params_t *p, index_t first, index
 #endif
 #if HAS_KEYS
     return c.keys[first] == c.keys[end - 1];
-#elif RAGGED
+#else
     index_t next = 0;
     BISECT(bag, next, p->offset_count, offset_at(c, p, bag) > first)
     return next == p->offset_count || offset_at(c, p, next) >= end;
-#else
-    return true;
 #endif
 }
 #endif
@@ -39,7 +40,13 @@ INLINE bool is_within_a_bag(context_t c, const params_t *p, index_t first, index
 // The bag that this launch reduces at `at`. It returns false if there is nothing to write.
 INLINE bool find_bag(context_t c, const params_t *p, position_t at, bag_t *bag)
 {
-#if WRITES_CHUNKS
+#if WRITES_CHUNKS && EVEN
+    *bag = bag_at(c, p, at);
+    const index_t size = quotient(bag->end - bag->first + p->parts.value - 1, p->parts);
+    bag->first += at.of[AT_part] * size;
+    bag->end = min(bag->end, bag->first + size);
+    return true;
+#elif WRITES_CHUNKS
     const int shift = p->chunk_log2 + p->levels * FAN_IN_LOG2;
     *bag = (bag_t){at.of[AT_bag] << shift, (at.of[AT_bag] + 1) << shift, at};
     return is_within_a_bag(c, p, bag->first, bag->end);
@@ -71,7 +78,9 @@ INLINE cut_t cut(index_t first, index_t end, int shift, bool has_next_level)
 INLINE void add_bag(context_t c, const params_t *p, const position_t *at, bag_t bag,
                     total_t *totals)
 {
-#if CHUNKED
+#if EVEN && !WRITES_CHUNKS
+    add_partials(c, p, at, 0, p->parts.value, totals);
+#elif CHUNKED && !EVEN
     cut_t pieces = cut(bag.first, bag.end, p->chunk_log2, p->levels > 0);
     ADD_SIDES(add_entries, pieces, 0);
     index_t start = 0, chunks = p->entries >> p->chunk_log2;
