@@ -24,6 +24,8 @@ nav:
       - tutorials/first-steps.md
       - tutorials/embeddings.md
       - tutorials/k-means.md
+      - tutorials/training.md
+      - tutorials/graph-attention.md
       - tutorials/first-kernel.md
       - tutorials/porting.md
       - tutorials/why-this-kernel.md

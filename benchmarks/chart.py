@@ -3,7 +3,7 @@
 import argparse
 import json
 import statistics
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
@@ -17,9 +17,11 @@ CHARTED = {
     "cpu-256": "CPU, 256 MB",
     "cpu-64": "CPU, 64 MB",
     "cpu-6": "CPU, 6 MB",
+    "cpu-scatter-along": "CPU, 64 MB",
     "gpu-400": "GPU, 400 MB",
+    "gpu-scatter-along": "GPU, 400 MB",
 }
-RESULTS = (*CHARTED, "cpu", "gpu")
+RESULTS = (*CHARTED, "cpu", "cpu-jobs", "gpu")
 
 _FASTER, _SLOWER = "#0072b2", "#d55e00"  # told apart with any colour vision
 _INCHES_A_LINE = 0.3
@@ -27,15 +29,15 @@ _MOST_SPEEDUP = 32
 _STYLE = {"font.size": 9, "svg.hashsalt": OURS}  # the salt keeps an unchanged chart the same
 
 
-def chart(reports: Mapping[str, Report]) -> Figure:
-    """A line for each family of each report, with a dot for each draw on a log scale."""
+def chart(reports: Sequence[tuple[str, Report]]) -> Figure:
+    """A line for each family of each titled report, with a dot for each draw on a log scale."""
     lines = [
         (f"{title}: {family}", [row.speedup() for row in rows])
-        for title, report in reports.items()
+        for title, report in reports
         for family, rows in report.families.items()
     ]
     figure = Figure(figsize=(9, 1.4 + _INCHES_A_LINE * len(lines)), layout="constrained")
-    devices = "; ".join(dict.fromkeys(report.device for report in reports.values()))
+    devices = "; ".join(dict.fromkeys(report.device for _, report in reports))
     figure.suptitle(f"Speed-up over the fastest other library\n{devices}", wrap=True)
     axes = figure.subplots()
     for place, (_, speedups) in enumerate(lines):
@@ -77,7 +79,7 @@ def update(results: Path, docs: Path) -> None:
     for name, report in reports.items():
         page = with_section(page, name, report.summary() if report.draws else str(report))
     with matplotlib.rc_context(_STYLE):
-        figure = chart({title: reports[name] for name, title in CHARTED.items()})
+        figure = chart([(title, reports[name]) for name, title in CHARTED.items()])
         # Its own background keeps it readable on a dark page.
         figure.savefig(images / "speed.svg", facecolor="white", metadata={"Date": None})
     page_file.write_text(page, encoding="utf-8")

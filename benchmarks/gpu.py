@@ -184,7 +184,7 @@ def main() -> None:
         if arguments.random:
             chosen, draws = drawn(arguments, queue.caps)
         else:
-            chosen = [grown(workload) for workload in workloads.chosen(arguments.workloads)]
+            chosen = [*map(grown, workloads.chosen(arguments.workloads, with_jobs=False))]
     except ValueError as error:
         parser.error(str(error))
 

@@ -168,7 +168,8 @@ def _unsupported(problem: Problem, caps: DeviceCaps) -> str | None:
 def _rank(problem: Problem, caps: DeviceCaps) -> int:
     if isinstance(problem, AxisProblem):
         # A GPU's group holds whole rows of a softmax, so its stores meet in the cache.
-        pays = problem.family == "scan" if caps.is_gpu else problem.finest.extent > _FEW_STREAMS
+        is_large = problem.finest.extent > _LONG_ROW and problem.streamed_bytes >= 4 * _LEAST_BYTES
+        pays = problem.family == "scan" if caps.is_gpu else is_large
     elif isinstance(problem, ReduceProblem):
         (output,) = problem.having(Role.OUTPUT)
         inside = takewhile(lambda axis: axis.strides[output] != 1, problem.kept)

@@ -29,6 +29,15 @@ def test_draws_have_the_size_and_can_be_typed_again(nbytes):
         assert workloads.parse(str(each), each.family) == each
 
 
+@pytest.mark.slow
+def test_each_job_gives_numpys_answer_and_has_nothing_to_tune(capsys):
+    jobs = "embedding_step 99,16 batch=9,5", "graph_attention 99,16 edges=300", "k_means 99,3 to=4"
+    assert main(["bench", "--json", *jobs]) == 0
+    assert [row["workload"] for row in json.loads(capsys.readouterr().out)["rows"]] == list(jobs)
+    assert main(["tune", "jobs"]) == 1
+    assert "whole job" in capsys.readouterr().err
+
+
 def test_draws_vary_in_rank_dtype_mode_and_view():
     contracts = drawn(["contract"])
     assert {len(each.shape) for each in contracts} == {1, 2, 3, 4}

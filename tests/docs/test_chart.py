@@ -31,7 +31,7 @@ def chart(require_module):
 
 
 def test_each_dot_is_the_speedup_over_the_fastest_peer(chart):
-    figure = chart.chart({"Small": REPORT})
+    figure = chart.chart([("Small", REPORT)])
     [axes] = figure.axes
     assert "Some device" in figure.get_suptitle()
     assert [label.get_text() for label in axes.get_yticklabels()] == [

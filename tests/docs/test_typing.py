@@ -22,7 +22,8 @@ WRONG = {
     "sp.sum(x, axis=0.5)": "arg-type",
     'sp.Kernel("")(x)': "call-arg",
     "sp.explain(sp.sum, x).kernal": "attr-defined",
-    "sp.scatter": "attr-defined",
+    "sp.top_k(x, 1).shape": "attr-defined",
+    "sp.sort": "attr-defined",
 }
 
 

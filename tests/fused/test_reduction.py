@@ -117,6 +117,13 @@ def test_a_written_sum_is_as_accurate_as_the_built_in_one():
     assert total(on_device(np.ones((6000, 4), "f2")), axis=0).tolist() == [6000] * 4
 
 
+def test_the_extreme_of_a_complement():
+    """Intel's CPU compiler gets this pattern wrong with AVX-512, unless it is hidden."""
+    x = np.random.default_rng(0).integers(0, 100, (4, 256), "u4")
+    result = sp.ReductionKernel("T x", "T y", "~x", "max")(dpnp.asarray(x)[:, ::2], axis=0)
+    assert result.asnumpy().tolist() == (~x[:, ::2]).max(0).tolist()
+
+
 def test_complex_sums_and_norms():
     z = np.array([1 + 2j, 3 - 1j, -2j], "c8")
     assert total(on_device(z)).tolist() == z.sum()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from gpu_checks import calls
+from support import oracles
 
 FAULT = "the call raises for a bad index or offset"
 
@@ -119,12 +120,71 @@ def bags():
         "chunks": Case(calls.bag(narrow, long), narrow[long].sum(1)),
         "ragged chunks": Case(calls.bag(narrow, long.ravel(), starts), np.array(parts)),
         "chunks, bad offsets": Case(calls.bag(narrow, long.ravel(), wild[:4], mode="clip"), None),
+        "padding": Case(
+            calls.bag(table, fixed, reduce="mean", padding_index=3),
+            oracles.gather_reduce(table, fixed, reduce="mean", padding_index=3),
+        ),
         "fixed": Case(calls.bag(table, fixed), table[fixed].sum(1)),
         "odd rows": Case(calls.bag(odd, fixed, reduce="max"), odd[fixed].max(1)),
         "ragged": Case(calls.bag(table, flat, offsets, weights=weights), np.array(ragged)),
         "bad indices": Case(calls.bag(table, fixed * 2**40), FAULT),
         "bad offsets": Case(calls.bag(table, flat, wild, weights=weights), FAULT),
         "bad offsets, clip": Case(calls.bag(table, flat, wild, mode="clip"), None),
+    }
+
+
+def scatter(x, indices, updates, axis=0, in_place=False, **options):
+    call = calls.scatter(x, indices, updates, axis, **options, out=x if in_place else None)
+    return Case(call, oracles.scatter(x, indices, updates, axis=axis, **options))
+
+
+def scatters():
+    hot = np.where(picks(0, 4, 2300) > 0, 5, picks(0, 300, 2300))
+    places, values = picks(-9, 9, 11, 5), data("i2", 11, 5)
+    wild, rows = np.array([3, -12, 11, 2**63 - 1, -(2**63), -1]), data("f4", 11, 3)
+    not_finite = np.array([np.inf, 1e30, np.nan, 1e-30, -np.inf, np.inf], "f4")
+    return {
+        "a hot row": scatter(data("f4", 300, 2), hot, data("f4", 2300, 2) / 4, reduce="sum"),
+        "sparse, in place": scatter(
+            data("f2", 900, 9), hot[:300], data("f2", 300, 9), in_place=True, reduce="max"
+        ),
+        "the last of columns": scatter(data("u1", 7, 13), picks(0, 13, 20), data("u1", 7, 20), 1),
+        "elements": Case(
+            calls.scatter_elements(data("i2", 9, 6), places, values, reduce="sum"),
+            oracles.scatter(data("i2", 9, 6), places, values, "sum", like=oracles.gather_elements),
+        ),
+        "not finite": scatter(data("f4", 4), picks(0, 4, 6), not_finite, reduce="sum"),
+        "segment means": Case(
+            calls.segment_reduce(data("f4", 50, 8), hot[:50], 300, reduce="mean"),
+            oracles.segment_reduce(data("f4", 50, 8), hot[:50], 300, "mean"),
+        ),
+        "bad rows": Case(calls.scatter(rows, wild, data("f4", 6, 3), reduce="sum"), FAULT),
+        "bad rows, drop": scatter(rows, wild, data("f4", 6, 3), reduce="min", mode="drop"),
+    }
+
+
+def along_axes():
+    def softmax(x, axis=-1):
+        return Case(calls.softmax(x, axis), oracles.softmax(x, axis).astype(x.dtype))
+
+    def cumsum(x, axis=None):
+        return Case(calls.cumsum(x, axis), oracles.cumsum(x, axis))
+
+    def top_k(x, k, axis=-1):
+        return Case(calls.top_k(x, k, axis), np.flip(np.sort(x, axis), axis).take(range(k), axis))
+
+    x, weight, bias = data("f4", 5, 70), data("f4", 70), data("f4", 70, offset=1) + 50
+    return {
+        "short rows": softmax(data("f4", 301, 3)),
+        "peeled rows": softmax(data("f4", 5, 131)),
+        "rows that overflow": softmax(data("f4", 1, 8300, offset=1)),
+        "columns": softmax(data("f4", 2, 37, 12), 1),
+        "weights": Case(calls.layer_norm(x, weight, bias), oracles.layer_norm(x, weight, bias)),
+        "a split scan": cumsum(data("f4", 7003, offset=1)),
+        "short scans": cumsum(data("u1", 67, 5), 1),
+        "scans of columns": cumsum(data("f4", 19, 37).T, 1),
+        "top of a split row": top_k(data("i2", 4200), 3),
+        "top of columns": top_k(data("f8", 45, 5), 9, 0),
     }
 
 
@@ -145,5 +205,6 @@ def fused():
 
 
 FAMILIES = {
-    make.__name__: functools.cache(make) for make in (copies, gathers, reductions, bags, fused)
+    make.__name__: functools.cache(make)
+    for make in (copies, gathers, reductions, bags, scatters, along_axes, fused)
 }

@@ -19,8 +19,12 @@ class Call(NamedTuple):
     kwargs: dict
 
     def placed(self, upload):
+        placed = {}  # so that `out=x` is in place
+
         def put(value):
-            return upload(value) if isinstance(value, np.ndarray | ArraySpec) else value
+            if isinstance(value, np.ndarray | ArraySpec):
+                return placed.setdefault(id(value), upload(value))
+            return value
 
         kwargs = {name: put(value) for name, value in self.kwargs.items()}
         return Call(self.operation, tuple(map(put, self.args)), kwargs)
@@ -37,6 +41,9 @@ def deferred(operation, *first):
 tile, broadcast, permute = map(deferred, (sp.tile, sp.broadcast, sp.permute))
 gather, gather_elements, gather_nd = map(deferred, (sp.gather, sp.gather_elements, sp.gather_nd))
 bag, reduce = deferred(sp.gather_reduce), deferred(sp.contract)
+scatter, scatter_elements = deferred(sp.scatter), deferred(sp.scatter_elements)
+segment_reduce, top_k, cumsum = map(deferred, (sp.segment_reduce, sp.top_k, sp.cumsum))
+softmax, layer_norm = deferred(sp.softmax), deferred(sp.layer_norm)
 
 saxpy = deferred(sp.ElementwiseKernel("T a, T x, T y", "T z", "z = a * x + y"), 2)
 # Two outputs of different widths, the counter, and literals that CUDA C reads as doubles.

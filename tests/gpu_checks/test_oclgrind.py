@@ -75,7 +75,9 @@ def test_each_switch_of_a_gpu_kernel_is_run_on_and_off(every_run):
     for entry in {program.entry for program in programs if program.entry in gpu_kernels}:
         sources = [program.source for program in programs if program.entry == entry]
         (path,) = resources.files("syclprims").glob(f"kernels_cl/*/{entry}.cl")
-        for switch in re.findall(r"^#if(?:def | defined\(| )(\w+)", path.read_text(), re.M):
+        for switch in re.findall(
+            r"^#if(?:def | defined\(| )(\w+)\b(?! ==)", path.read_text(), re.M
+        ):
             on = {bool(re.search(f"^#define {switch}(?! 0$)\\b", text, re.M)) for text in sources}
             assert on == {False, True}, f"{switch} of {entry}"
 

@@ -111,6 +111,25 @@ CASES = {
     "one long bag": Case(calls.bag(TABLE, array("i8", 1, 10 * M)), WIDE, WIDE),
     "long ragged bags": Case(calls.bag(TABLE, array("i8", 10 * M), array("i8", 9)), WIDE, WIDE),
     "bags, general": Case(calls.bag(TABLE, BAGS, reduce="max", mode="wrap"), general=True),
+    "scatter rows": Case(calls.scatter(TABLE, PICKS, array("f4", M, 128), reduce="sum")),
+    "scatter odd rows": Case(
+        calls.scatter(array("f2", M, 75), PICKS, array("f2", M, 75), reduce="mean")
+    ),
+    "scatter elements": Case(calls.scatter(array("f4", 9999), PICKS, array("f4", M), reduce="sum")),
+    "scatter to a cache": Case(calls.scatter(TABLE, array("i8", 4), array("f4", 4, 128))),
+    "scatter, general": Case(calls.scatter(TABLE, array("i8", 99), array("f4", 128)), general=True),
+    "softmax": Case(calls.softmax(array("f4", 4096, 1024)), WIDE, WIDE),
+    "softmax of odd float16": Case(calls.softmax(array("f2", 4096, 8191)), WIDE, WIDE),
+    "softmax of columns": Case(calls.softmax(IMAGES, 1), WIDE, WIDE),
+    "softmax, general": Case(calls.softmax(array("f4", 64 * M)), WIDE, general=True),
+    "layer_norm": Case(calls.layer_norm(MATRIX, array("f4", 8192), array("f4", 8192)), WIDE, WIDE),
+    "cumsum": Case(calls.cumsum(array("f4", 64 * M)), WIDE),
+    "cumsum of columns": Case(calls.cumsum(array("i4", 99, M), 0), (8,)),
+    "cumsum, general": Case(calls.cumsum(stepped("f4", 99, 99), 1), general=True),
+    "top_k of long rows": Case(calls.top_k(array("f4", 999, 50_000), 8)),
+    "top_k": Case(calls.top_k(array("i8", M, 300), 20)),
+    "top_k of short rows": Case(calls.top_k(array("f4", M, 16), 4)),
+    "top_k, general": Case(calls.top_k(array("f2", 99, 999), 300), general=True),
     "fused saxpy": Case(calls.saxpy(MATRIX, MATRIX), WIDE * 2, WIDE),
     "fused outputs": Case(calls.numbered_halves(MATRIX), WIDE, (16, 8)),
     "fused distances": Case(
@@ -138,8 +157,7 @@ def planned(case, device):
     planner = case.call.planner(AbsentDevice(INTEL_GPUS[device]))
     selection = planner.select()
     if case.general:
-        general = {variant.name for variant in VARIANTS if variant.device is None}
-        (kernel,) = general.intersection(selection.explanation.candidates)
+        (kernel,) = (name for name in selection.explanation.candidates if "_general" in name)
         selection = planner.select(Choice(kernel, {}))
     return selection.plan, selection.explanation
 

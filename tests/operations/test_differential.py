@@ -7,9 +7,11 @@ import math
 import random
 
 import pytest
+from support.axis_cases import Cumsum, Rowwise, TopK
 from support.cases import Array, Bags, Contract, Move
 from support.effort import EFFORT, SEED
 from support.knobs import VARIANT_NAMED
+from support.scatter_cases import Scatter, SegmentReduce
 from support.views import CONTIGUOUS, DTYPES, View
 
 from syclprims._ir.reducers import MODES, ORDERED_MODES
@@ -121,3 +123,42 @@ def test_bags(seed):
         seed=seed,
     )
     check_every_kernel(rng, case)
+
+
+@seeds(2)
+def test_scatters(seed):
+    rng = random.Random(f"scatter {seed}")
+    reduce = rng.choice((None, "sum", "sum", "mean", "max"))
+    dtypes = [dtype for dtype in real_for(reduce) if reduce != "mean" or dtype[0] in "fc"]
+    updates = draw_array(rng, dtypes, most=1_000_000)
+    shape, rank = updates.shape, len(updates.shape)
+    name = rng.choice(("scatter", "scatter", "scatter_elements", "segment_reduce"))
+    axis = 0 if name == "segment_reduce" else rng.randrange(rank)
+    rows = math.ceil(shape[axis] * 2 ** rng.uniform(-10, 2))
+    picks = shape if name == "scatter_elements" else (shape[axis],)
+    indices = Array(picks, rng.choice(("i8", "i4")), draw_view(rng, len(picks)))
+    mode, hot = rng.choice(("raise", "drop", "wrap", "clip")), rng.choice((0, 0, 0.3, 1))
+    grouped = name != "scatter_elements" and rng.random() < 0.4
+    if name == "segment_reduce":
+        how = reduce or "sum", mode, None, "ids" if grouped else None
+        case = SegmentReduce(updates, indices, rows, *how, hot, seed)
+    else:
+        x = Array((*shape[:axis], rows, *shape[axis + 1 :]), updates.dtype, draw_view(rng, rank))
+        options = {"axis": axis, "reduce": reduce, "include_self": rng.random() < 0.7, "mode": mode}
+        how = None, rng.random() < 0.4, grouped
+        case = Scatter(name, x, indices, updates, options, *how, hot, seed)
+    check_every_kernel(rng, case)
+
+
+@seeds(3)
+def test_along_an_axis(seed):
+    rng = random.Random(f"along {seed}")
+    x = draw_array(rng, real_for("max"), most=1_000_000)
+    axis, name = rng.randrange(len(x.shape)), rng.choice(("softmax", "layer_norm"))
+    k = min(x.shape[axis], round(2 ** rng.uniform(0, 9)))
+    cases = (
+        Rowwise(name, x, axis, seed=seed),
+        Cumsum(x, axis, seed=seed),
+        TopK(x, k, axis, rng.random() < 0.5, seed=seed, levels=rng.choice((None, 50))),
+    )
+    check_every_kernel(rng, cases[seed % len(cases)])

@@ -62,7 +62,7 @@ ERRORS = {
     ValueError: {
         "mode is 'nearest'; it must be one of raise, fill": call(sp.gather, X, [0], mode="nearest"),
         "mode is 'median'; it must be one of sum, prod": call(sp.contract, X, "median"),
-        "reduce is 'min'; it must be one of sum": call(sp.gather_reduce, X, [[0]], reduce="min"),
+        "reduce is 'var'; it must be one of sum": call(sp.gather_reduce, X, [[0]], reduce="var"),
         "axis is (0, -2), which repeats an axis": call(sp.sum, X, (0, -2)),
         "axes is (0, 0), which repeats an axis": call(sp.permute, X, (0, 0)),
         "axes is (1,); it must name each of x's 2 axes": call(sp.permute, X, [1]),

@@ -64,6 +64,21 @@ def test_reductions(large):
     assert_same(sp.argmax(large), np.int64(large.size - 5))
 
 
+def test_along_an_axis(large):
+    assert_same(sp.top_k(large.reshape(-1), 2)[1], np.array([large.size - 5, 250]))
+    corners = large[:: HEIGHT - 1, :16]
+    assert_same(sp.cumsum(corners, 0)[1], ROW[:16].astype("u8") + LAST_ROW[:16])
+    assert_same(sp.argmax(sp.softmax(corners, 0), 0), (LAST_ROW[:16] > ROW[:16]).astype("i8"))
+
+
+def test_a_scatter_to_a_late_element(large):
+    flat = large.reshape(-1)
+    for kernel in sp.explain(sp.scatter, flat, [-5, 3], 0, out=flat).candidates:
+        sp.scatter(flat, [-5, 3], 0, out=flat, kernel=kernel)
+        assert_same(sp.gather(flat, [-6, -5, 3]), np.uint8([LAST_ROW[-6], 0, 0]))
+        sp.scatter(flat, [-5, 3], put([255, 3], "u1"), reduce="sum", out=flat, kernel=kernel)
+
+
 @pytest.mark.skipif(not QUEUE.sycl_device.is_cpu, reason="too slow on the Level Zero double")
 def test_a_launch_of_more_elements_than_there_can_be_work_items(large):
     rows = large[:-1]  # fresh pages would cost more than the kernel

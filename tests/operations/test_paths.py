@@ -1,9 +1,11 @@
 """Calls chosen to reach each path inside the kernels, run on the kernels that can serve."""
 
 import pytest
+from support.axis_cases import Cumsum, Rowwise, TopK
 from support.cases import Array, Bags, Contract, Move, MultiplyAdd
 from support.effort import EFFORT
 from support.knobs import VARIANT_NAMED
+from support.scatter_cases import Scatter, SegmentReduce
 from support.views import CONTIGUOUS, QUEUE, View
 
 ODD_START = View(offset=1)
@@ -24,6 +26,12 @@ def gather(shape, dtype, count, axis, mode, out=CONTIGUOUS):
 
 def contract(shape, dtype, mode, axis, view=CONTIGUOUS):
     return Contract(Array(shape, dtype, view), mode, axis, out=CONTIGUOUS)
+
+
+def scatter(shape, dtype, count, reduce, axis=0, **more):
+    updates = Array((*shape[:axis], count, *shape[axis + 1 :]), dtype)
+    options = {"axis": axis, "reduce": reduce}
+    return Scatter("scatter", Array(shape, dtype), Array((count,), "i8"), updates, options, **more)
 
 
 CASES = {
@@ -133,6 +141,20 @@ CASES = {
     "ragged bags of bytes, with bad offsets": Bags(
         Array((90, 32), "u1"), Array((700,), "i8"), Array((200,), "i4"), reduce="max", mode="fill"
     ),
+    "a table for each split, and several passes": scatter((3001,), "f4", 150_001, "sum", hot=0.5),
+    "ranges of rows, and one that has all": scatter((400_001,), "f4", 150_001, "sum", hot=1),
+    "runs of wide rows, in place": scatter((9001, 37), "f4", 4001, "sum", in_place=True, hot=0.7),
+    "segments in even parts": SegmentReduce(
+        Array((20_001, 24)), Array((20_001,), "i8"), 3, "mean", grouped="ids"
+    ),
+    "peeled rows of a softmax": Rowwise("softmax", Array((37, 1031), "f2")),
+    "a norm of rows that can't be held": Rowwise(
+        "layer_norm", Array((3, 70_001)), factors=(Array((70_001,)),)
+    ),
+    "a split scan": Cumsum(Array((300_007,))),
+    "a scan that is transposed last": Cumsum(Array((70, 301), "i2", View((1, 0))), 1),
+    "top_k with ties, in blocks and in splits": TopK(Array((1, 40_003), "i2"), 9, levels=100),
+    "top_k of columns": TopK(Array((50, 301)), 3, 0),
 }
 
 

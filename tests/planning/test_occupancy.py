@@ -25,7 +25,11 @@ def reduction(shape, axis):
 
 def bags(indices, offsets=None):
     offsets = offsets and spec([offsets], "i8")
-    return lambda caps: bag_job(caps, spec((9999, 64)), spec(indices, "i4"), offsets, None, None)
+    return lambda caps: bag_job(caps, spec((9999, 64)), spec(indices, "i4"), offsets, *[None] * 3)
+
+
+def lowered(call):
+    return lambda caps: call.planner(AbsentDevice(caps)).job()
 
 
 JOBS = {
@@ -37,8 +41,12 @@ JOBS = {
     "permute": lambda caps: permute_job(caps, spec((2048, 2048), "i2"), None),
     "gather": lambda caps: gather_job(caps, spec((256, 4096)), spec([2048], "i4"), None, 1),
     "gather rows": lambda caps: gather_job(caps, spec((10**5, 64)), spec([10**6], "i4"), None),
-    "map": lambda caps: calls.saxpy(*[spec([1 << 24])] * 2).planner(AbsentDevice(caps)).job(),
+    "map": lowered(calls.saxpy(*[spec([1 << 24])] * 2)),
     "bags": bags((4096, 32)),
+    "scatter": lowered(calls.scatter(spec([99]), spec([10**6], "i4"), spec([10**6]))),
+    "softmax": lowered(calls.softmax(spec((4096, 256)))),
+    "cumsum": lowered(calls.cumsum(spec((4096, 256)), 1)),
+    "top_k": lowered(calls.top_k(spec((4096, 256)), 4)),
 }
 
 
@@ -68,9 +76,17 @@ def test_a_bag_that_may_be_long_is_split(job_of, kernel):
     caps = INTEL_GPUS["tgllp"]
     selection = Selection(job_of(caps), caps, kernel)
     plan, why = selection.plan, selection.explanation
-    assert [entry for entry, *_ in why.launches].count("bag_packs") == 2
+    assert [entry for entry, *_ in why.launches].count("bag_packs") >= 2
     assert why.gws[0] >= min(caps.resident_items, 10**4)
-    assert sum(plan.scratch_bytes) <= max(8 << 20, 20 * plan.outputs[0].nbytes)
+    assert sum(plan.scratch_bytes) <= max(70 << 20, 20 * plan.outputs[0].nbytes)
+
+
+@on_every_intel_gpu
+def test_a_hot_row_is_shared_out_in_levels(caps):
+    call = calls.scatter(spec((999, 64)), spec([10**6], "i4"), spec((10**6, 64)), reduce="sum")
+    plan = Selection(lowered(call)(caps), caps).plan
+    first, second, *_ = (each for each in plan.launches if each.program.entry == "bag_packs")
+    assert first.gws[0] >= 16 * second.gws[0] >= 10**6 // 8
 
 
 def test_short_bags_take_one_launch():

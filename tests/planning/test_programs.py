@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from gpu_checks import calls
 from support import oracles
 from support.planning import CPU, GPU, JOBS, AbsentDevice, every_plan, spec
 from support.processes import run_python
@@ -29,7 +30,8 @@ def test_planning_needs_neither_dpctl_nor_dpnp():
         import sys
         sys.modules["dpctl"] = sys.modules["dpnp"] = None  # importing either now fails
         sys.path += {sys.path!r}
-        from support.planning import CPU, GPU, JOBS, every_plan, spec
+        from gpu_checks import calls
+from support.planning import AbsentDevice, CPU, GPU, JOBS, every_plan, spec
         for caps in (CPU, GPU):
             for job_of in JOBS.values():
                 plans = every_plan(job_of(caps, spec((64, 300)), lambda most: most), caps)
@@ -66,7 +68,15 @@ def jobs_of_every_kind(caps, dtype):
     yield from reductions(caps, dtype, [((3, 1 << 20), (1,)), ((1 << 20, 32), (0,))])
     for reduce in POOLINGS[: 2 if dtype[0] == "c" else 3]:
         offsets, weights = spec([9], "i4"), spec([99], "f4")
-        yield bag_job(caps, x, spec([99], "i8"), offsets, weights, None, reduce)
+        yield bag_job(caps, x, spec([99], "i8"), offsets, weights, None, None, reduce)
+    picks, device = spec([4096], "i8"), AbsentDevice(caps)
+    others = [
+        calls.scatter(x, picks, x, reduce="sum"),
+        calls.segment_reduce(x, picks, 9),
+        calls.cumsum(x),
+    ]
+    others += [] if dtype[0] == "c" else [calls.layer_norm(x), calls.top_k(x, 5)]
+    yield from (call.planner(device).job() for call in others)
     if dtype[0] in "iuf":
         yield gather_job(caps, spec([99]), x, None, 0, 0, "wrap")
 

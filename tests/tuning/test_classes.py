@@ -31,7 +31,7 @@ def tile(x, *reps):
 
 
 def bag(bags, size):
-    return bag_job(GPU, spec(5000, 64), spec(bags, size, dtype="i8"), None, None, None)
+    return bag_job(GPU, spec(5000, 64), spec(bags, size, dtype="i8"), *[None] * 4)
 
 
 def class_of(job):

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from syclprims._tools.bench.workload import Workload
 
-_SINGLE_TOLERANCE = 1e-5
-
 
 def expected(workload: Workload, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """NumPy's answer, in double precision where there is rounding."""
@@ -27,9 +25,9 @@ def require_right(workload: Workload, got: NDArray[Any], want: NDArray[Any]) -> 
         precision = np.finfo(got.dtype)
         with np.errstate(over="ignore"):
             rounded = want.astype(got.dtype)
-        tolerance = max(2 * float(precision.eps), _SINGLE_TOLERANCE)
+        tolerance = max(2 * float(precision.eps), workload.tolerance)
         scale = float(np.abs(want).max()) if workload.cancels else 0
-        floor = float(precision.tiny) + _SINGLE_TOLERANCE * scale
+        floor = float(precision.tiny) + workload.tolerance * scale
         right = bool(np.allclose(got, rounded, rtol=tolerance, atol=floor))
     else:
         right = bool(np.array_equal(got, want))

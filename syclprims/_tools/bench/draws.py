@@ -109,6 +109,11 @@ def _cumsum(dice: Dice, elements: float) -> Workload:
     return _along(dice, "cumsum", elements / 2 * dice.choice((1, 1, 0.6, 0.25)))
 
 
+def _chosen(reduce: str, skew: str) -> tuple[tuple[str, str], ...]:
+    """Without the defaults."""
+    return (("reduce", reduce),) * (reduce != "sum") + (("skew", skew),) * (skew != "none")
+
+
 def _scatter(dice: Dice, elements: float, reduces: Sequence[str] = ("sum",)) -> Workload:
     """Two in three put rows of 1 to 1,024 elements. A row gets from 1/4 to 4,096 updates."""
     hits = 2 ** dice.uniform(-2, 12) if dice.random() < 0.5 else 2 ** dice.uniform(-2, 4)
@@ -125,7 +130,7 @@ def _scatter(dice: Dice, elements: float, reduces: Sequence[str] = ("sum",)) -> 
     if name != "segment_reduce":
         target = (*updates[:axis], rows, *updates[axis + 1 :])
         workload = _workload(name, target, (updates[axis],), (axis,))
-    return replace(workload, chosen=(("reduce", reduce), ("skew", dice.choice(_SKEWS))))
+    return replace(workload, chosen=_chosen(reduce, dice.choice(_SKEWS)))
 
 
 def _other_scatter(dice: Dice, elements: float) -> Workload:
@@ -133,10 +138,10 @@ def _other_scatter(dice: Dice, elements: float) -> Workload:
 
 
 def _segments(dice: Dice, elements: float) -> Workload:
-    """Rows of 16 to 1,024 elements and at least 64 bytes, with from 1 to 4,096 of them in a segment."""
+    """Rows of up to 1,024 elements and at least 64 bytes, with from 1 to 4,096 in a segment."""
     width, size = dice.log_uniform(16, 1024), dice.log_uniform(1, 4096)
     count = max(1, round(elements / width / (size + 1)))
-    chosen = ("reduce", dice.choice(("sum", "mean", "max"))), ("skew", dice.choice(_SKEWS))
+    chosen = _chosen(dice.choice(("sum", "mean", "max")), dice.choice(_SKEWS))
     return replace(_workload("segments", (count * size, width), (count,)), chosen=chosen)
 
 

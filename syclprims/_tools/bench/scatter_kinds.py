@@ -22,6 +22,7 @@ class Scatter(Workload):
 
     keyword, cancels, uses_atomics = "indices", True, True
     choices: ClassVar = {"reduce": ("sum", "mean", "max", "none"), "skew": SKEWS}
+    suits_dpnp = False  # it has no `add.at`
     includes_self = True
 
     @property

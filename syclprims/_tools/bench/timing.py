@@ -68,7 +68,11 @@ def _device_calls(queue: DpctlQueue, workload: Workload, host: list[Any]) -> tup
     arrays = workload.viewed([queue.asarray(array) for array in host])
     ours = workload.ours(arrays)
     answers.require_right(workload, ours.first_result().asnumpy(), answers.expected(workload, host))
-    return ours, lambda: workload.with_numpy_api(dpnp, arrays), ours.kernel
+    return (
+        ours,
+        lambda: workload.with_numpy_api(dpnp, arrays),
+        ours.kernel if workload.is_one_call else "",
+    )
 
 
 def _torch_call(queue: DpctlQueue, workload: Workload, host: list[Any]) -> Callable[[], Any] | None:
@@ -102,7 +106,7 @@ def time_workload(queue: DpctlQueue, workload: Workload, with_dpnp: bool = True)
         "dpnp": _waiting(queue, theirs),
         "NumPy": lambda: workload.with_numpy_api(np, workload.viewed(host)),
     }
-    if not with_dpnp or workload.uses_atomics:  # dpnp has no `add.at`
+    if not (with_dpnp and workload.suits_dpnp):
         del calls["dpnp"]
     if with_torch := _torch_call(queue, workload, host):
         calls["PyTorch"] = with_torch

@@ -55,7 +55,9 @@ class Workload:
         cancels: Whether terms of both signs are added, so that errors follow the largest result.
         is_fusible: Whether `torch.compile` writes a kernel of its own for it, and so is a peer.
         uses_atomics: Whether PyTorch has a second, repeatable mode for it on a GPU.
-        suits_cupy: Whether its NumPy form is a fair use of CuPy.
+        suits_cupy, suits_dpnp: Whether its NumPy form is a fair use of that library.
+        is_one_call: If not, it has no one kernel to explain or tune.
+        tolerance: The relative error allowed in single precision.
     """
 
     keyword: ClassVar[str | None] = None
@@ -64,6 +66,9 @@ class Workload:
     is_fusible: ClassVar[bool] = False
     uses_atomics: ClassVar[bool] = False
     suits_cupy: ClassVar[bool] = True
+    suits_dpnp: ClassVar[bool] = True
+    is_one_call: ClassVar[bool] = True
+    tolerance: ClassVar[float] = 1e-5
     choices: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
     operation: str
@@ -81,9 +86,7 @@ class Workload:
             words.append(f"{self.keyword}={_joined(self.argument)}")
         if self.axis is not None:
             words.append(f"axis={_joined(self.axis)}")
-        words += [
-            f"{name}={value}" for name, value in self.chosen if value != self.choices[name][0]
-        ]
+        words += [f"{name}={value}" for name, value in self.chosen]
         words += [f"view={self.view}"] * bool(self.view)
         return " ".join(words + [f"dtype={self.dtype}"] * (self.dtype != np.float32))
 

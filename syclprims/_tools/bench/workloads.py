@@ -4,10 +4,10 @@ import numpy as np
 
 from syclprims._ir.specs import Shape
 from syclprims._ops.checks import checked_axis
-from syclprims._tools.bench import axis_kinds, kinds, scatter_kinds
+from syclprims._tools.bench import axis_kinds, jobs, kinds, scatter_kinds
 from syclprims._tools.bench.workload import Workload
 
-KINDS = kinds.KINDS | axis_kinds.KINDS | scatter_kinds.KINDS
+KINDS = kinds.KINDS | axis_kinds.KINDS | scatter_kinds.KINDS | jobs.KINDS
 
 NOTATION = """\
 OPERATION SHAPE [KEY=VALUE ...], with commas between extents. Any may have dtype=NAME, and
@@ -20,7 +20,9 @@ view=transposed, view=sliced or view=stepped for its first input:
   softmax, log_softmax, layer_norm, rms_norm or cumsum SHAPE [axis=N]
   top_k SHAPE k=N [axis=N]
   scatter or scatter_elements SHAPE indices=N [axis=N] [reduce=sum|mean|max|none] [skew=zipf|hot]
-  segment_reduce or segments SHAPE count=N [reduce=sum|mean|max] [skew=zipf|hot]"""
+  segment_reduce or segments SHAPE count=N [reduce=sum|mean|max] [skew=zipf|hot]
+  embedding_step WORDS,WIDTH batch=DOCUMENTS,LENGTH
+  graph_attention NODES,WIDTH edges=N     k_means POINTS,DIMS to=CENTRES"""
 
 _STANDARD = {
     "gather": (
@@ -59,6 +61,23 @@ _STANDARD = {
         "distances 2048,32 to=512",
     ),
     "fused": ("saxpy 16000000", "fused_sum 4096,8191 axis=1"),
+    "scatter": (
+        "scatter 50000,64 indices=250000",
+        "scatter 50000,64 indices=250000 skew=zipf",
+        "scatter 1000 indices=8000000",
+        "segments 250000,64 count=50000",
+    ),
+    "along": (
+        "softmax 8192,4096 dtype=float16",
+        "layer_norm 500000,37",
+        "top_k 512,50257 k=8",
+        "cumsum 512,50257",
+    ),
+    "jobs": (
+        "embedding_step 200000,64 batch=4096,32",
+        "graph_attention 50000,64 edges=800000",
+        "k_means 200000,8 to=32",
+    ),
 }
 FAMILIES = tuple(_STANDARD)
 
@@ -87,10 +106,14 @@ def _ints(text: str) -> Shape:
     return tuple(int(number) for number in text.split(","))
 
 
-def chosen(names: list[str]) -> list[Workload]:
+def chosen(names: list[str], with_jobs: bool = True) -> list[Workload]:
     """The workloads that `names` stand for: each a family or in the notation. None means all."""
-    return [
+    found = [
         parse(text, name if name in _STANDARD else "custom")
         for name in names or FAMILIES
         for text in _STANDARD.get(name, (name,))
     ]
+    kept = [workload for workload in found if with_jobs or workload.is_one_call]
+    if names and kept != found:
+        raise ValueError("a whole job can only be timed by `syclprims bench`; name its operations")
+    return kept

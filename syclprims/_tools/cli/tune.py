@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    chosen = workloads.chosen(arguments.workloads)
+    chosen = workloads.chosen(arguments.workloads, with_jobs=False)
 
     from syclprims._runtime.sycl.backend import open_queue
 

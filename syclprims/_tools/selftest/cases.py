@@ -184,6 +184,66 @@ def _bags() -> list[Case]:
     ]
 
 
+def _scatters() -> list[Case]:
+    def summed(x: Any, indices: Any, updates: Any) -> Any:
+        total = x.copy()
+        np.add.at(total, indices, updates)
+        return total
+
+    def assigned(x: Any, indices: Any, updates: Any) -> Any:
+        result = x.copy()
+        result[:, indices] = updates
+        return result
+
+    return [
+        Case(
+            "scatter, sum of odd rows into few",
+            sp.scatter,
+            (
+                Data("float32", (300, 7)),
+                Data("int64", (5003,), span=(0, 9)),
+                Data("float32", (5003, 7)),
+            ),
+            summed,
+            {"reduce": "sum"},
+            exact=False,
+        ),
+        Case(
+            "scatter, the last of columns wins",
+            sp.scatter,
+            (Data("int16", (9, 40)), Data("int32", (21,), span=(-9, 9)), Data("int16", (9, 21)), 1),
+            assigned,
+        ),
+    ]
+
+
+def _along_axes() -> list[Case]:
+    def softmax(x: Any) -> Any:
+        return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+    def top_5(x: Any) -> Any:
+        indices = np.argsort(-x, kind="stable")[:, :5]
+        return np.take_along_axis(x, indices, 1), indices
+
+    transposed = Data("int32", (37, 1031), lambda x: x.T)
+    return [
+        Case(
+            "softmax, peeled rows", sp.softmax, (Data("float16", (21, 667)),), softmax, exact=False
+        ),
+        Case(
+            "rms_norm on axis 0, transposed",
+            sp.rms_norm,
+            (Data("float32", (37, 45), lambda x: x.T), Data("float32", (45, 1))),
+            lambda x, weight: x / np.sqrt((x * x).mean(0) + 1e-5) * weight,
+            {"axis": 0},
+            exact=False,
+        ),
+        Case("cumsum, split", sp.cumsum, (Data("float32", (100_003,)),), np.cumsum, exact=False),
+        Case("cumsum, transposed", sp.cumsum, (transposed, 1), lambda x: x.cumsum(1)),
+        Case("top_k with ties", sp.top_k, (Data("int16", (3, 4301)), 5), top_5),
+    ]
+
+
 def _fused() -> list[Case]:
     blend = sp.ElementwiseKernel("T a, T x, T y", "T z", "z = a * x + y", name="blend")
     distance = sp.ReductionKernel("T p, T q", "T d", "fabs(p - q)", "sum", name="distance")
@@ -223,4 +283,4 @@ def _fused() -> list[Case]:
 
 
 def all_cases() -> list[Case]:
-    return [*_moves(), *_reductions(), *_bags(), *_fused()]
+    return [*_moves(), *_reductions(), *_bags(), *_scatters(), *_along_axes(), *_fused()]

@@ -54,7 +54,7 @@ class Trial:
         self._kwargs = {name: self._placed(value) for name, value in case.kwargs.items()}
         job = Planner(self.call()).job()
         self.kernels = list(candidates_for(job.problem, queue.caps).able)
-        (self._output,) = job.outputs
+        self._outputs = job.outputs
 
     def _placed(self, value: object) -> object:
         if not isinstance(value, Data):
@@ -70,21 +70,24 @@ class Trial:
         return call
 
     def check(self, kernel: str) -> None:
-        """The output lies between guards, and starts out as they do."""
-        dtype, shape = self._output.dtype, self._output.shape
-        guards = np.full((math.prod(shape) + 2 * _GUARD_ELEMENTS) * dtype.itemsize, _GUARD_BYTE)
-        before = guards.astype(np.uint8).view(dtype)
-        padded, inside = (
-            self._queue.asarray(before),
-            slice(_GUARD_ELEMENTS, -_GUARD_ELEMENTS),
-        )
-        run(self.call(out=padded[inside].reshape(shape))._replace(kernel=kernel))
-        after = padded.asnumpy()
-        want = self._case.expected(*self._on_host)
-        _require_equal(after[inside].reshape(shape), want, self._case.exact)
-        after[inside] = before[inside]
-        if after.tobytes() != before.tobytes():
-            raise WrongResultError("it wrote outside its output")
+        """Each output lies between guards, and starts out as they do."""
+        inside, guards = slice(_GUARD_ELEMENTS, -_GUARD_ELEMENTS), []
+        for dtype, shape, *_ in self._outputs:
+            nbytes = (math.prod(shape) + 2 * _GUARD_ELEMENTS) * dtype.itemsize
+            guards.append(np.full(nbytes, _GUARD_BYTE, np.uint8).view(dtype))
+        padded = [self._queue.asarray(before) for before in guards]
+        outs = [
+            a[inside].reshape(spec.shape) for a, spec in zip(padded, self._outputs, strict=True)
+        ]
+        run(self.call(out=outs if len(outs) > 1 else outs[0])._replace(kernel=kernel))
+        wanted = self._case.expected(*self._on_host)
+        wanted = wanted if len(outs) > 1 else [wanted]
+        for before, array, out, want in zip(guards, padded, outs, wanted, strict=True):
+            after = array.asnumpy()
+            _require_equal(after[inside].reshape(out.shape), want, self._case.exact)
+            after[inside] = before[inside]
+            if after.tobytes() != before.tobytes():
+                raise WrongResultError("it wrote outside its output")
 
 
 def _require_equal(got: NDArray[Any], want: NDArray[Any], exact: bool) -> None:

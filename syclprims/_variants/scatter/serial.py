@@ -59,14 +59,15 @@ def _slot_bytes(problem: ScatterProblem) -> int:
 
 
 def _strip_width(problem: ScatterProblem, slot_bytes: int) -> int:
-    """The most lines that a CPU's task takes together. Strided ones share lookups or overheads."""
+    """The most lines that a CPU's task takes together. Strided ones share overheads or misses."""
     if problem.has_columns:
         least = _LEAST_STRIP_BYTES // problem.operands[TABLE].element.size
         return min(max(least, _CACHED_BYTES // (problem.row_count * slot_bytes)), _MOST_STRIP)
     if (steps := problem.row_count + problem.entry_count) <= _SHORT_LINE:
         return _MOST_STRIP // steps
     shares_slots = not (problem.combination.is_stepwise or problem.moves_indices(problem.lines[0]))
-    return _MOST_STREAMS if shares_slots else 1
+    misses = problem.row_count * slot_bytes > 2 * _CACHED_BYTES
+    return _MOST_STREAMS if shares_slots and misses else 1
 
 
 def _layout(problem: ScatterProblem, caps: DeviceCaps) -> _Layout:

@@ -37,7 +37,7 @@ def _plan_registers(
     problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
 ) -> Steps:
     rows, candidates = problem.row_count, problem.candidates
-    group = group_size(caps, knobs["group"] if caps.is_gpu else 8)
+    group = group_size(caps, 128 if caps.is_gpu else 8)
     filling = (
         caps.resident_items // 2
         if caps.is_gpu
@@ -93,7 +93,6 @@ VARIANTS: tuple[Variant[TopKProblem], ...] = (
         name="top_k_registers",
         families=("top_k",),
         rank=lambda problem, caps: SUITED if caps.is_gpu or problem.k <= 8 else UNSUITED,
-        knobs={"group": (128, 64, 256)},
         plan=_plan_registers,
     ),
     Variant(name="top_k_general", families=("top_k",), rank=lambda *_: GENERAL, plan=_plan_general),
