@@ -90,3 +90,8 @@ class DeviceCaps:
     def resident_items(self) -> int:
         """The work-items that a GPU runs at once. Launches are sized by this."""
         return self.compute_units * self.items_per_unit
+
+    @property
+    def has_few_registers(self) -> bool:
+        """A work-item of an Intel GPU has 256 bytes of them, and one of NVIDIA's up to 1,020."""
+        return bool(self.sub_group_sizes)

@@ -183,7 +183,7 @@ def along_axes():
         "a split scan": cumsum(data("f4", 7003, offset=1)),
         "short scans": cumsum(data("u1", 67, 5), 1),
         "scans of columns": cumsum(data("f4", 19, 37).T, 1),
-        "top of a split row": top_k(data("i2", 4200), 3),
+        "top of a split row": top_k(data("i4", 4200), 3),
         "top of columns": top_k(data("f8", 45, 5), 9, 0),
     }
 

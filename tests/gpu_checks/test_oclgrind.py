@@ -72,6 +72,7 @@ def test_no_kernel_is_left_out(every_run):
 def test_each_switch_of_a_gpu_kernel_is_run_on_and_off(every_run):
     programs = {launch.program for run in every_run for launch in run.plan.launches}
     gpu_kernels = {variant.name for variant in VARIANTS if variant.device != "cpu"}
+    gpu_kernels.remove("scatter_serial")  # its switches are for a CPU's tables
     for entry in {program.entry for program in programs if program.entry in gpu_kernels}:
         sources = [program.source for program in programs if program.entry == entry]
         (path,) = resources.files("syclprims").glob(f"kernels_cl/*/{entry}.cl")

@@ -82,7 +82,7 @@ def compile_for(device, source, options=""):
         (properties,) = (path.read_text() for path in folder.glob("*.zeinfo"))
         # A kernel that spills is compiled again, and the name of that attempt sorts first.
         width = re.search(r"simd_size: +(\d+)", properties)[1]
-        assembly = min(folder.glob(f"*_simd{width}_entry_0001.asm")).read_text()
+        assembly = min(folder.glob(f"*_simd{width}_entry_*.asm")).read_text()
         code = "\n".join(
             line.partition(";")[0]
             for path in folder.glob("*_optimized.ll")

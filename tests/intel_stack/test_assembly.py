@@ -120,7 +120,7 @@ CASES = {
     "scatter, general": Case(calls.scatter(TABLE, array("i8", 99), array("f4", 128)), general=True),
     "softmax": Case(calls.softmax(array("f4", 4096, 1024)), WIDE, WIDE),
     "softmax of odd float16": Case(calls.softmax(array("f2", 4096, 8191)), WIDE, WIDE),
-    "softmax of columns": Case(calls.softmax(IMAGES, 1), WIDE, WIDE),
+    "softmax of columns": Case(calls.softmax(IMAGES, 1), (8,), (8,)),
     "softmax, general": Case(calls.softmax(array("f4", 64 * M)), WIDE, general=True),
     "layer_norm": Case(calls.layer_norm(MATRIX, array("f4", 8192), array("f4", 8192)), WIDE, WIDE),
     "cumsum": Case(calls.cumsum(array("f4", 64 * M)), WIDE),

@@ -30,8 +30,7 @@ def test_planning_needs_neither_dpctl_nor_dpnp():
         import sys
         sys.modules["dpctl"] = sys.modules["dpnp"] = None  # importing either now fails
         sys.path += {sys.path!r}
-        from gpu_checks import calls
-from support.planning import AbsentDevice, CPU, GPU, JOBS, every_plan, spec
+        from support.planning import CPU, GPU, JOBS, every_plan, spec
         for caps in (CPU, GPU):
             for job_of in JOBS.values():
                 plans = every_plan(job_of(caps, spec((64, 300)), lambda most: most), caps)

@@ -10,7 +10,7 @@ from syclprims._ir.problems import Operand, Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
 from syclprims._variants.bag import chunks
-from syclprims._variants.launching import group_size, index_bits, launch
+from syclprims._variants.launching import SUB_GROUP, group_size, index_bits, launch
 from syclprims._variants.params import Strides, Value
 from syclprims._variants.variant import GENERAL, Knobs, Scratch, Steps, Variant
 
@@ -37,14 +37,18 @@ def _spread(stage: BagProblem, width: int) -> tuple[BagProblem, dict[str, Value]
     return replace(counting, nest=tuple(nest)), {"spread": spread, "columns": columns}
 
 
-def _rows_in_flight(problem: BagProblem, chunking: chunks.Chunking, usual: int) -> int:
+def _rows_in_flight(
+    problem: BagProblem, caps: DeviceCaps, chunking: chunks.Chunking, usual: int
+) -> int:
     if problem.takes_last:
         return 1
     if chunking.writes or not problem.is_ragged:
         return usual
     mean = problem.entry_count / problem.bag_count
     # The ends of a few long bags are all latency. In short bags, most of a block would be idle.
-    return 8 if chunking.log2 and mean >= _LONG_BAG else 2 if mean <= 2 else usual
+    if chunking.log2 and mean >= _LONG_BAG and not caps.has_few_registers:
+        return 8
+    return 2 if mean <= 2 else usual
 
 
 def _launches(
@@ -65,7 +69,9 @@ def _launches(
         if is_spread:
             stage, more = _spread(stage, width)
         items, vector = loops.count(stage.nest), 1 if is_spread else width
-        rows = _rows_in_flight(problem, chunking, unroll)
+        rows = _rows_in_flight(problem, caps, chunking, unroll)
+        # Left to itself, a GPU whose least sub-group is 16 would take 32, and spill.
+        is_heavy = is_spread or chunking.stride or width > _SPREAD_WIDTH
         return launch(
             stage,
             caps,
@@ -81,6 +87,9 @@ def _launches(
             ),
             width=width,
             bits=bits,
+            sub_group=SUB_GROUP
+            if is_heavy and min(caps.sub_group_sizes, default=0) == SUB_GROUP
+            else None,
         )
 
     return chunks.launches(problem, caps, scratch, width, launch_of)

@@ -33,8 +33,11 @@ def _peeled_width(problem: RowwiseProblem) -> int:
 def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThreads:
     """Work-items hold `bytes` of the source if a usual group then holds a row, and else more."""
     size, across = problem.operands[SOURCE].element.size, problem.inner_rows > 1
-    most_values = _MOST_HELD_BYTES // (problem.passes.real.itemsize * problem.passes.held_values)
-    width = vector_width(problem, _MOST_VECTOR_ROWS if across else most_values // 2)
+    most_bytes = _MOST_HELD_BYTES * 3 // 4 if caps.has_few_registers else _MOST_HELD_BYTES
+    most_values = most_bytes // (problem.passes.real.itemsize * problem.passes.held_values)
+    # Across rows, each component of a vector has statistics of its own.
+    most_rows = _MOST_VECTOR_ROWS // 2 if caps.has_few_registers else _MOST_VECTOR_ROWS
+    width = vector_width(problem, most_rows if across else floor_power_of_two(most_values // 2))
     peeled = _peeled_width(problem) if caps.max_group_size >= 2 * access.VECTOR_BYTES else 1
     peels = 4 * width <= peeled <= most_values // 2
     width = peeled if peels else width
@@ -89,7 +92,7 @@ def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
             defines=layout.defines | defines,
             access=layout.access,
             width=layout.width,
-            sub_group=None if layout.is_across_rows or layout.group < SUB_GROUP else SUB_GROUP,
+            sub_group=SUB_GROUP if layout.group >= SUB_GROUP else None,
         )
     ]
 

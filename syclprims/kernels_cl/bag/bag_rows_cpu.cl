@@ -40,7 +40,8 @@ INLINE void prefetch_entry(context_t c, const params_t *p, position_t at, index_
     prefetch_columns((global const uchar *)(c.table + at.of[AT_table] + offset), sizeof(table_t));
 }
 
-// Runs skip rows of the target, which the hardware can't foresee. `start` is that of an earlier bag.
+// Runs skip rows of the target, which the hardware can't foresee. `start` is that of an earlier
+// bag.
 INLINE void prefetch_run(context_t c, const params_t *p, position_t start)
 {
 #if RUNS && !WRITES_CHUNKS

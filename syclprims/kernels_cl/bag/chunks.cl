@@ -1,11 +1,12 @@
 // How a long bag is shared out, so that it neither idles the device nor trips a GPU's watchdog.
 //
-// Bags of like sizes are each cut into `p.parts` EVEN parts. A first launch reduces those to partials,
-// and its counter `part` numbers them.
+// Bags of like sizes are each cut into `p.parts` EVEN parts. A first launch reduces those to
+// partials, and its counter `part` numbers them.
 //
 // Otherwise, earlier launches reduce aligned chunks of the entries, if they lie within one bag.
-// Level 1 has chunks of 2^p.chunk_log2 entries, and each further level merges 32 of the level below.
-// A bag then adds the fewest pieces that cover it. With chunks of 32, entries 30 to 2,100 are
+// Level 1 has chunks of 2^p.chunk_log2 entries, and each further level merges 32 of the level
+// below. A bag then adds the fewest pieces that cover it. With chunks of 32, entries 30 to 2,100
+// are
 //
 //     entries 30-31 and 2,080-2,099;  level 1's chunks 1-31 and 64;  level 2's chunk 1
 //

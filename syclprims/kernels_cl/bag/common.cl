@@ -14,9 +14,9 @@
 // p.offset_count, p.offset_stride
 // p.runs, p.run_count      the nest in which row numbers count, and its steps
 //
-// generated.cl has the reducer and these functors: `look_up` and `likely_offset` for an entry's row,
-// the prologue `acc_t map(c, table_t, inputs_t)`, and the epilogue `outputs_t finish(acc_t, index_t
-// size[, old_t])`.
+// generated.cl has the reducer and these functors: `look_up` and `likely_offset` for an entry's
+// row, the prologue `acc_t map(c, table_t, inputs_t)`, and the epilogue `outputs_t finish(acc_t,
+// index_t size[, old_t])`.
 
 #include "generated.cl"
 #include "include/search.cl"

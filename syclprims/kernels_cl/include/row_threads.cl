@@ -1,4 +1,5 @@
-// How a GPU group shares out rows. A row is all the steps along the axis that an operation works on.
+// How a GPU group shares out rows. A row is all the steps along the axis that an operation works
+// on.
 //
 // A power of two of work-items, its threads, share each row. They sit `p.pitch` apart, and those
 // between them have the neighbouring rows, so that adjacent work-items touch adjacent memory:
@@ -28,6 +29,15 @@
 #define RADIX_LOG2 3
 #define RADIX (1 << RADIX_LOG2)
 #define ROUNDS ((THREADS_LOG2 + RADIX_LOG2 - 1) / RADIX_LOG2)
+
+// Adjacent threads within a sub-group of 16 may share by shuffles instead, which need no barrier.
+#if defined(SUB_GROUP_SIZE) && !ACROSS_ROWS
+#define SHUFFLED_LOG2 (THREADS_LOG2 < 4 ? THREADS_LOG2 : 4)
+#define SHUFFLE_XOR intel_sub_group_shuffle_xor
+#else
+#define SHUFFLED_LOG2 0
+#define SHUFFLE_XOR(value, mask) value
+#endif
 
 // A work-item's place in its group.
 typedef struct {
@@ -64,8 +74,8 @@ INLINE void find_vector(const params_t *p, position_t row, index_t step, positio
     vector_positions(first, inner_stride(ACROSS_ROWS ? p->rows[0] : p->along[0]), at);
 }
 
-// Loads the vector at `at` if it `is_there`, and else gives zeros. Without a branch around what uses
-// them, several such loads overlap.
+// Loads the vector at `at` if it `is_there`, and else gives zeros. Without a branch around what
+// uses them, several such loads overlap.
 INLINE void load_or_zero(context_t c, const position_t *at, bool is_there, inputs_t *in)
 {
     EACH_COMPONENT(k) in[k] = (inputs_t){0};

@@ -1,5 +1,6 @@
-// The range of the exponents of floats. `x` is the greatest biased exponent of a finite value, and `y`
-// is NOT_FINITE minus the least of a value other than 0. An infinity or a NaN makes `y` NOT_FINITE.
+// The range of the exponents of floats. `x` is the greatest biased exponent of a finite value, and
+// `y` is NOT_FINITE minus the least of a value other than 0. An infinity or a NaN makes `y`
+// NOT_FINITE.
 
 #include "include/float_parts.cl"
 

@@ -1,5 +1,6 @@
 // Arithmetic that the reducers share, for real and complex values alike. Each reducer in this
-// folder gives what include/totals.cl asks for, and lift(), which makes an accumulator of one value.
+// folder gives what include/totals.cl asks for, and lift(), which makes an accumulator of one
+// value.
 //
 // VALUE_T  what a reducer takes: a scalar, or a vector of two if COMPLEX is defined
 // REAL_T   the type of its parts, defined if they are floats

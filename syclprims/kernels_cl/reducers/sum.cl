@@ -1,4 +1,5 @@
-// Sums. Integers come in an unsigned type, which wraps as NumPy's do, or in one that can't overflow.
+// Sums. Integers come in an unsigned type, which wraps as NumPy's do, or in one that can't
+// overflow.
 
 #include "reducers/numbers.cl"
 

@@ -10,7 +10,8 @@
 // Terms are added in blocks of this many, and the blocks with compensation.
 #define BLOCK 8
 
-INLINE held_t held_before(int pass, context_t c, inputs_t in, local const real_t *slot, stats_t stats)
+INLINE held_t held_before(int pass, context_t c, inputs_t in, local const real_t *slot,
+                          stats_t stats)
 {
     if (!HOLDS || pass == 0) return replay(pass, c, in, stats);
     held_t held;

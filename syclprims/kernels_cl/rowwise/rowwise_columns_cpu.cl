@@ -35,8 +35,8 @@ INLINE local real_t *own_slot(local real_t *held, index_t step, int k)
     return held + HOLDS * (step * WIDTH + k * GROUP_SIZE + get_local_id(0));
 }
 
-INLINE void make_pass(int pass, context_t c, const params_t *p, position_t block, local real_t *held,
-                      stats_t *stats)
+INLINE void make_pass(int pass, context_t c, const params_t *p, position_t block,
+                      local real_t *held, stats_t *stats)
 {
     running_t totals[REGISTERS];
     EACH_REGISTER(k) totals[k] = no_terms(pass);

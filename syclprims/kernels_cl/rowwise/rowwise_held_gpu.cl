@@ -6,8 +6,8 @@
 // OVERFLOWS  whether rows are longer than their threads can hold. The rest is then read again in
 //            each pass, and most likely comes from the cache
 // STREAMED   how many vectors of that rest are in flight
-// PEELS      whether rows start anywhere within a vector. The elements before the first whole vector
-//            and after the last then go to a thread each
+// PEELS      whether rows start anywhere within a vector. The elements before the first whole
+//            vector and after the last then go to a thread each
 // p.groups   groups in all
 // passes.cl and include/row_threads.cl describe the functors and the other parameters.
 
@@ -15,13 +15,6 @@
 #include "include/row_threads.cl"
 
 #define MOST_AT_ONCE (HELD > STREAMED ? HELD : STREAMED)
-
-// Within a sub-group of 16, threads share by shuffles, which need no barrier.
-#ifdef SUB_GROUP_SIZE
-#define SHUFFLED_LOG2 (THREADS_LOG2 < 4 ? THREADS_LOG2 : 4)
-#else
-#define SHUFFLED_LOG2 0
-#endif
 
 // The step at which this thread's vector number `n` starts.
 INLINE index_t step_at(const params_t *p, seat_t seat, index_t n)
@@ -90,12 +83,11 @@ INLINE void map_vectors(context_t c, const params_t *p, seat_t seat, index_t fir
 }
 
 // Gives every thread of a row the total of them all. Each adds in the same order, so they agree.
-INLINE void share_totals(int pass, const params_t *p, seat_t seat, local real_t *shared, real_t *totals)
+INLINE void share_totals(int pass, const params_t *p, seat_t seat, local real_t *shared,
+                         real_t *totals)
 {
-#ifdef SUB_GROUP_SIZE
     UNROLLED for (int shift = 0; shift < SHUFFLED_LOG2; shift++)
-        totals[0] = combine(pass, totals[0], intel_sub_group_shuffle_xor(totals[0], 1 << shift));
-#endif
+        totals[0] = combine(pass, totals[0], SHUFFLE_XOR(totals[0], 1 << shift));
     UNROLLED for (int shift = SHUFFLED_LOG2; shift < THREADS_LOG2; shift += RADIX_LOG2) {
         EACH_ROW(r) shared[r * GROUP_SIZE + get_local_id(0)] = totals[r];
         barrier(CLK_LOCAL_MEM_FENCE);

@@ -23,8 +23,8 @@ INLINE stats_t stats_before(int pass, context_t c, position_t row, local const r
 }
 
 // A row's last vector steps back to end with it, and has slots of its own. So no load is masked.
-INLINE real_t reduce_row(int pass, context_t c, const params_t *p, position_t row, local real_t *slots,
-                       stats_t stats)
+INLINE real_t reduce_row(int pass, context_t c, const params_t *p, position_t row,
+                         local real_t *slots, stats_t stats)
 {
     const position_t stride = inner_stride(p->along);
     const index_t length = p->along.extent.value, lane = get_local_id(0);

@@ -1,7 +1,7 @@
 // What the scan kernels share. Each element of the target is the sum of its row up to there.
 //
-// Sums are nested: a result is `splits before + (blocks before + (... + its own block so far))`, and
-// what comes before a block is exactly the result at the end of the last block. Rounding is
+// Sums are nested: a result is `splits before + (blocks before + (... + its own block so far))`,
+// and what comes before a block is exactly the result at the end of the last block. Rounding is
 // monotonic, so a scan of numbers that aren't negative never falls, and adding 0 changes nothing.
 //
 // Rows that are too few to fill the device are cut into splits, and then there are three launches:

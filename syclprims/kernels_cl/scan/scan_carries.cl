@@ -1,6 +1,6 @@
-// The second launch of a split scan. One group turns the totals of one row's splits into the carries
-// into them: totals 5, 2, 4 become 0, 5, 7. All its work-items load and store, and one adds, as the
-// order of the additions matters.
+// The second launch of a split scan. One group turns the totals of one row's splits into the
+// carries into them: totals 5, 2, 4 become 0, 5, 7. All its work-items load and store, and one
+// adds, as the order of the additions matters.
 //
 // MOST_SPLITS
 // p.splits  in each row

@@ -23,7 +23,8 @@ INLINE carry_t scan_block(context_t c, const params_t *p, position_t at, index_t
     acc_t sum = identity();
     UNROLLED for (int k = 0; k < count; k++) {
         const position_t first = locate(at, p->along, RANK(p->along), step + k);
-        sum = scan_element(c, advance(first, inner_stride(p->rows[0]), column), splits, blocks, sum);
+        const position_t own = advance(first, inner_stride(p->rows[0]), column);
+        sum = scan_element(c, own, splits, blocks, sum);
     }
     return carry_on(blocks, sum);
 }

@@ -1,7 +1,8 @@
 // A scan of floats on a CPU, along an axis that is contiguous.
 //
-// A group is one work-item, and takes a chunk of tasks, each one split of one row. It scans a vector
-// of 8 in three steps. In each, the last sum of a left half is added to all of its right half:
+// A group is one work-item, and takes a chunk of tasks, each one split of one row. It scans a
+// vector of 8 in three steps. In each, the last sum of a left half is added to all of its right
+// half:
 //
 //     a b c d  ->  a a+b c c+d  ->  a a+b (a+b)+c (a+b)+(c+d)
 //

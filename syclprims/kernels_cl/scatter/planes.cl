@@ -1,15 +1,15 @@
-// How scatter_atomics_gpu.cl turns updates into integers. Their sums and maxima don't depend on order,
-// so atomics give the same bits on every run.
+// How scatter_atomics_gpu.cl turns updates into integers. Their sums and maxima don't depend on
+// order, so atomics give the same bits on every run.
 //
 // A plane is a ulong for each element of the target, which starts as 0. METHOD says what they hold:
 //
 // INTEGER_SUM  the sum
 // GREATEST     the greatest of 32-bit keys that order as the updates do. BEATS says which way
 // LATEST       one more than the number of the last entry
-// FLOAT_SUM    an exact sum in fixed point. Each plane has `p.span` of its bits, which leaves room for
-//              the carries if every entry lands in one place. Plane 0 starts at the highest bit of any
-//              update, and only planes down to the lowest are used. If an update is not finite, a
-//              last plane counts positive and negative infinities. NaN is both.
+// FLOAT_SUM    an exact sum in fixed point. Each plane has `p.span` of its bits, which leaves room
+//              for the carries if every entry lands in one place. Plane 0 starts at the highest bit
+//              of any update, and only planes down to the lowest are used. If an update is not
+//              finite, a last plane counts positive and negative infinities. NaN is both.
 //
 // Before those comes a plane of sizes, if they are needed.
 //

@@ -1,13 +1,14 @@
 // A scatter of single elements or short rows on a GPU, by integer atomics. Each work-item takes
 // updates from all over the array, and a few groups stay resident until all are done.
 //
-// Atomics on one address take turns, so a group first gathers what it can in a cache in local memory.
-// The first address to ask for a line of the cache keeps it, and a frequent one is likely to ask
-// early. Other addresses go straight to global memory.
+// Atomics on one address take turns, so a group first gathers what it can in a cache in local
+// memory. The first address to ask for a line of the cache keeps it, and a frequent one is likely
+// to ask early. Other addresses go straight to global memory.
 //
 // CACHE_LINES  a power of two
 // UNROLL       updates in flight
-// p.axes, p.updates  the nest over the updates, and its steps. Its counter `entry` numbers the entries
+// p.axes, p.updates  the nest over the updates, and its steps. Its counter `entry` numbers the
+//                    entries
 // p.row_slots        from one row's slots to the next's
 // common.cl and planes.cl describe the functors and the other parameters.
 
@@ -34,7 +35,8 @@ INLINE void to_memory(context_t c, const params_t *p, uint address, ulong bits)
     else atomic_max((global uint *)(c.planes + address), (uint)bits); // the low half
 }
 
-INLINE void accumulate(context_t c, const params_t *p, local cache_t *cache, uint address, ulong bits)
+INLINE void accumulate(context_t c, const params_t *p, local cache_t *cache, uint address,
+                       ulong bits)
 {
     if (!bits) return;
     const uint line = (address + address / CACHE_LINES) % CACHE_LINES; // so planes don't collide

@@ -19,8 +19,8 @@ KERNEL scatter_decode(ARGUMENTS)
 #elif METHOD == GREATEST
         const acc_t acc = value_of(first);
 #elif METHOD == LATEST
-        const acc_t acc =
-            first ? update_at(c, locate(at, p.entry_axes, RANK(p.entry_axes), first - 1)) : identity();
+        const position_t winner = locate(at, p.entry_axes, RANK(p.entry_axes), first - 1);
+        const acc_t acc = first ? update_at(c, winner) : identity();
 #else
         const acc_t acc = first;
 #endif

@@ -1,5 +1,5 @@
-// The second launch of a split scatter_serial.cl. One work-item adds up the splits' tables, in order,
-// for a range of the rows of one block, and writes the target. Groups share nothing.
+// The second launch of a split scatter_serial.cl. One work-item adds up the splits' tables, in
+// order, for a range of the rows of one block, and writes the target. Groups share nothing.
 //
 // p.items  work-items in all
 // common.cl and tables.cl describe the functors and the other parameters.

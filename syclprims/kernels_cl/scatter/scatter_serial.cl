@@ -1,13 +1,14 @@
-// A scatter in which one work-item applies a task's updates one after another, so it needs neither a
-// sort nor atomics. Groups share nothing. It suits a CPU. A GPU uses it for a few direct updates,
+// A scatter in which one work-item applies a task's updates one after another, so it needs neither
+// a sort nor atomics. Groups share nothing. It suits a CPU. A GPU uses it for a few direct updates,
 // such as to a cache, with a work-item for each line.
 //
-// Few rows give each core a split of the entries and a table of its own, which scatter_merge.cl then
-// adds up. Many rows give each core a range of them, and it skips the entries of other ranges.
+// Few rows give each core a split of the entries and a table of its own, which scatter_merge.cl
+// then adds up. Many rows give each core a range of them, and it skips the entries of other ranges.
 //
 // DIRECT       whether updates go straight into the target, with no table
 // COPIES       whether a direct task first copies its part of `old` there, while it is in the cache
-// SPLIT        whether there are several splits. If not, a work-item has one table for all its tasks
+// SPLIT        whether there are several splits. If not, a work-item has one table for all its
+//              tasks
 // OWN_INDICES  whether each column has its own indices
 // FILTERS      whether a batch of entries is first sifted for those in range. That takes no branch,
 //              and lets their rows be prefetched
@@ -84,12 +85,14 @@ INLINE void apply_to_one_row(context_t c, const params_t *p, task_t task, index_
         }
 }
 
-// Adds those of `count` entries, a constant, that are in range to the lists. It returns their length.
+// Adds those of `count` entries, a constant, that are in range to the lists. It returns their
+// length.
 INLINE index_t sift(context_t c, const params_t *p, task_t task, index_t first, int count,
                     index_t *entries, index_t *rows, index_t length)
 {
     uindex_t found[BLOCK];
-    UNROLLED for (int k = 0; k < count; k++) found[k] = row_at(c, task, at_entry(p, task, first + k));
+    UNROLLED for (int k = 0; k < count; k++)
+        found[k] = row_at(c, task, at_entry(p, task, first + k));
     UNROLLED for (int k = 0; k < count; k++) {
         entries[length] = first + k, rows[length] = found[k];
         length += found[k] < task.rows;
@@ -103,7 +106,8 @@ INLINE void apply_batch(context_t c, const params_t *p, task_t task, index_t tab
     index_t entries[BATCH], rows[BATCH + AHEAD], count = 0, entry = first;
     SCALAR_LOOP for (; entry + BLOCK <= end; entry += BLOCK)
         count = sift(c, p, task, entry, BLOCK, entries, rows, count);
-    SCALAR_LOOP for (; entry < end; entry++) count = sift(c, p, task, entry, 1, entries, rows, count);
+    SCALAR_LOOP for (; entry < end; entry++)
+        count = sift(c, p, task, entry, 1, entries, rows, count);
     index_t equal = 0;
     if (count == BATCH) SCALAR_LOOP while (equal < BATCH && rows[equal] == rows[0]) equal++;
     if (equal == BATCH) {
@@ -146,9 +150,11 @@ INLINE void apply_entries(context_t c, const params_t *p, task_t task, index_t t
     index_t entry = start;
     SCALAR_LOOP for (; !HAS_COLUMNS && entry + BLOCK <= end; entry += BLOCK) {
         uindex_t row[BLOCK];
-        UNROLLED for (int k = 0; k < BLOCK; k++) row[k] = row_at(c, task, at_entry(p, task, entry + k));
         UNROLLED for (int k = 0; k < BLOCK; k++)
-            if (row[k] < task.rows) apply_entry(c, p, task, table, at_entry(p, task, entry + k), row[k]);
+            row[k] = row_at(c, task, at_entry(p, task, entry + k));
+        UNROLLED for (int k = 0; k < BLOCK; k++)
+            if (row[k] < task.rows)
+                apply_entry(c, p, task, table, at_entry(p, task, entry + k), row[k]);
     }
     SCALAR_LOOP for (; entry < end; entry++) {
         const position_t at = at_entry(p, task, entry);

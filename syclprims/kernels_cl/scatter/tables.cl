@@ -1,7 +1,8 @@
 // The tasks of scatter_serial.cl, and the tables in which they accumulate.
 //
-// A task has a block of lines, a range of the rows, and a split of the entries. A block is one line,
-// or a strip of columns: neighbouring lines. A table has a slot for each of the task's elements.
+// A task has a block of lines, a range of the rows, and a split of the entries. A block is one
+// line, or a strip of columns: neighbouring lines. A table has a slot for each of the task's
+// elements.
 //
 // HAS_COLUMNS  whether blocks are strips
 // WIDE_STRIPS  whether they are adjacent in memory, and fill a vector
@@ -44,7 +45,7 @@ INLINE slot_t empty_slot(void) { return (slot_t){(WIDE_T)0}; }
 INLINE acc_t value_of(slot_t slot) { return CONVERTED(acc_t, slot.sum); }
 #elif TWO_SUM
 INLINE slot_t empty_slot(void) { return (slot_t){identity()}; }
-INLINE acc_t value_of(slot_t slot) { return slot.sum + (isfinite(slot.cut) ? slot.cut : identity()); }
+INLINE acc_t value_of(slot_t slot) { return isfinite(slot.cut) ? slot.sum + slot.cut : slot.sum; }
 #else
 INLINE slot_t empty_slot(void) { return (slot_t){empty_total()}; }
 INLINE acc_t value_of(slot_t slot) { return slot.total.value; }

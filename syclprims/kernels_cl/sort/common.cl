@@ -1,5 +1,5 @@
-// What the kernels of the radix sort share. It puts a scatter's entries in the order of the rows that
-// they select, and keeps the order of those that select the same.
+// What the kernels of the radix sort share. It puts a scatter's entries in the order of the rows
+// that they select, and keeps the order of those that select the same.
 //
 // Each pass sorts by one digit of the key, the lowest first. The entries are cut into parts. One
 // launch counts each part's digits, and the next moves each part's entries to where the counts say.

@@ -1,5 +1,5 @@
-// A pass of the radix sort in which one work-item takes one part, and groups share nothing. It is the
-// one for a CPU.
+// A pass of the radix sort in which one work-item takes one part, and groups share nothing. It is
+// the one for a CPU.
 //
 // COUNTS, MOVES  what this launch does. With one part, a launch does both
 // `counts` has a row of digits for each part, and then a row of cursors for each.

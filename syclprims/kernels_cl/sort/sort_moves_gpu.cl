@@ -3,8 +3,9 @@
 // one digit go out as one run.
 //
 // Each band of 32 work-items has a stretch of the tile, and ranks 32 keys of it in a round. Each
-// work-item sets its bit in a mask for its digit. The bits below its own are then the keys that come
-// before it: if lanes 1, 4 and 6 have the same digit, the mask is 1010010, and lane 6 counts two.
+// work-item sets its bit in a mask for its digit. The bits below its own are then the keys that
+// come before it: if lanes 1, 4 and 6 have the same digit, the mask is 1010010, and lane 6 counts
+// two.
 //
 // HELD  rounds in a tile
 // `counts` has the running sums of what sort_counts_gpu.cl wrote.
@@ -80,7 +81,8 @@ KERNEL sort_moves_gpu(ARGUMENTS)
             int before = sum_before(shared, in_tile);
             shifts[item] = cursor - before;
             cursor += in_tile;
-            UNROLLED for (int k = 0; k < BANDS; k++) counts[k][item] = before, before += in_bands[k];
+            UNROLLED for (int k = 0; k < BANDS; k++)
+                counts[k][item] = before, before += in_bands[k];
             barrier(CLK_LOCAL_MEM_FENCE);
 
             EACH_HELD(n) {
@@ -92,7 +94,8 @@ KERNEL sort_moves_gpu(ARGUMENTS)
             EACH_HELD(n) {
                 const int place = n * GROUP_SIZE + item;
                 if (tile + place >= end) continue;
-                const word_t key = staged.sorted.keys[place], to = shifts[digit_of(&p, key)] + place;
+                const word_t key = staged.sorted.keys[place];
+                const word_t to = shifts[digit_of(&p, key)] + place;
                 c.sorted_keys[to] = key;
                 c.sorted_order[to] = staged.sorted.order[place];
             }

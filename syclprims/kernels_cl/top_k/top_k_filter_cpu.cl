@@ -1,9 +1,10 @@
-// top_k for a small k on a CPU. A group is one work-item, and takes a chunk of tasks, each one split
-// of one row.
+// top_k for a small k on a CPU. A group is one work-item, and takes a chunk of tasks, each one
+// split of one row.
 //
-// It reads a block of keys, and deals them out to about 2k classes. The kth greatest of the classes'
-// maxima is a floor that k keys reach, and of random keys only about 1.4k do. Those go to a pool, and
-// are ranked by counting how many beat each. All of this is vector code with few branches.
+// It reads a block of keys, and deals them out to about 2k classes. The kth greatest of the
+// classes' maxima is a floor that k keys reach, and of random keys only about 1.4k do. Those go to
+// a pool, and are ranked by counting how many beat each. All of this is vector code with few
+// branches.
 //
 // LANES             keys in a vector
 // MOST_K
@@ -26,8 +27,7 @@ typedef uint word_t;
 typedef word_t vector_t __attribute__((ext_vector_type(LANES)));
 
 #define WORDS(length) union { word_t word[length]; vector_t vector[(length) / LANES]; }
-// A comparison of vectors gives -1 where it holds.
-#define ONES(comparison) ((vector_t)0 - __builtin_astype(comparison, vector_t))
+#define ONES(comparison) select((vector_t)0, (vector_t)1, comparison)
 
 typedef struct {
     WORDS(POOL) keys, positions;
@@ -43,7 +43,8 @@ INLINE void keep_best(pool_t *pool, int k)
         vector_t rank = 0;
         SCALAR_LOOP for (int other = 0; other < pool->count; other++) {
             const word_t theirs = pool->keys.word[other];
-            rank += ONES((theirs > key) | ((theirs == key) & (pool->positions.word[other] < position)));
+            const word_t place = pool->positions.word[other];
+            rank += ONES((theirs > key) | ((theirs == key) & (place < position)));
         }
         ranks.vector[n] = rank, keys.vector[n] = key, positions.vector[n] = position;
     }
@@ -87,7 +88,8 @@ INLINE void read_keys(context_t c, const params_t *p, position_t row, index_t fi
 
 INLINE void rank_split(context_t c, const params_t *p, index_t task)
 {
-    const index_t row = quotient(task, p->lists), start = (task - row * p->lists.value) * p->split_steps;
+    const index_t row = quotient(task, p->lists);
+    const index_t start = (task - row * p->lists.value) * p->split_steps;
     const index_t end = min(start + p->split_steps, p->candidates);
     const position_t at = locate(origin(), p->rows, RANK(p->rows), row);
     const int k = p->list_length, class_vectors = p->classes / LANES;

@@ -2,8 +2,8 @@
 // and hold its candidates in registers.
 //
 // They fold their maxima into about 2k classes. The kth best of those is a floor that k candidates
-// reach, and of random ones only about 1.4k do. Those go to a pool in local memory, in any order, and
-// each is ranked by counting how many beat it. At worst the pool gets half of the split.
+// reach, and of random ones only about 1.4k do. Those go to a pool in local memory, in any order,
+// and each is ranked by counting how many beat it. At worst the pool gets half of the split.
 //
 // HELD            candidates for each work-item
 // p.threads_log2  of the work-items that share a split
@@ -32,7 +32,8 @@ INLINE void find_floor(const params_t *p, int thread, ranked_t best, local ranke
     if (thread == 0) *floor = LOWEST;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (thread < p->classes) {
-        ROLLED for (int other = thread + p->classes; !(other >> p->threads_log2); other += p->classes)
+        const int threads = 1 << p->threads_log2;
+        ROLLED for (int other = thread + p->classes; other < threads; other += p->classes)
             best = better(best, maxima[other]);
         maxima[thread] = best;
     }

@@ -1,6 +1,7 @@
-// top_k for any k. One work-item takes a chunk of tasks, each one split of one row, and groups share
-// nothing. It keeps the best so far in a binary heap with the worst of them on top, so that most
-// candidates cost one comparison. At the end it takes the heap apart, from the last rank to the first.
+// top_k for any k. One work-item takes a chunk of tasks, each one split of one row, and groups
+// share nothing. It keeps the best so far in a binary heap with the worst of them on top, so that
+// most candidates cost one comparison. At the end it takes the heap apart, from the last rank to
+// the first.
 //
 // p.split_steps     candidates in a split
 // p.tasks, p.chunk  tasks in all, and for each work-item

@@ -1,8 +1,8 @@
 // top_k for a small k. One work-item takes one split of one row, and groups share nothing.
 //
-// It keeps the best so far in order in registers, and passes each candidate down that list, swapping
-// as it goes. That takes no branch, so SIMD lanes stay together whatever the data. If k is more than
-// the registers hold, further rounds find the best of what the earlier ones left.
+// It keeps the best so far in order in registers, and passes each candidate down that list,
+// swapping as it goes. That takes no branch, so SIMD lanes stay together whatever the data. If k is
+// more than the registers hold, further rounds find the best of what the earlier ones left.
 //
 // Splits take the candidates in turn: of 4, split 1 has candidates 1, 5, 9 and so on.
 //
