@@ -65,6 +65,10 @@ class BagProblem(CombiningProblem):
         return loops.count(self.entries)
 
     @property
+    def mean_size(self) -> float:
+        return self.entry_count / (max(self.bag_count, 1) if self.is_ragged else 1)
+
+    @property
     def nests(self) -> dict[str, Nest]:
         nests = {"loops": self.nest, "ragged" if self.is_ragged else "entries": self.entries}
         return nests | ({"runs": self.runs} if self.runs else {})

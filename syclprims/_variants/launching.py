@@ -33,6 +33,11 @@ def group_size(caps: DeviceCaps, wanted: int) -> int:
     return min(wanted, loops.floor_power_of_two(caps.max_group_size))
 
 
+def narrow_sub_group(caps: DeviceCaps, group: int) -> int | None:
+    """The size to require of a kernel with many registers. A GPU that has 8 falls back to that."""
+    return SUB_GROUP if min(caps.sub_group_sizes, default=0) == SUB_GROUP <= group else None
+
+
 def launch(
     problem: Problem,
     caps: DeviceCaps,

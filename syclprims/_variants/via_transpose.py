@@ -10,6 +10,7 @@ from typing import Any
 
 from syclprims._ir import loops
 from syclprims._ir.axis_problems import AxisProblem
+from syclprims._ir.bag_problem import BAG, BagProblem
 from syclprims._ir.copies import strided_copy
 from syclprims._ir.loops import Axis, Nest, with_stride
 from syclprims._ir.problems import (
@@ -136,8 +137,33 @@ def _along_axis(problem: AxisProblem, scratch: Scratch) -> Steps:
     ]
 
 
+def _rows_first(problem: BagProblem, scratch: Scratch) -> Steps:
+    """For bags of the rows of `x.T`: the table is copied so that its rows are contiguous."""
+    row = sorted(problem.row, key=lambda axis: abs(axis.strides[TARGET]))
+    picked = [Axis(n, (0, stride)) for n, stride in problem.table_axes] or list(problem.entries)
+    table, dense = problem.operands[SOURCE], loops.dense_strides(row + picked)
+    staged = _in_scratch(table, loops.count(row + picked), scratch)
+    pairs = list(zip(row + picked, dense, strict=True))
+    copy = [Axis(axis.extent, (step, axis.strides[SOURCE])) for axis, step in pairs]
+    reading = [with_stride(axis, SOURCE, step) for axis, step in pairs]
+    bags = [axis for axis in problem.nest if axis.strides[BAG]]
+    pooling = replace(
+        problem,
+        operands=tuple(staged if operand is table else operand for operand in problem.operands),
+        nest=loops.merged(reading[: len(row)] + bags, len(problem.operands)),
+        entries=problem.entries if problem.table_axes else tuple(reading[len(row) :]),
+        table_axes=tuple([TableAxis(n, dense[-1]) for n, _ in problem.table_axes]),
+    )
+    return [strided_copy(copy, staged, table, problem.dtype), pooling]
+
+
 def _steps_for(problem: Problem) -> Callable[[Any, Scratch], Steps] | None:
     """Its steps have contiguous rows, so that none of them comes back here."""
+    if isinstance(problem, BagProblem):
+        far = _FAR_BYTES // problem.operands[SOURCE].element.size
+        columns = (axis for axis in problem.row if axis.strides[TARGET] == 1)
+        is_far = any(n >= _LEAST_ROW and abs(strides[SOURCE]) >= far for n, strides in columns)
+        return _rows_first if is_far else None
     if isinstance(problem, AxisProblem):
         (output,), finest = problem.having(Role.OUTPUT), problem.finest
         is_far = abs(finest.strides[output]) * problem.operands[output].element.size >= _FAR_BYTES
@@ -166,7 +192,10 @@ def _unsupported(problem: Problem, caps: DeviceCaps) -> str | None:
 
 
 def _rank(problem: Problem, caps: DeviceCaps) -> int:
-    if isinstance(problem, AxisProblem):
+    if isinstance(problem, BagProblem):
+        picks = problem.mean_size * problem.bag_count
+        pays = all(picks * _MOST_ROWS_FOR_A_PICK >= rows for rows, _ in problem.table_axes)
+    elif isinstance(problem, AxisProblem):
         # A GPU's group holds whole rows of a softmax, so its stores meet in the cache.
         is_large = problem.finest.extent > _LONG_ROW and problem.streamed_bytes >= 4 * _LEAST_BYTES
         pays = problem.family == "scan" if caps.is_gpu else is_large
@@ -196,7 +225,7 @@ def _plan(problem: Problem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) ->
 VARIANTS: tuple[Variant[Problem], ...] = (
     Variant(
         name="via_transpose",
-        families=("copy", "gather", "reduce", "rowwise", "scan"),
+        families=("copy", "gather", "reduce", "bag", "rowwise", "scan"),
         unsupported=_unsupported,
         rank=_rank,
         plan=_plan,

@@ -33,12 +33,12 @@ class Run(NamedTuple):
     plan: Plan
 
 
-def _as_if_huge():
+def _as_if_huge(caps):
     """64-bit indices, and so few groups that each goes round its loop again. No cache."""
     return replanned(
         mock.patch.object(rows_gpu, "_REUSE_BYTES", 0),
         mock.patch.object(launching, "index_bits", return_value=64),
-        mock.patch.object(launching, "MAX_WORK_ITEMS", 2 * SMALL_GPU.max_group_size),
+        mock.patch.object(launching, "MAX_WORK_ITEMS", 2 * caps.max_group_size),
     )
 
 
@@ -56,7 +56,7 @@ def runs(family, caps):
                 knobs += [{k: v} for k, each in variant.knobs.items() for v in each[1:]]
             settings = {str(each or ""): partial(as_defaults, kernel, each) for each in knobs}
             if caps.is_gpu and rank == 0:
-                settings["as if huge"] = _as_if_huge
+                settings["as if huge"] = partial(_as_if_huge, caps)
             distinct = {}
             for label, setting in settings.items():
                 with setting():

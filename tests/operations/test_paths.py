@@ -144,8 +144,8 @@ CASES = {
     "a table for each split, and several passes": scatter((3001,), "f4", 150_001, "sum", hot=0.5),
     "ranges of rows, and one that has all": scatter((400_001,), "f4", 150_001, "sum", hot=1),
     "runs of wide rows, in place": scatter((9001, 37), "f4", 4001, "sum", in_place=True, hot=0.7),
-    "segments in even parts": SegmentReduce(
-        Array((20_001, 24)), Array((20_001,), "i8"), 3, "mean", grouped="ids"
+    "transposed segments in even parts": SegmentReduce(
+        Array((20_001, 24), "f4", View((1, 0))), Array((20_001,), "i8"), 3, "mean", grouped="ids"
     ),
     "peeled rows of a softmax": Rowwise("softmax", Array((37, 1031), "f2")),
     "a norm of rows that can't be held": Rowwise(

@@ -15,6 +15,7 @@ SELDOM_ABLE = {
     ("copy", "via_transpose"),
     ("gather", "via_transpose"),
     ("reduce", "via_transpose"),
+    ("bag", "via_transpose"),
     ("rowwise", "via_transpose"),
     ("scan", "via_transpose"),
     ("gather", "move_tiles_cpu"),

@@ -174,6 +174,13 @@ def _bags() -> list[Case]:
             {"reduce": "max"},
         ),
         Case(
+            "gather_reduce, transposed",
+            sp.gather_reduce,
+            (Data("float16", (8, 100), lambda x: x.T), Data("int64", (35, 9))),
+            lambda x, indices: x[indices].max(1),
+            {"reduce": "max"},
+        ),
+        Case(
             "gather_reduce, weighted sum of ragged bags",
             sp.gather_reduce,
             (Data("float32", (100, 37)), Data("int32", (150,)), offsets),

@@ -10,7 +10,7 @@ from syclprims._ir.problems import Operand, Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
 from syclprims._variants.bag import chunks
-from syclprims._variants.launching import SUB_GROUP, group_size, index_bits, launch
+from syclprims._variants.launching import group_size, index_bits, launch, narrow_sub_group
 from syclprims._variants.params import Strides, Value
 from syclprims._variants.variant import GENERAL, Knobs, Scratch, Steps, Variant
 
@@ -44,7 +44,7 @@ def _rows_in_flight(
         return 1
     if chunking.writes or not problem.is_ragged:
         return usual
-    mean = problem.entry_count / problem.bag_count
+    mean = problem.mean_size
     # The ends of a few long bags are all latency. In short bags, most of a block would be idle.
     if chunking.log2 and mean >= _LONG_BAG and not caps.has_few_registers:
         return 8
@@ -70,7 +70,6 @@ def _launches(
             stage, more = _spread(stage, width)
         items, vector = loops.count(stage.nest), 1 if is_spread else width
         rows = _rows_in_flight(problem, caps, chunking, unroll)
-        # Left to itself, a GPU whose least sub-group is 16 would take 32, and spill.
         is_heavy = is_spread or chunking.stride or width > _SPREAD_WIDTH
         return launch(
             stage,
@@ -87,9 +86,7 @@ def _launches(
             ),
             width=width,
             bits=bits,
-            sub_group=SUB_GROUP
-            if is_heavy and min(caps.sub_group_sizes, default=0) == SUB_GROUP
-            else None,
+            sub_group=narrow_sub_group(caps, group) if is_heavy else None,
         )
 
     return chunks.launches(problem, caps, scratch, width, launch_of)
@@ -99,27 +96,30 @@ def _plan_general(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     return _launches(problem, caps, scratch, width=1, unroll=4, group=64)
 
 
-def _plan_vectors(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
-    size = problem.operands[TABLE].element.size
-    widest = min(access.VECTOR_BYTES // size, access.MOST_ACCUMULATOR_BYTES // problem.reducer.size)
+def _aligned_width(problem: BagProblem, widest: int) -> int:
     width = max(1, widest) if problem.key.axis == "outer" else 1
     while width > 1 and (
         problem.nest[0].extent % width
         or not access.is_vectorizable(problem, TABLE, width, problem.nest, problem.entries)
     ):
         width //= 2
-    number = _spread_axis(problem.nest, problem)
-    # Long bags have loads enough in flight, and spread vectors take more instructions.
-    enough = (
-        2
-        if problem.entry_count >= _LONG_BAG * (problem.bag_count if problem.is_ragged else 1)
-        else _SPREAD_WIDTH
+    return width
+
+
+def _plan_vectors(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+    """The shorter the bags, the more columns a work-item needs to pay for finding its bag."""
+    size, fitting = (
+        problem.operands[TABLE].element.size,
+        access.MOST_ACCUMULATOR_BYTES // problem.reducer.size,
     )
-    is_spread = number is not None and width < min(widest, enough)
+    widest = min(access.VECTOR_BYTES // size, fitting)
+    width, number = _aligned_width(problem, widest), _spread_axis(problem.nest, problem)
+    enough = 2 if problem.mean_size >= _LONG_BAG else _SPREAD_WIDTH
+    is_spread, unroll = number is not None and width < min(widest, enough), knobs["unroll"]
     if number is not None and is_spread:
         columns = problem.nest[number].extent
         width = ceil_div(columns, ceil_div(columns, min(widest, _SPREAD_WIDTH)))
-    unroll = knobs["unroll"] * (2 if width * size <= 4 else 1)  # narrow loads need more in flight
+    unroll *= 2 if width * size <= 4 else 1  # narrow loads need more in flight
     return _launches(
         problem,
         caps,

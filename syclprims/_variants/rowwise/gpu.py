@@ -4,7 +4,7 @@ from syclprims._ir.axis_problems import SOURCE, TARGET, RowwiseProblem
 from syclprims._ir.loops import ceil_div, ceil_power_of_two, floor_power_of_two
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
-from syclprims._variants.launching import SUB_GROUP, group_size, launch
+from syclprims._variants.launching import SUB_GROUP, group_size, launch, narrow_sub_group
 from syclprims._variants.row_threads import RowThreads, vector_width
 from syclprims._variants.variant import SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
 
@@ -75,6 +75,8 @@ def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
     overflows = problem.length - layout.held_steps >= layout.width // layout.vector_rows
     adjacent = layout.pitch if layout.is_across_rows else layout.threads
     scatters = layout.would_scatter(adjacent) and problem.length > layout.width
+    shuffles = not layout.is_across_rows and layout.group >= SUB_GROUP
+    sub_group = SUB_GROUP if shuffles else narrow_sub_group(caps, layout.group)
     defines = {
         "OVERFLOWS": overflows,
         "STREAMED": max(2, layout.held // 2),
@@ -92,7 +94,7 @@ def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
             defines=layout.defines | defines,
             access=layout.access,
             width=layout.width,
-            sub_group=SUB_GROUP if layout.group >= SUB_GROUP else None,
+            sub_group=sub_group,
         )
     ]
 

@@ -11,7 +11,7 @@ from syclprims._ir.plan import Launch
 from syclprims._ir.problems import Operand, Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
-from syclprims._variants.launching import RANKS, SUB_GROUP, group_size, index_bits, launch
+from syclprims._variants.launching import RANKS, group_size, index_bits, launch, narrow_sub_group
 from syclprims._variants.params import Divisor, Value
 from syclprims._variants.variant import Scratch, Steps
 
@@ -81,7 +81,7 @@ def launch_lists(
             **defines,
         },
         access=access.scalar_access(along),
-        sub_group=SUB_GROUP if caps.is_gpu and group >= SUB_GROUP else None,
+        sub_group=narrow_sub_group(caps, group),
         bits=64 if items >= 2**30 or group == 1 else index_bits(problem),
     )
 
