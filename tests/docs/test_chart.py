@@ -62,9 +62,10 @@ def test_a_page_without_the_marks_is_refused(chart):
         chart.with_section("<!-- cpu --> never closed", "cpu", "")
 
 
-@pytest.mark.parametrize("name", ["cpu-256", "cpu-64", "cpu-6", "gpu-400", "cpu", "gpu"])
-def test_the_manual_shows_the_committed_results(name):
-    results = ROOT / f"benchmarks/results/{name}.json"
+@pytest.mark.parametrize(
+    "results", sorted(ROOT.glob("benchmarks/results/*.json")), ids=lambda path: path.stem
+)
+def test_the_manual_shows_the_committed_results(results):
     report = Report.from_json(json.loads(results.read_bytes()))
     page = (ROOT / "docs/performance.md").read_text(encoding="utf-8")
     picture = (ROOT / "docs/images/speed.svg").read_text(encoding="utf-8")

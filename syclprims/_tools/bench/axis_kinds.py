@@ -16,7 +16,9 @@ _EPS = 1e-5
 class Along(Workload):
     """Along the last axis by default. Floats are normal, and integers span up to 24 bits."""
 
-    suits_cupy = False
+    @property
+    def suits_cupy(self) -> bool:
+        return self.operation == "cumsum"
 
     @property
     def along(self) -> int:
@@ -87,7 +89,7 @@ class Norm(Along):
 
 
 class Cumsum(Along):
-    cancels = suits_cupy = True
+    cancels = True
 
     def bytes_moved(self) -> int:
         summed = np.zeros(1, self.dtype).cumsum().dtype

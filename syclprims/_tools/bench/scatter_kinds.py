@@ -39,6 +39,11 @@ class Scatter(Workload):
         return self.reduce is not None
 
     @property
+    def suits_cupy(self) -> bool:
+        """It has native atomics only for these. With others, a hot row can take it minutes."""
+        return self.reduce == "sum" and self.dtype.itemsize >= 4
+
+    @property
     def update_shape(self) -> Shape:
         return self.shape[: self.along] + self.argument + self.shape[self.along + 1 :]
 

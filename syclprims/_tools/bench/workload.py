@@ -55,7 +55,7 @@ class Workload:
         cancels: Whether terms of both signs are added, so that errors follow the largest result.
         is_fusible: Whether `torch.compile` writes a kernel of its own for it, and so is a peer.
         uses_atomics: Whether PyTorch has a second, repeatable mode for it on a GPU.
-        suits_cupy, suits_dpnp: Whether its NumPy form is a fair use of that library.
+        suits_dpnp: Whether dpnp has what its NumPy form calls.
         is_one_call: If not, it has no one kernel to explain or tune.
         tolerance: The relative error allowed in single precision.
     """
@@ -65,7 +65,6 @@ class Workload:
     cancels: ClassVar[bool] = False
     is_fusible: ClassVar[bool] = False
     uses_atomics: ClassVar[bool] = False
-    suits_cupy: ClassVar[bool] = True
     suits_dpnp: ClassVar[bool] = True
     is_one_call: ClassVar[bool] = True
     tolerance: ClassVar[float] = 1e-5
@@ -94,6 +93,11 @@ class Workload:
         """What `inputs` relies on. The operation itself checks the rest."""
         known = all(value in self.choices.get(name, ()) for name, value in self.chosen)
         return known and min(self.shape) > 0 and self.view in (None, *VIEWS)
+
+    @property
+    def suits_cupy(self) -> bool:
+        """Whether its NumPy form is a fair use of CuPy."""
+        return True
 
     @property
     def is_slow_in_numpy(self) -> bool:

@@ -65,9 +65,9 @@ def _plan_general(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch:
     )
 
 
-def _needs_float_run(problem: ScanProblem, caps: DeviceCaps) -> str | None:
-    if problem.functors.map.result.children[0].dtype.kind != "f":
-        return "needs a sum of real floats"
+def _needs_real_run(problem: ScanProblem, caps: DeviceCaps) -> str | None:
+    if problem.functors.map.result.children[0].dtype.kind == "c":
+        return "needs real numbers"
     return None if len(problem.along) == 1 else "needs axes that merge into one"
 
 
@@ -130,7 +130,7 @@ VARIANTS: tuple[Variant[ScanProblem], ...] = (
         layouts=("contiguous",),
         axes=("inner", "all"),
         device="cpu",
-        unsupported=_needs_float_run,
+        unsupported=_needs_real_run,
         rank=lambda problem, caps: SUITED if problem.length >= _ROW_LANES else UNSUITED,
         plan=_plan_rows,
     ),

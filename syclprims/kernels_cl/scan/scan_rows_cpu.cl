@@ -1,4 +1,4 @@
-// A scan of floats on a CPU, along an axis that is contiguous.
+// A scan on a CPU, along an axis that is contiguous.
 //
 // A group is one work-item, and takes a chunk of tasks, each one split of one row. It scans a
 // vector of 8 in three steps. In each, the last sum of a left half is added to all of its right
@@ -12,9 +12,11 @@
 // common.cl describes the other parameters and the functors.
 
 #include "scan/common.cl"
+#include "include/prefetch.cl"
 
 #define LANES 8
 #define MOST_VECTORS 8
+#define AHEAD_BYTES 2048
 
 typedef acc_t vector_t __attribute__((ext_vector_type(LANES)));
 
@@ -47,6 +49,13 @@ INLINE acc_t scan_block(context_t c, position_t first, position_t stride, int ve
     return sum;
 }
 
+// The hardware's prefetcher stops at the end of each page.
+INLINE void prefetch_block(global const void *start, int element_bytes)
+{
+    UNROLLED for (int byte = 0; byte < MOST_VECTORS * LANES * element_bytes; byte += CACHE_LINE)
+        prefetch_line((global const uchar *)start + AHEAD_BYTES + byte);
+}
+
 KERNEL scan_rows_cpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
@@ -62,6 +71,8 @@ KERNEL scan_rows_cpu(ARGUMENTS)
         index_t step = split * p.split_steps;
         SCALAR_LOOP for (; step + MOST_VECTORS * LANES <= end; step += MOST_VECTORS * LANES) {
             const position_t at = advance(start, stride, step);
+            prefetch_block(c.source + at.of[AT_source], sizeof(source_t));
+            if (!FINDS_TOTALS) prefetch_block(c.target + at.of[AT_target], sizeof(target_t));
             blocks = carry_on(blocks, scan_block(c, at, stride, MOST_VECTORS, splits, blocks, 0));
         }
         acc_t sum = 0;
