@@ -4,11 +4,14 @@ from typing import Any
 
 import griffe
 
+_RESULTS = {
+    "syclprims._dispatch.call.operation": "dpnp.ndarray",
+    "syclprims._dispatch.call.operation_with_pair": "tuple[dpnp.ndarray, dpnp.ndarray]",
+}
+
 
 class PublicSignatures(griffe.Extension):
     def on_function_instance(self, *, func: griffe.Function, **_: Any) -> None:
         """A function under `@operation` describes a `Call`; the decorator runs it."""
-        if any(
-            each.callable_path == "syclprims._dispatch.call.operation" for each in func.decorators
-        ):
-            func.returns = "dpnp.ndarray"
+        for decorator in func.decorators:
+            func.returns = _RESULTS.get(decorator.callable_path, func.returns)

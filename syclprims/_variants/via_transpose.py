@@ -194,7 +194,9 @@ def _unsupported(problem: Problem, caps: DeviceCaps) -> str | None:
 def _rank(problem: Problem, caps: DeviceCaps) -> int:
     if isinstance(problem, BagProblem):
         picks = problem.mean_size * problem.bag_count
-        pays = all(picks * _MOST_ROWS_FOR_A_PICK >= rows for rows, _ in problem.table_axes)
+        pays = all(picks >= _LEAST_REPEATS * rows for rows, _ in problem.table_axes)
+        if not problem.table_axes:  # the copy would write out a broadcast
+            pays = all(axis.strides[SOURCE] for axis in problem.entries + problem.row)
     elif isinstance(problem, AxisProblem):
         # A GPU's group holds whole rows of a softmax, so its stores meet in the cache.
         is_large = problem.finest.extent > _LONG_ROW and problem.streamed_bytes >= 4 * _LEAST_BYTES

@@ -108,11 +108,8 @@ def _aligned_width(problem: BagProblem, widest: int) -> int:
 
 def _plan_vectors(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
     """The shorter the bags, the more columns a work-item needs to pay for finding its bag."""
-    size, fitting = (
-        problem.operands[TABLE].element.size,
-        access.MOST_ACCUMULATOR_BYTES // problem.reducer.size,
-    )
-    widest = min(access.VECTOR_BYTES // size, fitting)
+    size = problem.operands[TABLE].element.size
+    widest = min(access.VECTOR_BYTES // size, access.MOST_ACCUMULATOR_BYTES // problem.reducer.size)
     width, number = _aligned_width(problem, widest), _spread_axis(problem.nest, problem)
     enough = 2 if problem.mean_size >= _LONG_BAG else _SPREAD_WIDTH
     is_spread, unroll = number is not None and width < min(widest, enough), knobs["unroll"]
