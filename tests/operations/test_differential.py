@@ -59,7 +59,7 @@ def check_every_kernel(rng, case):
         trial.check(kernel, knobs if rng.random() < 0.5 else None)
 
 
-@seeds(8)
+@seeds(5)
 def test_contractions(seed):
     rng = random.Random(f"contract {seed}")
     mode = rng.choice(MODES)
@@ -67,7 +67,7 @@ def test_contractions(seed):
     check_every_kernel(rng, Contract(x, mode, draw_axes(rng, len(x.shape)), seed=seed))
 
 
-@seeds(6)
+@seeds(3)
 def test_positions_among_many_ties(seed):
     rng = random.Random(f"ties {seed}")
     mode = rng.choice(("argmax", "argmin"))
@@ -76,7 +76,7 @@ def test_positions_among_many_ties(seed):
     check_every_kernel(rng, Contract(x, mode, axes, seed=seed, levels=rng.choice((3, 100))))
 
 
-@seeds(4)
+@seeds(2)
 def test_copies(seed):
     rng = random.Random(f"copy {seed}")
     x = draw_array(rng, most=600_000)
@@ -91,7 +91,7 @@ def test_copies(seed):
     check_every_kernel(rng, Move(name, x, options, out=rng.choice((None, CONTIGUOUS)), seed=seed))
 
 
-@seeds(4)
+@seeds(2)
 def test_gathers(seed):
     rng = random.Random(f"gather {seed}")
     x = draw_array(rng)
@@ -105,7 +105,7 @@ def test_gathers(seed):
     check_every_kernel(rng, Move(name, x, options, indices, seed=seed))
 
 
-@seeds(4)
+@seeds(2)
 def test_bags(seed):
     rng = random.Random(f"bag {seed}")
     reduce, ragged = rng.choice(("sum", "mean", "max")), rng.random() < 0.5

@@ -189,6 +189,7 @@ def test_no_kernel_goes_unexercised(trials_served_by):
     assert [name for name in RUNS_HERE if not trials_served_by[name]] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "knob", "value"),
     [

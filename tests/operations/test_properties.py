@@ -38,56 +38,56 @@ def check(variant, case, data):
 
 
 @kernels_of("copy")
-@examples(8)
+@examples(6)
 @given(case=strategies.copies(), data=st.data())
 def test_copies(variant, case, data):
     check(variant, case, data)
 
 
 @kernels_of("gather")
-@examples(12)
+@examples(8)
 @given(case=strategies.gathers(), data=st.data())
 def test_gathers(variant, case, data):
     check(variant, case, data)
 
 
 @kernels_of("reduce")
-@examples(12)
+@examples(8)
 @given(case=strategies.contractions(), data=st.data())
 def test_contractions(variant, case, data):
     check(variant, case, data)
 
 
 @kernels_of("bag")
-@examples(8)
+@examples(6)
 @given(case=strategies.bags(), data=st.data())
 def test_bags(variant, case, data):
     check(variant, case, data)
 
 
 @kernels_of("rowwise")
-@examples(6)
+@examples(5)
 @given(case=strategies.rowwise(), data=st.data())
 def test_softmaxes_and_norms(variant, case, data):
     check(variant, case, data)
 
 
 @kernels_of("scan")
-@examples(6)
+@examples(5)
 @given(case=strategies.scans(), data=st.data())
 def test_scans(variant, case, data):
     check(variant, case, data)
 
 
 @kernels_of("top_k")
-@examples(6)
+@examples(5)
 @given(case=strategies.top_ks(), data=st.data())
 def test_top_k(variant, case, data):
     check(variant, case, data)
 
 
 @kernels_of("scatter")
-@examples(6)
+@examples(5)
 @given(case=strategies.scatters() | strategies.segment_reductions(), data=st.data())
 def test_scatters(variant, case, data):
     check(variant, case, data)

@@ -42,6 +42,7 @@ def test_a_mean_counts_the_old_value_only_if_asked(include_self, want):
     assert_same(result, np.array(want, "f4"))
 
 
+@pytest.mark.slow
 def test_a_sum_in_one_slot_does_not_stall():
     indices = dpnp.broadcast_to(put([0], "i8"), (20_000_000,))
     for result in each_kernel(sp.scatter, put([0], "f4"), indices, 1, reduce="sum"):
