@@ -56,7 +56,11 @@ def assert_prints(blocks, printed):
 
 
 def each(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+    """dpnp's matrix product refuses the Level Zero double, so pages that use it run only once."""
+    marks = {page: [pytest.mark.once] * (" @ " in script_of(blocks_of(page))) for page in pages}
+    return pytest.mark.parametrize(
+        "page", [pytest.param(p, id=str(p.relative_to(ROOT)), marks=marks[p]) for p in pages]
+    )
 
 
 @pytest.mark.slow
