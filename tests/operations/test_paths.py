@@ -147,6 +147,7 @@ CASES = {
     "transposed segments in even parts": SegmentReduce(
         Array((20_001, 24), "f4", View((1, 0))), Array((20_001,), "i8"), 3, "mean", grouped="ids"
     ),
+    "a few rows put in place": scatter((301, 37), "f2", 5, None, in_place=True),
     "peeled rows of a softmax": Rowwise("softmax", Array((37, 667), "f2")),
     "a norm of rows that can't be held": Rowwise(
         "layer_norm", Array((3, 70_001)), factors=(Array((70_001,)),)
