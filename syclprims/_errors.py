@@ -36,6 +36,20 @@ class BuildError(RuntimeError):
         return f"{self.args[0]}\n{self.log}".rstrip()
 
 
+class FusionError(RuntimeError):
+    """A function under `fuse(strict=True)` made a call that would be left to dpnp.
+
+    Examples:
+        >>> try:
+        ...     sp.fuse(dpnp.sort, strict=True)(dpnp.arange(4))
+        ... except sp.FusionError as error:
+        ...     print("sort" in str(error))
+        True
+    """
+
+    __module__ = "syclprims"
+
+
 class DeviceError(RuntimeError):
     """There is no device, or the device can't do what was asked of it.
 

@@ -27,9 +27,24 @@ Tuned: TypeAlias = Callable[[Problem], Choice | None]
 """Looks up what tuning found best."""
 
 
+class Unfused(NamedTuple):
+    """A call that `fuse` leaves to dpnp."""
+
+    name: str
+    file: str
+    line: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.name} at {self.file}:{self.line}: {self.reason}"
+
+
 @dataclass(frozen=True)
 class Explanation:
     """Which kernel a call would run, and why. It prints as a table.
+
+    For a fused function, `launches` and `unfused` cover the whole call. The rest is of the first
+    kernel that it generates.
 
     Attributes:
         kernel: The name of the chosen kernel.
@@ -42,6 +57,8 @@ class Explanation:
         knobs: The kernel's settings.
         tuned: Whether the choice comes from a tuning file.
         launches: The entry point, global size and group size of every launch of the call.
+        unfused: Each call that a fused function leaves to dpnp, with its `name`, `file`, `line`
+            and `reason`.
 
     Examples:
         >>> why = sp.explain(sp.contract, dpnp.ones((64, 1000), dtype="f4"), "sum", 1)
@@ -59,6 +76,7 @@ class Explanation:
     knobs: Mapping[str, int] = field(default_factory=dict)
     tuned: bool = False
     launches: tuple[tuple[str, tuple[int, ...], tuple[int, ...]], ...] = ()
+    unfused: tuple[Unfused, ...] = ()
 
     def __str__(self) -> str:
         notes = [f"{name}={value}" for name, value in self.knobs.items()] + ["tuned"] * self.tuned
@@ -69,7 +87,8 @@ class Explanation:
         rows += [("launch", f"{entry} gws={gws} lws={lws}") for entry, gws, lws in launches]
         rows.append(("candidates", ", ".join(self.candidates)))
         rows += [("rejected", f"{name}: {reason}") for name, reason in self.rejected.items()]
-        return "\n".join(f"{label:<11} {text}" for label, text in rows)
+        rows += [("unfused", str(call)) for call in self.unfused]
+        return "\n".join(f"{label:<11} {text}" for label, text in rows if text)
 
 
 class Candidates(NamedTuple):

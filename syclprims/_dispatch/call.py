@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Hashable
+from threading import get_ident
 from typing import Any, NamedTuple, NoReturn, ParamSpec
 
 from syclprims._cache import BoundedCache
@@ -45,7 +46,16 @@ class Call(NamedTuple):
 
 
 _executables: BoundedCache[Hashable, Executable] = BoundedCache(1024)
-forget_plans = _executables.clear
+fused_plans: BoundedCache[Hashable, Any] = BoundedCache(256)
+"""Those of `fuse`, each of which may have many kernels."""
+
+recorders: dict[int, Callable[..., Any]] = {}
+"""For each thread in a fused function: what takes its operations' `describe`, args and kwargs."""
+
+
+def forget_plans() -> None:
+    _executables.clear()
+    fused_plans.clear()
 
 
 def operation(describe: Callable[P, Call]) -> Callable[P, NewArray]:
@@ -53,6 +63,8 @@ def operation(describe: Callable[P, Call]) -> Callable[P, NewArray]:
 
     @functools.wraps(describe)
     def function(*args: P.args, **kwargs: P.kwargs) -> NewArray:
+        if recorders and (record := recorders.get(get_ident())):
+            return record(describe, args, kwargs)[0]
         return run(describe(*args, **kwargs))[0]
 
     _publish(function, describe, NewArray, "dpnp.ndarray")
@@ -64,7 +76,8 @@ def operation_with_pair(describe: Callable[P, Call]) -> Callable[P, tuple[NewArr
 
     @functools.wraps(describe)
     def function(*args: P.args, **kwargs: P.kwargs) -> tuple[NewArray, NewArray]:
-        first, second = run(describe(*args, **kwargs))
+        record = recorders.get(get_ident())
+        first, second = record(describe, args, kwargs) if record else run(describe(*args, **kwargs))
         return first, second
 
     _publish(function, describe, tuple[NewArray, NewArray], "tuple[dpnp.ndarray, dpnp.ndarray]")

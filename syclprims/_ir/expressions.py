@@ -60,16 +60,14 @@ class Expr:
 
     def nodes(self) -> Iterator["Expr"]:
         """Each node once, after its children."""
-        seen: set[Expr] = set()
-
-        def visit(node: Expr) -> Iterator[Expr]:
-            if node not in seen:
-                seen.add(node)
-                for child in node.children:
-                    yield from visit(child)
-                yield node
-
-        return visit(self)
+        seen, path = {self}, [(self, iter(self.children))]
+        while path:
+            child = next((each for each in path[-1][1] if each not in seen), None)
+            if child is None:
+                yield path.pop()[0]
+            else:
+                seen.add(child)
+                path.append((child, iter(child.children)))
 
     def replacing(self, replacements: Mapping["Expr", "Expr"]) -> "Expr":
         """The same expression, with other nodes in the place of some."""
@@ -161,6 +159,17 @@ class Member(Expr):
 
     def render(self, *children: str) -> str:
         return f"({children[0]}).{self.name}"
+
+
+class Struct(Expr):
+    """A struct, or a complex number, that holds these values and then zeros."""
+
+    def __init__(self, type: Type, members: Sequence[Expr], header: str = "") -> None:
+        super().__init__(type, *members)
+        self.header = header
+
+    def render(self, *children: str) -> str:
+        return f"({ctype_of(self.type)}){{{', '.join(children) or 0}}}"
 
 
 class Cast(Expr):

@@ -69,6 +69,8 @@ class Functors:
         constants: The names of those that follow, whose values are part of the problem.
         user_code: The C behind any Snippet. It comes first, and so sees none of our names.
         scatters: A hint that they mostly store to computed addresses, which SIMD lanes do slowly.
+        rounds_products: Whether a product must be rounded before it is added to. A value that two
+            kernels compute is then the same in both.
     """
 
     map: Functor
@@ -79,6 +81,7 @@ class Functors:
     constants: tuple[str, ...] = ()
     user_code: str = ""
     scatters: bool = False
+    rounds_products: bool = False
 
     @functools.cached_property
     def _all(self) -> list[Functor]:
@@ -100,4 +103,5 @@ class Functors:
     @functools.cached_property
     def code(self) -> str:
         headers = dict.fromkeys(node.header for node in self._nodes)
-        return "".join(headers) + "\n".join(functor.render() for functor in self._all)
+        pragma = "#pragma OPENCL FP_CONTRACT OFF\n" * self.rounds_products
+        return "".join(headers) + pragma + "\n".join(functor.render() for functor in self._all)

@@ -4,8 +4,9 @@ A softmax is `e / sum(e)` with `e = exp(x - max(x))`. Its first pass finds the g
 holds each `x`. The second holds each `e` in its place and sums them, so the map only scales.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL
@@ -16,6 +17,7 @@ from syclprims._ir.expressions import (
     Opaque,
     Outputs,
     Scalar,
+    Struct,
     Variable,
     Where,
 )
@@ -36,12 +38,12 @@ def row_length(real: DType) -> Expr:
 class Statistic(Expr):
     """One number for each row: `finish` of the reduction of `term` along it.
 
-    A "peak" is the greatest value that is not NaN.
+    The mode is "sum", "mean", "max", "min" or "peak", which is the greatest value that is not NaN.
     """
 
     def __init__(
         self,
-        mode: Literal["sum", "mean", "peak"],
+        mode: str,
         term: Expr,
         finish: Callable[[Expr], Expr] = lambda reduced: reduced,
     ) -> None:
@@ -51,7 +53,11 @@ class Statistic(Expr):
     def combined(self, first: Expr, second: Expr) -> Expr:
         if self.mode == "peak":
             return Where(ufunc("greater", second, first), second, first)
-        return ufunc("add", first, second)
+        return ufunc({"max": "maximum", "min": "minimum"}.get(self.mode, "add"), first, second)
+
+    @property
+    def neutral(self) -> float:
+        return {"peak": -math.inf, "max": -math.inf, "min": math.inf}.get(self.mode, 0)
 
     def settled(self, total: Expr) -> Expr:
         is_mean = self.mode == "mean"
@@ -69,17 +75,8 @@ class Summary(NamedTuple):
     reduced: Mapping[Statistic, Expr]
 
 
-class _Struct(Expr):
-    """A struct of rowwise/types.cl that holds these numbers, and then zeros."""
-
-    header = include("rowwise/types.cl")
-
-    def __init__(self, name: str, members: Sequence[Expr]) -> None:
-        super().__init__(Opaque(name), *members)
-        self._name = name
-
-    def render(self, *children: str) -> str:
-        return f"({self._name}){{{', '.join(children) or 0}}}"
+def _struct(name: str, members: Sequence[Expr]) -> Expr:
+    return Struct(Opaque(name), members, include("rowwise/types.cl"))
 
 
 class _ByPass(Expr):
@@ -97,6 +94,7 @@ class Passes:
     """The functors for `outputs`, both for kernels that hold a row and for a reduction and a map.
 
     Args:
+        summary: Without one, only the kernels that hold a row can serve.
         row_inputs: Nodes that are the same all along a row, and so are loaded once for it.
         constants: The names of the problem's constants that follow `row_length`.
 
@@ -110,7 +108,7 @@ class Passes:
     def __init__(
         self,
         outputs: Outputs,
-        summary: Summary,
+        summary: Summary | None,
         row_inputs: Sequence[Expr] = (),
         constants: tuple[str, ...] = (),
     ) -> None:
@@ -136,6 +134,8 @@ class Passes:
             "STATISTICS": len(known),
             "HELD_VALUES": self.held_values,
         }
+        if summary is None:
+            return
 
         named = dict(zip(self.statistics, statistics, strict=True))
         reduction = summary.reduction
@@ -170,7 +170,7 @@ def _steps(
     for number, term in enumerate(terms):
         computed |= {node for node in term.nodes() if node.type == real and _varies(node, slots)}
         held = list(dict.fromkeys(_outermost(computed, [*terms[number + 1 :], outputs])))
-        steps.append(_Struct("step_t", [term, _Struct("held_t", held)]).replacing(at_hand))
+        steps.append(_struct("step_t", [term, _struct("held_t", held)]).replacing(at_hand))
         at_hand = {**slots, **{v: Variable(f"held.of[{k}]", real) for k, v in enumerate(held)}}
         most = max(most, len(held))
     return steps, outputs.replacing(at_hand), most
@@ -182,8 +182,14 @@ def _varies(node: Expr, slots: Mapping[Expr, Expr]) -> bool:
 
 
 def _outermost(wanted: set[Expr], roots: Sequence[Expr]) -> Iterator[Expr]:
-    for root in roots:
-        yield from [root] if root in wanted else _outermost(wanted, root.children)
+    seen, waiting = set(), list(roots[::-1])
+    while waiting:
+        node = waiting.pop()
+        if node in wanted:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            waiting += node.children[::-1]
 
 
 def _statistic_functors(
@@ -196,11 +202,11 @@ def _statistic_functors(
         result = _ByPass([value(statistic) for statistic in statistics]).replacing(slots)
         return Functor(name, f"int pass{parameters}", result)
 
-    start = _Struct("stats_t", [*[Constant(0, real)] * len(statistics), *row_inputs])
+    start = _struct("stats_t", [*[Constant(0, real)] * len(statistics), *row_inputs])
     return [
         Functor("first_stats", "context_t c, inputs_t in", start),
-        by_pass("is_sum", "", lambda s: Constant(s.mode != "peak", BOOL)),
-        by_pass("neutral", "", lambda s: Constant(float("-inf") if s.mode == "peak" else 0, real)),
+        by_pass("is_sum", "", lambda s: Constant(s.neutral == 0, BOOL)),
+        by_pass("neutral", "", lambda s: Constant(s.neutral, real)),
         by_pass("combine", ", real_t first, real_t second", lambda s: s.combined(first, second)),
         by_pass("settle", ", context_t c, real_t total, stats_t stats", lambda s: s.settled(total)),
     ]

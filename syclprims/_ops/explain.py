@@ -10,8 +10,11 @@ from syclprims.selector import Explanation
 def explain(operation: Callable[..., object], /, *args: Any, **kwargs: Any) -> Explanation:
     """Says which kernel `operation(*args, **kwargs)` would run, and why. It launches nothing.
 
+    A fused function is the exception, since what it does may depend on its data. It is run, and
+    then the arrays that it wrote to are restored. Its other effects stay.
+
     Args:
-        operation: A function of syclprims, or one of your own kernels.
+        operation: A function of syclprims, one of your own kernels, or a fused function.
         *args: Its arguments.
         **kwargs: Its keywords.
 

@@ -2,15 +2,20 @@
 
 from collections.abc import Hashable
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from syclprims._ir.specs import Shape
 from syclprims._runtime.arrays import address_of, spec_of
 from syclprims._runtime.backend import DeviceArray
 
 _MOST_OVERLAP_WORK: Any = 10_000  # NumPy's stubs allow only its two special values
+_ANY_ADDRESS = 1 << 60
+
+Layout: TypeAlias = tuple[Shape, Shape, int]
+"""A shape, with strides and an offset in elements."""
 
 
 def view_key(array: DeviceArray) -> Hashable:
@@ -63,13 +68,24 @@ def _share_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
         return True
 
 
+def layouts_share_memory(first: Layout, second: Layout) -> bool:
+    """The same for two views of one array."""
+    ghosts = [_ghost(_ANY_ADDRESS + at, shape, steps, "u1") for shape, steps, at in (first, second)]
+    return _share_memory(*ghosts)
+
+
 def _addresses(array: DeviceArray) -> NDArray[Any]:
-    """A NumPy array over the same addresses. They are the device's, so it must never be read."""
+    strides = tuple(stride * array.dtype.itemsize for stride in array.strides)
+    return _ghost(address_of(array), array.shape, strides, array.dtype.str)
+
+
+def _ghost(address: int, shape: Shape, strides: Shape, typestr: str) -> NDArray[Any]:
+    """A NumPy array over addresses that aren't the host's, so it must never be read."""
     interface = {
-        "data": (address_of(array), True),
-        "shape": array.shape,
-        "strides": tuple(stride * array.dtype.itemsize for stride in array.strides),
-        "typestr": array.dtype.str,
+        "data": (address, True),
+        "shape": shape,
+        "strides": strides,
+        "typestr": typestr,
         "version": 3,
     }
     return np.asarray(SimpleNamespace(__array_interface__=interface))

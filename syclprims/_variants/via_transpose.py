@@ -165,9 +165,9 @@ def _steps_for(problem: Problem) -> Callable[[Any, Scratch], Steps] | None:
         is_far = any(n >= _LEAST_ROW and abs(strides[SOURCE]) >= far for n, strides in columns)
         return _rows_first if is_far else None
     if isinstance(problem, AxisProblem):
-        (output,), finest = problem.having(Role.OUTPUT), problem.finest
+        (output, *others), finest = problem.having(Role.OUTPUT), problem.finest
         is_far = abs(finest.strides[output]) * problem.operands[output].element.size >= _FAR_BYTES
-        return _along_axis if is_far and finest.extent >= _LEAST_ROW else None
+        return _along_axis if is_far and finest.extent >= _LEAST_ROW and not others else None
     if isinstance(problem, ReduceProblem):
         (output, *others), inner = problem.having(Role.OUTPUT), problem.kept[0]
         is_far = abs(inner.strides[output]) * problem.operands[output].element.size >= _FAR_BYTES

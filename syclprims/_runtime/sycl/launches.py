@@ -22,6 +22,9 @@ _COMPLETE = dpctl.event_status_type.complete
 all_in_flight: dict["weakref.ref[Submitter]", InFlight] = {}
 """That of every submitter, even after the submitter is gone."""
 
+launch_logs: dict[int, list[tuple[str, tuple[int, ...], tuple[int, ...]]]] = {}
+"""For each thread that `explain` is watching: the name and the sizes of its launches."""
+
 # The CPU's driver can deadlock when several threads wait in it, each for a queue of its own.
 _CPU_WAIT_LOCK = threading.RLock()
 _NO_LOCK = nullcontext()
@@ -45,6 +48,8 @@ class Submitter:
         afterwards.
         """
         in_flight, queue = self._in_flight, self.sycl_queue
+        if launch_logs and (log := launch_logs.get(threading.get_ident())) is not None:
+            log.append((kernel.get_function_name(), tuple(gws), tuple(lws or ())))
         if len(in_flight) >= MAX_IN_FLIGHT:
             _retire(in_flight, self._wait_lock, sparing=MAX_IN_FLIGHT // 2)
         order = events_of(SequentialOrderManager[queue])

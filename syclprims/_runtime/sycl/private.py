@@ -11,6 +11,7 @@ from typing import Any
 import dpnp
 from dpctl.program import _program
 from dpctl.utils import _device_queries
+from dpnp.dpnp_algo.dpnp_elementwise_common import DPNPBinaryFunc, DPNPUnaryFunc
 
 address_of: Callable[[Any], int] = attrgetter("_pointer")
 """The address of a usm_ndarray's first element, or of a USM allocation."""
@@ -20,6 +21,26 @@ as_dpnp: Callable[[Any], dpnp.ndarray] = dpnp.ndarray._create_from_usm_ndarray
 
 usm_array_of: Callable[[dpnp.ndarray], Any] = attrgetter("_array_obj")
 """What `get_array()` gives."""
+
+DATA_SLOT: Any = vars(dpnp.ndarray)["_array_obj"]
+"""Holds the usm_ndarray. dpnp reaches an array's data in no other way."""
+data_of: Callable[[dpnp.ndarray], Any] = DATA_SLOT.__get__
+set_data: Callable[[dpnp.ndarray, Any], None] = DATA_SLOT.__set__
+
+UFUNC_CLASSES: tuple[type, ...] = (DPNPUnaryFunc, DPNPBinaryFunc)
+"""Those of `dpnp.exp` and `dpnp.add`. An instance has its name in `name_`."""
+
+RAW_ACCESSORS = frozenset(
+    {"_array_obj", "get_array", "get_usm_ndarray", "get_usm_ndarray_or_scalar", "as_usm_ndarray"}
+)
+"""The names by which dpnp's own code gets a usm_ndarray."""
+
+
+def adopt_namespace(array: Any) -> Any:
+    """Makes `__array_namespace__` give dpnp, as it does for dpnp's own arrays."""
+    array._set_namespace(dpnp)
+    return array
+
 
 events_of: Callable[[Any], Any] = attrgetter("_state")
 """Behind an order manager: has `get_submitted_events()` and `add_to_submitted_events(event)`."""

@@ -75,7 +75,7 @@ class Report:
             parts.append(self._latency_table())
         if self.custom_kernel_latency:
             times = [(name, f"{time:.1f}") for name, time in self.custom_kernel_latency.items()]
-            parts.append(_table(("Custom kernel launch", "us"), times))
+            parts.append(markdown_table(("Custom kernel launch", "us"), times))
         return "\n\n".join(parts)
 
     def _workload_table(self) -> str:
@@ -96,7 +96,9 @@ class Report:
             ]
 
         times = [f"{name} ms" for name in self.libraries]
-        return _table(("Workload", *times, "vs fastest", "GB/s", "Share"), map(cells, self.rows))
+        return markdown_table(
+            ("Workload", *times, "vs fastest", "GB/s", "Share"), map(cells, self.rows)
+        )
 
     def _family_table(self) -> str:
         peers = self.libraries[1:]
@@ -112,7 +114,7 @@ class Report:
             return [family, *("-" if value is None else f"{value:.2f}x" for value in values)]
 
         header = ("Geometric mean", *(f"vs {peer}" for peer in peers), "vs fastest", "Worst")
-        return _table(header, map(cells, self.families))
+        return markdown_table(header, map(cells, self.families))
 
     @property
     def families(self) -> dict[str, list[Row]]:
@@ -145,7 +147,7 @@ class Report:
             "Median",
             "75%",
         )
-        return _table(header, itertools.starmap(cells, self.families.items()))
+        return markdown_table(header, itertools.starmap(cells, self.families.items()))
 
     def worst_table(self, count: int = 3) -> str:
         """Of each family, the draws that are slowest against the fastest peer."""
@@ -154,7 +156,7 @@ class Report:
             for rows in self.families.values()
             for row in heapq.nsmallest(count, (r for r in rows if len(r.seconds) > 1), Row.speedup)
         )
-        return _table(("Worst draws", "Kernel", "vs fastest", "Share"), worst)
+        return markdown_table(("Worst draws", "Kernel", "vs fastest", "Share"), worst)
 
     def _latency_table(self) -> str:
         def cells(row: dict[str, Any]) -> list[str]:
@@ -166,12 +168,12 @@ class Report:
                 f"{ours / theirs:.2f}",
             ]
 
-        return _table(
+        return markdown_table(
             ("Small warm call", f"{OURS} us", "dpnp us", "Ratio"), map(cells, self.latency)
         )
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, *rows]
     first, *widths = (max(3, *map(len, column)) for column in zip(*lines, strict=True))
     lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])

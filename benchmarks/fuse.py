@@ -1,0 +1,135 @@
+"""Times the programs of programs.py under `fuse`, beside dpnp, NumPy, PyTorch and torch.compile.
+
+    python benchmarks/fuse.py [PROGRAM ...] [--seed N] [--json FILE]
+    python benchmarks/fuse.py --export FILE --millions 64     records them for fuse_gpu.py
+
+A time is that of a whole warm call, with its Python, until the device has finished.
+"""
+
+import argparse
+import functools
+import importlib
+import json
+import pickle
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fused_runs import Recording, Run, program_table, require_close, results_of
+from programs import PROGRAMS, inputs_of, torch_as_numpy
+
+import syclprims as sp
+from syclprims._fusion.recording.calls import run_recorded
+from syclprims._fusion.recording.recorder import Recorder
+from syclprims._runtime.sycl.backend import BACKEND, open_queue
+from syclprims._runtime.sycl.interception.placeholders import byte_range
+from syclprims._runtime.sycl.private import data_of
+from syclprims._tools.bench.report import OURS, Report, Row
+from syclprims._tools.bench.timing import best_times
+
+PEERS = ("dpnp", "NumPy", "PyTorch", "torch.compile")
+
+
+def time_program(name: str, seed: int, elements: int, peers: list[str]) -> Row:
+    dpnp, queue, function = sys.modules["dpnp"], open_queue(), PROGRAMS[name].function
+    inputs = inputs_of(name, seed, elements)
+    host = [each.values(k) for k, each in enumerate(inputs)]
+
+    def on_device(run: Any) -> Any:
+        arrays = [dpnp.asarray(values) for values in host]
+        return lambda: (run(dpnp, *arrays), queue.wait())[0]
+
+    calls = {OURS: on_device(sp.fuse(function)), "dpnp": on_device(function)}
+    calls["NumPy"] = functools.partial(function, np, *[values.copy() for values in host])
+    require_close(name, [x.asnumpy() for x in results_of(calls[OURS]())], calls["NumPy"]())
+    for peer in {"PyTorch", "torch.compile"}.intersection(peers):
+        torch = importlib.import_module("torch")
+        run = functools.partial(function, torch_as_numpy(torch))
+        run = torch.compile(run, dynamic=False) if peer == "torch.compile" else run
+        calls[peer] = functools.partial(run, *[torch.from_numpy(x.copy()) for x in host])
+        calls[peer]()
+    launches = sp.explain(sp.fuse(function), dpnp, *map(dpnp.asarray, host)).launches
+    seconds = best_times({peer: calls[peer] for peer in (OURS, *peers)})
+    shapes = " ".join(dict.fromkeys("x".join(map(str, each.shape)) for each in inputs))
+    return Row(name, shapes, " ".join(entry for entry, _, _ in launches), 0, seconds)
+
+
+class _Exporter:
+    """A tape's witness. It numbers each allocation, and holds it so that no other gets its address."""
+
+    def __init__(self) -> None:
+        self.runs: list[Run] = []
+        self._allocations: dict[range, tuple[int, Any]] = {}
+
+    def number(self, memory: Any) -> int | None:
+        if memory is None:
+            return None
+        return self._allocations.setdefault(byte_range(memory), (len(self._allocations), memory))[0]
+
+    def after_batch(self, batch: Any, _: Any, storages: Any, numbers: Any, kept: Any) -> None:
+        given = [self.number(storage.memory) for storage in storages]
+        starts = [storage.start for storage in storages]
+        self.runs.append(Run(batch, given, starts, numbers, [*map(self.number, kept)]))
+
+    def before_read(self, *unused: object) -> None:
+        """Only `explain` needs this, and the next two."""
+
+    before_write = after_creation = before_read
+
+
+def recorded(name: str, seed: int, elements: int) -> Recording:
+    """No program branches on its data, so it is recorded on arrays that hold nothing."""
+    dpnp, inputs = sys.modules["dpnp"], inputs_of(name, seed, elements)
+    arrays = [dpnp.empty(each.shape, dtype=each.dtype) for each in inputs]
+    recorder = Recorder(strict=True)
+    exporter = recorder.tape.witness = _Exporter()
+    for array in arrays:
+        exporter.number(BACKEND.memory_of(data_of(array)))
+    queue = open_queue()
+    vars(queue)["submit"] = lambda *unused: None
+    try:
+        results = results_of(run_recorded(recorder, PROGRAMS[name].function, (dpnp, *arrays), {}))
+    finally:
+        del vars(queue)["submit"]
+    outputs = [
+        (exporter.number(BACKEND.memory_of(data)), data.shape, data.dtype.char, data.strides)
+        for data in map(data_of, results)
+    ]
+    return Recording(name, inputs, exporter.runs, outputs)
+
+
+def main() -> None:
+    formatter = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=formatter)
+    parser.add_argument("programs", nargs="*", metavar="PROGRAM", help=", ".join(PROGRAMS))
+    parser.add_argument("--seed", type=int, default=0, help="of the shapes")
+    parser.add_argument("--millions", type=float, default=4, help="of elements of work, about")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    parser.add_argument("--export", type=Path, metavar="FILE", help="record, and time nothing")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.programs) - set(PROGRAMS):
+        parser.error(f"there is no program {unknown.pop()}")
+    names, drawn = (
+        arguments.programs or list(PROGRAMS),
+        (arguments.seed, int(arguments.millions * 1e6)),
+    )
+    if arguments.export:
+        arguments.export.write_bytes(pickle.dumps([recorded(name, *drawn) for name in names]))
+        return
+
+    rows = []
+    for name in names:
+        rows.append(time_program(name, *drawn, arguments.peers))
+        print(f"{len(rows)}/{len(names)} {name:<20}", file=sys.stderr, end="\r")
+    modules = [name for name in ("dpnp", "numpy", "torch") if name in sys.modules]
+    versions = {name: str(sys.modules[name].__version__) for name in modules}
+    report = Report(open_queue().facts.name, versions, 0, rows)
+    print(f"\n{program_table(report)}")
+    if arguments.json:
+        arguments.json.write_text(json.dumps(report.as_json(), indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

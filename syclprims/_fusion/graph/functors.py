@@ -1,0 +1,202 @@
+"""Turns a kernel's instructions into functors.
+
+Here an instruction's subject is only a name, with no extent or stride. So kernels that differ in
+their shapes share their functors, and thereby their programs.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from syclprims._fusion.graph import elementwise, reducing
+from syclprims._fusion.graph.bodies import Instruction
+from syclprims._fusion.graph.statements import Kind
+from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64
+from syclprims._ir.expressions import (
+    ACCUMULATOR,
+    Constant,
+    Expr,
+    Load,
+    Member,
+    Opaque,
+    Outputs,
+    Position,
+    Scalar,
+    Struct,
+    Variable,
+    Where,
+    cast,
+    decoded,
+)
+from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
+from syclprims._ir.lookups import Entry, Lookup, Row, table_axis
+from syclprims._ir.passes import Passes, Statistic
+from syclprims._ir.reducers import shielded
+from syclprims._ir.specs import DeviceCaps, DType
+from syclprims._ir.ufuncs import ufunc
+
+_INT32, _UINT32 = np.dtype(np.int32), np.dtype(np.uint32)
+
+
+class Named(NamedTuple):
+    """What stands for an instruction's subject.
+
+    Attributes:
+        name: Of its operand or scalar. A counter's constant is `name` with "_start".
+        is_short: Whether a counter's values, or a table's extents, fit in 32 bits.
+        first_axis: Where a table's axes start among the problem's.
+        is_per_step: Whether a reduction stores it at each step, and not once for each output.
+    """
+
+    name: str
+    is_counter: bool = False
+    is_short: bool = False
+    first_axis: int = 0
+    is_per_step: bool = False
+
+
+Signature: TypeAlias = tuple[Instruction, ...]
+
+
+class _GuardedLoad(Expr):
+    """An operand's element if `guard` holds. If not, its address may be outside the array."""
+
+    is_plain = False
+
+    def __init__(self, operand: str, dtype: DType, guard: Expr) -> None:
+        super().__init__(dtype, guard)
+        self._element = decoded(f"c.{operand}[at.of[AT_{operand}]]", dtype)
+
+    def render(self, *children: str) -> str:
+        return f"{children[0]} ? {self._element} : 0"
+
+
+class _Storing(Expr):
+    """`result`, once `value` has been stored at the current step of `operand`."""
+
+    is_plain = False
+
+    def __init__(self, operand: str, value: Expr, result: Expr) -> None:
+        super().__init__(result.type, value, result)
+        self._element = f"c.{operand}[at.of[AT_{operand}]]"
+
+    def render(self, *children: str) -> str:
+        value, result = children
+        stored = f"to_half({value})" if self.children[0].type == FLOAT16 else value
+        return f"({self._element} = {stored}, {result})"
+
+
+@functools.lru_cache(maxsize=512)
+def of_map(signature: Signature) -> Functors:
+    outputs = Outputs(_stores(signature, _values(signature)))
+    return _with_arguments(Functors(Functor("map", ELEMENT_PARAMETERS, outputs)), signature)
+
+
+@functools.lru_cache(maxsize=512)
+def of_reduction(signature: Signature, step_bits: int, caps: DeviceCaps) -> Functors:
+    reductions = reducing.reductions_in(signature, step_bits, caps)
+    terms: list[Expr] = []
+    ordinals: list[Expr] = []
+
+    def reduced(number: int, arguments: list[Expr]) -> Expr:
+        part = reductions[number]
+        total = Member(Variable("acc", ACCUMULATOR), f"part{len(terms)}", part.value)
+        terms.append(shielded(part.prepared(arguments[0]), caps))
+        ordinals.extend(arguments[1:])
+        return part.finished(Constant(1, INT64), total if len(reductions) > 1 else None)
+
+    values, parts = _values(signature, reduced), list(reductions.values())
+    if len(parts) == 1:
+        reducer, lifted = parts[0].reducer, parts[0].lifted(*terms, *ordinals)
+    else:
+        reducer, lifted = reducing.several(parts), Struct(ACCUMULATOR, terms)
+    for name, value in _stores(signature, values, per_step=True).items():
+        lifted = _Storing(name, value, lifted)
+    finish = Functor("finish", FINISH_PARAMETERS, Outputs(_stores(signature, values)))
+    functors = Functors(Functor("map", ELEMENT_PARAMETERS, lifted), finish, reducer)
+    return _with_arguments(functors, signature)
+
+
+@functools.lru_cache(maxsize=512)
+def of_rows(signature: Signature) -> tuple[Functors, Passes]:
+    def reduced(number: int, arguments: list[Expr]) -> Expr:
+        (term,) = arguments
+        wide = cast(term, FLOAT32) if term.dtype == FLOAT16 else term
+        return Statistic(signature[number].op.name, wide)
+
+    passes = Passes(Outputs(_stores(signature, _values(signature, reduced))), None)
+    return _with_arguments(passes.functors, signature), passes
+
+
+def _with_arguments(functors: Functors, signature: Signature) -> Functors:
+    subjects = [(each.op.kind, each.subject) for each in signature if each.subject]
+    scalars = [subject.name for kind, subject in subjects if kind is Kind.NUMBER]
+    starts = [f"{subject.name}_start" for _, subject in subjects if subject.is_counter]
+    constants = (*functors.constants, *starts)
+    return replace(functors, scalars=tuple(scalars), constants=constants, rounds_products=True)
+
+
+def _stores(signature: Signature, values: list[Expr], per_step: bool = False) -> dict[str, Expr]:
+    return {
+        each.subject.name: value
+        for each, value in zip(signature, values, strict=True)
+        if each.op.kind is Kind.STORE and each.subject.is_per_step == per_step
+    }
+
+
+def _values(
+    signature: Signature, reduced: Callable[[int, list[Expr]], Expr] | None = None
+) -> list[Expr]:
+    """Each instruction's. `reduced` gives that of a reduction, from its number and arguments."""
+    values: list[Expr] = []
+    for number, (op, dtype, numbers, subject) in enumerate(signature):
+        arguments = [values[k] for k in numbers]
+        match op.kind:
+            case Kind.MAP:
+                value = elementwise.expression(op, dtype, arguments)
+            case Kind.LOAD:
+                value = _loaded(subject, dtype, arguments)
+            case Kind.NUMBER:
+                value = Scalar(subject.name, dtype)
+            case Kind.INSIDE:
+                value = _inside(subject.name)
+            case Kind.GATHER:
+                value = _looked_up(subject, op.name, dtype, arguments)
+            case Kind.REDUCE:
+                assert reduced is not None
+                value = cast(reduced(number, arguments), dtype)
+            case _:
+                (value,) = arguments
+        values.append(value)
+    return values
+
+
+def _loaded(subject: Named, dtype: DType, guard: Sequence[Expr]) -> Expr:
+    if subject.is_counter:
+        # Converting 64-bit integers is slow, both on a GPU and with AVX2.
+        count = ufunc("add", Position(subject.name), Scalar(f"{subject.name}_start", INT64))
+        return cast(cast(count, _INT32), dtype) if subject.is_short else count
+    return _GuardedLoad(subject.name, dtype, *guard) if guard else Load(subject.name, dtype)
+
+
+def _inside(name: str) -> Expr:
+    """The counter's constant holds the start of the range and its length."""
+    span = Scalar(f"{name}_start", Opaque("uint2"))
+    step = ufunc("subtract", cast(Position(name), _UINT32), Member(span, "x", _UINT32))
+    return cast(ufunc("less", step, Member(span, "y", _UINT32)), BOOL)
+
+
+def _looked_up(table: Named, mode: str, dtype: DType, indices: Sequence[Expr]) -> Expr:
+    """The mode "clamp" is dpnp's "wrap": it counts a negative index from the end, and then clips."""
+    rows = []
+    for axis, index in enumerate(indices, table.first_axis):
+        if mode == "clamp" and index.dtype.kind == "i":
+            wide = cast(index, _INT32 if table.is_short and index.dtype.itemsize <= 4 else INT64)
+            extent = cast(Member(table_axis(axis), "extent", INT64), wide.dtype)
+            is_negative = ufunc("less", wide, Constant(0, wide.dtype))
+            index = Where(is_negative, ufunc("add", wide, extent), wide)
+        rows.append(Row(index, axis, "clip" if mode == "clamp" else mode, table.is_short))
+    return Lookup(table.name, dtype, Entry(rows))

@@ -1,0 +1,177 @@
+"""Turns a kernel's instructions into a problem, for which the selector then picks a tuned kernel."""
+
+import math
+import struct
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from syclprims._fusion.graph import functors
+from syclprims._fusion.graph.bodies import INSIDE, LOAD, NUMBER, STORE, Instruction
+from syclprims._fusion.graph.functors import Named
+from syclprims._fusion.graph.statements import Buffer, Kind
+from syclprims._fusion.graph.views import COUNTER, View, bounds, dot
+from syclprims._ir import dtypes
+from syclprims._ir.axis_problems import RowwiseProblem
+from syclprims._ir.copies import copy_problem
+from syclprims._ir.dtypes import INT64
+from syclprims._ir.loops import Axis, axes_of
+from syclprims._ir.problems import MapProblem, Operand, Problem, ReduceProblem, Role, TableAxis
+from syclprims._ir.reducers import step_bits
+from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
+
+_SHORT_LIMIT = 2**31
+
+
+class Kernel(NamedTuple):
+    """A problem whose slots are buffers. `numbers` has the slot of each of its scalars."""
+
+    problem: Problem
+    numbers: tuple[int, ...]
+
+
+class _Arguments:
+    """Takes the views, ranges and slots out of instructions, which leaves their signature.
+
+    Args:
+        reduced: The axes of a reduction. A store that moves along them is made by its prologue.
+        names: For the instructions whose operands a kernel knows by name.
+    """
+
+    def __init__(
+        self,
+        instructions: Sequence[Instruction],
+        loops: Shape,
+        buffers: Sequence[Buffer],
+        reduced: Sequence[int] = (),
+        names: dict[int, str] | None = None,
+    ) -> None:
+        self._loops, self._buffers, self._reduced = loops, buffers, reduced
+        self.operands: list[tuple[Operand, Shape]] = []
+        self.numbers: list[int] = []
+        self.table_axes: list[TableAxis] = []
+        self.constants = b""
+        self.signature = tuple(
+            each
+            if each.subject is None
+            else each._replace(subject=self._take(each, (names or {}).get(k, f"operand{k}")))
+            for k, each in enumerate(instructions)
+        )
+
+    def _take(self, instruction: Instruction, name: str) -> Named:
+        op, _, _, subject = instruction
+        rank = len(self._loops)
+        if op is NUMBER:
+            self.numbers.append(subject)
+            return Named(name.replace("operand", "number"))
+        if op is INSIDE:
+            axis, start, length = subject
+            strides = tuple([int(k == axis) for k in range(rank)])
+            self.operands.append((Operand(name, Role.COUNTER), strides))
+            self.constants += struct.pack("II8x", start, length)
+            return Named(name, is_counter=True)
+
+        view, corner = subject
+        start, strides = view.offset - (dot(corner, view.strides) if corner else 0), view.strides
+        if view.buffer == COUNTER:
+            self.operands.append((Operand(name, Role.COUNTER), strides))
+            self.constants += dtypes.scalar_slot(start, INT64)
+            return Named(name, is_counter=True, is_short=max(map(abs, bounds(view))) < _SHORT_LIMIT)
+
+        is_per_step = op is STORE and any(strides[axis] for axis in self._reduced)
+        role = Role.OUTPUT if op is STORE else Role.INPUT
+        if corner or is_per_step or op.kind is Kind.GATHER:
+            role = Role.TABLE
+        element, alignment = dtypes.stored(view.dtype), self._buffers[view.buffer].alignment
+        operand = Operand(name, role, view.buffer, element, alignment).advanced(start)
+        self.operands.append((operand, strides[:rank]))
+        if op.kind is not Kind.GATHER:
+            return Named(name, is_per_step=is_per_step)
+        first_axis = len(self.table_axes)
+        self.table_axes += map(TableAxis, view.shape[rank:], strides[rank:])
+        return Named(name, is_short=max(view.shape[rank:]) < _SHORT_LIMIT, first_axis=first_axis)
+
+    def nest(self, order: Sequence[Role | str]) -> tuple[list[Axis], list[Operand]]:
+        """The loops, outermost first, and the operands: those with these roles or names first."""
+
+        def rank(operand: Operand) -> int:
+            return next((k for k, key in enumerate(order) if key in operand[:2]), len(order))
+
+        operands, strides = zip(*sorted(self.operands, key=lambda x: rank(x[0])), strict=True)
+        return axes_of(self._loops, *strides)[::-1], list(operands)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        dtype = next(each.dtype for each in self.signature if each.op is STORE)
+        return {"dtype": dtype, "table_axes": tuple(self.table_axes), "constants": self.constants}
+
+
+def map_kernel(instructions: list[Instruction], loops: Shape, buffers: Sequence[Buffer]) -> Kernel:
+    first, *others = instructions
+    if first.is_plain_load and first.subject.view.buffer != COUNTER and len(others) == 1:
+        return Kernel(_copy(first.subject.view, others[0].subject.view, buffers), ())
+    arguments = _Arguments(instructions, loops, buffers)
+    axes, operands = arguments.nest([Role.OUTPUT])
+    code = functors.of_map(arguments.signature)
+    problem = MapProblem.over(axes[::-1], operands, functors=code, **arguments.fields)
+    return Kernel(problem, tuple(arguments.numbers))
+
+
+def _copy(source: View, target: View, buffers: Sequence[Buffer]) -> Problem:
+    """A plain copy has kernels of its own, for transposes and tiles."""
+    shifts = [view.offset * view.dtype.itemsize for view in (target, source)]
+    to, of = (
+        ArraySpec(
+            view.dtype, view.shape, view.strides, math.gcd(buffers[view.buffer].alignment, by)
+        )
+        for view, by in zip((target, source), shifts, strict=True)
+    )
+    problem = copy_problem(of, source.buffer, to, target.buffer)
+    pairs = zip(problem.operands, shifts, strict=True)
+    return replace(problem, operands=tuple([x._replace(shift=x.shift + by) for x, by in pairs]))
+
+
+def reduction_kernel(
+    instructions: list[Instruction],
+    loops: Shape,
+    reduced: Sequence[int],
+    buffers: Sequence[Buffer],
+    caps: DeviceCaps,
+) -> Kernel:
+    arguments = _Arguments(instructions, loops, buffers, reduced)
+    axes, operands = arguments.nest([Role.INPUT, Role.TABLE, Role.COUNTER])
+    bits = step_bits(math.prod([loops[axis] for axis in reduced]))
+    code = functors.of_reduction(arguments.signature, bits, caps)
+    problem = ReduceProblem.over(
+        *_kept_and_reduced(axes, reduced), operands, functors=code, **arguments.fields
+    )
+    return Kernel(problem, tuple(arguments.numbers))
+
+
+def rows_kernel(
+    instructions: list[Instruction], loops: Shape, reduced: Sequence[int], buffers: Sequence[Buffer]
+) -> Kernel:
+    """The instructions must have a plain load, and no other kind."""
+    loads = [k for k, each in enumerate(instructions) if each.op is LOAD]
+    source = max(loads, key=lambda k: instructions[k].subject.view.footprint)
+    names = {source: "source", len(instructions) - 1: "target"}
+    arguments = _Arguments(instructions, loops, buffers, names=names)
+    axes, operands = arguments.nest(["source", "target"])
+    rows, along = _kept_and_reduced(axes, reduced)
+    code, passes = functors.of_rows(arguments.signature)
+    length = dtypes.scalar_slot(math.prod([axis.extent for axis in along]), passes.real)
+    problem = RowwiseProblem.over(
+        rows,
+        sorted(along, key=lambda axis: abs(axis.strides[0])),
+        operands,
+        functors=code,
+        passes=passes,
+        **arguments.fields | {"constants": length},
+    )
+    return Kernel(problem, tuple(arguments.numbers))
+
+
+def _kept_and_reduced(axes: list[Axis], reduced: Sequence[int]) -> tuple[list[Axis], list[Axis]]:
+    """Each innermost first."""
+    kept = [axis for k, axis in enumerate(axes) if k not in reduced]
+    return kept[::-1], [axes[k] for k in reduced][::-1]

@@ -1,0 +1,46 @@
+"""From a batch of statements to the kernels that compute it."""
+
+from typing import NamedTuple
+
+from syclprims._fusion.graph import rewrites
+from syclprims._fusion.graph.costs import choose_stored
+from syclprims._fusion.graph.dataflow import Dataflow
+from syclprims._fusion.graph.deferral import Deferred, defer
+from syclprims._fusion.graph.grouping import Group, groups_of, kernel_of, readers_of
+from syclprims._fusion.graph.inlining import bodies_of
+from syclprims._fusion.graph.lowering import Kernel, map_kernel, reduction_kernel
+from syclprims._fusion.graph.rows import with_rows_joined
+from syclprims._fusion.graph.statements import Batch, Buffer
+from syclprims._ir.specs import DeviceCaps
+
+
+class Partition(NamedTuple):
+    """`buffers` are the batch's, and then any temporaries. Only those that aren't dead are kept."""
+
+    kernels: list[Kernel]
+    buffers: list[Buffer]
+    deferred: Deferred
+
+
+def partition(batch: Batch, caps: DeviceCaps) -> Partition:
+    buffers = list(batch.buffers)
+    carried = {statement.target.buffer for statement in batch.statements[: batch.carried]}
+    statements = list(rewrites.without_unit_axes(batch.statements))
+    statements = list(rewrites.with_snapshots(statements, buffers))
+    deferred = defer(statements, buffers, carried)
+    statements = list(rewrites.without_unit_axes(rewrites.with_short_axes_unrolled(statements)))
+    flow = Dataflow(rewrites.with_pieces_joined(statements, buffers), buffers)
+
+    bodies = bodies_of(flow, choose_stored(flow, caps))
+    readers = readers_of(bodies)
+    groups = groups_of(bodies, flow.results, caps)
+
+    def lowered(group: Group) -> Kernel:
+        instructions = kernel_of(group, flow.results, readers)
+        if group.reductions:
+            return reduction_kernel(instructions, group.loops, group.reductions[0], buffers, caps)
+        return map_kernel(instructions, group.loops, buffers)
+
+    joined = with_rows_joined(groups, flow.results, readers, buffers, caps)
+    kernels = [lowered(each) if isinstance(each, Group) else each for each in joined]
+    return Partition(kernels, buffers, deferred)

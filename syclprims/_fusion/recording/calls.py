@@ -1,0 +1,65 @@
+"""Runs a fused function, or explains it. Importing this sets the hooks."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from syclprims._dispatch.call import recorders
+from syclprims._fusion.recording import (  # noqa: F401 (each sets its hooks)
+    arithmetic,
+    creation,
+    indexing,
+    joining,
+    own_operations,
+    reductions,
+    shapes,
+)
+from syclprims._fusion.recording.recorder import Recorder
+from syclprims._fusion.recording.rehearsal import Rehearsal
+from syclprims._runtime.sycl.interception import hooks
+from syclprims._runtime.sycl.launches import launch_logs
+from syclprims.selector import Explanation
+
+
+def run_fused(function: Callable[..., Any], args: Any, kwargs: Any, strict: bool) -> Any:
+    outer = hooks.listeners.get(threading.get_ident())
+    if not isinstance(outer, Recorder):
+        return run_recorded(Recorder(strict), function, args, kwargs)
+    was_strict, outer.strict = outer.strict, outer.strict or strict
+    try:
+        return function(*args, **kwargs)
+    finally:
+        outer.strict = was_strict
+
+
+def run_recorded(recorder: Recorder, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """What was recorded is launched even if the function raises, as dpnp would have run it."""
+    thread = threading.get_ident()
+    try:
+        hooks.listen(recorder)
+        recorders[thread] = recorder.on_operation
+        recorder.expose_raw_arrays(args, kwargs)
+        return function(*args, **kwargs)
+    finally:
+        try:
+            recorder.finish()
+        finally:
+            recorders.pop(thread, None)
+            hooks.stop_listening()
+
+
+def explain_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Explanation:
+    thread = threading.get_ident()
+    if thread in hooks.listeners:
+        raise RuntimeError("a fused function can't be explained from within another")
+    recorder, rehearsal = Recorder(strict=False), Rehearsal()
+    recorder.tape.witness, recorder.unfused = rehearsal, []
+    launches = launch_logs[thread] = []
+    try:
+        run_recorded(recorder, function, args, kwargs)
+    finally:
+        del launch_logs[thread]
+        rehearsal.undo()
+    first = rehearsal.first.explanation if rehearsal.first else Explanation("", (), {}, "", (), ())
+    return replace(first, launches=tuple(launches), unfused=tuple(recorder.unfused))

@@ -1,0 +1,237 @@
+"""The statements that are recorded and not yet launched, with their buffers and their arrays."""
+
+import sys
+import weakref
+from typing import Any, NamedTuple
+
+import dpnp
+
+from syclprims._dispatch.call import fused_plans
+from syclprims._fusion.graph.schedule import Schedule
+from syclprims._fusion.graph.statements import Batch, Buffer, Fate, Number, Op, Source, Statement
+from syclprims._fusion.graph.views import View
+from syclprims._fusion.recording.refusals import Unfusable, Unsettled
+from syclprims._ir import dtypes
+from syclprims._ir.specs import MAX_ALIGNMENT, ArraySpec, DType, Shape
+from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Memory
+from syclprims._runtime.sycl.backend import BACKEND
+from syclprims._runtime.sycl.interception.placeholders import (
+    Place,
+    Placeholder,
+    array_holding,
+    byte_range,
+    give_memory,
+    place_of,
+)
+from syclprims._runtime.sycl.private import data_of
+
+
+class Pending(Placeholder):
+    """The data of an array that is a view of a buffer with no memory yet."""
+
+    __slots__ = ("tape", "view")
+
+    def __init__(self, tape: "Tape", view: View, place: Place) -> None:
+        super().__init__(place, view.dtype, view.shape, view.strides)
+        self.tape, self.view = tape, view
+
+
+class Storage(NamedTuple):
+    """A buffer's memory. Its element 0 is `start` bytes in."""
+
+    place: Place
+    memory: Memory | None = None
+    start: int = 0
+    addresses: range = range(0)
+
+
+def ranges_meet(first: range, second: range) -> bool:
+    return first.start < second.stop and second.start < first.stop
+
+
+class Tape:
+    """All of its buffers are on one queue.
+
+    Attributes:
+        exposed: The allocations of arrays whose data code outside dpnp was given, for as long as
+            that data lives. Work on them can't be put off.
+        witness: If set, it is told of each write to an old array, and of each batch.
+    """
+
+    def __init__(self) -> None:
+        self.statements: list[Statement] = []
+        self.exposed: dict[range, weakref.ref[Any]] = {}
+        self.witness: Any = None
+        self._buffers: list[Buffer] = []
+        self._storages: list[Storage] = []
+        self._external: dict[tuple[int, DType], int] = {}
+        self._written: set[int] = set()
+        self._numbers: list[bytes] = []
+        self._floats: dict[tuple[int, DType], tuple[Number, float]] = {}
+        self._arrays: list[dpnp.ndarray] = []
+        self._carried = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._buffers
+
+    @property
+    def queue(self) -> Any:
+        return self._storages[0].place.queue
+
+    def place_of(self, view: View) -> Place:
+        return self._storages[view.buffer].place
+
+    def view(self, array: object) -> View:
+        """That of a dpnp array. An old array's allocation becomes a buffer."""
+        if not isinstance(array, dpnp.ndarray):
+            raise Unfusable(f"it has a {type(array).__name__} where only a dpnp.ndarray fuses")
+        data = data_of(array)
+        if type(data) is Pending:
+            if data.tape is not self:
+                raise Unfusable("another thread is still computing its array")
+            return data.view
+        memory, start = BACKEND.memory_of(data), BACKEND.offset_of(data)
+        addresses, dtype = byte_range(memory), data.dtype
+        if (addresses.start + start) % dtype.itemsize or start % dtype.itemsize:
+            raise Unfusable("its array is not aligned")
+        number = self._external.get((addresses.start, dtype))
+        place = place_of(data)
+        if number is None or self._storages[number][::3] != (place, addresses):
+            number = self._adopt(Storage(place, memory, start, addresses), dtype)
+        offset = (start - self._storages[number].start) // dtype.itemsize
+        return View(number, dtype, data.shape, data.strides, offset)
+
+    def _adopt(self, storage: Storage, dtype: DType) -> int:
+        """The first view that is used sets element 0. So `x[i]` has one plan for every `i`."""
+        self.exposed = {held: data for held, data in self.exposed.items() if data() is not None}
+        if any(ranges_meet(storage.addresses, held) for held in self.exposed):
+            raise Unfusable("code outside dpnp was given its array's memory")
+        if self.writes(storage.addresses):
+            raise Unsettled("it writes to an array, and reads that memory as another dtype")
+        address = storage.addresses.start + storage.start | MAX_ALIGNMENT
+        is_large = len(storage.addresses) >= LARGE_BUFFER_BYTES
+        layout = View(len(self._buffers), dtype, (), ())
+        self._add(Buffer(layout, Fate.EXTERNAL, address & -address, is_large), storage)
+        self._external[storage.addresses.start, dtype] = layout.buffer
+        return layout.buffer
+
+    def _add(self, buffer: Buffer, storage: Storage) -> None:
+        if self._storages and storage.place.queue is not self.queue:
+            raise Unsettled("its arrays are on different queues")
+        self._buffers.append(buffer)
+        self._storages.append(storage)
+
+    def target(self, array: object) -> View:
+        """The view of an array that is to be written."""
+        view = self.view(array)
+        if ArraySpec(view.dtype, view.shape, view.strides).may_overlap_itself():
+            raise Unfusable("it writes to an array that overlaps itself")
+        storage = self._storages[view.buffer]
+        if storage.memory is not None:
+            if not data_of(array).flags.writable:
+                raise ValueError("the array is read-only")
+            if self.witness:
+                self.witness.before_write(storage.place, storage.memory)
+        return view
+
+    def new(self, place: Place, dtype: DType, shape: Shape, strides: Shape) -> View:
+        """A buffer with no gaps."""
+        offset = sum(
+            [(1 - n) * stride for n, stride in zip(shape, strides, strict=True) if stride < 0]
+        )
+        layout = View(len(self._buffers), dtype, shape, strides, offset)
+        self._add(Buffer(layout, Fate.DEAD), Storage(place))
+        return layout
+
+    def number(self, value: Any, dtype: DType) -> Number:
+        """A float object that is used again, such as a time step, stays one argument."""
+        key = id(value), dtype
+        if key in self._floats:
+            return self._floats[key][0]
+        number = Number(len(self._numbers), dtype)
+        self._numbers.append(dtypes.scalar_slot(value, dtype))
+        if isinstance(value, float):
+            self._floats[key] = number, value
+        return number
+
+    def record(self, op: Op, target: View, *sources: Source) -> None:
+        """The sources must have the target's shape already."""
+        if 0 in target.shape:
+            return
+        addresses = self._storages[target.buffer].addresses
+        if addresses and target.buffer not in self._written:
+            if sum(ranges_meet(addresses, each.addresses) for each in self._storages) > 1:
+                raise Unsettled("it writes to an array, and reads that memory as another dtype")
+            self._written.add(target.buffer)
+        self.statements.append(Statement(op, target, sources))
+
+    def array(self, view: View) -> dpnp.ndarray:
+        """The array that the program gets for a view of a new buffer."""
+        self._arrays.append(array_holding(Pending(self, view, self.place_of(view))))
+        return self._arrays[-1]
+
+    def uses(self, addresses: range) -> bool:
+        return any(ranges_meet(addresses, each.addresses) for each in self._storages)
+
+    def writes(self, addresses: range) -> bool:
+        return any(ranges_meet(addresses, self._storages[k].addresses) for k in self._written)
+
+    def launch(self, wanted: int | None = None, may_defer: bool = False) -> None:
+        """Queues the statements, and makes real arrays of those that the program still holds.
+
+        If it `may_defer`, a large broadcast result stays recorded, unless it is the buffer `wanted`.
+        """
+        if self.is_empty:
+            return
+        # Arrays take no weak references. One that only this list holds has 2, with getrefcount's.
+        counts = list(map(sys.getrefcount, self._arrays))
+        arrays = [array for array, count in zip(self._arrays, counts, strict=True) if count > 2]
+        buffers = self._buffers.copy()
+        for number in {data_of(array).view.buffer for array in arrays}:
+            fate = Fate.LIVE if may_defer and number != wanted else Fate.WANTED
+            buffers[number] = Buffer(buffers[number].layout, fate)
+        batch = Batch(tuple(self.statements), tuple(buffers), self._carried)
+        queue, storages, numbers = self.queue, self._storages, self._numbers
+        # A batch that fails is dropped: to run it again could repeat a write.
+        self._clear()
+
+        key = queue.target, batch
+        schedule = fused_plans.get(key) or fused_plans.put(key, Schedule(batch, queue))
+        places, memories, starts, _ = zip(*storages, strict=True)
+        kept = schedule.run(queue, memories, starts, [place.kind for place in places], numbers)
+        if self.witness:
+            self.witness.after_batch(batch, schedule, storages, numbers, kept)
+
+        renumbered = self._carry(schedule, storages, numbers, kept)
+        for array in arrays:
+            held = data_of(array)
+            if (memory := kept[held.view.buffer]) is not None:
+                give_memory(array, held, memory, held.view.offset)
+            else:
+                held.view = held.view._replace(buffer=renumbered[held.view.buffer])
+                self._arrays.append(array)
+
+    def _clear(self) -> None:
+        self.statements, self._buffers, self._storages, self._numbers = [], [], [], []
+        self._arrays, self._external, self._floats, self._written = [], {}, {}, set()
+        self._carried = 0
+
+    def _carry(
+        self, schedule: Schedule, storages: list[Storage], numbers: list[bytes], kept: list[Any]
+    ) -> dict[int, int]:
+        """Starts the tape with what was deferred. Returns the new number of each of its buffers."""
+        statements, buffers, slots = schedule.deferred
+        for old, layout in buffers:
+            storage = storages[old] if old < len(storages) else Storage(storages[0].place)
+            if kept[old] is None:
+                self._add(Buffer(layout, Fate.DEAD), storage)
+            else:
+                self._adopt(
+                    Storage(storage.place, kept[old], storage.start, byte_range(kept[old])),
+                    layout.dtype,
+                )
+        self.statements += statements
+        self._numbers += [numbers[slot] for slot in slots]
+        self._carried = len(statements)
+        return {old: layout.buffer for old, layout in buffers}

@@ -1,0 +1,134 @@
+"""Reads the call stack: who called a dpnp function, and which one wants an array's data."""
+
+import enum
+import inspect
+import os
+from collections.abc import Iterator
+from types import CodeType, FrameType, FunctionType
+from typing import Any, NamedTuple
+
+import dpnp
+
+from syclprims._runtime.sycl.private import RAW_ACCESSORS, UFUNC_CLASSES
+
+_DPNP = os.path.dirname(dpnp.__file__) + os.sep
+_INTERCEPTION = os.path.dirname(__file__) + os.sep
+_SYCLPRIMS = _INTERCEPTION.removesuffix(os.path.join("_runtime", "sycl", "interception", ""))
+
+
+class Effect(enum.IntEnum):
+    """What a call that isn't recorded may do with an array."""
+
+    LOOKS = enum.auto()
+    """It copies the array to the host or makes a view of it, which is no work for the device."""
+    READS = enum.auto()
+    WRITES = enum.auto()
+
+
+# NumPy's functions that write to an argument other than `out`.
+_WRITERS = {"copyto", "fill", "dpnp_fill", "fill_diagonal", "nan_to_num", "place", "put"}
+_WRITERS |= {"put_along_axis", "putmask", "shuffle", "__setitem__"}
+_LOOKERS = {"asnumpy", "item", "tolist", "tobytes", "tofile", "flags", "shape", "real", "imag"}
+_LOOKERS |= {"view", "diagonal", "get_array", "get_usm_ndarray", "data", "synchronize_array_data"}
+_LOOKERS |= {"from_dlpack", "array_repr", "array_str", "array2string"}
+_LOOKERS |= {
+    f"__{name}__"
+    for name in (
+        *("bool", "int", "float", "complex", "index", "str", "repr", "format", "bytes"),
+        *("array_namespace", "dlpack", "dlpack_device", "sycl_usm_array_interface", "usm_ndarray"),
+    )
+}
+
+
+class Call(NamedTuple):
+    """A call from outside dpnp to the function `name`, whose frame is `frame`."""
+
+    name: str
+    effect: Effect
+    frame: FrameType
+
+
+def _code_of(member: Any) -> Iterator[CodeType]:
+    function = member.fget if isinstance(member, property) else member
+    if isinstance(function, FunctionType):
+        yield function.__code__
+        yield from (each for each in function.__code__.co_consts if isinstance(each, CodeType))
+
+
+def _classes_under(base: type) -> list[type]:
+    return [base, *(each for child in base.__subclasses__() for each in _classes_under(child))]
+
+
+transparent: set[CodeType] = {
+    code
+    for cls in (dpnp.ndarray, *(each for base in UFUNC_CLASSES for each in _classes_under(base)))
+    for member in vars(cls).values()
+    for code in _code_of(member)
+}
+"""dpnp's code that only passes arrays on to public functions, as `x + y` does to `dpnp.add`.
+
+What it calls is recorded. What the rest of dpnp calls is not, since that code holds the arrays' raw
+memory too, and would miss a write that was put off.
+"""
+
+
+def see_through(function: FunctionType) -> None:
+    """Makes a function transparent, and with it the helpers that it calls."""
+    code = function.__code__
+    if code in transparent or not RAW_ACCESSORS.isdisjoint(code.co_names):
+        return
+    transparent.update(_code_of(function))
+    for name in code.co_names:
+        helper = function.__globals__.get(name)
+        if isinstance(helper, FunctionType) and name.startswith(("_", "dpnp_")):
+            see_through(helper)
+
+
+def outside_caller(frame: FrameType | None) -> FrameType | None:
+    """The frame that a call is made for, or None if dpnp makes it for its own purposes."""
+    while frame and frame.f_code in transparent:
+        frame = frame.f_back
+    return None if frame is None or frame.f_code.co_filename.startswith(_DPNP) else frame
+
+
+def is_outside_dpnp(frame: FrameType | None) -> bool:
+    """Whether `frame` is not dpnp's, and is not `dpnp.get_usm_ndarray` called from such a frame."""
+    if frame and frame.f_code is dpnp.get_usm_ndarray.__code__:
+        frame = frame.f_back
+    return frame is None or not frame.f_code.co_filename.startswith(_DPNP)
+
+
+def running_call(frame: FrameType | None) -> Call | None:
+    """The dpnp call that `frame` is a part of, if any."""
+    frames = []
+    while frame and frame.f_code.co_filename.startswith((_DPNP, _INTERCEPTION)):
+        if frame.f_code.co_filename.startswith(_DPNP):
+            frames.append(frame)
+        frame = frame.f_back
+    if not frames:
+        return None
+    working = next(
+        (each for each in reversed(frames) if each.f_code not in transparent), frames[-1]
+    )
+    if working.f_code.co_name in ("get_usm_ndarray", "get_usm_ndarray_or_scalar"):
+        working = frames[min(frames.index(working) + 1, len(frames) - 1)]
+    code, variables = working.f_code, working.f_locals
+    name = getattr(variables.get("self"), "name_", code.co_name)
+    if name in _WRITERS or any(_is_output(*variable) for variable in variables.items()):
+        return Call(name, Effect.WRITES, working)
+    return Call(name, Effect.LOOKS if name in _LOOKERS else Effect.READS, working)
+
+
+def _is_output(name: str, value: object) -> bool:
+    if name.startswith("overwrite_"):
+        return bool(value)
+    return name in ("out", "out1", "out2") and value is not None
+
+
+def user_line() -> tuple[str, int]:
+    """The file and the line of the innermost frame that is neither dpnp's nor ours."""
+    frame = inspect.currentframe()
+    assert frame is not None
+    while frame.f_back and frame.f_code.co_filename.startswith((_DPNP, _SYCLPRIMS)):
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno

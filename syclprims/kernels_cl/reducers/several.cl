@@ -1,0 +1,45 @@
+// Several reductions of real numbers at once, such as the three components of a force. Each is one
+// member of the accumulator, and all members have one size.
+//
+// EACH_PART(DO)  calls DO(type, member, neutral value, operation) for each. An operation is one of
+//                the macros below
+
+#include "include/base.cl"
+
+#define FLOAT_SUM(a, b) (a + b)
+#define SUM(a, b) (a + b)
+#define PRODUCT(a, b) (a * b)
+#define GREATEST(a, b) (a != a || a > b ? a : b)
+#define LEAST(a, b) (a != a || a < b ? a : b)
+
+#define DECLARE(type, member, neutral, operation) type member;
+typedef struct {
+    EACH_PART(DECLARE)
+} acc_t;
+
+#define NEUTRAL(type, member, neutral, operation) neutral,
+INLINE acc_t identity(void) { return (acc_t){EACH_PART(NEUTRAL)}; }
+
+#define MERGED(type, member, neutral, operation) operation(a.member, b.member),
+INLINE acc_t merge(acc_t a, acc_t b) { return (acc_t){EACH_PART(MERGED)}; }
+
+// Only the float sums are compensated.
+#define OWN_TOTAL
+typedef struct {
+    acc_t value, excess;
+} total_t;
+
+#define ADD_FLOAT_SUM(type, member) \
+    KAHAN_ADD(type, total.value.member, total.excess.member, block.member);
+#define ADD_SUM(type, member) total.value.member = merged.member;
+#define ADD_PRODUCT ADD_SUM
+#define ADD_GREATEST ADD_SUM
+#define ADD_LEAST ADD_SUM
+#define ADD(type, member, neutral, operation) ADD_##operation(type, member)
+
+INLINE total_t add_block(total_t total, acc_t block)
+{
+    const acc_t merged = merge(total.value, block);
+    EACH_PART(ADD)
+    return total;
+}
