@@ -43,8 +43,9 @@ def time_program(name: str, seed: int, elements: int, peers: list[str]) -> Row:
     calls = {OURS: on_device(sp.fuse(function)), "dpnp": on_device(function)}
     calls["NumPy"] = functools.partial(function, np, *[values.copy() for values in host])
     require_close(name, [x.asnumpy() for x in results_of(calls[OURS]())], calls["NumPy"]())
-    for peer in {"PyTorch", "torch.compile"}.intersection(peers):
+    for peer in [each for each in PEERS[2:] if each in peers]:
         torch = importlib.import_module("torch")
+        torch.compiler.reset()  # or, after eight programs, it would run the rest uncompiled
         run = functools.partial(function, torch_as_numpy(torch))
         run = torch.compile(run, dynamic=False) if peer == "torch.compile" else run
         calls[peer] = functools.partial(run, *[torch.from_numpy(x.copy()) for x in host])

@@ -69,6 +69,8 @@ class Functors:
         constants: The names of those that follow, whose values are part of the problem.
         user_code: The C behind any Snippet. It comes first, and so sees none of our names.
         scatters: A hint that they mostly store to computed addresses, which SIMD lanes do slowly.
+        is_heavy: A hint that arithmetic, and not memory, sets their speed.
+        has_interior: Whether `extras` has the `map_interior` that map/map_runs_cpu.cl describes.
         rounds_products: Whether a product must be rounded before it is added to. A value that two
             kernels compute is then the same in both.
     """
@@ -81,6 +83,8 @@ class Functors:
     constants: tuple[str, ...] = ()
     user_code: str = ""
     scatters: bool = False
+    is_heavy: bool = False
+    has_interior: bool = False
     rounds_products: bool = False
 
     @functools.cached_property

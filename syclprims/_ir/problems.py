@@ -268,7 +268,7 @@ class ReduceProblem(CombiningProblem):
         """The problem in canonical form."""
         starts = [0] * len(operands)
         forward = lead_of(operands, [*kept, *reduced]) if _may_reverse(operands) else None
-        inputs = [k for k, operand in enumerate(operands) if operand.role is Role.INPUT]
+        inputs = _read(operands)
 
         def order(axis: Axis) -> tuple[float, int]:
             return _widest_step(axis, inputs), abs(axis.strides[-1])
@@ -306,7 +306,7 @@ class ReduceProblem(CombiningProblem):
     @cached_property
     def reduces_innermost(self) -> bool:
         """Whether the inputs' finest axis is a reduced one."""
-        inputs = self.having(Role.INPUT)
+        inputs = _read(self.operands)
         return _widest_step(self.reduced[0], inputs) <= _widest_step(self.kept[0], inputs)
 
     def _classes(self) -> tuple[str, str]:
@@ -314,6 +314,10 @@ class ReduceProblem(CombiningProblem):
         stride = (self.reduced if inner else self.kept)[0].strides[self.lead]
         axis = "all" if self.outputs == 1 else "inner" if inner else "outer"
         return layout_class(stride), axis
+
+
+def _read(operands: Sequence[Operand]) -> list[int]:
+    return [k for k, operand in enumerate(operands) if operand.role in (Role.INPUT, Role.TABLE)]
 
 
 def _widest_step(axis: Axis, inputs: Iterable[int]) -> float:

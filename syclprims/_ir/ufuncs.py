@@ -4,7 +4,7 @@ import numpy as np
 
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, UINT64
-from syclprims._ir.expressions import Constant, Expr, Where, cast
+from syclprims._ir.expressions import Apply, Constant, Expr, Where, cast
 from syclprims._ir.sources import include, instantiate
 
 _COMPARISONS = {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
@@ -123,6 +123,15 @@ def ufunc(name: str, *arguments: Expr) -> Expr:
     # float16 is computed in float32, and rounded.
     working = [FLOAT32 if dtype == FLOAT16 else dtype for dtype in (result, *wanted)]
     return cast(Ufunc(name, working[0], *map(cast, arguments, working[1:])), result)
+
+
+def cpu_exponential(name: str, x: Expr) -> Expr:
+    """A function of include/exponential.cl, of a float32 or a float64."""
+    real, bits = dtypes.value_ctype(x.dtype), dtypes.bits(x.dtype.itemsize).ctype
+    power = Apply(f"{name}_{real}", x.dtype, x)
+    names = {"REAL": real, "BITS": bits, "NAMED(name)": f"name##_{real}"}
+    power.header = instantiate("include/exponential.cl", names)
+    return power
 
 
 def _compare_across_signs(name: str, first: Expr, second: Expr) -> Expr:

@@ -24,9 +24,8 @@ from syclprims._ir.expressions import (
 from syclprims._ir.passes import Passes, Statistic, Summary, row_length
 from syclprims._ir.problems import Job, Operand, Role
 from syclprims._ir.reducers import ANY_STEP_BITS, reduction_for
-from syclprims._ir.sources import instantiate
 from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
-from syclprims._ir.ufuncs import ufunc
+from syclprims._ir.ufuncs import cpu_exponential, ufunc
 from syclprims._ops.checks import broadcast_strides, result_spec
 from syclprims._ops.options import Ints, as_int, as_ints
 from syclprims._ops.reduced_shape import ReducedShape
@@ -215,9 +214,7 @@ def _exp_of_negative(caps: DeviceCaps, result: DType, x: Expr) -> Expr:
     """A GPU's own instruction has bits to spare for a float16 result."""
     if caps.is_gpu:
         return Apply("native_exp" if result == FLOAT16 else "exp", x.dtype, x)
-    power = Apply("exp_of_negative", x.dtype, x)
-    power.header = instantiate("include/exponential.cl", {"REAL": dtypes.value_ctype(x.dtype)})
-    return power
+    return cpu_exponential("exp_of_negative", x)
 
 
 def _softmax(x: Expr, exp: _Function, logarithm: bool = False) -> _Definition:

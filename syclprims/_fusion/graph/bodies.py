@@ -1,6 +1,6 @@
 """The body of a kernel: instructions for one step of its loops, each computed once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 from syclprims._fusion.graph.statements import Kind, Op
@@ -115,13 +115,22 @@ def joined(bodies: Iterable[Body], stored: Callable[[Body], bool]) -> list[Instr
 
 def fits_a_kernel(instructions: Iterable[Instruction], rank: int) -> bool:
     """Whether its code and its arguments are within the limits, for loops of this rank."""
-    count = operands = slots = 0
+    count = slots = 0
+    distinct: set[Hashable] = set()
     for op, _, arguments, subject in instructions:
         count += 1
-        operands += isinstance(subject, Access)
-        slots += op is NUMBER or op is INSIDE or (op is LOAD and subject.view.buffer == COUNTER)
-        slots += 2 * len(arguments) * (op.kind is Kind.GATHER)
-        operands += op is INSIDE
+        if op is INSIDE or (op is LOAD and arguments):  # these share operands, and need constants
+            distinct.add(
+                subject[0] if op is INSIDE else (subject.view.buffer, subject.view.strides)
+            )
+            slots += 1
+        elif isinstance(subject, Access):
+            distinct.add((op, arguments, subject))
+            slots += (
+                2 * len(arguments) if op.kind is Kind.GATHER else subject.view.buffer == COUNTER
+            )
+        slots += op is NUMBER
+    operands = len(distinct)
     # An operand has a pointer, an offset and a stride on each axis, and nests are padded.
     axes = 5 if rank <= 4 else 10 if rank <= 8 else rank + 16
     size = 8 * (operands * (2 + axes) + 3 * axes) + dtypes.SCALAR_BYTES * slots

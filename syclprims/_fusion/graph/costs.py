@@ -4,6 +4,7 @@ Costs count simple vector instructions for one element. A choice to write is che
 grouping.py drops a write that only its own kernel reads.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -32,7 +33,8 @@ class _Cone(NamedTuple):
 
     @property
     def cost(self) -> int:
-        return sum(self.steps.values()) + len(self.loads)
+        gathers = sum([_is_scattered(view) for view in self.loads.values()])
+        return sum(self.steps.values()) + len(self.loads) + _LOOKUP_COST * gathers
 
     @property
     def loaded_bytes(self) -> int:
@@ -49,6 +51,11 @@ class _Cone(NamedTuple):
             or len(self.loads) > _MOST_LOADS
             or len(self.numbers) > _MOST_NUMBERS
         )
+
+
+def _is_scattered(view: View) -> bool:
+    """Whether no two of its elements are neighbours."""
+    return min([abs(stride) for stride in view.strides if stride], default=1) > 1
 
 
 def choose_stored(flow: Dataflow, caps: DeviceCaps) -> set[int]:
@@ -76,7 +83,7 @@ def _uses(flow: Dataflow) -> tuple[set[int], dict[int, dict[tuple[int, View], in
             if producer is None:
                 stored.update(flow.writers(view, time))
             else:
-                uses[producer][time, view] = statement.target.size
+                uses[producer][time, view] = math.prod(view.shape[: statement.target.ndim])
     return stored, uses
 
 
@@ -89,7 +96,13 @@ def _cone(flow: Dataflow, time: int, cones: dict[int, _Cone]) -> _Cone:
     own = {Kind.GATHER: _LOOKUP_COST, Kind.PIECES: 2 * len(sources)}.get(op.kind)
     own = elementwise.cost(op, target.dtype) if own is None else own
     cone = _Cone({time: own}, {}, {each.slot for each in sources if isinstance(each, Number)})
-    for view in statement.reads:
+    reads = statement.reads
+    # The other pieces are edges, or are hidden by this one.
+    for view in (
+        [max(reads[::-1], key=lambda piece: 2 * piece.size > target.size)]
+        if op.kind is Kind.PIECES
+        else reads
+    ):
         producer = flow.producer(view, time)
         if producer not in cones:
             cone.loads[view] = view

@@ -17,6 +17,7 @@ from syclprims._fusion.graph.statements import Kind
 from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64
 from syclprims._ir.expressions import (
     ACCUMULATOR,
+    INDEX,
     Constant,
     Expr,
     Load,
@@ -35,27 +36,33 @@ from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functo
 from syclprims._ir.lookups import Entry, Lookup, Row, table_axis
 from syclprims._ir.passes import Passes, Statistic
 from syclprims._ir.reducers import shielded
+from syclprims._ir.sources import defines
 from syclprims._ir.specs import DeviceCaps, DType
 from syclprims._ir.ufuncs import ufunc
 
 _INT32, _UINT32 = np.dtype(np.int32), np.dtype(np.uint32)
+_HEAVY_COST = 64
 
 
 class Named(NamedTuple):
     """What stands for an instruction's subject.
 
     Attributes:
-        name: Of its operand or scalar. A counter's constant is `name` with "_start".
+        name: Of its operand or scalar.
+        constant: Of the constant that it needs, if any: a counter's start, a guarded load's offset,
+            or the range that INSIDE tests.
         is_short: Whether a counter's values, or a table's extents, fit in 32 bits.
         first_axis: Where a table's axes start among the problem's.
         is_per_step: Whether a reduction stores it at each step, and not once for each output.
+        holds_inside: Whether an INSIDE is true in the interior, where no such test changes.
     """
 
     name: str
-    is_counter: bool = False
+    constant: str = ""
     is_short: bool = False
     first_axis: int = 0
     is_per_step: bool = False
+    holds_inside: bool = False
 
 
 Signature: TypeAlias = tuple[Instruction, ...]
@@ -64,14 +71,14 @@ Signature: TypeAlias = tuple[Instruction, ...]
 class _GuardedLoad(Expr):
     """An operand's element if `guard` holds. If not, its address may be outside the array."""
 
-    is_plain = False
-
-    def __init__(self, operand: str, dtype: DType, guard: Expr) -> None:
-        super().__init__(dtype, guard)
-        self._element = decoded(f"c.{operand}[at.of[AT_{operand}]]", dtype)
+    def __init__(self, subject: Named, dtype: DType, guard: Expr) -> None:
+        super().__init__(dtype, guard, Scalar(subject.constant, INDEX))
+        self._operand = subject.name
 
     def render(self, *children: str) -> str:
-        return f"{children[0]} ? {self._element} : 0"
+        guard, shift = children
+        element = f"c.{self._operand}[at.of[AT_{self._operand}] + {shift}]"
+        return f"{guard} ? {decoded(element, self.type)} : 0"
 
 
 class _Storing(Expr):
@@ -90,9 +97,25 @@ class _Storing(Expr):
 
 
 @functools.lru_cache(maxsize=512)
-def of_map(signature: Signature) -> Functors:
-    outputs = Outputs(_stores(signature, _values(signature)))
-    return _with_arguments(Functors(Functor("map", ELEMENT_PARAMETERS, outputs)), signature)
+def of_map(signature: Signature, is_gpu: bool) -> Functors:
+    """With guards, a CPU also gets the `map_interior` that map_runs_cpu.cl describes."""
+    outputs = Outputs(_stores(signature, _values(signature, is_gpu)))
+    functors = _with_arguments(Functors(Functor("map", ELEMENT_PARAMETERS, outputs)), signature)
+    if is_gpu or not (counters := guarded_axes(signature)):
+        return functors
+    interior = Outputs(_stores(signature, _values(signature, is_gpu, in_interior=True)))
+    interior.header = defines({"EACH_GUARDED_AXIS(DO)": " ".join(map("DO({})".format, counters))})
+    return replace(
+        functors,
+        extras=(Functor("map_interior", ELEMENT_PARAMETERS, interior),),
+        constants=(*functors.constants, *[f"{name}_interior" for name in counters]),
+        has_interior=True,
+    )
+
+
+def guarded_axes(signature: Signature) -> list[str]:
+    """The names of their counters."""
+    return list(dict.fromkeys(x.subject.name for x in signature if x.op.kind is Kind.INSIDE))
 
 
 @functools.lru_cache(maxsize=512)
@@ -108,7 +131,7 @@ def of_reduction(signature: Signature, step_bits: int, caps: DeviceCaps) -> Func
         ordinals.extend(arguments[1:])
         return part.finished(Constant(1, INT64), total if len(reductions) > 1 else None)
 
-    values, parts = _values(signature, reduced), list(reductions.values())
+    values, parts = _values(signature, caps.is_gpu, reduced), list(reductions.values())
     if len(parts) == 1:
         reducer, lifted = parts[0].reducer, parts[0].lifted(*terms, *ordinals)
     else:
@@ -121,22 +144,28 @@ def of_reduction(signature: Signature, step_bits: int, caps: DeviceCaps) -> Func
 
 
 @functools.lru_cache(maxsize=512)
-def of_rows(signature: Signature) -> tuple[Functors, Passes]:
+def of_rows(signature: Signature, is_gpu: bool) -> tuple[Functors, Passes]:
     def reduced(number: int, arguments: list[Expr]) -> Expr:
         (term,) = arguments
         wide = cast(term, FLOAT32) if term.dtype == FLOAT16 else term
         return Statistic(signature[number].op.name, wide)
 
-    passes = Passes(Outputs(_stores(signature, _values(signature, reduced))), None)
+    passes = Passes(Outputs(_stores(signature, _values(signature, is_gpu, reduced))), None)
     return _with_arguments(passes.functors, signature), passes
 
 
 def _with_arguments(functors: Functors, signature: Signature) -> Functors:
     subjects = [(each.op.kind, each.subject) for each in signature if each.subject]
     scalars = [subject.name for kind, subject in subjects if kind is Kind.NUMBER]
-    starts = [f"{subject.name}_start" for _, subject in subjects if subject.is_counter]
-    constants = (*functors.constants, *starts)
-    return replace(functors, scalars=tuple(scalars), constants=constants, rounds_products=True)
+    constants = (*functors.constants, *[each.constant for _, each in subjects if each.constant])
+    cost = sum([elementwise.cost(x.op, x.dtype) for x in signature if x.op.kind is Kind.MAP])
+    return replace(
+        functors,
+        scalars=tuple(scalars),
+        constants=constants,
+        is_heavy=cost >= _HEAVY_COST,
+        rounds_products=True,
+    )
 
 
 def _stores(signature: Signature, values: list[Expr], per_step: bool = False) -> dict[str, Expr]:
@@ -148,7 +177,10 @@ def _stores(signature: Signature, values: list[Expr], per_step: bool = False) ->
 
 
 def _values(
-    signature: Signature, reduced: Callable[[int, list[Expr]], Expr] | None = None
+    signature: Signature,
+    is_gpu: bool,
+    reduced: Callable[[int, list[Expr]], Expr] | None = None,
+    in_interior: bool = False,
 ) -> list[Expr]:
     """Each instruction's. `reduced` gives that of a reduction, from its number and arguments."""
     values: list[Expr] = []
@@ -156,13 +188,13 @@ def _values(
         arguments = [values[k] for k in numbers]
         match op.kind:
             case Kind.MAP:
-                value = elementwise.expression(op, dtype, arguments)
+                value = elementwise.expression(op, dtype, arguments, is_gpu)
             case Kind.LOAD:
                 value = _loaded(subject, dtype, arguments)
             case Kind.NUMBER:
                 value = Scalar(subject.name, dtype)
             case Kind.INSIDE:
-                value = _inside(subject.name)
+                value = Constant(subject.holds_inside, BOOL) if in_interior else _inside(subject)
             case Kind.GATHER:
                 value = _looked_up(subject, op.name, dtype, arguments)
             case Kind.REDUCE:
@@ -175,18 +207,21 @@ def _values(
 
 
 def _loaded(subject: Named, dtype: DType, guard: Sequence[Expr]) -> Expr:
-    if subject.is_counter:
-        # Converting 64-bit integers is slow, both on a GPU and with AVX2.
-        count = ufunc("add", Position(subject.name), Scalar(f"{subject.name}_start", INT64))
-        return cast(cast(count, _INT32), dtype) if subject.is_short else count
-    return _GuardedLoad(subject.name, dtype, *guard) if guard else Load(subject.name, dtype)
+    if guard:
+        return _GuardedLoad(subject, dtype, *guard)
+    if not subject.constant:
+        return Load(subject.name, dtype)
+    # Converting 64-bit integers is slow, both on a GPU and with AVX2.
+    width = _INT32 if subject.is_short else INT64
+    position, start = Position(subject.name), Scalar(subject.constant, INT64)
+    return cast(ufunc("add", cast(position, width), cast(start, width)), dtype)
 
 
-def _inside(name: str) -> Expr:
-    """The counter's constant holds the start of the range and its length."""
-    span = Scalar(f"{name}_start", Opaque("uint2"))
-    step = ufunc("subtract", cast(Position(name), _UINT32), Member(span, "x", _UINT32))
-    return cast(ufunc("less", step, Member(span, "y", _UINT32)), BOOL)
+def _inside(subject: Named) -> Expr:
+    """Its constant holds the start of the range and its length."""
+    span = Scalar(subject.constant, Opaque("uint2"))
+    step = ufunc("subtract", cast(Position(subject.name), _UINT32), Member(span, "x", _UINT32))
+    return ufunc("less", step, Member(span, "y", _UINT32))
 
 
 def _looked_up(table: Named, mode: str, dtype: DType, indices: Sequence[Expr]) -> Expr:

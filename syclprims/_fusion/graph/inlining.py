@@ -16,7 +16,7 @@ from syclprims._fusion.graph.bodies import (
 )
 from syclprims._fusion.graph.dataflow import Dataflow
 from syclprims._fusion.graph.statements import COPY, Kind, Number, Op, Source, Statement
-from syclprims._fusion.graph.views import Placement, Split, View, overlap, place
+from syclprims._fusion.graph.views import COUNTER, Placement, Split, View, overlap, place
 from syclprims._ir.dtypes import BOOL
 from syclprims._ir.specs import DType, Shape
 
@@ -149,8 +149,8 @@ class _Expansion:
             return self._instructions.add(Instruction(NUMBER, source.dtype, (), source.slot))
         producer = self._flow.producer(source, self._path[-1])
         if producer is None or producer in self._stored:
-            guard = self._guard(corner, source.shape)
-            access = Access(source, corner if guard else None)
+            guard = () if source.buffer == COUNTER else self._guard(corner, source.shape)
+            access = Access(source, corner if source.shape != self._target.shape else None)
             return self._from_memory(Instruction(LOAD, source.dtype, guard, access))
         key = producer, source, corner
         if key not in self._values:

@@ -1,8 +1,9 @@
 """Turns a kernel's instructions into a problem, for which the selector then picks a tuned kernel."""
 
+import itertools
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -51,6 +52,8 @@ class _Arguments:
         self.numbers: list[int] = []
         self.table_axes: list[TableAxis] = []
         self.constants = b""
+        self.interior = _interior(instructions, loops)
+        self._names: dict[Hashable, str] = {}
         self.signature = tuple(
             each
             if each.subject is None
@@ -64,25 +67,32 @@ class _Arguments:
         if op is NUMBER:
             self.numbers.append(subject)
             return Named(name.replace("operand", "number"))
+        constant = name.replace("operand", "constant")
         if op is INSIDE:
             axis, start, length = subject
             strides = tuple([int(k == axis) for k in range(rank)])
-            self.operands.append((Operand(name, Role.COUNTER), strides))
-            self.constants += struct.pack("II8x", start, length)
-            return Named(name, is_counter=True)
+            self.constants += _range_slot(start, length)
+            holds = start <= self.interior[axis].start < start + length
+            counter = self._shared(Operand(name, Role.COUNTER), strides, axis)
+            return Named(counter, constant, holds_inside=holds)
 
         view, corner = subject
         start, strides = view.offset - (dot(corner, view.strides) if corner else 0), view.strides
         if view.buffer == COUNTER:
             self.operands.append((Operand(name, Role.COUNTER), strides))
             self.constants += dtypes.scalar_slot(start, INT64)
-            return Named(name, is_counter=True, is_short=max(map(abs, bounds(view))) < _SHORT_LIMIT)
+            return Named(name, constant, is_short=max(map(abs, bounds(view))) < _SHORT_LIMIT)
+
+        element, alignment = dtypes.stored(view.dtype), self._buffers[view.buffer].alignment
+        if corner:
+            self.constants += dtypes.scalar_slot(start, INT64)
+            table = Operand(name, Role.TABLE, view.buffer, element, alignment)
+            return Named(self._shared(table, strides, (view.buffer, strides)), constant)
 
         is_per_step = op is STORE and any(strides[axis] for axis in self._reduced)
         role = Role.OUTPUT if op is STORE else Role.INPUT
-        if corner or is_per_step or op.kind is Kind.GATHER:
+        if is_per_step or op.kind is Kind.GATHER:
             role = Role.TABLE
-        element, alignment = dtypes.stored(view.dtype), self._buffers[view.buffer].alignment
         operand = Operand(name, role, view.buffer, element, alignment).advanced(start)
         self.operands.append((operand, strides[:rank]))
         if op.kind is not Kind.GATHER:
@@ -90,6 +100,13 @@ class _Arguments:
         first_axis = len(self.table_axes)
         self.table_axes += map(TableAxis, view.shape[rank:], strides[rank:])
         return Named(name, is_short=max(view.shape[rank:]) < _SHORT_LIMIT, first_axis=first_axis)
+
+    def _shared(self, operand: Operand, strides: Shape, key: Hashable) -> str:
+        """The name of the one operand for `key`. Guards and their loads differ only in constants."""
+        if key not in self._names:
+            self._names[key] = operand.name
+            self.operands.append((operand, strides))
+        return self._names[key]
 
     def nest(self, order: Sequence[Role | str]) -> tuple[list[Axis], list[Operand]]:
         """The loops, outermost first, and the operands: those with these roles or names first."""
@@ -106,13 +123,32 @@ class _Arguments:
         return {"dtype": dtype, "table_axes": tuple(self.table_axes), "constants": self.constants}
 
 
-def map_kernel(instructions: list[Instruction], loops: Shape, buffers: Sequence[Buffer]) -> Kernel:
+def _interior(instructions: Sequence[Instruction], loops: Shape) -> dict[int, range]:
+    """For each guarded axis, the longest range of steps over which no guard changes."""
+    ends: dict[int, set[int]] = {}
+    for axis, start, length in [each.subject for each in instructions if each.op is INSIDE]:
+        ends.setdefault(axis, {0, loops[axis]}).update([start, start + length])
+    return {
+        axis: max(itertools.starmap(range, itertools.pairwise(sorted(points))), key=len)
+        for axis, points in ends.items()
+    }
+
+
+def _range_slot(start: int, length: int) -> bytes:
+    return struct.pack("II8x", start, length)
+
+
+def map_kernel(
+    instructions: list[Instruction], loops: Shape, buffers: Sequence[Buffer], caps: DeviceCaps
+) -> Kernel:
     first, *others = instructions
     if first.is_plain_load and first.subject.view.buffer != COUNTER and len(others) == 1:
         return Kernel(_copy(first.subject.view, others[0].subject.view, buffers), ())
     arguments = _Arguments(instructions, loops, buffers)
     axes, operands = arguments.nest([Role.OUTPUT])
-    code = functors.of_map(arguments.signature)
+    code = functors.of_map(arguments.signature, caps.is_gpu)
+    for steps in arguments.interior.values() if code.has_interior else ():
+        arguments.constants += _range_slot(steps.start, len(steps))
     problem = MapProblem.over(axes[::-1], operands, functors=code, **arguments.fields)
     return Kernel(problem, tuple(arguments.numbers))
 
@@ -149,7 +185,11 @@ def reduction_kernel(
 
 
 def rows_kernel(
-    instructions: list[Instruction], loops: Shape, reduced: Sequence[int], buffers: Sequence[Buffer]
+    instructions: list[Instruction],
+    loops: Shape,
+    reduced: Sequence[int],
+    buffers: Sequence[Buffer],
+    caps: DeviceCaps,
 ) -> Kernel:
     """The instructions must have a plain load, and no other kind."""
     loads = [k for k, each in enumerate(instructions) if each.op is LOAD]
@@ -158,7 +198,7 @@ def rows_kernel(
     arguments = _Arguments(instructions, loops, buffers, names=names)
     axes, operands = arguments.nest(["source", "target"])
     rows, along = _kept_and_reduced(axes, reduced)
-    code, passes = functors.of_rows(arguments.signature)
+    code, passes = functors.of_rows(arguments.signature, caps.is_gpu)
     length = dtypes.scalar_slot(math.prod([axis.extent for axis in along]), passes.real)
     problem = RowwiseProblem.over(
         rows,

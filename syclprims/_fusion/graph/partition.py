@@ -9,6 +9,7 @@ from syclprims._fusion.graph.deferral import Deferred, defer
 from syclprims._fusion.graph.grouping import Group, groups_of, kernel_of, readers_of
 from syclprims._fusion.graph.inlining import bodies_of
 from syclprims._fusion.graph.lowering import Kernel, map_kernel, reduction_kernel
+from syclprims._fusion.graph.packing import with_inputs_packed
 from syclprims._fusion.graph.rows import with_rows_joined
 from syclprims._fusion.graph.statements import Batch, Buffer
 from syclprims._ir.specs import DeviceCaps
@@ -39,8 +40,9 @@ def partition(batch: Batch, caps: DeviceCaps) -> Partition:
         instructions = kernel_of(group, flow.results, readers)
         if group.reductions:
             return reduction_kernel(instructions, group.loops, group.reductions[0], buffers, caps)
-        return map_kernel(instructions, group.loops, buffers)
+        return map_kernel(instructions, group.loops, buffers, caps)
 
     joined = with_rows_joined(groups, flow.results, readers, buffers, caps)
     kernels = [lowered(each) if isinstance(each, Group) else each for each in joined]
+    kernels = [each for kernel in kernels for each in with_inputs_packed(kernel, buffers)]
     return Partition(kernels, buffers, deferred)

@@ -82,7 +82,7 @@ def _as_one_kernel(
         or not fits_a_kernel(instructions, len(whole.loops))
     ):
         return None
-    kernel = rows_kernel(instructions, whole.loops, whole.reductions[0], buffers)
+    kernel = rows_kernel(instructions, whole.loops, whole.reductions[0], buffers, caps)
     assert isinstance(kernel.problem, RowwiseProblem)
     if kernel.problem.passes.held_values > _MOST_HELD_VALUES:
         return None

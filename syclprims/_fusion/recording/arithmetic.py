@@ -8,12 +8,13 @@ import numpy as np
 
 from syclprims._cache import BoundedCache
 from syclprims._fusion.graph import elementwise
-from syclprims._fusion.graph.statements import Kind, Op
+from syclprims._fusion.graph.statements import Buffer, Fate, Kind, Op
 from syclprims._fusion.graph.views import View
 from syclprims._fusion.recording import operands
 from syclprims._fusion.recording.operands import Operand, records, records_method
 from syclprims._fusion.recording.recorder import Recorder
 from syclprims._fusion.recording.refusals import NoWork, Unfusable
+from syclprims._fusion.recording.tape import Tape
 from syclprims._ir.dtypes import BOOL
 from syclprims._ir.specs import DType
 from syclprims._runtime.sycl.interception import callers
@@ -77,6 +78,19 @@ def _is_array(value: object) -> bool:
     return isinstance(value, dpnp.ndarray)
 
 
+class _Step(NamedTuple):
+    """A call's statement. `result` is its new buffer, if it has one, and a dtype is a scalar's."""
+
+    op: Op
+    result: Buffer | None
+    target: View
+    sources: tuple[View | DType, ...]
+
+
+# A function that is called again makes the same steps, with the same buffer numbers.
+_steps: BoundedCache[Hashable, _Step] = BoundedCache(8192)
+
+
 def _elementwise(
     recorder: Recorder,
     function: Callable[..., Any],
@@ -89,34 +103,58 @@ def _elementwise(
     values = [operands.operand(tape, each) for each in arguments]
     target = None if out is None else tape.target(out)
     in_place = out is arguments[0] and len(arguments) == 2 and order == "K"
-    op, dtype, given = _typing(recorder, function, name, values, target, in_place)
-    chained = _chained(values[1], dtype) if name == "power" else None
-    op = Op(Kind.MAP, chained, (dtype,)) if chained else op
+    place = operands.place_for(tape, values)
+    chained = _chained(values[1]) if name == "power" else None
+    kinds = [each if type(each) is View else type(each) for each in values]
+    key = place.queue.target, name, chained, order, in_place, target or tape.next_buffer, *kinds
+    if (step := _steps.get(key)) is None:
+        typing = _typing(recorder, function, name, values, target, in_place)
+        step = _steps.put(key, _step(tape, typing, chained, values, target, order))
+
+    op, result, target, forms = step
+    sources = [
+        form if isinstance(form, View) else tape.number(value, form)
+        for form, value in zip(forms, values, strict=False)
+    ]
+    if result:
+        tape.add(result, place)
+    tape.record(op, target, *sources)
+    return tape.array(target) if result else out
+
+
+def _step(
+    tape: Tape,
+    typing: _Typing,
+    exponent: float | None,
+    values: Sequence[Operand],
+    out: View | None,
+    order: str | None,
+) -> _Step:
+    op, dtype, given = typing
+    if exponent is not None and (dtype.kind == "f" or (exponent >= 0 and exponent.is_integer())):
+        op = Op(Kind.MAP, elementwise.CHAINED_POWERS[exponent], (dtype,))
     try:
         elementwise.cost(op, dtype)
     except TypeError as error:
         raise Unfusable(str(error)) from None
     shape = operands.shape_of(values)
-    if target is None:
-        target = operands.new_like(tape, dtype, shape, values, order)
-    elif target.shape != shape:
+    if out and out.shape != shape:
         raise ValueError("out has the wrong shape")
-
-    sources = [
-        each if isinstance(each, View) else tape.number(each, own)
+    target = out or tape.next_layout(dtype, shape, operands.strides_for(shape, values, order))
+    forms = [
+        each.broadcast_to(shape) if isinstance(each, View) else own
         for each, own in zip(values, given, strict=True)
     ]
-    operands.record_map(tape, op, target, sources[: len(op.detail)])
-    return tape.array(target) if out is None else out
+    return _Step(
+        op, None if out else Buffer(target, Fate.DEAD), target, tuple(forms[: len(op.detail)])
+    )
 
 
-def _chained(exponent: Operand, dtype: DType) -> str | None:
-    """The name of a quicker function for a common exponent. That one value is compiled in."""
+def _chained(exponent: Operand) -> float | None:
+    """The exponent, if it is a common one that has a quicker function. It is then compiled in."""
     if isinstance(exponent, View | complex | np.complexfloating):
         return None
-    value = float(exponent)  # type: ignore[arg-type]
-    is_whole = value >= 0 and value.is_integer()
-    return elementwise.CHAINED_POWERS.get(value) if dtype.kind == "f" or is_whole else None
+    return float(exponent) if exponent in elementwise.CHAINED_POWERS else None
 
 
 @records_method("__call__", *UFUNC_CLASSES)
@@ -130,17 +168,18 @@ def _ufunc(
     where: Any = True,
     subok: Any = True,
 ) -> Any:
-    operands.require_defaults(dtype=(dtype, None), where=(where, True), subok=(subok, True))
-    if len(arguments) == function.nin + 1 and out is None:
-        *inputs, out = arguments
-        arguments = tuple(inputs)
-    if len(arguments) != function.nin:
+    if not (dtype is None and where is True and subok is True):
+        raise Unfusable("it fuses only without dtype, where and subok")
+    count = function.nin
+    if len(arguments) == count + 1 and out is None:
+        arguments, out = arguments[:count], arguments[count]
+    if len(arguments) != count:
         raise TypeError("it has the wrong number of arguments")
     name = _OUR_NAMES.get(function.name_, function.name_)
-    base = next(cls for cls in UFUNC_CLASSES if isinstance(function, cls))
 
     def call(*samples: Any, out: Any) -> Any:
-        return base.__call__(function, *samples, out=out)
+        """A subclass has done its own part by now."""
+        return UFUNC_CLASSES[count - 1].__call__(function, *samples, out=out)
 
     return _elementwise(recorder, call, name, arguments, out, order)
 

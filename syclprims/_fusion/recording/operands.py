@@ -57,7 +57,7 @@ def is_scalar(value: object) -> bool:
 
 
 def operand(tape: Tape, value: Any) -> Operand:
-    return value if is_scalar(value) else tape.view(value)
+    return tape.view(value) if type(value) is dpnp.ndarray or not is_scalar(value) else value
 
 
 def as_shape(shape: Any) -> Shape:
@@ -79,8 +79,10 @@ def as_dtype(dtype: Any, place: Place) -> DType:
     return wanted
 
 
-def place_for(tape: Tape, operands: Iterable[object]) -> Place:
+def place_for(tape: Tape, operands: Sequence[object]) -> Place:
     """Of a result. Device memory wins over shared, and shared over host."""
+    if tape.only_place and View in map(type, operands):
+        return tape.only_place
     views = [each for each in operands if isinstance(each, View) and each.buffer != COUNTER]
     if not views:
         raise TypeError("no operand is an array")
@@ -91,13 +93,17 @@ def new_like(
     tape: Tape, dtype: DType, shape: Shape, operands: Sequence[object], order: str | None = "K"
 ) -> View:
     """A buffer for the result of `operands`, laid out as dpnp would."""
+    return tape.new(place_for(tape, operands), dtype, shape, strides_for(shape, operands, order))
+
+
+def strides_for(shape: Shape, operands: Sequence[object], order: str | None) -> Shape:
+    """The operands matter to the orders K and A."""
     layouts = tuple([x[2:4] if isinstance(x, View) else ((), ()) for x in operands])
-    return tape.new(place_for(tape, operands), dtype, shape, strides_for(shape, layouts, order))
+    return _strides_for(shape, layouts, order)
 
 
 @functools.lru_cache(maxsize=1024)
-def strides_for(shape: Shape, layouts: tuple[Any, ...], order: str | None) -> Shape:
-    """`layouts` are the shape and the strides of each operand. They matter to orders K and A."""
+def _strides_for(shape: Shape, layouts: tuple[Any, ...], order: str | None) -> Shape:
     if min(shape, default=0) < 0:
         raise ValueError("an extent is negative")
     views = [View(0, dtypes.BOOL, *layout) for layout in layouts]

@@ -88,11 +88,11 @@ class Recorder:
     def _record(self, handler: Any, args: Any, kwargs: Any, caller: FrameType | None) -> Any:
         with _lock:
             length = len(self.tape.statements)
-            line = caller and (caller.f_code, caller.f_lasti)
-            is_due = length >= (_USUAL_BATCH if line in self._cuts else _LONGEST_BATCH)
-            if is_due or self._new_bytes > _MOST_NEW_BYTES:
-                self._cuts.add(line)
-                self._launch(may_defer=True)
+            if length >= _USUAL_BATCH or self._new_bytes > _MOST_NEW_BYTES:
+                line = caller and (id(caller.f_code), caller.f_lasti)
+                if line in self._cuts or not _USUAL_BATCH <= length < _LONGEST_BATCH:
+                    self._cuts.add(line)
+                    self._launch(may_defer=True)
             if len(hooks.listeners) > 1:
                 self._settle_others(args, kwargs)
             try:

@@ -32,8 +32,8 @@ class Pending(Placeholder):
     __slots__ = ("tape", "view")
 
     def __init__(self, tape: "Tape", view: View, place: Place) -> None:
-        super().__init__(place, view.dtype, view.shape, view.strides)
-        self.tape, self.view = tape, view
+        self.tape, self.view, self.place = tape, view, place
+        _, self.dtype, self.shape, self.strides, _ = view
 
 
 class Storage(NamedTuple):
@@ -55,21 +55,28 @@ class Tape:
     Attributes:
         exposed: The allocations of arrays whose data code outside dpnp was given, for as long as
             that data lives. Work on them can't be put off.
+        only_place: That of all its buffers, if they have one kind of memory.
         witness: If set, it is told of each write to an old array, and of each batch.
     """
 
     def __init__(self) -> None:
-        self.statements: list[Statement] = []
         self.exposed: dict[range, weakref.ref[Any]] = {}
         self.witness: Any = None
+        self._clear()
+
+    def _clear(self) -> None:
+        self.statements: list[Statement] = []
+        self.only_place: Place | None = None
+        self.next_buffer = self._carried = 0
         self._buffers: list[Buffer] = []
         self._storages: list[Storage] = []
         self._external: dict[tuple[int, DType], int] = {}
         self._written: set[int] = set()
         self._numbers: list[bytes] = []
-        self._floats: dict[tuple[int, DType], tuple[Number, float]] = {}
         self._arrays: list[dpnp.ndarray] = []
-        self._carried = 0
+        # These two are by `id`, so they also hold the object.
+        self._floats: dict[tuple[int, DType], tuple[Number, float]] = {}
+        self._seen: dict[int, tuple[Any, View]] = {}
 
     @property
     def is_empty(self) -> bool:
@@ -91,6 +98,13 @@ class Tape:
             if data.tape is not self:
                 raise Unfusable("another thread is still computing its array")
             return data.view
+        _, view = self._seen.get(id(data), (None, None))
+        if view is None or view.shape != data.shape:  # a program may assign to `shape`
+            view = self._external_view(data)
+            self._seen[id(data)] = data, view
+        return view
+
+    def _external_view(self, data: Any) -> View:
         memory, start = BACKEND.memory_of(data), BACKEND.offset_of(data)
         addresses, dtype = byte_range(memory), data.dtype
         if (addresses.start + start) % dtype.itemsize or start % dtype.itemsize:
@@ -111,16 +125,23 @@ class Tape:
             raise Unsettled("it writes to an array, and reads that memory as another dtype")
         address = storage.addresses.start + storage.start | MAX_ALIGNMENT
         is_large = len(storage.addresses) >= LARGE_BUFFER_BYTES
-        layout = View(len(self._buffers), dtype, (), ())
-        self._add(Buffer(layout, Fate.EXTERNAL, address & -address, is_large), storage)
+        layout = View(self.next_buffer, dtype, (), ())
+        self.add(
+            Buffer(layout, Fate.EXTERNAL, address & -address, is_large), storage.place, storage
+        )
         self._external[storage.addresses.start, dtype] = layout.buffer
         return layout.buffer
 
-    def _add(self, buffer: Buffer, storage: Storage) -> None:
-        if self._storages and storage.place.queue is not self.queue:
-            raise Unsettled("its arrays are on different queues")
+    def add(self, buffer: Buffer, place: Place, storage: Storage | None = None) -> None:
+        if not self._buffers:
+            self.only_place = place
+        elif place is not self.only_place and place != self.only_place:
+            if place.queue is not self.queue:
+                raise Unsettled("its arrays are on different queues")
+            self.only_place = None
         self._buffers.append(buffer)
-        self._storages.append(storage)
+        self._storages.append(storage or Storage(place))
+        self.next_buffer += 1
 
     def target(self, array: object) -> View:
         """The view of an array that is to be written."""
@@ -135,13 +156,14 @@ class Tape:
                 self.witness.before_write(storage.place, storage.memory)
         return view
 
+    def next_layout(self, dtype: DType, shape: Shape, strides: Shape) -> View:
+        """All of the next buffer. The strides must leave no gaps."""
+        reaches = [(1 - extent) * stride for extent, stride in zip(shape, strides, strict=True)]
+        return View(self.next_buffer, dtype, shape, strides, sum([max(r, 0) for r in reaches]))
+
     def new(self, place: Place, dtype: DType, shape: Shape, strides: Shape) -> View:
-        """A buffer with no gaps."""
-        offset = sum(
-            [(1 - n) * stride for n, stride in zip(shape, strides, strict=True) if stride < 0]
-        )
-        layout = View(len(self._buffers), dtype, shape, strides, offset)
-        self._add(Buffer(layout, Fate.DEAD), Storage(place))
+        layout = self.next_layout(dtype, shape, strides)
+        self.add(Buffer(layout, Fate.DEAD), place)
         return layout
 
     def number(self, value: Any, dtype: DType) -> Number:
@@ -168,8 +190,9 @@ class Tape:
 
     def array(self, view: View) -> dpnp.ndarray:
         """The array that the program gets for a view of a new buffer."""
-        self._arrays.append(array_holding(Pending(self, view, self.place_of(view))))
-        return self._arrays[-1]
+        array = array_holding(Pending(self, view, self._storages[view.buffer].place))
+        self._arrays.append(array)
+        return array
 
     def uses(self, addresses: range) -> bool:
         return any(ranges_meet(addresses, each.addresses) for each in self._storages)
@@ -212,11 +235,6 @@ class Tape:
                 held.view = held.view._replace(buffer=renumbered[held.view.buffer])
                 self._arrays.append(array)
 
-    def _clear(self) -> None:
-        self.statements, self._buffers, self._storages, self._numbers = [], [], [], []
-        self._arrays, self._external, self._floats, self._written = [], {}, {}, set()
-        self._carried = 0
-
     def _carry(
         self, schedule: Schedule, storages: list[Storage], numbers: list[bytes], kept: list[Any]
     ) -> dict[int, int]:
@@ -225,7 +243,7 @@ class Tape:
         for old, layout in buffers:
             storage = storages[old] if old < len(storages) else Storage(storages[0].place)
             if kept[old] is None:
-                self._add(Buffer(layout, Fate.DEAD), storage)
+                self.add(Buffer(layout, Fate.DEAD), storage.place)
             else:
                 self._adopt(
                     Storage(storage.place, kept[old], storage.start, byte_range(kept[old])),

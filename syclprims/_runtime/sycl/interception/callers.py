@@ -59,8 +59,8 @@ def _classes_under(base: type) -> list[type]:
     return [base, *(each for child in base.__subclasses__() for each in _classes_under(child))]
 
 
-transparent: set[CodeType] = {
-    code
+transparent: set[int] = {
+    id(code)
     for cls in (dpnp.ndarray, *(each for base in UFUNC_CLASSES for each in _classes_under(base)))
     for member in vars(cls).values()
     for code in _code_of(member)
@@ -68,16 +68,16 @@ transparent: set[CodeType] = {
 """dpnp's code that only passes arrays on to public functions, as `x + y` does to `dpnp.add`.
 
 What it calls is recorded. What the rest of dpnp calls is not, since that code holds the arrays' raw
-memory too, and would miss a write that was put off.
+memory too, and would miss a write that was put off. The set is of `id`s, as code is slow to hash.
 """
 
 
 def see_through(function: FunctionType) -> None:
     """Makes a function transparent, and with it the helpers that it calls."""
     code = function.__code__
-    if code in transparent or not RAW_ACCESSORS.isdisjoint(code.co_names):
+    if id(code) in transparent or not RAW_ACCESSORS.isdisjoint(code.co_names):
         return
-    transparent.update(_code_of(function))
+    transparent.update(map(id, _code_of(function)))
     for name in code.co_names:
         helper = function.__globals__.get(name)
         if isinstance(helper, FunctionType) and name.startswith(("_", "dpnp_")):
@@ -86,7 +86,7 @@ def see_through(function: FunctionType) -> None:
 
 def outside_caller(frame: FrameType | None) -> FrameType | None:
     """The frame that a call is made for, or None if dpnp makes it for its own purposes."""
-    while frame and frame.f_code in transparent:
+    while frame and id(frame.f_code) in transparent:
         frame = frame.f_back
     return None if frame is None or frame.f_code.co_filename.startswith(_DPNP) else frame
 
@@ -108,7 +108,7 @@ def running_call(frame: FrameType | None) -> Call | None:
     if not frames:
         return None
     working = next(
-        (each for each in reversed(frames) if each.f_code not in transparent), frames[-1]
+        (each for each in reversed(frames) if id(each.f_code) not in transparent), frames[-1]
     )
     if working.f_code.co_name in ("get_usm_ndarray", "get_usm_ndarray_or_scalar"):
         working = frames[min(frames.index(working) + 1, len(frames) - 1)]

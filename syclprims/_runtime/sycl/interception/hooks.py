@@ -90,9 +90,9 @@ def hook_method(cls: type, name: str, handler: Any) -> None:
     setattr(cls, name, member.getter(method) if isinstance(member, property) else method)
 
 
-def _codes(*names: str) -> set[Any]:
+def _codes(*names: str) -> set[int]:
     members = [vars(dpnp.ndarray)[name] for name in names]
-    return {(each.fget if isinstance(each, property) else each).__code__ for each in members}
+    return {id((each.fget if isinstance(each, property) else each).__code__) for each in members}
 
 
 _METADATA = _codes(
@@ -107,7 +107,7 @@ _EXPOSING = _codes(
 
 def _guarded_get(array: dpnp.ndarray) -> Any:
     frame = sys._getframe(1)
-    code = frame.f_code
+    code = id(frame.f_code)
     if code in _METADATA or (code in _FLAGS and is_raw(data_of(array))):
         return data_of(array)
     exposes = code in _EXPOSING and callers.is_outside_dpnp(frame.f_back)

@@ -55,9 +55,10 @@ class Placeholder:
     """Stands in a dpnp array for the usm_ndarray that it will hold, and describes that one."""
 
     __slots__ = ("dtype", "place", "shape", "strides")
-
-    def __init__(self, place: Place, dtype: DType, shape: Shape, strides: Shape) -> None:
-        self.place, self.dtype, self.shape, self.strides = place, dtype, shape, strides
+    place: Place
+    dtype: DType
+    shape: Shape
+    strides: Shape
 
     ndim = property(lambda self: len(self.shape))
     size = property(lambda self: math.prod(self.shape))
