@@ -73,10 +73,10 @@ class _Exporter:
         starts = [storage.start for storage in storages]
         self.runs.append(Run(batch, given, starts, numbers, [*map(self.number, kept)]))
 
-    def before_read(self, *unused: object) -> None:
-        """Only `explain` needs this, and the next two."""
+    def before_use(self, data: Any, may_write: bool = False) -> None:
+        self.number(BACKEND.memory_of(data))
 
-    before_write = after_creation = before_read
+    after_creation = before_use
 
 
 def recorded(name: str, seed: int, elements: int) -> Recording:

@@ -202,6 +202,7 @@ def _write(p):
             *(f"{target} = abs({x})", f"{target} = abs({x} + {y})", f"{target} = 1"),
             *(f"{target} += {x}", f"{target} *= {x}", f"{target} -= {x} * {y}"),
             *(f"dpnp.add({x}, {y}, out={target})", f"{name}[{name} < 0] = 2"),
+            *(f"{name}[{name} > 1] -= 1", f"{name}[{name} > 0] = {name}[{name} > 0] * 2"),
         ]
     )
     return f"{line}="

@@ -51,6 +51,15 @@ def cost(op: Op, dtype: DType) -> int:
     return total
 
 
+@functools.lru_cache(maxsize=1024)
+def unsupported(op: Op, dtype: DType) -> str | None:
+    try:
+        cost(op, dtype)
+    except TypeError as error:
+        return str(error)
+    return None
+
+
 def _real_only(function: Callable[..., Expr]) -> Callable[..., Expr]:
     def checked(*arguments: Expr) -> Expr:
         if any(each.dtype.kind == "c" for each in arguments):

@@ -10,7 +10,7 @@ from syclprims._cache import BoundedCache
 from syclprims._fusion.graph import elementwise
 from syclprims._fusion.graph.statements import Buffer, Fate, Kind, Op
 from syclprims._fusion.graph.views import View
-from syclprims._fusion.recording import operands
+from syclprims._fusion.recording import masks, operands
 from syclprims._fusion.recording.operands import Operand, records, records_method
 from syclprims._fusion.recording.recorder import Recorder
 from syclprims._fusion.recording.refusals import NoWork, Unfusable
@@ -18,7 +18,7 @@ from syclprims._fusion.recording.tape import Tape
 from syclprims._ir.dtypes import BOOL
 from syclprims._ir.specs import DType
 from syclprims._runtime.sycl.interception import callers
-from syclprims._runtime.sycl.interception.placeholders import place_of, requested_place
+from syclprims._runtime.sycl.interception.placeholders import Place, place_of, requested_place
 from syclprims._runtime.sycl.private import UFUNC_CLASSES, data_of
 
 _OUR_NAMES = {"abs": "absolute", "conj": "conjugate", "atan2": "arctan2", "fix": "trunc"}
@@ -40,7 +40,7 @@ _typings: BoundedCache[Hashable, _Typing] = BoundedCache(2048)
 
 
 def _typing(
-    recorder: Recorder,
+    place: Place,
     function: Callable[..., Any],
     name: str,
     values: Sequence[Operand],
@@ -48,19 +48,15 @@ def _typing(
     in_place: bool,
 ) -> _Typing:
     """Calls `function` on empty arrays, so dtypes and their errors are dpnp's own."""
-    place = operands.place_for(recorder.tape, values)
     kinds = [each.dtype.str if isinstance(each, View) else type(each) for each in (*values, out)]
     key = place.queue.target, name, in_place, *kinds
     if known := _typings.get(key):
         return known
-    with recorder.aside():
-        samples = [
-            place.empty_array(x.dtype) if isinstance(x, View) else type(x)(1) for x in values
-        ]
-        target = samples[0] if in_place else out and place.empty_array(out.dtype)
-        result = function(*samples, out=target).dtype
-        numbers = samples[name == "where" :]
-        common = dpnp.result_type(*numbers) if any(map(_is_array, numbers)) else result
+    samples = [place.empty_array(x.dtype) if isinstance(x, View) else type(x)(1) for x in values]
+    target = samples[0] if in_place else out and place.empty_array(out.dtype)
+    result = function(*samples, out=target).dtype
+    numbers = samples[name == "where" :]
+    common = dpnp.result_type(*numbers) if any(map(_is_array, numbers)) else result
     given = [each.dtype if isinstance(each, View) else common for each in values]
     if name.startswith("logical_"):
         working = [BOOL] * len(values)
@@ -100,6 +96,9 @@ def _elementwise(
     order: str | None,
 ) -> Any:
     tape = recorder.tape
+    if recorder.selections and (mask := masks.shared_by(recorder, *arguments, out)):
+        whole = _elementwise(recorder, function, name, *masks.unmasked(arguments, out), order)
+        return masks.selected(recorder, whole, mask) if out is None else out
     values = [operands.operand(tape, each) for each in arguments]
     target = None if out is None else tape.target(out)
     in_place = out is arguments[0] and len(arguments) == 2 and order == "K"
@@ -108,7 +107,7 @@ def _elementwise(
     kinds = [each if type(each) is View else type(each) for each in values]
     key = place.queue.target, name, chained, order, in_place, target or tape.next_buffer, *kinds
     if (step := _steps.get(key)) is None:
-        typing = _typing(recorder, function, name, values, target, in_place)
+        typing = recorder.unrecorded(None, _typing, place, function, name, values, target, in_place)
         step = _steps.put(key, _step(tape, typing, chained, values, target, order))
 
     op, result, target, forms = step
@@ -133,10 +132,8 @@ def _step(
     op, dtype, given = typing
     if exponent is not None and (dtype.kind == "f" or (exponent >= 0 and exponent.is_integer())):
         op = Op(Kind.MAP, elementwise.CHAINED_POWERS[exponent], (dtype,))
-    try:
-        elementwise.cost(op, dtype)
-    except TypeError as error:
-        raise Unfusable(str(error)) from None
+    if reason := elementwise.unsupported(op, dtype):
+        raise Unfusable(reason)
     shape = operands.shape_of(values)
     if out and out.shape != shape:
         raise ValueError("out has the wrong shape")
@@ -316,9 +313,11 @@ def _with_empty_arrays(function: Any) -> None:
 
     @records(function)
     def handler(recorder: Recorder, *args: Any, **kwargs: Any) -> Any:
-        with recorder.aside():
+        def call() -> Any:
             empty = [place_of(data_of(x)).empty_array(x.dtype) if _is_array(x) else x for x in args]
             return function(*empty, **kwargs)
+
+        return recorder.unrecorded(None, call)
 
 
 _with_empty_arrays(dpnp.result_type)

@@ -19,7 +19,9 @@ from syclprims._fusion.recording.recorder import Recorder
 from syclprims._fusion.recording.rehearsal import Rehearsal
 from syclprims._runtime.sycl.interception import hooks
 from syclprims._runtime.sycl.launches import launch_logs
-from syclprims.selector import Explanation
+from syclprims.selector import Explanation, Unfused
+
+hooks.hook_exposures()
 
 
 def run_fused(function: Callable[..., Any], args: Any, kwargs: Any, strict: bool) -> Any:
@@ -28,6 +30,8 @@ def run_fused(function: Callable[..., Any], args: Any, kwargs: Any, strict: bool
         return run_recorded(Recorder(strict), function, args, kwargs)
     was_strict, outer.strict = outer.strict, outer.strict or strict
     try:
+        outer.keep_watch()
+        outer.expose_raw_arrays(args, kwargs)
         return function(*args, **kwargs)
     finally:
         outer.strict = was_strict
@@ -37,8 +41,8 @@ def run_recorded(recorder: Recorder, function: Callable[..., Any], args: Any, kw
     """What was recorded is launched even if the function raises, as dpnp would have run it."""
     thread = threading.get_ident()
     try:
-        hooks.listen(recorder)
-        recorders[thread] = recorder.on_operation
+        hooks.listeners[thread], recorders[thread] = recorder, recorder.on_operation
+        recorder.keep_watch()
         recorder.expose_raw_arrays(args, kwargs)
         return function(*args, **kwargs)
     finally:
@@ -46,15 +50,16 @@ def run_recorded(recorder: Recorder, function: Callable[..., Any], args: Any, kw
             recorder.finish()
         finally:
             recorders.pop(thread, None)
-            hooks.stop_listening()
+            hooks.listeners.pop(thread, None)
 
 
 def explain_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Explanation:
     thread = threading.get_ident()
     if thread in hooks.listeners:
         raise RuntimeError("a fused function can't be explained from within another")
-    recorder, rehearsal = Recorder(strict=False), Rehearsal()
-    recorder.tape.witness, recorder.unfused = rehearsal, []
+    unfused: list[Unfused] = []
+    recorder = Recorder(strict=False, unfused=unfused)
+    rehearsal = recorder.tape.witness = Rehearsal()
     launches = launch_logs[thread] = []
     try:
         run_recorded(recorder, function, args, kwargs)
@@ -62,4 +67,4 @@ def explain_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Expla
         del launch_logs[thread]
         rehearsal.undo()
     first = rehearsal.first.explanation if rehearsal.first else Explanation("", (), {}, "", (), ())
-    return replace(first, launches=tuple(launches), unfused=tuple(recorder.unfused))
+    return replace(first, launches=tuple(launches), unfused=tuple(unfused))

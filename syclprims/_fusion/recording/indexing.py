@@ -1,5 +1,6 @@
 """Records slices, gathers and assignments."""
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,14 +11,17 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from syclprims._fusion.graph.statements import COPY, Kind, Op
 from syclprims._fusion.graph.views import View
-from syclprims._fusion.recording import operands, shapes
+from syclprims._fusion.recording import masks, operands, shapes
 from syclprims._fusion.recording.operands import Operand, records, records_method
 from syclprims._fusion.recording.recorder import Recorder
 from syclprims._fusion.recording.refusals import Unfusable
 from syclprims._fusion.recording.tape import Tape
 from syclprims._ir.dtypes import BOOL, UINT64
 from syclprims._ir.specs import Shape
+from syclprims._runtime.sycl.interception.placeholders import array_holding, is_raw
+from syclprims._runtime.sycl.private import adopt_namespace, data_of
 
+_BASIC = {int, slice, type(None), type(...)}
 _MODES = {"wrap": "clamp", "clip": "clip"}
 """Our name for each of dpnp's."""
 
@@ -39,8 +43,7 @@ def _plain_key(key: Any) -> list[Any]:
     items = []
     for item in key if isinstance(key, tuple) else [key]:
         if isinstance(item, slice):
-            ends = item.start, item.stop, item.step
-            item = slice(*[None if end is None else operator.index(end) for end in ends])
+            item = slice(*_ends(item))
         elif isinstance(item, bool | np.bool_):
             raise Unfusable("it has a bool for an index")
         elif not (item is None or item is ... or _is_index_array(item)):
@@ -86,6 +89,21 @@ def _indexed(view: View, key: list[Any]) -> _Indexed:
     return _Indexed(view.laid_out(shape, strides, shift), arrays, first)
 
 
+def _spans(items: Sequence[Any]) -> tuple[Any, ...]:
+    """A key of ints, slices, None and the ellipsis, in a form that can be hashed."""
+    return tuple([_ends(item) if type(item) is slice else item for item in items])
+
+
+def _ends(span: slice) -> tuple[int | None, ...]:
+    ends = span.start, span.stop, span.step
+    return tuple([None if end is None else operator.index(end) for end in ends])
+
+
+@functools.lru_cache(maxsize=4096)
+def _sliced(view: View, spans: tuple[Any, ...]) -> View:
+    return _indexed(view, [slice(*x) if type(x) is tuple else x for x in spans]).view
+
+
 def gathered(
     tape: Tape, table: View, indices: Sequence[View], shape: Shape, mode: str, first: int
 ) -> View:
@@ -121,13 +139,20 @@ def _on_device(recorder: Recorder, values: Any, beside: Any, dtype: Any = None) 
     if not isinstance(values, np.ndarray):
         values = np.asarray(values, dtype)
     place = recorder.tape.place_of(recorder.tape.view(beside))
-    with recorder.aside():
-        return place.upload(values, dtype)
+    return recorder.unrecorded(None, place.upload, values, dtype)
 
 
 @records_method("__getitem__")
 def _getitem(recorder: Recorder, a: Any, key: Any, /) -> Any:
-    tape, key = recorder.tape, _plain_key(key)
+    tape, items = recorder.tape, key if isinstance(key, tuple) else (key,)
+    if _BASIC.issuperset(map(type, items)):
+        if is_raw(data := data_of(a)):
+            return array_holding(adopt_namespace(data[key]))
+        spans = _spans(items)
+        return tape.array(_sliced(tape.view(a), spans))
+    if isinstance(key, dpnp.ndarray) and key.dtype == BOOL and key.shape == a.shape != ():
+        return masks.select(recorder, a, key)
+    key = _plain_key(key)
     view, arrays, _ = _indexed(shapes.geometry(tape, a), key)
     if not arrays:
         return shapes.viewed(tape, a, view)
@@ -191,9 +216,15 @@ def _assign_where(tape: Tape, target: View, mask: View, value: Operand) -> None:
 
 @records_method("__setitem__")
 def _setitem(recorder: Recorder, a: Any, key: Any, value: Any, /) -> None:
-    tape, key = recorder.tape, _plain_key(key)
+    tape, items = recorder.tape, key if isinstance(key, tuple) else (key,)
     if isinstance(value, np.ndarray | list | tuple):
         value = _on_device(recorder, value, a, a.dtype)
+    if _BASIC.issuperset(map(type, items)):
+        spans = _spans(items)
+        return assign(tape, _sliced(tape.target(a), spans), operands.operand(tape, value))
+    if (whole := masks.values_under(recorder, value, key)) is not None and whole.shape == a.shape:
+        return _assign_where(tape, tape.target(a), tape.view(key), tape.view(whole))
+    key = _plain_key(key)
     source = operands.operand(tape, value)
     target, arrays, first = _indexed(tape.target(a), key)
     if not arrays:

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from syclprims._fusion.graph.statements import COPY, Kind, Op
 from syclprims._fusion.graph.views import View, counter
-from syclprims._fusion.recording import operands, shapes
+from syclprims._fusion.recording import masks, operands, shapes
 from syclprims._fusion.recording.operands import compute, converted, records
 from syclprims._fusion.recording.recorder import Recorder
 from syclprims._fusion.recording.refusals import Unfusable
@@ -83,6 +83,10 @@ def finished(tape: Tape, result: View, axes: Shape, keepdims: bool, out: Any) ->
     return operands.delivered(tape, result.with_axes(kept), out)
 
 
+def _with_others_as(selection: masks.Masked, neutral: bool) -> Any:
+    return dpnp.where(selection.mask.array, selection.values, neutral)
+
+
 def _record_total(function: Any) -> None:
     mode = function.__name__
 
@@ -98,6 +102,8 @@ def _record_total(function: Any) -> None:
         where: Any = True,
     ) -> Any:
         operands.require_defaults(initial=(initial, None), where=(where, True))
+        if (selection := masks.masked(a)) and axis is None and not keepdims:
+            a = _with_others_as(selection, mode == "prod")
         tape = recorder.tape
         view = tape.view(a)
         wanted = None if dtype is None else operands.as_dtype(dtype, tape.place_of(view))
@@ -185,9 +191,18 @@ def _mean(
 ) -> Any:
     operands.require_defaults(where=(where, True))
     tape = recorder.tape
-    view = tape.view(a)
+    selection = masks.masked(a) if axis is None and not keepdims else None
+    view = tape.view(_with_others_as(selection, False) if selection else a)
     axes = axes_of(view, axis)
-    result = converted(tape, mean(tape, view, axes), float_dtype(tape, view))
+    if selection:
+        terms, count = (
+            widened(tape, view),
+            total(tape, "sum", tape.view(selection.mask.array), axes),
+        )
+        result = compute(tape, "divide", terms.dtype, total(tape, "sum", terms, axes), count)
+    else:
+        result = mean(tape, view, axes)
+    result = converted(tape, result, float_dtype(tape, view))
     if dtype is not None:
         result = converted(tape, result, operands.as_dtype(dtype, tape.place_of(view)))
     return finished(tape, result, axes, keepdims, out)
@@ -203,21 +218,29 @@ def _count_nonzero(
     return finished(tape, total(tape, "sum", view, axes), axes, keepdims, out)
 
 
-def _inner_product(tape: Tape, first: View, second: View) -> Any:
-    if first.ndim != 1 or second.ndim != 1:
-        raise Unfusable("dpnp has a faster matrix product")
-    if first.shape != second.shape:
+def _product(tape: Tape, first: View, second: View) -> Any:
+    """Of two vectors, or of a matrix and a vector. Either runs at the speed of memory."""
+    shape = (*first.shape[:-1], *second.shape[1:])
+    if first.shape[-1] != second.shape[0]:
         raise ValueError("the lengths differ")
     if first.dtype != second.dtype or first.dtype.char not in "fdFD":
         raise Unfusable("it fuses only for floats of one dtype")
-    products = compute(tape, "multiply", first.dtype, first, second)
-    return finished(tape, total(tape, "sum", products, (0,)), (0,), False, None)
+    left = first.with_axes([*[None] * (first.ndim == 1), *range(first.ndim), None])
+    right = second.with_axes([*range(second.ndim), *[None] * (second.ndim == 1)])
+    result = total(tape, "sum", compute(tape, "multiply", first.dtype, left, right), (1,))
+    return tape.array(shapes.reshaped(tape, result, shape))
 
 
-@records(dpnp.dot)
-def _dot(recorder: Recorder, a: Any, b: Any, out: Any = None) -> Any:
-    operands.require_defaults(out=(out, None))
-    return _inner_product(recorder.tape, recorder.tape.view(a), recorder.tape.view(b))
+@records(dpnp.dot, dpnp.matmul)
+def _dot(recorder: Recorder, a: Any, b: Any, out: Any = None, **options: Any) -> Any:
+    tape = recorder.tape
+    if out is not None or options:
+        raise Unfusable("it fuses only with no options")
+    left, right = shapes.geometry(tape, a).shape, shapes.geometry(tape, b).shape
+    shape = left[:-1] + right[1:]
+    if not {len(left), len(right)} <= {1, 2} or (len(shape) == 2 and 1 not in shape):
+        raise Unfusable("only a product with a vector fuses")
+    return _product(tape, tape.view(a), tape.view(b))
 
 
 @records(dpnp.vdot)
@@ -226,4 +249,4 @@ def _vdot(recorder: Recorder, a: Any, b: Any) -> Any:
     first, second = (shapes.reshaped(tape, x, (x.size,)) for x in (tape.view(a), tape.view(b)))
     if first.dtype.kind == "c":
         first = compute(tape, "conjugate", first.dtype, first)
-    return _inner_product(tape, first, second)
+    return _product(tape, first, second)

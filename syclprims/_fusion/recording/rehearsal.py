@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 
 from syclprims._fusion.graph.schedule import Schedule
 from syclprims._fusion.graph.statements import Batch
-from syclprims._runtime.backend import Memory
-from syclprims._runtime.sycl.interception.placeholders import Place, byte_range
+from syclprims._runtime.backend import Memory, Queue
+from syclprims._runtime.sycl.backend import BACKEND
+from syclprims._runtime.sycl.interception.placeholders import byte_range, place_of
 from syclprims.selector import Selection
 
 
@@ -18,22 +19,23 @@ class Rehearsal:
         self.first: Selection | None = None
         self._new: set[range] = set()
         self._old: dict[range, Memory] = {}
-        self._saved: dict[range, tuple[Place, Any, NDArray[Any]]] = {}
+        self._saved: dict[range, tuple[Queue, Any, NDArray[Any]]] = {}
 
-    def before_read(self, memory: Memory) -> None:
-        if byte_range(memory) not in self._new:
-            self._old[byte_range(memory)] = memory  # held, so that no new array gets its address
-
-    def after_creation(self, memory: Memory) -> None:
-        """It may be only a new view, but then its memory has been read before."""
-        if byte_range(memory) not in self._old:
-            self._new.add(byte_range(memory))
-
-    def before_write(self, place: Place, memory: Any) -> None:
+    def before_use(self, data: Any, may_write: bool) -> None:
+        memory = BACKEND.memory_of(data)
         addresses = byte_range(memory)
-        if addresses not in self._new and addresses not in self._saved:
-            place.queue.wait()
-            self._saved[addresses] = place, memory, memory.copy_to_host()
+        if addresses not in self._new:
+            self._old[addresses] = memory  # held, so that no new array gets its address
+            if may_write and addresses not in self._saved:
+                queue = place_of(data).queue
+                queue.wait()
+                self._saved[addresses] = queue, memory, memory.copy_to_host()
+
+    def after_creation(self, data: Any) -> None:
+        """It may be only a new view, but then its memory has been used before."""
+        addresses = byte_range(BACKEND.memory_of(data))
+        if addresses not in self._old:
+            self._new.add(addresses)
 
     def after_batch(
         self, batch: Batch, schedule: Schedule, storages: Any, numbers: Any, kept: list[Any]
@@ -45,6 +47,6 @@ class Rehearsal:
         }
 
     def undo(self) -> None:
-        for place, memory, contents in reversed(self._saved.values()):
-            place.queue.wait()
+        for queue, memory, contents in reversed(self._saved.values()):
+            queue.wait()
             memory.copy_from_host(contents)

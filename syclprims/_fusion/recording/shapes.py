@@ -13,10 +13,10 @@ from syclprims._fusion.recording import operands
 from syclprims._fusion.recording.operands import records, records_method
 from syclprims._fusion.recording.recorder import Recorder
 from syclprims._fusion.recording.refusals import Unfusable
-from syclprims._fusion.recording.tape import Pending, Tape
+from syclprims._fusion.recording.tape import Tape
 from syclprims._ir.specs import Shape
 from syclprims._runtime.sycl.interception import callers
-from syclprims._runtime.sycl.interception.placeholders import view_of
+from syclprims._runtime.sycl.interception.placeholders import is_raw, view_of
 from syclprims._runtime.sycl.private import data_of
 
 _UNNUMBERED = -2
@@ -30,7 +30,7 @@ for _composite in (
 
 def geometry(tape: Tape, array: object) -> View:
     """An array's view, for `viewed` to take. An old array doesn't become a buffer for this."""
-    if not isinstance(array, dpnp.ndarray) or type(data := data_of(array)) is Pending:
+    if not isinstance(array, dpnp.ndarray) or not is_raw(data := data_of(array)):
         return tape.view(array)
     return View(_UNNUMBERED, data.dtype, data.shape, data.strides)
 

@@ -2,6 +2,7 @@
 
 import sys
 import weakref
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import dpnp
@@ -18,6 +19,7 @@ from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.interception.placeholders import (
     Place,
     Placeholder,
+    Selection,
     array_holding,
     byte_range,
     give_memory,
@@ -49,24 +51,29 @@ def ranges_meet(first: range, second: range) -> bool:
     return first.start < second.stop and second.start < first.stop
 
 
+def still_held(arrays: list[dpnp.ndarray]) -> list[dpnp.ndarray]:
+    """Those that something other than this list refers to. Arrays take no weak references."""
+    counts = list(map(sys.getrefcount, arrays))  # each count includes the argument
+    return [array for array, count in zip(arrays, counts, strict=True) if count > 2]
+
+
 class Tape:
     """All of its buffers are on one queue.
 
     Attributes:
-        exposed: The allocations of arrays whose data code outside dpnp was given, for as long as
-            that data lives. Work on them can't be put off.
         only_place: That of all its buffers, if they have one kind of memory.
         witness: If set, it is told of each write to an old array, and of each batch.
     """
 
     def __init__(self) -> None:
-        self.exposed: dict[range, weakref.ref[Any]] = {}
+        self._exposed: dict[range, weakref.ref[Any]] = {}
         self.witness: Any = None
         self._clear()
 
     def _clear(self) -> None:
         self.statements: list[Statement] = []
         self.only_place: Place | None = None
+        self._batch = object()
         self.next_buffer = self._carried = 0
         self._buffers: list[Buffer] = []
         self._storages: list[Storage] = []
@@ -98,6 +105,8 @@ class Tape:
             if data.tape is not self:
                 raise Unfusable("another thread is still computing its array")
             return data.view
+        if isinstance(data, Selection):
+            raise Unfusable("the shape of its operand depends on the data")
         _, view = self._seen.get(id(data), (None, None))
         if view is None or view.shape != data.shape:  # a program may assign to `shape`
             view = self._external_view(data)
@@ -118,10 +127,11 @@ class Tape:
 
     def _adopt(self, storage: Storage, dtype: DType) -> int:
         """The first view that is used sets element 0. So `x[i]` has one plan for every `i`."""
-        self.exposed = {held: data for held, data in self.exposed.items() if data() is not None}
-        if any(ranges_meet(storage.addresses, held) for held in self.exposed):
-            raise Unfusable("code outside dpnp was given its array's memory")
-        if self.writes(storage.addresses):
+        if self._exposed:
+            self._exposed = {at: data for at, data in self._exposed.items() if data() is not None}
+            if any(ranges_meet(storage.addresses, addresses) for addresses in self._exposed):
+                raise Unfusable("code outside dpnp was given its array's memory")
+        if self._written and self._writes(storage.addresses):
             raise Unsettled("it writes to an array, and reads that memory as another dtype")
         address = storage.addresses.start + storage.start | MAX_ALIGNMENT
         is_large = len(storage.addresses) >= LARGE_BUFFER_BYTES
@@ -148,12 +158,11 @@ class Tape:
         view = self.view(array)
         if ArraySpec(view.dtype, view.shape, view.strides).may_overlap_itself():
             raise Unfusable("it writes to an array that overlaps itself")
-        storage = self._storages[view.buffer]
-        if storage.memory is not None:
+        if self._storages[view.buffer].memory is not None:
             if not data_of(array).flags.writable:
                 raise ValueError("the array is read-only")
             if self.witness:
-                self.witness.before_write(storage.place, storage.memory)
+                self.witness.before_use(data_of(array), may_write=True)
         return view
 
     def next_layout(self, dtype: DType, shape: Shape, strides: Shape) -> View:
@@ -194,11 +203,32 @@ class Tape:
         self._arrays.append(array)
         return array
 
-    def uses(self, addresses: range) -> bool:
+    def uses(self, data: Any) -> bool:
+        """Whether a buffer shares its allocation with a real array's data."""
+        addresses = byte_range(BACKEND.memory_of(data))
         return any(ranges_meet(addresses, each.addresses) for each in self._storages)
 
-    def writes(self, addresses: range) -> bool:
+    def writes(self, data: Any) -> bool:
+        return self._writes(byte_range(BACKEND.memory_of(data)))
+
+    def _writes(self, addresses: range) -> bool:
         return any(ranges_meet(addresses, self._storages[k].addresses) for k in self._written)
+
+    def expose(self, data: Any) -> None:
+        """Code outside dpnp has this data. While that lives, no work on it can be put off."""
+        self._exposed[byte_range(BACKEND.memory_of(data))] = weakref.ref(data)
+
+    def value_of(self, source: Source, time: int | None = None, depth: int = 4) -> Hashable:
+        """Equal for two sources that are sure to hold the same values, as `x > 0` twice does."""
+        if isinstance(source, Number):
+            return source.dtype, self._numbers[source.slot]
+        earlier = enumerate(self.statements[:time])
+        writes = [when for when, statement in earlier if statement.target.buffer == source.buffer]
+        if depth and len(writes) == 1:
+            op, target, sources = self.statements[writes[0]]
+            if target == source:
+                return op, source[1:], *[self.value_of(x, writes[0], depth - 1) for x in sources]
+        return self._batch, source, len(writes)
 
     def launch(self, wanted: int | None = None, may_defer: bool = False) -> None:
         """Queues the statements, and makes real arrays of those that the program still holds.
@@ -207,9 +237,7 @@ class Tape:
         """
         if self.is_empty:
             return
-        # Arrays take no weak references. One that only this list holds has 2, with getrefcount's.
-        counts = list(map(sys.getrefcount, self._arrays))
-        arrays = [array for array, count in zip(self._arrays, counts, strict=True) if count > 2]
+        arrays = still_held(self._arrays)
         buffers = self._buffers.copy()
         for number in {data_of(array).view.buffer for array in arrays}:
             fate = Fate.LIVE if may_defer and number != wanted else Fate.WANTED
@@ -226,7 +254,9 @@ class Tape:
         if self.witness:
             self.witness.after_batch(batch, schedule, storages, numbers, kept)
 
-        renumbered = self._carry(schedule, storages, numbers, kept)
+        renumbered = (
+            self._carry(schedule, storages, numbers, kept) if schedule.deferred.buffers else {}
+        )
         for array in arrays:
             held = data_of(array)
             if (memory := kept[held.view.buffer]) is not None:

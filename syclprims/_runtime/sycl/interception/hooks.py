@@ -1,8 +1,7 @@
-"""Hooks in dpnp's functions, and a guard on its arrays' data, for the threads that are listening.
+"""Hooks in dpnp's functions, for the threads that are listening.
 
 A hook replaces a function's code and not the function, so a name from `from dpnp import sum` has it
-too. Hooks stay once set, and in any other thread only pass the call on. The guard is there only
-while some thread listens.
+too. Hooks stay once set, and in any other thread only pass the call on.
 """
 
 import functools
@@ -15,8 +14,8 @@ from typing import Any, Protocol
 import dpnp
 
 from syclprims._runtime.sycl.interception import callers
-from syclprims._runtime.sycl.interception.placeholders import is_raw
-from syclprims._runtime.sycl.private import DATA_SLOT, data_of, set_data
+
+_EXPOSING = ("get_array", "data", "__dlpack__", "__sycl_usm_array_interface__", "__usm_ndarray__")
 
 
 class Listener(Protocol):
@@ -27,22 +26,12 @@ class Listener(Protocol):
     def on_call(self, hook: "Hook", args: Any, kwargs: Any, caller: FrameType) -> Any:
         """Stands in for a hooked function."""
 
-    def on_access(self, data: Any, frame: FrameType | None, exposes: bool) -> None:
-        """Comes before any thread gets an array's data. Afterwards, that must be up to date.
-
-        If the access `exposes` the data, code outside dpnp gets it, and may use it at any time.
-        """
-
-    def on_exposure(self, data: Any) -> None:
-        """Follows such an access."""
-
-    def on_creation(self, data: Any, frame: FrameType) -> None:
-        """Comes as dpnp makes an array in the listener's thread."""
+    def on_exposure(self, array: dpnp.ndarray) -> None:
+        """Comes before code outside dpnp, in any thread, gets data that it may use at any time."""
 
 
 listeners: dict[int, Listener] = {}
 """By thread."""
-_switching = threading.Lock()
 
 
 class Hook:
@@ -78,71 +67,33 @@ def hook_function(function: Any, handler: Any) -> None:
     function.__code__ = code.replace(co_consts=constants, co_name=function.__name__)
 
 
-def hook_method(cls: type, name: str, handler: Any) -> None:
+def _replace_member(cls: type, name: str, wrap: Callable[[Any], Any]) -> None:
+    """Replaces a method, or a property's getter, with what `wrap` makes of it."""
     member = vars(cls)[name]
     original = member.fget if isinstance(member, property) else member
-    hook = Hook(original, handler)
-
-    @functools.wraps(original)
-    def method(*args: Any, **kwargs: Any) -> Any:
-        return hook(args, kwargs)
-
-    setattr(cls, name, member.getter(method) if isinstance(member, property) else method)
+    wrapper = functools.update_wrapper(wrap(original), original)
+    setattr(cls, name, member.getter(wrapper) if isinstance(member, property) else wrapper)
 
 
-def _codes(*names: str) -> set[int]:
-    members = [vars(dpnp.ndarray)[name] for name in names]
-    return {id((each.fget if isinstance(each, property) else each).__code__) for each in members}
+def hook_method(cls: type, name: str, handler: Any) -> None:
+    def wrap(original: Any) -> Any:
+        hook = Hook(original, handler)
+        return lambda *args, **kwargs: hook(args, kwargs)
+
+    _replace_member(cls, name, wrap)
 
 
-_METADATA = _codes(
-    *("shape", "dtype", "ndim", "size", "itemsize", "nbytes", "strides", "__len__"),
-    *("device", "sycl_queue", "sycl_device", "sycl_context", "usm_type"),
-)
-_FLAGS = _codes("flags")
-_EXPOSING = _codes(
-    "get_array", "data", "__dlpack__", "__sycl_usm_array_interface__", "__usm_ndarray__"
-)
+def hook_exposures() -> None:
+    """Tells the listeners whenever code outside dpnp takes an array's data."""
 
+    def wrap(original: Any) -> Any:
+        def member(array: dpnp.ndarray, **options: Any) -> Any:
+            if listeners and callers.is_outside_dpnp(sys._getframe(1)):
+                for listener in (*listeners.values(),):
+                    listener.on_exposure(array)
+            return original(array, **options)
 
-def _guarded_get(array: dpnp.ndarray) -> Any:
-    frame = sys._getframe(1)
-    code = id(frame.f_code)
-    if code in _METADATA or (code in _FLAGS and is_raw(data_of(array))):
-        return data_of(array)
-    exposes = code in _EXPOSING and callers.is_outside_dpnp(frame.f_back)
-    for listener in (*listeners.values(),):
-        listener.on_access(data_of(array), frame, exposes)
-    for listener in (*listeners.values(),) if exposes else ():
-        listener.on_exposure(data_of(array))
-    return data_of(array)
+        return member
 
-
-def announce(value: object, but_to: Listener) -> None:
-    """Tells the other listeners of an access to `value`, if it is an array."""
-    if isinstance(value, dpnp.ndarray):
-        for listener in (*listeners.values(),):
-            if listener is not but_to:
-                listener.on_access(data_of(value), None, False)
-
-
-def _guarded_set(array: dpnp.ndarray, data: Any) -> None:
-    set_data(array, data)
-    if listener := listeners.get(threading.get_ident()):
-        listener.on_creation(data, sys._getframe(1))
-
-
-_GUARD = property(_guarded_get, _guarded_set)
-
-
-def listen(listener: Listener) -> None:
-    with _switching:
-        listeners[threading.get_ident()] = listener
-        setattr(dpnp.ndarray, DATA_SLOT.__name__, _GUARD)
-
-
-def stop_listening() -> None:
-    with _switching:
-        listeners.pop(threading.get_ident(), None)
-        if not listeners:
-            setattr(dpnp.ndarray, DATA_SLOT.__name__, DATA_SLOT)
+    for name in _EXPOSING:
+        _replace_member(dpnp.ndarray, name, wrap)

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import dpnp
+from dpctl.memory import MemoryUSMDevice, MemoryUSMHost, MemoryUSMShared
 from dpnp.tensor import usm_ndarray
 
 from syclprims._ir.specs import DType, Shape
@@ -11,6 +12,8 @@ from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.backend import DpctlQueue, queue_for
 from syclprims._runtime.sycl.private import address_of, adopt_namespace, set_data
 
+# `usm_type` asks the driver.
+_KINDS = {MemoryUSMDevice: "device", MemoryUSMShared: "shared", MemoryUSMHost: "host"}
 _PLACEMENT = ("device", "sycl_queue", "sycl_device", "sycl_context", "usm_type")
 
 
@@ -31,7 +34,7 @@ class Place(NamedTuple):
 def place_of(data: Any) -> Place:
     if isinstance(data, Placeholder):
         return data.place
-    return Place(queue_for(data.sycl_queue), data.usm_type)
+    return Place(queue_for(data.sycl_queue), _KINDS.get(type(data.usm_data)) or data.usm_type)
 
 
 def requested_place(
@@ -82,6 +85,19 @@ class Placeholder:
         return device if name == "device" else getattr(device, name)
 
 
+class Selection(Placeholder):
+    """Stands for `values[mask]`, whose length isn't known until dpnp has counted the mask."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return True  # or Python would ask for its length
+
+    def resolve(self, array: dpnp.ndarray) -> Any:
+        """Has dpnp make the selection. It gives the result to `array`, and returns it."""
+        raise NotImplementedError
+
+
 def is_raw(value: object) -> bool:
     """Whether it is a usm_ndarray, which no guard watches."""
     return isinstance(value, usm_ndarray)
@@ -97,14 +113,15 @@ def give_memory(array: dpnp.ndarray, held: Placeholder, memory: Memory, offset: 
     """Makes a real array of it, which starts `offset` elements into `memory`."""
     start = offset if held.size else 0
     set_data(
-        array, adopt_namespace(usm_ndarray(held.shape, held.dtype, held.strides, memory, start))
+        array,
+        adopt_namespace(usm_ndarray(held.shape, held.dtype.char, held.strides, memory, start)),
     )
 
 
 def view_of(data: usm_ndarray, shape: Shape, strides: Shape, shift: int) -> dpnp.ndarray:
     """A view that starts `shift` elements after the first of `data`."""
     start = (address_of(data) - address_of(data.usm_data)) // data.itemsize + shift
-    view = usm_ndarray(shape, data.dtype, strides, data.usm_data, 0 if 0 in shape else start)
+    view = usm_ndarray(shape, data.dtype.char, strides, data.usm_data, 0 if 0 in shape else start)
     if not data.flags.writable:
         view.flags.writable = False
     return array_holding(adopt_namespace(view))
