@@ -16,23 +16,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fused_runs import Recording, Run, program_table, require_close, results_of
-from programs import PROGRAMS, inputs_of, torch_as_numpy
+from fused_export import recorded
+from fused_runs import Recording, program_table, require_close, results_of
+from programs import PROGRAMS, Input, inputs_of, torch_as_numpy
 
 import syclprims as sp
-from syclprims._fusion.recording.calls import run_recorded
-from syclprims._fusion.recording.recorder import Recorder
-from syclprims._runtime.sycl.backend import BACKEND, open_queue
-from syclprims._runtime.sycl.interception.placeholders import byte_range
-from syclprims._runtime.sycl.private import data_of
+from syclprims._runtime.sycl.backend import open_queue
 from syclprims._tools.bench.report import OURS, Report, Row
 from syclprims._tools.bench.timing import best_times
+
+dpnp = importlib.import_module("dpnp")  # after syclprims, which lets it find the CPU
 
 PEERS = ("dpnp", "NumPy", "PyTorch", "torch.compile")
 
 
 def time_program(name: str, seed: int, elements: int, peers: list[str]) -> Row:
-    dpnp, queue, function = sys.modules["dpnp"], open_queue(), PROGRAMS[name].function
+    queue, function = open_queue(), PROGRAMS[name].function
     inputs = inputs_of(name, seed, elements)
     host = [each.values(k) for k, each in enumerate(inputs)]
 
@@ -56,48 +55,11 @@ def time_program(name: str, seed: int, elements: int, peers: list[str]) -> Row:
     return Row(name, shapes, " ".join(entry for entry, _, _ in launches), 0, seconds)
 
 
-class _Exporter:
-    """A tape's witness. It numbers each allocation, and holds it so that no other gets its address."""
-
-    def __init__(self) -> None:
-        self.runs: list[Run] = []
-        self._allocations: dict[range, tuple[int, Any]] = {}
-
-    def number(self, memory: Any) -> int | None:
-        if memory is None:
-            return None
-        return self._allocations.setdefault(byte_range(memory), (len(self._allocations), memory))[0]
-
-    def after_batch(self, batch: Any, _: Any, storages: Any, numbers: Any, kept: Any) -> None:
-        given = [self.number(storage.memory) for storage in storages]
-        starts = [storage.start for storage in storages]
-        self.runs.append(Run(batch, given, starts, numbers, [*map(self.number, kept)]))
-
-    def before_use(self, data: Any, may_write: bool = False) -> None:
-        self.number(BACKEND.memory_of(data))
-
-    after_creation = before_use
-
-
-def recorded(name: str, seed: int, elements: int) -> Recording:
+def exported(name: str, seed: int, elements: int) -> tuple[list[Input], Recording]:
     """No program branches on its data, so it is recorded on arrays that hold nothing."""
-    dpnp, inputs = sys.modules["dpnp"], inputs_of(name, seed, elements)
+    inputs = inputs_of(name, seed, elements)
     arrays = [dpnp.empty(each.shape, dtype=each.dtype) for each in inputs]
-    recorder = Recorder(strict=True)
-    exporter = recorder.tape.witness = _Exporter()
-    for array in arrays:
-        exporter.number(BACKEND.memory_of(data_of(array)))
-    queue = open_queue()
-    vars(queue)["submit"] = lambda *unused: None
-    try:
-        results = results_of(run_recorded(recorder, PROGRAMS[name].function, (dpnp, *arrays), {}))
-    finally:
-        del vars(queue)["submit"]
-    outputs = [
-        (exporter.number(BACKEND.memory_of(data)), data.shape, data.dtype.char, data.strides)
-        for data in map(data_of, results)
-    ]
-    return Recording(name, inputs, exporter.runs, outputs)
+    return inputs, recorded(functools.partial(PROGRAMS[name].function, dpnp), arrays)
 
 
 def main() -> None:
@@ -117,7 +79,7 @@ def main() -> None:
         (arguments.seed, int(arguments.millions * 1e6)),
     )
     if arguments.export:
-        arguments.export.write_bytes(pickle.dumps([recorded(name, *drawn) for name in names]))
+        arguments.export.write_bytes(pickle.dumps({name: exported(name, *drawn) for name in names}))
         return
 
     rows = []

@@ -20,27 +20,21 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from fused_runs import Recording, program_table, require_close, results_of
 from gpu import cuda_peers, cuda_seconds, opencl_seconds
 from opencl_backend import OpenCLQueue, first_gpu
-from programs import PROGRAMS, torch_as_numpy
+from programs import PROGRAMS, Input, torch_as_numpy
 
-from syclprims._fusion.graph.schedule import Schedule
 from syclprims._tools.bench.report import OURS, Report, Row
 
 
-def replayed(queue: OpenCLQueue, recording: Recording, host: list[Any]) -> list[Any]:
-    """The program's results, on the device."""
-    allocations: dict[Any, Any] = {k: queue.upload(values).memory for k, values in enumerate(host)}
-    for batch, given, starts, numbers, kept in recording.runs:
-        memories, kinds = [*map(allocations.get, given)], ["device"] * len(given)
-        made = Schedule(batch, queue).run(queue, memories, starts, kinds, numbers)
-        allocations |= {k: memory for k, memory in zip(kept, made, strict=True) if k is not None}
-    return [queue.view(*layout, allocations[number]) for number, *layout in recording.outputs]
-
-
-def time_program(queue: OpenCLQueue, recording: Recording, modules: dict[str, Any]) -> Row:
-    name, torch = recording.name, modules["torch"]
-    host = [each.values(k) for k, each in enumerate(recording.inputs)]
+def time_program(
+    queue: OpenCLQueue,
+    name: str,
+    inputs: list[Input],
+    recording: Recording,
+    modules: dict[str, Any],
+) -> Row:
+    torch, host = modules["torch"], [each.values(k) for k, each in enumerate(inputs)]
     with queue.recording() as replay:
-        results = replayed(queue, recording, host)
+        results = recording.replay(queue, host)
     results = [*map(queue.download, results)]
     events = replay()
     seconds = {OURS: opencl_seconds(replay)}
@@ -58,7 +52,7 @@ def time_program(queue: OpenCLQueue, recording: Recording, modules: dict[str, An
     compiled = torch.compile(eager, dynamic=False)
     seconds["torch.compile"] = cuda_seconds(torch, lambda: compiled(*tensors))
     torch.cuda.empty_cache()
-    shapes = " ".join(dict.fromkeys("x".join(map(str, x.shape)) for x in recording.inputs))
+    shapes = " ".join(dict.fromkeys("x".join(map(str, x.shape)) for x in inputs))
     launches = [f"{(event.profile.end - event.profile.start) / 1e3:.0f}us" for event in events]
     return Row(name, shapes, " ".join(launches), 0, seconds)
 
@@ -73,8 +67,8 @@ def main() -> None:
     if not modules:
         parser.error("it needs PyTorch with CUDA, to check the results")
     rows = []
-    for recording in pickle.loads(arguments.recordings.read_bytes()):
-        rows.append(time_program(queue, recording, modules))
+    for name, exported in pickle.loads(arguments.recordings.read_bytes()).items():
+        rows.append(time_program(queue, name, *exported, modules))
         print(rows[-1].workload, rows[-1].kernel, file=sys.stderr)
     versions = {"driver": queue.device.driver_version}
     versions |= {name: str(module.__version__) for name, module in modules.items()}

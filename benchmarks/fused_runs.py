@@ -4,8 +4,8 @@ import statistics
 from typing import Any, NamedTuple
 
 import numpy as np
-from programs import Input
 
+from syclprims._fusion.graph.schedule import Schedule
 from syclprims._fusion.graph.statements import Batch
 from syclprims._tools.bench.report import OURS, Report, Row, markdown_table
 
@@ -27,26 +27,34 @@ class Run(NamedTuple):
 class Recording(NamedTuple):
     """A program's batches. Its inputs are the first allocations.
 
-    Each of `outputs` is an allocation, a shape, a typecode and strides.
+    Each of `outputs` is an allocation, a shape, a typecode, strides and an offset.
     """
 
-    name: str
-    inputs: list[Input]
     runs: list[Run]
     outputs: list[tuple[Any, ...]]
 
+    def replay(self, queue: Any, inputs: list[Any]) -> list[Any]:
+        """Partitions and builds it for `queue`. The results stay on the device."""
+        held: dict[Any, Any] = {k: queue.upload(values).memory for k, values in enumerate(inputs)}
+        for batch, given, starts, numbers, kept in self.runs:
+            memories, kinds = [*map(held.get, given)], ["device"] * len(given)
+            made = Schedule(batch, queue).run(queue, memories, starts, kinds, numbers)
+            held |= {k: memory for k, memory in zip(kept, made, strict=True) if k is not None}
+        return [queue.view(*layout, held[k], offset) for k, *layout, offset in self.outputs]
+
 
 def results_of(returned: Any) -> tuple[Any, ...]:
-    return returned if isinstance(returned, tuple) else (returned,)
+    return tuple(returned) if isinstance(returned, tuple | list) else (returned,)
 
 
 def require_close(name: str, results: list[Any], wanted: Any) -> None:
     for got, want in zip(results, results_of(wanted), strict=True):
         if got.dtype != want.dtype or got.shape != want.shape:
             raise SystemExit(f"{name} gave {got.dtype} {got.shape}, not {want.dtype} {want.shape}")
-        scale = 1e-4 * float(np.abs(want).max()) if want.dtype.kind == "f" else 0
+        scale = 1e-4 * float(np.abs(want).max(initial=0)) if want.dtype.kind == "f" else 0
         allowed = 0 if want.dtype.kind == "f" and name != "mandelbrot" else _MOST_WRONG_SHARE
-        if np.mean(~np.isclose(got, want, rtol=1e-3 * bool(scale), atol=scale)) > allowed:
+        wrong = np.count_nonzero(~np.isclose(got, want, rtol=1e-3 * bool(scale), atol=scale))
+        if wrong > allowed * want.size:
             raise SystemExit(f"{name} gave a wrong result")
 
 

@@ -69,7 +69,7 @@ class Functors:
         constants: The names of those that follow, whose values are part of the problem.
         user_code: The C behind any Snippet. It comes first, and so sees none of our names.
         scatters: A hint that they mostly store to computed addresses, which SIMD lanes do slowly.
-        is_heavy: A hint that arithmetic, and not memory, sets their speed.
+        is_heavy: A hint that they have long arithmetic or many inputs, and so need many registers.
         has_interior: Whether `extras` has the `map_interior` that map/map_runs_cpu.cl describes.
         rounds_products: Whether a product must be rounded before it is added to. A value that two
             kernels compute is then the same in both.

@@ -153,7 +153,7 @@ class Problem:
 
     @cached_property
     def lead(self) -> int:
-        """The main input: the operand with the most bytes to read, or else operand 0."""
+        """The main input: the operand with the most bytes to read, or else the first with memory."""
         return lead_of(self.operands, self.axes)
 
     def having(self, role: Role) -> list[int]:
@@ -163,8 +163,10 @@ class Problem:
 
 def lead_of(operands: Sequence[Operand], axes: Sequence[Axis]) -> int:
     inputs = [k for k, operand in enumerate(operands) if operand.role is Role.INPUT]
-    if len(inputs) < 2:
-        return inputs[0] if inputs else 0
+    if not inputs:
+        return next((k for k, each in enumerate(operands) if each.role is not Role.COUNTER), 0)
+    if len(inputs) == 1:
+        return inputs[0]
     return max(inputs, key=lambda k: loops.footprint(axes, k) * operands[k].element.size)
 
 

@@ -1,12 +1,16 @@
 """Runs under Oclgrind: `python -m gpu_checks.simulate FAMILY`, or the name of a planted fault.
 
+It also takes a `.pickle` file of fused programs.
 Each run's name goes to stderr, ahead of anything that Oclgrind or the comparison says of it.
 """
 
+import pickle
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pyopencl as cl
+from fused_runs import require_close
 from gpu_checks.runs import SMALL_CPU, SMALL_GPU, check, runs
 from opencl_backend import OpenCLQueue
 
@@ -44,7 +48,22 @@ def simulate(queue, run):
     queue.wait()
 
 
+def replay_all(path):
+    """The file has, by name, each fused program's recording, its inputs and its results."""
+    for caps in (SMALL_GPU, SMALL_CPU):
+        queue = SimulatedQueue(caps)
+        for name, (recording, inputs, wanted) in pickle.loads(path.read_bytes()).items():
+            print(MARK + name, file=sys.stderr, flush=True)
+            try:
+                require_close(name, [*map(queue.download, recording.replay(queue, inputs))], wanted)
+            except SystemExit as error:
+                print(f"Wrong result: {error}", file=sys.stderr, flush=True)
+
+
 def main(name):
+    if name.endswith(".pickle"):
+        replay_all(Path(name))
+        return
     if name in PLANTED:
         family, old, new = PLANTED[name]
         changed = (

@@ -1,6 +1,7 @@
 """Every kernel in a simulator that sees races, stray accesses and divergent barriers."""
 
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -9,12 +10,21 @@ import pytest
 
 pytest.importorskip("pyopencl")
 
+from contextlib import suppress
+from functools import partial
 from importlib import resources
 
+import dpnp
+import numpy as np
+from fused_export import recorded
 from gpu_checks import simulate
 from gpu_checks.awkward import FAMILIES
 from gpu_checks.runs import SMALL_CPU, SMALL_GPU, runs
+from programs import PROGRAMS, inputs_of
+from support.effort import EFFORT, SEED
+from support.random_programs import Program
 
+import syclprims as sp
 from syclprims._variants import VARIANTS
 
 
@@ -44,6 +54,30 @@ def complaints(require_program):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_oclgrind_and_numpy_find_nothing(family, complaints):
     found = complaints(family)
+    assert not found, found
+
+
+def _benchmark_programs():
+    for name, (function, _) in PROGRAMS.items():
+        inputs = [each.values(k) for k, each in enumerate(inputs_of(name, SEED, 8000))]
+        recording = recorded(partial(function, dpnp), [*map(dpnp.asarray, inputs)])
+        yield name, (recording, inputs, function(np, *map(np.copy, inputs)))
+
+
+def _random_programs():
+    for seed in range(1000 * SEED, 1000 * SEED + 12 * EFFORT):
+        program = Program(seed, must_fuse=True)
+        function = program.with_arguments_returned()
+        wanted = [array.asnumpy() for array in function(*program.arguments())]
+        with suppress(sp.FusionError):  # such as a mask with no axis
+            yield f"seed {seed}", (recorded(function, program.arguments()), program.inputs, wanted)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("programs", [_benchmark_programs, _random_programs])
+def test_oclgrind_finds_nothing_in_fused_programs(programs, complaints, tmp_path):
+    (path := tmp_path / "programs.pickle").write_bytes(pickle.dumps(dict(programs())))
+    found = complaints(str(path))
     assert not found, found
 
 

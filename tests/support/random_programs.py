@@ -4,21 +4,29 @@ Values stay small whole numbers, so results are exact in any order and in every 
 grown a line at a time, and each line is run in plain dpnp to learn its shapes.
 """
 
+import contextlib
 import itertools
 import random
 import warnings
+from unittest import mock
 
 import dpnp
 import numpy as np
 
 import syclprims as sp
+from syclprims._dispatch.call import forget_plans
+from syclprims._fusion.graph import deferral, packing, rewrites
+from syclprims._fusion.recording import recorder
 
 _EXTENTS = (1, 2, 3, 4, 6, 8, 9, 16, 17, 33, 70)
 _MOST_ELEMENTS = 40_000
 
 
 class Program:
-    def __init__(self, seed, lines=14):
+    """If it `must_fuse`, it has no line that dpnp would run."""
+
+    def __init__(self, seed, lines=14, must_fuse=False):
+        kinds = {**_KINDS, _unfusable: 0} if must_fuse else _KINDS
         self.random = random.Random(seed)
         fp64 = dpnp.ones(0).dtype == np.float64
         self.dtypes = ["f4", "f4", "f4", "i4", "i8", "i1", "u1", "?", "f2", *["f8"] * fp64]
@@ -31,7 +39,7 @@ class Program:
         self.arrays = dict(zip(("a", "b", "c", "alias"), self.arguments(), strict=True))
         self.lines, self._names = [], (f"v{k}" for k in itertools.count())
         while len(self.lines) < lines:
-            self._try(self.random.choices(*zip(*_KINDS.items(), strict=True))[0](self))
+            self._try(self.random.choices(*zip(*kinds.items(), strict=True))[0](self))
         made = [name for name in self.arrays if name.startswith("v")]
         results = made[-1:] + self.random.sample(made, min(len(made), self.random.randint(0, 3)))
         body = "".join(f"    {line}\n" for line in self.lines)
@@ -41,10 +49,11 @@ class Program:
         a, b, c = map(dpnp.asarray, self.inputs)
         return a, b, c, a[::-1]
 
-    def function(self):
+    def with_arguments_returned(self):
+        """The program, whose results then also show its writes."""
         scope = {"dpnp": dpnp, "sp": sp, "np": np}
         exec(self.source, scope)
-        return scope["program"]
+        return lambda *arguments: [*scope["program"](*arguments), *arguments]
 
     def _try(self, line):
         """A line that ends with "=" is a statement, and any other is a new array."""
@@ -224,6 +233,21 @@ _KINDS = {_arithmetic: 8, _stencil: 1, _view: 4, _reduction: 3, _assembly: 3, _w
 _KINDS |= {_unfusable: 1}
 
 
+@contextlib.contextmanager
+def as_if_large():
+    """Small programs then take the paths of large arrays and of long loops."""
+    with (
+        mock.patch.object(deferral, "_LEAST_DEFERRED_BYTES", 0),
+        mock.patch.multiple(packing, _LEAST_STEPS=0, _LEAST_RUN=2, _LEAST_REUSE=2),
+        mock.patch.object(rewrites, "_LEAST_OTHER_STEPS", 2),
+        mock.patch.multiple(recorder, _USUAL_BATCH=6, _LONGEST_BATCH=12),
+    ):
+        try:
+            yield
+        finally:
+            forget_plans()
+
+
 def sharing(arrays):
     """For each array, the first one that has the same allocation."""
     bases = [array.get_array().usm_data._pointer if array.size else None for array in arrays]
@@ -231,10 +255,8 @@ def sharing(arrays):
 
 
 def check(program):
-    function = program.function()
-    plain_arguments, fused_arguments = program.arguments(), program.arguments()
-    plain = [*function(*plain_arguments), *plain_arguments]
-    fused = [*sp.fuse(function)(*fused_arguments), *fused_arguments]
+    function = program.with_arguments_returned()
+    plain, fused = function(*program.arguments()), sp.fuse(function)(*program.arguments())
     for got, wanted in zip(fused, plain, strict=True):
         assert type(got) is dpnp.ndarray
         np.testing.assert_array_equal(got.asnumpy(), wanted.asnumpy(), program.source, strict=True)

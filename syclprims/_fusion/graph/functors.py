@@ -41,7 +41,7 @@ from syclprims._ir.specs import DeviceCaps, DType
 from syclprims._ir.ufuncs import ufunc
 
 _INT32, _UINT32 = np.dtype(np.int32), np.dtype(np.uint32)
-_HEAVY_COST = 64
+_HEAVY_COST, _HEAVY_LOADS = 64, 7
 
 
 class Named(NamedTuple):
@@ -158,12 +158,13 @@ def _with_arguments(functors: Functors, signature: Signature) -> Functors:
     subjects = [(each.op.kind, each.subject) for each in signature if each.subject]
     scalars = [subject.name for kind, subject in subjects if kind is Kind.NUMBER]
     constants = (*functors.constants, *[each.constant for _, each in subjects if each.constant])
+    loads = sum([kind is Kind.LOAD for kind, _ in subjects])
     cost = sum([elementwise.cost(x.op, x.dtype) for x in signature if x.op.kind is Kind.MAP])
     return replace(
         functors,
         scalars=tuple(scalars),
         constants=constants,
-        is_heavy=cost >= _HEAVY_COST,
+        is_heavy=cost >= _HEAVY_COST or loads >= _HEAVY_LOADS,
         rounds_products=True,
     )
 

@@ -175,8 +175,9 @@ def _record_triangle(function: Any, comparison: str) -> None:
     def handler(recorder: Recorder, m: Any, /, *, k: int = 0) -> Any:
         tape = recorder.tape
         view = tape.view(m)
-        if view.ndim < 2:
-            raise Unfusable("it fuses only for matrices")
+        if not view.ndim:
+            raise TypeError("it has no axis")
+        view = view.broadcast_to(view.shape * 2) if view.ndim == 1 else view
         mask = _diagonals(tape, tape.place_of(view), comparison, view.shape[-2:], k)
         op = Op(Kind.MAP, "where", (BOOL, view.dtype, view.dtype))
         order = "F" if view.is_f_contiguous and not view.is_c_contiguous else "C"

@@ -3,6 +3,7 @@
 import sys
 import weakref
 from collections.abc import Hashable
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import dpnp
@@ -36,6 +37,13 @@ class Pending(Placeholder):
     def __init__(self, tape: "Tape", view: View, place: Place) -> None:
         self.tape, self.view, self.place = tape, view, place
         _, self.dtype, self.shape, self.strides, _ = view
+
+    @property
+    def flags(self) -> SimpleNamespace:
+        in_c, in_f = self.view.is_c_contiguous, self.view.is_f_contiguous
+        return SimpleNamespace(
+            c_contiguous=in_c, f_contiguous=in_f, fnc=in_f and not in_c, writable=True
+        )
 
 
 class Storage(NamedTuple):

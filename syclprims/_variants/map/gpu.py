@@ -5,7 +5,7 @@ from syclprims._ir.loops import Nest, ceil_div
 from syclprims._ir.problems import MapProblem, Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
-from syclprims._variants.launching import RANKS, group_size, launch
+from syclprims._variants.launching import RANKS, group_size, launch, narrow_sub_group
 from syclprims._variants.map import tiling, widening
 from syclprims._variants.params import Divisor, Value
 from syclprims._variants.variant import BEST, GENERAL, UNSUITED, Knobs, Scratch, Steps, Variant
@@ -15,6 +15,7 @@ _MAPS = (*widening.MOVES, "map")
 _LEAST_COARSENED_RUN_BYTES = 512
 # A vector that straddles runs has a position for each component. More would spill registers.
 _MOST_STRADDLING_WIDTH = 8
+_MOST_HEAVY_WIDTH = 4
 _L1_BYTES, _CACHE_BYTES = 32 << 10, 16 << 20
 # With a shorter side, most of a tile is empty, and local memory costs more than it saves.
 _LEAST_TILE_SIDE = 16
@@ -42,6 +43,8 @@ def _straddles(nest: Nest, width: int) -> bool:
 def _vector_width(problem: MapProblem, nest: Nest, others: Nest = ()) -> int:
     """The most elements that every output takes as one aligned vector."""
     width = access.widest_vector(problem, 0)
+    if problem.functors.is_heavy:
+        width = min(width, _MOST_HEAVY_WIDTH)
     if _straddles(nest, width):
         width = min(width, _MOST_STRADDLING_WIDTH)
     outputs = problem.having(Role.OUTPUT)
@@ -132,6 +135,7 @@ def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
             access=access.vector_access(problem, width, nest, coarse),
             width=width,
             loaders=loaders,
+            sub_group=narrow_sub_group(caps, group) if problem.functors.is_heavy else None,
         )
     ]
 

@@ -67,6 +67,8 @@ def _plan_general(
 def _unroll(problem: ReduceProblem, width: int) -> int:
     """Enough loads in flight to cover memory's latency, and few enough to stay in registers."""
     size = problem.reducer.size
+    if problem.functors.is_heavy and not problem.reads_partials:  # its own loads fill the time
+        return 1 if width > 1 else 2
     if width * problem.operands[problem.lead].element.size <= 4 and width * size <= 16:
         return 2 * _LOADS_IN_FLIGHT
     # Intel's compiler won't unroll a block with too much code, and then keeps its arrays in memory.

@@ -84,6 +84,10 @@ def see_through(function: FunctionType) -> None:
             see_through(helper)
 
 
+def is_transparent(frame: FrameType | None) -> bool:
+    return frame is not None and id(frame.f_code) in transparent
+
+
 def outside_caller(frame: FrameType | None) -> FrameType | None:
     """The frame that a call is made for, or None if dpnp makes it for its own purposes."""
     while frame and id(frame.f_code) in transparent:
@@ -108,7 +112,7 @@ def running_call(frame: FrameType | None) -> Call | None:
     if not frames:
         return None
     working = next(
-        (each for each in reversed(frames) if id(each.f_code) not in transparent), frames[-1]
+        (each for each in reversed(frames) if id(each.f_code) not in transparent), frames[0]
     )
     if working.f_code.co_name in ("get_usm_ndarray", "get_usm_ndarray_or_scalar"):
         working = frames[min(frames.index(working) + 1, len(frames) - 1)]

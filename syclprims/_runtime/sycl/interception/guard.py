@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import dpnp
 
+from syclprims._runtime.sycl.interception import callers
 from syclprims._runtime.sycl.interception.placeholders import Selection, is_raw
 from syclprims._runtime.sycl.private import DATA_SLOT, data_of, set_data
 
@@ -42,7 +43,10 @@ def _guarded_get(array: dpnp.ndarray) -> Any:
         return data
     if isinstance(data, Selection):
         data = data.resolve(array)
-    if code in _LAYOUT or (code in _FLAGS and is_raw(data)):
+    if code in _LAYOUT:
+        return data
+    # The program may set a flag, so only dpnp's transparent code gets a placeholder's.
+    if code in _FLAGS and (is_raw(data) or callers.is_transparent(frame.f_back)):
         return data
     for watcher in (*watchers.values(),):
         watcher.on_access(data_of(array), frame)

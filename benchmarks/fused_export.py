@@ -1,0 +1,61 @@
+"""Records a fused function's batches, so that a backend without dpnp can run them."""
+
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+from fused_runs import Recording, Run, results_of
+
+from syclprims._dispatch.call import forget_plans
+from syclprims._fusion.recording.calls import run_recorded
+from syclprims._fusion.recording.recorder import Recorder
+from syclprims._runtime.backend import BuiltKernel
+from syclprims._runtime.sycl.backend import BACKEND, DpctlQueue
+from syclprims._runtime.sycl.interception.placeholders import byte_range
+from syclprims._runtime.sycl.private import data_of
+
+
+class _Exporter:
+    """A tape's witness. It numbers each allocation, and holds it so that its address is its own."""
+
+    def __init__(self) -> None:
+        self.runs: list[Run] = []
+        self._allocations: dict[range, tuple[int, Any]] = {}
+
+    def number(self, memory: Any) -> int | None:
+        if memory is None:
+            return None
+        return self._allocations.setdefault(byte_range(memory), (len(self._allocations), memory))[0]
+
+    def after_batch(self, batch: Any, _: Any, storages: Any, numbers: Any, kept: Any) -> None:
+        given = [self.number(storage.memory) for storage in storages]
+        starts = [storage.start for storage in storages]
+        self.runs.append(Run(batch, given, starts, numbers, [*map(self.number, kept)]))
+
+    def before_use(self, data: Any, may_write: bool = False) -> None:
+        self.number(BACKEND.memory_of(data))
+
+    after_creation = before_use
+
+
+def recorded(function: Callable[..., Any], arrays: list[Any]) -> Recording:
+    """It builds and launches nothing, so `function` must fuse whole and not look at its data."""
+    recorder = Recorder(strict=True)
+    exporter = recorder.tape.witness = _Exporter()
+    for array in arrays:
+        exporter.before_use(data_of(array))
+    unbuilt = mock.Mock(return_value=BuiltKernel(None, 2**31, 0))
+    try:
+        with mock.patch.multiple(DpctlQueue, build=unbuilt, submit=mock.Mock()):
+            results = results_of(run_recorded(recorder, function, arrays, {}))
+    finally:
+        forget_plans()
+    outputs = [
+        (
+            exporter.number(BACKEND.memory_of(data)),
+            *(data.shape, data.dtype.char, data.strides),
+            BACKEND.offset_of(data) // data.itemsize,
+        )
+        for data in map(data_of, results)
+    ]
+    return Recording(exporter.runs, outputs)

@@ -1,0 +1,51 @@
+"""What `fuse` generates for the benchmark's programs, on Intel's real compiler and driver."""
+
+from functools import partial
+
+import dpnp
+import pytest
+from fused_export import recorded
+from intel_stack.assembly import compile_for
+from intel_stack.driver import TESTS, output_of
+from programs import PROGRAMS, inputs_of
+from support.intel_gpus import INTEL_GPUS
+
+from syclprims._fusion.graph.partition import partition
+from syclprims._ir.problems import Job
+from syclprims.selector import Selection
+
+
+@pytest.mark.parametrize("device", ["tgllp", "dg2", "bmg", "pvc"])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_no_kernel_spills(name, device):
+    caps = INTEL_GPUS[device]
+    arrays = [
+        dpnp.empty(each.shape, dtype=each.dtype.replace("f8", "f8" if caps.fp64 else "f4"))
+        for each in inputs_of(name, 0, 16_000_000)
+    ]
+    sources = set()
+    for run in recorded(partial(PROGRAMS[name].function, dpnp), arrays).runs:
+        kernels, buffers, _ = partition(run.batch, caps)
+        for kernel in kernels:
+            plan = Selection(Job(kernel.problem, len(buffers), ()), caps).plan
+            sources |= {(each.program.entry, each.program.source) for each in plan.launches}
+    spills = [(entry, compile_for(device, source).scratch_bytes) for entry, source in sources]
+    assert spills
+    assert not [spill for spill in spills if spill[1]]
+
+
+LAUNCH = f"""
+import sys; sys.path.append("{TESTS.parent / "benchmarks"}")
+import syclprims as sp, dpnp
+from programs import PROGRAMS, inputs_of
+for name in ("black_scholes", "gray_scott", "n_body", "cross_entropy"):
+    arrays = [dpnp.empty(x.shape, dtype=x.dtype) for x in inputs_of(name, 0, 1_000_000)]
+    function = sp.fuse(PROGRAMS[name].function, strict=True)
+    print(*[entry for entry, _, _ in sp.explain(function, dpnp, *arrays).launches])
+"""
+
+
+@pytest.mark.parametrize("backend", [pytest.param("level_zero", marks=pytest.mark.always), "opencl"])
+def test_fused_programs_launch(backend):
+    launched = set(output_of("dg2", "-c", LAUNCH, backend=backend).split())
+    assert launched >= {"map_packs_gpu", "reduce_rows_gpu", "rowwise_held_gpu"}
