@@ -45,7 +45,9 @@ for name in ("black_scholes", "gray_scott", "n_body", "cross_entropy"):
 """
 
 
-@pytest.mark.parametrize("backend", [pytest.param("level_zero", marks=pytest.mark.always), "opencl"])
+@pytest.mark.parametrize(
+    "backend", [pytest.param("level_zero", marks=pytest.mark.always), "opencl"]
+)
 def test_fused_programs_launch(backend):
     launched = set(output_of("dg2", "-c", LAUNCH, backend=backend).split())
     assert launched >= {"map_packs_gpu", "reduce_rows_gpu", "rowwise_held_gpu"}

@@ -31,7 +31,7 @@ def with_inputs_packed(kernel: Kernel, buffers: list[Buffer]) -> Iterator[Kernel
         names = ["nest"] if type(problem) is MapProblem else []
     axes = [axis for name in names for axis in getattr(problem, name)]
     steps, operands = loops.count(axes), list(problem.operands)
-    if steps < _LEAST_STEPS or axes[0].extent < _LEAST_RUN:
+    if not axes or steps < _LEAST_STEPS or axes[0].extent < _LEAST_RUN:
         yield kernel
         return
 

@@ -1,6 +1,5 @@
 """Follows one call of a fused function: records what fuses, and launches it before it is needed."""
 
-import contextlib
 import threading
 from collections.abc import Callable, Hashable
 from types import FrameType
@@ -55,6 +54,7 @@ class Recorder:
         self._thread = threading.get_ident()
         self._cuts: set[Hashable] = set()
         self._new_bytes = 0
+        self._is_launching = False
         self._effect: Effect | None = None
         self._reported: FrameType | None = None
 
@@ -67,6 +67,8 @@ class Recorder:
         except Unfusable as refusal:
             reason = str(refusal)
         except _BAD_ARGUMENTS as error:
+            if self._is_launching:  # the launch failed, and not the call
+                raise
             reason, is_suspect = f"it doesn't fuse with these arguments ({error})", True
         name = getattr(args[0] if args else None, "name_", hook.original.__name__)
         if reason and not is_suspect:
@@ -80,8 +82,11 @@ class Recorder:
     def on_operation(self, describe: Callable[..., Any], args: Any, kwargs: Any) -> list[Any]:
         """One of our own operations. If it doesn't fuse, it runs its own kernels."""
         if (handler := own_operations.get(describe)) and not self.is_deaf:
-            with contextlib.suppress(Unfusable, *_BAD_ARGUMENTS):
+            try:
                 return [self._record(handler, args, kwargs, None)]
+            except (Unfusable, *_BAD_ARGUMENTS):
+                if self._is_launching:
+                    raise
         self.expose_raw_arrays(args, kwargs)
         effect = Effect.READS if kwargs.get("out") is None else Effect.WRITES
         return self.unrecorded(effect, lambda: run(describe(*args, **kwargs)))
@@ -191,7 +196,9 @@ class Recorder:
     def _launch(self, wanted: int | None = None, may_defer: bool = False) -> None:
         self._new_bytes = 0
         self.selections = self.selections and still_held(self.selections)
+        self._is_launching = True
         self.tape.launch(wanted, may_defer)
+        self._is_launching = False
 
     def finish(self) -> None:
         """Leaves only real arrays."""

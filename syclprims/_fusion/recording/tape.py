@@ -252,11 +252,11 @@ class Tape:
             buffers[number] = Buffer(buffers[number].layout, fate)
         batch = Batch(tuple(self.statements), tuple(buffers), self._carried)
         queue, storages, numbers = self.queue, self._storages, self._numbers
-        # A batch that fails is dropped: to run it again could repeat a write.
-        self._clear()
-
         key = queue.target, batch
         schedule = fused_plans.get(key) or fused_plans.put(key, Schedule(batch, queue))
+
+        # Up to here a Ctrl-C loses nothing. A batch that has started must not run again.
+        self._clear()
         places, memories, starts, _ = zip(*storages, strict=True)
         kept = schedule.run(queue, memories, starts, [place.kind for place in places], numbers)
         if self.witness:

@@ -2,6 +2,7 @@
 
 import enum
 import inspect
+import itertools
 import os
 from collections.abc import Iterator
 from types import CodeType, FrameType, FunctionType
@@ -30,7 +31,7 @@ _WRITERS = {"copyto", "fill", "dpnp_fill", "fill_diagonal", "nan_to_num", "place
 _WRITERS |= {"put_along_axis", "putmask", "shuffle", "__setitem__"}
 _LOOKERS = {"asnumpy", "item", "tolist", "tobytes", "tofile", "flags", "shape", "real", "imag"}
 _LOOKERS |= {"view", "diagonal", "get_array", "get_usm_ndarray", "data", "synchronize_array_data"}
-_LOOKERS |= {"from_dlpack", "array_repr", "array_str", "array2string"}
+_LOOKERS |= {"to_device", "from_dlpack", "array_repr", "array_str", "array2string"}
 _LOOKERS |= {
     f"__{name}__"
     for name in (
@@ -55,7 +56,7 @@ def _code_of(member: Any) -> Iterator[CodeType]:
         yield from (each for each in function.__code__.co_consts if isinstance(each, CodeType))
 
 
-def _classes_under(base: type) -> list[type]:
+def _classes_under(base: Any) -> list[type]:
     return [base, *(each for child in base.__subclasses__() for each in _classes_under(child))]
 
 
@@ -111,16 +112,21 @@ def running_call(frame: FrameType | None) -> Call | None:
         frame = frame.f_back
     if not frames:
         return None
-    working = next(
-        (each for each in reversed(frames) if id(each.f_code) not in transparent), frames[0]
+    # The call is the outermost that does more than pass its arrays on or unwrap them.
+    own_work = (
+        each
+        for each in reversed(frames)
+        if not is_transparent(each) and each.f_code.co_name not in RAW_ACCESSORS
     )
-    if working.f_code.co_name in ("get_usm_ndarray", "get_usm_ndarray_or_scalar"):
-        working = frames[min(frames.index(working) + 1, len(frames) - 1)]
-    code, variables = working.f_code, working.f_locals
-    name = getattr(variables.get("self"), "name_", code.co_name)
-    if name in _WRITERS or any(_is_output(*variable) for variable in variables.items()):
-        return Call(name, Effect.WRITES, working)
-    return Call(name, Effect.LOOKS if name in _LOOKERS else Effect.READS, working)
+    working = next(own_work, frames[-1])
+    name = getattr(working.f_locals.get("self"), "name_", working.f_code.co_name)
+    for each in frames:
+        if each is working or is_transparent(each):
+            variables = each.f_locals.items()
+            if each.f_code.co_name in _WRITERS or any(itertools.starmap(_is_output, variables)):
+                return Call(name, Effect.WRITES, working)
+    is_private = name.startswith("_") and not name.endswith("__")
+    return Call(name, Effect.LOOKS if name in _LOOKERS or is_private else Effect.READS, working)
 
 
 def _is_output(name: str, value: object) -> bool:

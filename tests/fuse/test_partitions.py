@@ -1,0 +1,159 @@
+"""What becomes one kernel, what is allocated, and how much is built."""
+
+import dpnp
+import numpy as np
+import pytest
+from support.fusing import explained, floats, noting, same_as_plain
+
+import syclprims as sp
+from syclprims._dispatch.call import fused_plans
+
+
+def _softmax(x):
+    e = dpnp.exp(x - x.max(axis=-1, keepdims=True))
+    return e / e.sum(axis=-1, keepdims=True)
+
+
+def _stencil(u, v):
+    u[1:-1, 1:-1] += 0.1 * (v[2:, 1:-1] - v[:-2, 1:-1] + v[1:-1, 2:])
+
+
+def _red_black(u, v):
+    u[1:-1:2] = 0.5 * (u[:-2:2] + u[2::2])
+
+
+def _padded(u, v):
+    out = dpnp.zeros_like(u)
+    out[1:-1, 1:-1] = u[2:, 1:-1] - u[1:-1, :-2]
+    return out + v
+
+
+def _updates(u, v):
+    u *= 2
+    v += u
+    u -= v
+
+
+ONE_KERNEL = {
+    "outputs that share work": lambda u, v: (dpnp.tanh(u) + v, dpnp.tanh(u) * 2),
+    "a slice of an expression": lambda u, v: (u * v)[1:].T + 1,
+    "a reshaped broadcast": lambda u, v: (u[:, :1] * v[0]).ravel() + u.ravel(),
+    "a tile": lambda u, v: dpnp.tile(u[:10, :25], (4, 2)) * v,
+    "rolls": lambda u, v: dpnp.roll(u, 1, 0) + dpnp.roll(u, -1, 1) - v,
+    "a gather in a sum": lambda u, v: (u[dpnp.arange(40)[::-1]] * v).sum(1),
+    "several reductions": lambda u, v: (dpnp.sqrt((u * u).sum(1)), u.max(1), (u * v).mean(1)),
+    "a map and its reduction": lambda u, v: (w := dpnp.exp(u), w.sum(1)),
+    "a softmax": lambda u, v: _softmax(u + v),
+    "a norm": lambda u, v: (u - u.mean(1, keepdims=True)) / u.std(1, keepdims=True) * v[0],
+    "our own operations": lambda u, v: sp.softmax(sp.tile(u[0], (40, 1)) * v) * 2,
+    "a stencil": _stencil,
+    "a stencil on alternate rows": _red_black,
+    "a padded stencil": _padded,
+    "updates in place": _updates,
+}
+
+
+@pytest.mark.parametrize("name", ONE_KERNEL)
+def test_it_is_one_kernel(name):
+    same_as_plain(ONE_KERNEL[name], floats(40, 50), floats(40, 50, seed=1), launches=1)
+
+
+def _reversed(x):
+    x *= 2
+    x += x[::-1]
+
+
+def _transposed(x):
+    x[...] = x.T * 1
+
+
+def _shifted(x):
+    old = x * 3
+    x[1:] = x[:-1]
+    return old + x
+
+
+@pytest.mark.parametrize("side", [5, 700])
+@pytest.mark.parametrize("program", [_reversed, _transposed, _shifted])
+def test_a_right_side_is_read_before_the_write(program, side):
+    host = floats(side, side)
+    x = dpnp.asarray(host)
+    got, wanted = sp.fuse(program, strict=True)(x), program(host)
+    np.testing.assert_array_equal(x.asnumpy(), host)
+    assert wanted is None or np.array_equal(got.asnumpy(), wanted)
+
+
+@pytest.mark.parametrize("features", [3, 24])
+def test_pairwise_distances_never_allocate_the_broadcast_shape(features):
+    @sp.fuse
+    def nearest(x, y):
+        difference = x[:, None] - y
+        squares = difference * difference
+        distances = dpnp.sqrt(squares.sum(axis=-1))
+        lowest = float(distances.min())  # a launch, while both broadcast arrays are still held
+        x += 1
+        return distances, lowest
+
+    x, y = floats(300, features), floats(200, features)
+    with noting("allocate") as sizes:
+        distances, lowest = nearest(dpnp.asarray(x), dpnp.asarray(y))
+    wanted = np.linalg.norm(x[:, None] - y, axis=-1)
+    assert max(sizes) == wanted.nbytes
+    np.testing.assert_allclose(distances.asnumpy(), wanted, 1e-5)
+    assert lowest == pytest.approx(wanted.min())
+
+
+def test_a_deferred_array_keeps_the_values_of_its_time():
+    def program(x):
+        table = x[:, None] * x
+        x += float(table.sum() > 0) + 1
+        x.sort()
+        return table
+
+    same_as_plain(program, floats(300), strict=False)
+
+
+def test_costly_work_under_a_broadcast_is_done_once():
+    launches = explained(lambda x, y: dpnp.tanh(x)[:, None] * y, floats(99), floats(999)).launches
+    assert len(launches) == 2
+
+
+def test_new_scalars_build_and_plan_nothing():
+    scaled, x = sp.fuse(lambda x, k: x * k + 1), dpnp.ones(8, dtype="f4")
+    scaled(x, 0.5)
+    plans = len(fused_plans)
+    with noting("build") as programs:
+        for k in range(6000):
+            result = scaled(x, k / 7)
+    assert (programs, len(fused_plans)) == ([], plans)
+    assert float(result[0]) == pytest.approx(5999 / 7 + 1)
+
+
+def test_new_lengths_build_few_programs_and_keep_few_plans():
+    norm, x = sp.fuse(lambda x: dpnp.sqrt((x * x).sum())), dpnp.ones(1000, dtype="f4")
+    with noting("build") as programs:
+        results = [norm(x[:length]) for length in range(1, 1001)]
+    assert len(set(programs)) <= 6
+    assert len(fused_plans) <= 256
+    assert float(results[-1]) == pytest.approx(1000**0.5)
+
+
+def test_a_long_loop_repeats_a_few_kernels():
+    def decay(x, turns):
+        for turn in range(turns):
+            x = x * 0.5 + abs(x) / (turn + 4)
+        return x
+
+    with noting("build") as programs:
+        result = sp.fuse(decay)(dpnp.asarray(floats(9) * 1e30), 100)
+        few = len(set(programs))
+        sp.fuse(decay)(result, 1500)
+    np.testing.assert_allclose(result.asnumpy(), decay(floats(9) * 1e30, 100), 1e-4)
+    assert len(set(programs)) <= few + 5 <= 12
+    assert max(program.source.count("const float v") for program in programs) < 250
+
+
+def test_many_arrays_are_cut_to_fit_a_kernels_arguments():
+    arrays = [floats(20, seed=seed) for seed in range(70)]
+    total = sp.fuse(sum, strict=True)([dpnp.asarray(each) for each in arrays])
+    np.testing.assert_allclose(total.asnumpy(), sum(arrays), 1e-5, 1e-5)
