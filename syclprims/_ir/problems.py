@@ -153,7 +153,7 @@ class Problem:
 
     @cached_property
     def lead(self) -> int:
-        """The main input: the operand with the most bytes to read, or else the first with memory."""
+        """The main input: the one with the most bytes, or else the first operand with memory."""
         return lead_of(self.operands, self.axes)
 
     def having(self, role: Role) -> list[int]:
@@ -301,8 +301,9 @@ class ReduceProblem(CombiningProblem):
 
     @cached_property
     def widest_element(self) -> int:
-        """The size of the widest input, or member of the accumulator."""
-        sizes = [operand.element.size for operand in self.operands if operand.role is Role.INPUT]
+        """The size of the widest input that fills vectors, or member of the accumulator."""
+        finest = (self.reduced if self.reduces_innermost else self.kept)[0]
+        sizes = [self.operands[k].element.size for k in _read(self.operands) if finest.strides[k]]
         return max(self.reducer.member.size, 1, *sizes)
 
     @cached_property

@@ -9,41 +9,58 @@ import syclprims as sp
 
 # x is a matrix, v is as long as its rows, and i has indices, some of them out of bounds.
 LINES = {
-    "views": """x.T[1:] * 2; x.mT + 1; dpnp.moveaxis(x * 2, 0, 1); dpnp.swapaxes(-x, 0, 1)
+    "views": """
+        x.T[1:] * 2; x.mT + 1; dpnp.moveaxis(x * 2, 0, 1); dpnp.swapaxes(-x, 0, 1)
         dpnp.flip(x + 1, 1); dpnp.expand_dims(-v, (0, 2)); dpnp.squeeze((-x)[:1]); dpnp.rot90(-x)
         (x * v).reshape(3, -1) + 1; (-x).T.reshape(-1); (-x).reshape(8, 9, order="F"); x.flatten()
         dpnp.broadcast_to(-v, (2, 12)); dpnp.split(-x, 2)[1]; dpnp.array_split(-v, 5)[3]
-        dpnp.atleast_3d(-v); dpnp.broadcast_arrays(-v, x)[0]; list(-x)[2]""",
-    "creation": """dpnp.zeros((6, 1)) + x; dpnp.ones_like(x.T); dpnp.full(3, 7); dpnp.arange(5)
+        dpnp.atleast_3d(-v); dpnp.broadcast_arrays(-v, x)[0]; list(-x)[2]
+    """,
+    "creation": """
+        dpnp.zeros((6, 1)) + x; dpnp.ones_like(x.T); dpnp.full(3, 7); dpnp.arange(5)
         dpnp.full_like(i, 2.7); dpnp.arange(1, 2, 0.15, dtype="f4"); dpnp.linspace(-1, 3, 9)
-        dpnp.linspace(0, 1, 5, endpoint=False, retstep=True)[1]; dpnp.eye(3, 4, 1); dpnp.triu(x, k=2)
-        dpnp.meshgrid(v, v[:3])[1]; dpnp.zeros(3, usm_type="shared") + 1; dpnp.array([v, -v])
-        dpnp.ones(3, device=x.device, dtype=dpnp.result_type(-x, 1)); dpnp.ascontiguousarray(x.T)""",
-    "gathers": """x[i] * 2; x[:, i]; x[i, i]; x[i[:, None], i]; dpnp.take(-x, i); x[np.array([1, 0])]
-        dpnp.take(x, [9, -1], axis=1, mode="clip"); dpnp.take_along_axis(x, i[None], 1)""",
-    "joining": """dpnp.tile(v, (6, 1)) * x; dpnp.repeat(-x, 2, 0); dpnp.roll(x, (1, -2), (0, 1)) + x
+        dpnp.linspace(0, 1, 5, endpoint=False, retstep=True)[1]; dpnp.eye(3, 4, 1)
+        dpnp.triu(x, k=2); dpnp.meshgrid(v, v[:3])[1]; dpnp.zeros(3, usm_type="shared") + 1
+        dpnp.array([v, -v]); dpnp.ones(3, device=x.device, dtype=dpnp.result_type(-x, 1))
+        dpnp.ascontiguousarray(x.T)
+    """,
+    "gathers": """
+        x[i] * 2; x[:, i]; x[i, i]; x[i[:, None], i]; dpnp.take(-x, i); x[np.array([1, 0])]
+        dpnp.take(x, [9, -1], axis=1, mode="clip"); dpnp.take_along_axis(x, i[None], 1)
+    """,
+    "joining": """
+        dpnp.tile(v, (6, 1)) * x; dpnp.repeat(-x, 2, 0); dpnp.roll(x, (1, -2), (0, 1)) + x
         dpnp.roll(x, 5); dpnp.concatenate([x, x > 0], axis=1); dpnp.stack([v, -v], axis=1)
         dpnp.vstack([x, v]); dpnp.column_stack([v, v]); dpnp.diff(x, 2); dpnp.gradient(-v)
-        dpnp.pad(-x, 1); dpnp.pad(x, 2, mode="edge"); dpnp.pad(v, 3, mode="wrap")""",
-    "reductions": """x.sum(); x.prod(0); x.max(1); x.argmin(); (x > 0).all(0); x.mean(1); i.mean()
+        dpnp.pad(-x, 1); dpnp.pad(x, 2, mode="edge"); dpnp.pad(v, 3, mode="wrap")
+    """,
+    "reductions": """
+        x.sum(); x.prod(0); x.max(1); x.argmin(); (x > 0).all(0); x.mean(1); i.mean()
         x.var(0, ddof=1); x.std(keepdims=True); dpnp.count_nonzero(x > 0); dpnp.ptp(x, 0)
         dpnp.linalg.norm(x); dpnp.linalg.norm(x, 1, axis=1); dpnp.nansum(x); dpnp.trapezoid(v)
-        i.sum(dtype="i1"); x[x > 0].mean(); x[x > 0].sum(); dpnp.amax(x, (0, 1))""",
-    "products": """x @ v; x[:, 0] @ x; x @ v[:, None]; v.dot(v); dpnp.vdot(x, x); dpnp.outer(v, v)""",
-    "choices": """dpnp.where(x > 0, x, 0); x.clip(0); x.clip(None, v); dpnp.clip(x, -1, v)
-        dpnp.nan_to_num(x / (x > 0)); x.astype("i4"); dpnp.asarray(i, dtype="f4")""",
-    "ours": """sp.sum(-x, 1); sp.var(x, ddof=1); sp.argmax(-x, 0); sp.contract(-x, "l2", 1)
+        i.sum(dtype="i1"); x[x > 0].mean(); x[x > 0].sum(); dpnp.amax(x, (0, 1))
+    """,
+    "products": """
+        x @ v; x[:, 0] @ x; x @ v[:, None]; v.dot(v); dpnp.vdot(x, x); dpnp.outer(v, v)
+    """,
+    "choices": """
+        dpnp.where(x > 0, x, 0); x.clip(0); x.clip(None, v); dpnp.clip(x, -1, v)
+        dpnp.nan_to_num(x / (x > 0)); x.astype("i4"); dpnp.asarray(i, dtype="f4")
+    """,
+    "ours": """
+        sp.sum(-x, 1); sp.var(x, ddof=1); sp.argmax(-x, 0); sp.contract(-x, "l2", 1)
         sp.contract(x, "l1"); sp.tile(-v, 2); sp.broadcast(v, (2, 24)); sp.permute(-x)
-        sp.gather(-x, i % 6); sp.gather(x, i, 1, mode="wrap"); sp.softmax(x * 2); sp.log_softmax(x, 0)
-        sp.gather_elements(x, i[None], 1, mode="clip"); sp.layer_norm(-x, v, v); sp.rms_norm(x, v)
-        sp.cumsum(-v); sp.top_k(-v, 2)[1]""",
+        sp.gather(-x, i % 6); sp.gather(x, i, 1, mode="wrap"); sp.softmax(x * 2)
+        sp.log_softmax(x, 0); sp.gather_elements(x, i[None], 1, mode="clip")
+        sp.layer_norm(-x, v, v); sp.rms_norm(x, v); sp.cumsum(-v); sp.top_k(-v, 2)[1]
+    """,
 }
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", LINES)
 def test_each_call_fuses(kind):
-    calls = [call.strip() for line in LINES[kind].splitlines() for call in line.split(";")]
+    calls = LINES[kind].strip().replace(";", "\n").splitlines()
     program = eval(f"lambda x, v, i: [{', '.join(calls)}]", {"dpnp": dpnp, "np": np, "sp": sp})
     if kind == "products":  # dpnp's matrix product refuses the Level Zero double
         x, v = floats(6, 12), floats(12)

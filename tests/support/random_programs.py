@@ -34,8 +34,9 @@ class Program:
         numbers = np.random.default_rng(seed)
         self.inputs = []
         for _ in range(3):
+            dtype = self.dtype()
             shape = self.random.choice([extents[:2], extents[:2], extents[1:2], extents])
-            self.inputs.append(numbers.integers(-3, 4, shape).astype(self.dtype()))
+            self.inputs.append(numbers.integers(-3 * (dtype != "u1"), 4, shape).astype(dtype))
         self.arrays = dict(zip(("a", "b", "c", "alias"), self.arguments(), strict=True))
         self.lines, self._names = [], (f"v{k}" for k in itertools.count())
         while len(self.lines) < lines:
@@ -72,7 +73,7 @@ class Program:
         if name:
             self.arrays[name] = scope[name]
         for each, array in self.arrays.items():
-            if array.dtype.kind == "f" and array.size and np.abs(array.asnumpy()).max() > 12:
+            if array.size and np.abs(array.asnumpy().astype(float)).max() > 12:
                 self._bound(each)
 
     def _bound(self, name):

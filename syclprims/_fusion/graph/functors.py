@@ -226,7 +226,7 @@ def _inside(subject: Named) -> Expr:
 
 
 def _looked_up(table: Named, mode: str, dtype: DType, indices: Sequence[Expr]) -> Expr:
-    """The mode "clamp" is dpnp's "wrap": it counts a negative index from the end, and then clips."""
+    """The mode "clamp" is dpnp's "wrap": a negative index counts from the end, and all clip."""
     rows = []
     for axis, index in enumerate(indices, table.first_axis):
         if mode == "clamp" and index.dtype.kind == "i":

@@ -4,6 +4,8 @@ That moves their reads later, and onto other loops. Where this can't be done, or
 come first, the statement is stored after all.
 """
 
+from operator import methodcaller
+
 from syclprims._fusion.graph.bodies import (
     INSIDE,
     LOAD,
@@ -75,8 +77,7 @@ def _expand(flow: Dataflow, stored: set[int], time: int) -> "_Expansion":
         try:
             return _Expansion(flow, stored, time, statement, may_split)
         except _MustSplit as demand:
-            axis, inner = demand.split
-            statement = statement.with_views(lambda view: view.split(axis, inner))  # noqa: B023
+            statement = statement.with_views(methodcaller("split", *demand.split))
             splits += 1
 
 

@@ -1,4 +1,4 @@
-"""Turns a kernel's instructions into a problem, for which the selector then picks a tuned kernel."""
+"""Turns a kernel's instructions into a problem, for which the selector picks a tuned kernel."""
 
 import itertools
 import math
@@ -102,7 +102,7 @@ class _Arguments:
         return Named(name, is_short=max(view.shape[rank:]) < _SHORT_LIMIT, first_axis=first_axis)
 
     def _shared(self, operand: Operand, strides: Shape, key: Hashable) -> str:
-        """The name of the one operand for `key`. Guards and their loads differ only in constants."""
+        """The name of the one operand for `key`. Guarded loads differ only in constants."""
         if key not in self._names:
             self._names[key] = operand.name
             self.operands.append((operand, strides))

@@ -21,16 +21,13 @@ _GUARDED_EXTENT_LIMIT = 2**31
 
 
 def without_unit_axes(statements: Iterable[Statement]) -> Iterator[Statement]:
-    for statement in statements:
-        loops = statement.target.shape
-        if 1 in loops:
-            kept = [axis for axis, extent in enumerate(loops) if extent != 1]
-            statement = statement.with_views(
-                lambda view, kept=kept, rank=len(loops): view.with_axes(  # type: ignore[misc]
-                    [*kept, *range(rank, view.ndim)]
-                )
-            )
-        yield statement
+    return (_squeezed(each) if 1 in each.target.shape else each for each in statements)
+
+
+def _squeezed(statement: Statement) -> Statement:
+    loops = statement.target.shape
+    kept = [axis for axis, extent in enumerate(loops) if extent != 1]
+    return statement.with_views(lambda view: view.with_axes([*kept, *range(len(loops), view.ndim)]))
 
 
 def with_snapshots(statements: list[Statement], buffers: list[Buffer]) -> Iterator[Statement]:

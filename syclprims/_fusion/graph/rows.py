@@ -44,7 +44,7 @@ def with_rows_joined(
 
 
 def _reductions_for(last: Group, earlier: list[Group], taken: dict[Group, Kernel]) -> list[Group]:
-    """The reductions over the same loops that `last` depends on, if they can all move down to it."""
+    """The reductions over the same loops that `last` depends on, and that can move down to it."""
     parts: list[Group] = []
     passed: list[Group] = []
     needs = {time for body in last.bodies for time in body.needs}
@@ -90,7 +90,7 @@ def _as_one_kernel(
 
 
 def _suits(instructions: list[Instruction]) -> bool:
-    """Whether it has only plain loads, float statistics of one precision, and whole rows to store."""
+    """Whether it has only plain loads, statistics of one precision, and whole rows to store."""
     precisions, statistics, has_rows = set(), 0, False
     for op, dtype, arguments, subject in instructions:
         if op.kind in (Kind.GATHER, Kind.INSIDE) or (op is LOAD and subject.view.buffer == COUNTER):

@@ -1,6 +1,6 @@
-"""Records the elementwise functions, `where`, `clip` and casts. dpnp itself settles their dtypes."""
+"""Records the elementwise functions, `where`, `clip` and casts. dpnp settles their dtypes."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import dpnp
@@ -36,7 +36,7 @@ class _Typing(NamedTuple):
     given: tuple[DType, ...]
 
 
-_typings: BoundedCache[Hashable, _Typing] = BoundedCache(2048)
+_typings: BoundedCache[tuple[Any, ...], _Typing] = BoundedCache(2048)
 
 
 def _typing(
@@ -84,7 +84,7 @@ class _Step(NamedTuple):
 
 
 # A function that is called again makes the same steps, with the same buffer numbers.
-_steps: BoundedCache[Hashable, _Step] = BoundedCache(8192)
+_steps: BoundedCache[tuple[Any, ...], _Step] = BoundedCache(8192)
 
 
 def _elementwise(

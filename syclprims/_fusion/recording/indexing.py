@@ -39,7 +39,7 @@ def _is_index_array(item: object) -> bool:
 
 
 def _plain_key(key: Any) -> list[Any]:
-    """Reads any index that is a 0-d array. That may launch the tape, so it comes before any view."""
+    """Reads any index that is a 0-d array. That may launch the tape, so it must come first."""
     items = []
     for item in key if isinstance(key, tuple) else [key]:
         if isinstance(item, slice):
@@ -64,7 +64,8 @@ def _indexed(view: View, key: list[Any]) -> _Indexed:
         raise IndexError("there are too many indices")
     axes = iter(zip(view.shape, view.strides, strict=True))
     kept: list[tuple[int, int]] = []
-    arrays, first, end, shift = [], 0, 0, 0
+    arrays: list[Any] = []
+    first = end = shift = 0
     for item in key if ellipses else [*key, ...]:
         if item is None:
             kept.append((1, 0))

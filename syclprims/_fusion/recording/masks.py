@@ -75,9 +75,9 @@ def shared_by(recorder: Recorder, *arguments: Any) -> Mask | None:
     found = [each for each in map(masked, arrays) if each]
     others = [each for each in arrays if not masked(each)]
     is_output_masked = arguments[-1] is None or masked(arguments[-1])
-    if len({each.mask.value for each in found}) == 1 and is_output_masked:
-        if not any(each.ndim for each in others):
-            return found[0].mask
+    has_one_mask = len({each.mask.value for each in found}) == 1
+    if has_one_mask and is_output_masked and not any(each.ndim for each in others):
+        return found[0].mask
     for array in arrays:
         if selection := masked(array):
             selection.resolve(array)

@@ -161,15 +161,15 @@ class Recorder:
         tape, is_foreign = self.tape, threading.get_ident() != self._thread
         with _lock:
             is_pending = type(data) is Pending
-            if is_pending or (tape.uses(data) if may_write else tape.writes(data)):
-                if not tape.is_empty:
-                    queue = tape.queue
-                    if is_foreign:  # dpnp orders the work of each thread apart
-                        queue.wait()
-                    self._launch(data.view.buffer if is_pending else None, not may_write)
-                    if must_wait or is_foreign:
-                        queue.drain()
-                    self.keep_watch()
+            is_due = is_pending or (tape.uses(data) if may_write else tape.writes(data))
+            if is_due and not tape.is_empty:
+                queue = tape.queue
+                if is_foreign:  # dpnp orders the work of each thread apart
+                    queue.wait()
+                self._launch(data.view.buffer if is_pending else None, not may_write)
+                if must_wait or is_foreign:
+                    queue.drain()
+                self.keep_watch()
             if tape.witness and not is_pending:
                 tape.witness.before_use(data, may_write)
 

@@ -1,5 +1,6 @@
-"""Records views: transposes, reshapes and the like. Only a reshape that must copy is a statement."""
+"""Records views: transposes, reshapes and the like. Only a reshape that copies is a statement."""
 
+import itertools
 import math
 import operator
 from collections.abc import Sequence
@@ -178,7 +179,7 @@ def _array_split(recorder: Recorder, ary: Any, indices_or_sections: Any, axis: i
         ends = [k * (extent // count) + min(k, extent % count) for k in range(count + 1)]
     else:
         raise ValueError("there must be a section")
-    spans = [range(extent)[start:stop] for start, stop in zip(ends, ends[1:], strict=False)]
+    spans = [range(extent)[start:stop] for start, stop in itertools.pairwise(ends)]
     return [viewed(recorder.tape, ary, view.along(axis, span.start, len(span))) for span in spans]
 
 

@@ -241,7 +241,7 @@ class Tape:
     def launch(self, wanted: int | None = None, may_defer: bool = False) -> None:
         """Queues the statements, and makes real arrays of those that the program still holds.
 
-        If it `may_defer`, a large broadcast result stays recorded, unless it is the buffer `wanted`.
+        If it `may_defer`, a large broadcast result stays recorded, unless it is `wanted`.
         """
         if self.is_empty:
             return

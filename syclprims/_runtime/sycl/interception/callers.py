@@ -126,7 +126,10 @@ def running_call(frame: FrameType | None) -> Call | None:
             if each.f_code.co_name in _WRITERS or any(itertools.starmap(_is_output, variables)):
                 return Call(name, Effect.WRITES, working)
     is_private = name.startswith("_") and not name.endswith("__")
-    return Call(name, Effect.LOOKS if name in _LOOKERS or is_private else Effect.READS, working)
+    innermost = frames[0].f_code.co_name
+    only_looks = is_transparent(working) and innermost in _LOOKERS - RAW_ACCESSORS
+    looks = name in _LOOKERS or is_private or only_looks
+    return Call(name, Effect.LOOKS if looks else Effect.READS, working)
 
 
 def _is_output(name: str, value: object) -> bool:

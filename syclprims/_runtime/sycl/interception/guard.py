@@ -27,7 +27,7 @@ _switching = threading.Lock()
 
 def _codes(*names: str) -> set[int]:
     members = [vars(dpnp.ndarray)[name] for name in names]
-    return {id((each.fget if isinstance(each, property) else each).__code__) for each in members}
+    return {id(getattr(each, "fget", each).__code__) for each in members}
 
 
 _PLACEMENT = _codes("dtype", "device", "sycl_queue", "sycl_device", "sycl_context", "usm_type")

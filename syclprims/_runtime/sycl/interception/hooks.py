@@ -41,12 +41,10 @@ class Hook:
         self.original, self.handler = original, handler
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if (
-            listeners
-            and (listener := listeners.get(threading.get_ident()))
-            and not listener.is_deaf
-        ):
-            if caller := callers.outside_caller(sys._getframe(2)):
+        listener = listeners.get(threading.get_ident()) if listeners else None
+        if listener and not listener.is_deaf:
+            caller = callers.outside_caller(sys._getframe(2))
+            if caller:
                 return listener.on_call(self, args, kwargs, caller)
         return self.original(*args, **kwargs)
 
@@ -70,7 +68,7 @@ def hook_function(function: Any, handler: Any) -> None:
 def _replace_member(cls: type, name: str, wrap: Callable[[Any], Any]) -> None:
     """Replaces a method, or a property's getter, with what `wrap` makes of it."""
     member = vars(cls)[name]
-    original = member.fget if isinstance(member, property) else member
+    original: Any = member.fget if isinstance(member, property) else member
     wrapper = functools.update_wrapper(wrap(original), original)
     setattr(cls, name, member.getter(wrapper) if isinstance(member, property) else wrapper)
 
