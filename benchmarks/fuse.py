@@ -11,7 +11,9 @@ import functools
 import importlib
 import json
 import pickle
+import statistics
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +24,20 @@ from programs import PROGRAMS, Input, inputs_of, torch_as_numpy
 
 import syclprims as sp
 from syclprims._runtime.sycl.backend import open_queue
-from syclprims._tools.bench.report import OURS, Report, Row
+from syclprims._tools.bench.report import OURS, Report, Row, markdown_table
 from syclprims._tools.bench.timing import best_times
 
 dpnp = importlib.import_module("dpnp")  # after syclprims, which lets it find the CPU
+
+_SMALL_SAMPLES = 1500
+_SMALL_CALLS = {
+    "`x + x`": lambda x: x + x,
+    "`x * 2`": lambda x: x * 2,
+    "`(x * x).sum()`": lambda x: (x * x).sum(),
+    "`exp(-x * x / 2) + 1`": lambda x: dpnp.exp(-x * x / 2) + 1,
+    "`sort(x)`, which doesn't fuse": lambda x: dpnp.sort(x),
+    "`cumsum(sort(x))`, nor this": lambda x: dpnp.cumsum(dpnp.sort(x)),
+}
 
 PEERS = ("dpnp", "NumPy", "PyTorch", "torch.compile")
 
@@ -55,6 +67,24 @@ def time_program(name: str, seed: int, elements: int, peers: list[str]) -> Row:
     return Row(name, shapes, " ".join(entry for entry, _, _ in launches), 0, seconds)
 
 
+def print_overheads() -> None:
+    """The median time of a warm call on 16 elements, and its wait. The two versions take turns."""
+    queue, x, lines = open_queue(), dpnp.linspace(1, 2, 16, dtype="f4"), []
+    for text, function in _SMALL_CALLS.items():
+        versions, times = [function, sp.fuse(function)], ([], [])
+        for _ in range(_SMALL_SAMPLES):
+            for version, samples in zip(versions, times, strict=True):
+                start = time.perf_counter()
+                version(x)
+                queue.wait()
+                samples.append(time.perf_counter() - start)
+        plain, fused = map(statistics.median, times)
+        lines.append(
+            [text, f"{plain * 1e6:.0f} us", f"{fused * 1e6:.0f} us", f"{fused / plain:.2f}"]
+        )
+    print(markdown_table(["Function", "Plain", "Fused", "Ratio"], lines))
+
+
 def exported(name: str, seed: int, elements: int) -> tuple[list[Input], Recording]:
     """No program branches on its data, so it is recorded on arrays that hold nothing."""
     inputs = inputs_of(name, seed, elements)
@@ -71,7 +101,11 @@ def main() -> None:
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument("--export", type=Path, metavar="FILE", help="record, and time nothing")
+    parser.add_argument("--small", action="store_true", help="time the fixed cost of a call")
     arguments = parser.parse_args()
+    if arguments.small:
+        print_overheads()
+        return
     if unknown := set(arguments.programs) - set(PROGRAMS):
         parser.error(f"there is no program {unknown.pop()}")
     names, drawn = (

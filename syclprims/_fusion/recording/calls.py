@@ -24,10 +24,21 @@ from syclprims.selector import Explanation, Unfused
 hooks.hook_exposures()
 
 
+_idle: list[Recorder] = []
+"""To make one costs a tenth as much as a small dpnp call."""
+
+
 def run_fused(function: Callable[..., Any], args: Any, kwargs: Any, strict: bool) -> Any:
     outer = hooks.listeners.get(threading.get_ident())
     if not isinstance(outer, Recorder):
-        return run_recorded(Recorder(strict), function, args, kwargs)
+        try:
+            recorder = _idle.pop()
+        except IndexError:
+            recorder = Recorder()
+        recorder.strict = strict
+        result = run_recorded(recorder, function, args, kwargs)
+        _idle.append(recorder)
+        return result
     was_strict, outer.strict = outer.strict, outer.strict or strict
     try:
         outer.keep_watch()
@@ -42,7 +53,7 @@ def run_recorded(recorder: Recorder, function: Callable[..., Any], args: Any, kw
     thread = threading.get_ident()
     try:
         hooks.listeners[thread], recorders[thread] = recorder, recorder.on_operation
-        recorder.keep_watch()
+        recorder.start(thread)
         recorder.expose_raw_arrays(args, kwargs)
         return function(*args, **kwargs)
     finally:
@@ -58,7 +69,7 @@ def explain_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Expla
     if thread in hooks.listeners:
         raise RuntimeError("a fused function can't be explained from within another")
     unfused: list[Unfused] = []
-    recorder = Recorder(strict=False, unfused=unfused)
+    recorder = Recorder(unfused=unfused)
     rehearsal = recorder.tape.witness = Rehearsal()
     launches = launch_logs[thread] = []
     try:

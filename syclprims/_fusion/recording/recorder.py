@@ -48,7 +48,7 @@ class Recorder:
         selections: The arrays that stand for `values[mask]`.
     """
 
-    def __init__(self, strict: bool, unfused: list[Unfused] | None = None) -> None:
+    def __init__(self, strict: bool = False, unfused: list[Unfused] | None = None) -> None:
         self.tape, self.strict, self.unfused, self.is_deaf = Tape(), strict, unfused, False
         self.selections: list[dpnp.ndarray] = []
         self._thread = threading.get_ident()
@@ -57,6 +57,13 @@ class Recorder:
         self._is_launching = False
         self._effect: Effect | None = None
         self._reported: FrameType | None = None
+
+    def start(self, thread: int) -> None:
+        """It may be started again once it has finished."""
+        self._thread, self._new_bytes = thread, 0
+        self.tape.forget_exposures()
+        if self.strict or self.unfused is not None:
+            guard.watch(thread, self)
 
     def on_call(self, hook: hooks.Hook, args: Any, kwargs: Any, caller: FrameType) -> Any:
         reason, is_suspect = None, False
@@ -203,6 +210,7 @@ class Recorder:
     def finish(self) -> None:
         """Leaves only real arrays."""
         self._reported = None
+        self._cuts.clear()
         if self._thread not in guard.watchers and self.tape.is_empty:
             return
         with _lock:
@@ -214,6 +222,7 @@ class Recorder:
                 try:
                     self._launch()
                 finally:
+                    self.selections = []
                     guard.stop_watching(self._thread)
 
     def _report_once(self, call: callers.Call) -> None:

@@ -226,6 +226,9 @@ class Tape:
         """Code outside dpnp has this data. While that lives, no work on it can be put off."""
         self._exposed[byte_range(BACKEND.memory_of(data))] = weakref.ref(data)
 
+    def forget_exposures(self) -> None:
+        self._exposed.clear()
+
     def value_of(self, source: Source, time: int | None = None, depth: int = 4) -> Hashable:
         """Equal for two sources that are sure to hold the same values, as `x > 0` twice does."""
         if isinstance(source, Number):

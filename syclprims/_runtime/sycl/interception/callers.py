@@ -15,6 +15,7 @@ from syclprims._runtime.sycl.private import RAW_ACCESSORS, UFUNC_CLASSES
 _DPNP = os.path.dirname(dpnp.__file__) + os.sep
 _INTERCEPTION = os.path.dirname(__file__) + os.sep
 _SYCLPRIMS = _INTERCEPTION.removesuffix(os.path.join("_runtime", "sycl", "interception", ""))
+_UNWRAPPING = dpnp.get_usm_ndarray.__code__
 
 
 class Effect(enum.IntEnum):
@@ -98,7 +99,7 @@ def outside_caller(frame: FrameType | None) -> FrameType | None:
 
 def is_outside_dpnp(frame: FrameType | None) -> bool:
     """Whether `frame` is not dpnp's, and is not `dpnp.get_usm_ndarray` called from such a frame."""
-    if frame and frame.f_code is dpnp.get_usm_ndarray.__code__:
+    if frame and frame.f_code is _UNWRAPPING:
         frame = frame.f_back
     return frame is None or not frame.f_code.co_filename.startswith(_DPNP)
 
