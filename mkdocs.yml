@@ -1,5 +1,5 @@
 site_name: syclprims
-site_description: Fast gather, tile, broadcast, contract and custom OpenCL kernels for dpnp arrays
+site_description: Makes dpnp programs fast, with one decorator, tuned operations and your own OpenCL kernels
 strict: true
 use_directory_urls: false # so that site/index.html can be read without a server
 exclude_docs: hooks/
@@ -22,6 +22,7 @@ nav:
   - installing.md
   - Tutorials:
       - tutorials/first-steps.md
+      - tutorials/speed-up.md
       - tutorials/embeddings.md
       - tutorials/k-means.md
       - tutorials/training.md
@@ -31,6 +32,7 @@ nav:
       - tutorials/why-this-kernel.md
       - tutorials/mpi.md
   - Reference:
+      - fuse.md
       - operations.md
       - fused-kernels.md
       - custom-kernels.md

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
+from fused_runs import program_table
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
@@ -78,6 +79,9 @@ def update(results: Path, docs: Path) -> None:
     }
     for name, report in reports.items():
         page = with_section(page, name, report.summary() if report.draws else str(report))
+    for path in sorted(results.glob("programs/*.json")):
+        table = program_table(Report.from_json(json.loads(path.read_bytes())))
+        page = with_section(page, f"programs-{path.stem}", table)
     with matplotlib.rc_context(_STYLE):
         figure = chart([(title, reports[name]) for name, title in CHARTED.items()])
         # Its own background keeps it readable on a dark page.

@@ -1,4 +1,4 @@
-"""Fast gather, tile, broadcast, contract and custom OpenCL kernels for dpnp arrays.
+"""Makes dpnp programs fast: fusion, tuned operations and custom OpenCL kernels.
 
 The names in `__all__` are the whole public interface. Importing them loads neither dpnp nor dpctl.
 """

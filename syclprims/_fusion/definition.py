@@ -108,9 +108,3 @@ def common_shape(arrays: Mapping[str, ArraySpec]) -> Shape:
             "aligned to the right, extents must be equal or 1"
         )
     return tuple(choices.pop() for choices in extents)
-
-
-def broadcast_strides(array: ArraySpec, shape: Shape) -> Shape:
-    """The strides of `array` broadcast to `shape`."""
-    own = tuple(step * (n != 1) for n, step in zip(array.shape, array.strides, strict=True))
-    return (0,) * (len(shape) - array.ndim) + own

@@ -7,7 +7,7 @@ from typing import Any, SupportsIndex
 from syclprims._dispatch.call import Call, run
 from syclprims._fusion import tokens
 from syclprims._fusion.calling import Outs, definition_of, describe, with_defines
-from syclprims._fusion.definition import Definition, broadcast_strides, common_shape
+from syclprims._fusion.definition import Definition, common_shape
 from syclprims._fusion.parameters import Arguments
 from syclprims._fusion.raw_arrays import RawArrays
 from syclprims._fusion.user_code import UserCode, Value, loaded
@@ -17,7 +17,7 @@ from syclprims._ir.expressions import Position
 from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
 from syclprims._ir.problems import Job, MapProblem, Operand, Role
 from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape, c_strides
-from syclprims._ops.checks import result_spec
+from syclprims._ops.checks import broadcast_strides, result_spec
 from syclprims._ops.options import as_int, as_name
 
 # With only raw arrays it is the one operand, and the kernels size their work by its element.

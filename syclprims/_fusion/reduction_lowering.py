@@ -8,7 +8,7 @@ import numpy as np
 
 from syclprims._fusion import tokens
 from syclprims._fusion.accumulator import Accumulator, accumulator_of
-from syclprims._fusion.definition import Definition, broadcast_strides, common_shape
+from syclprims._fusion.definition import Definition, common_shape
 from syclprims._fusion.identity import identity_of, with_limits
 from syclprims._fusion.parameters import Argument, Arguments
 from syclprims._fusion.raw_arrays import RawArrays
@@ -21,7 +21,7 @@ from syclprims._ir.problems import Job, Operand, ReduceProblem, Role
 from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
 from syclprims._ir.ufuncs import ufunc
-from syclprims._ops.checks import result_spec
+from syclprims._ops.checks import broadcast_strides, result_spec
 from syclprims._ops.reduced_shape import ReducedShape
 
 _MAGNITUDE_MODES = ("l1", "l2", "sum_square", *reducers.SPREAD_MODES)

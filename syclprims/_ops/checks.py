@@ -25,7 +25,9 @@ def require_counts(counts: tuple[int, ...], name: str) -> None:
         raise ValueError(f"{name} is {counts}; no entry may be negative")
 
 
-def broadcast_strides(array: ArraySpec, shape: Shape, name: str, meaning: str) -> Shape:
+def broadcast_strides(
+    array: ArraySpec, shape: Shape, name: str = "an array", meaning: str = "the common shape"
+) -> Shape:
     """The strides of `array` as NumPy broadcasts it to `shape`, which `meaning` describes."""
     added = len(shape) - array.ndim
     if added < 0 or any(n not in (1, m) for n, m in zip(array.shape, shape[added:], strict=True)):

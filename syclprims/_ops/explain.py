@@ -1,5 +1,6 @@
 """explain: which kernel a call would run."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,8 @@ def explain(operation: Callable[..., object], /, *args: Any, **kwargs: Any) -> E
         >>> "map_general" in why.candidates
         True
     """
+    if inspect.ismethod(operation) and hasattr(operation, "_explain"):  # a fused method
+        operation, args = operation.__func__, (operation.__self__, *args)
     if describe := getattr(operation, "_describe", None):
         return Planner(describe(*args, **kwargs)).select().explanation
     if explain_itself := getattr(operation, "_explain", None):

@@ -6,6 +6,7 @@ import statistics
 from pathlib import Path
 
 import pytest
+from fused_runs import program_table
 
 from syclprims._tools.bench.report import Report, Row
 
@@ -74,3 +75,11 @@ def test_the_manual_shows_the_committed_results(results):
         mean = statistics.geometric_mean(row.speedup() for row in rows)
         # Matplotlib writes each label into a comment beside its outline.
         assert f"<!-- {mean:.2f}x " in picture, "run benchmarks/chart.py"
+
+
+def test_the_manual_shows_the_committed_programs():
+    report = Report.from_json(
+        json.loads((ROOT / "benchmarks/results/programs/cpu.json").read_bytes())
+    )
+    page = (ROOT / "docs/performance.md").read_text(encoding="utf-8")
+    assert program_table(report) in page, "run benchmarks/chart.py"

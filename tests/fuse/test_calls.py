@@ -230,6 +230,7 @@ def test_a_method_and_a_fused_function_within_another():
             return x * 2
 
     assert Model.forward.__doc__ == "Doubles it."
+    assert len(sp.explain(Model().forward, ones()).launches) == 1
     same_as_plain(lambda x: Model().forward(x) + 1, floats(5), launches=1)
 
 

@@ -9,9 +9,7 @@ from syclprims._fusion.graph.views import Placement, View, overlap, place
 
 
 class Dataflow:
-    """Attributes:
-    results: The statements whose writes can be seen after the batch.
-    """
+    """`results` are the statements whose writes can be seen after the batch."""
 
     def __init__(self, statements: list[Statement], buffers: list[Buffer]) -> None:
         self.statements, self.buffers = statements, buffers

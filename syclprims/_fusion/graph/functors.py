@@ -17,7 +17,6 @@ from syclprims._fusion.graph.statements import Kind
 from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64
 from syclprims._ir.expressions import (
     ACCUMULATOR,
-    INDEX,
     Constant,
     Expr,
     Load,
@@ -72,12 +71,12 @@ class _GuardedLoad(Expr):
     """An operand's element if `guard` holds. If not, its address may be outside the array."""
 
     def __init__(self, subject: Named, dtype: DType, guard: Expr) -> None:
-        super().__init__(dtype, guard, Scalar(subject.constant, INDEX))
+        super().__init__(dtype, guard, Scalar(subject.constant, INT64))
         self._operand = subject.name
 
     def render(self, *children: str) -> str:
         guard, shift = children
-        element = f"c.{self._operand}[at.of[AT_{self._operand}] + {shift}]"
+        element = f"(c.{self._operand} + {shift})[at.of[AT_{self._operand}]]"
         return f"{guard} ? {decoded(element, self.type)} : 0"
 
 

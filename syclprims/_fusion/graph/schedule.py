@@ -9,7 +9,7 @@ from syclprims._dispatch import tuning_cache
 from syclprims._fusion.graph.lowering import Kernel
 from syclprims._fusion.graph.partition import partition
 from syclprims._fusion.graph.statements import Batch, Buffer, Fate
-from syclprims._ir.problems import Job
+from syclprims._ir.problems import CopyProblem, Job
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Memory, Queue
 from syclprims.selector import Selection
 
@@ -25,9 +25,11 @@ class _Step(NamedTuple):
 
 
 class Schedule:
-    """Attributes:
-    deferred: What is left for the next batch.
-    first: The choice of its first kernel, if it has any.
+    """It runs on any queue of the same target.
+
+    Attributes:
+        deferred: What is left for the next batch.
+        first: The choice of its first kernel, if it has any.
     """
 
     def __init__(self, batch: Batch, queue: Queue) -> None:
@@ -52,7 +54,9 @@ class Schedule:
 
     def _build(self, kernel: Kernel, buffers: list[Buffer], queue: Queue) -> _Step:
         """If a kernel can't have groups as large as the device, it plans again."""
-        caps, tuned = queue.caps, functools.partial(tuning_cache.current().find, queue.facts)
+        caps, tuned = queue.caps, None
+        if isinstance(kernel.problem, CopyProblem):  # tuning has seen no other fused functor
+            tuned = functools.partial(tuning_cache.current().find, queue.facts)
         large = any(
             buffers[operand.slot].is_large or self._nbytes[operand.slot] >= LARGE_BUFFER_BYTES
             for operand in kernel.problem.operands

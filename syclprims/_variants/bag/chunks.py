@@ -9,7 +9,7 @@ from typing import NamedTuple
 from syclprims._ir import dtypes, loops
 from syclprims._ir.bag_problem import BAG, TABLE, TARGET, BagProblem
 from syclprims._ir.dtypes import BOOL, INT64, Element
-from syclprims._ir.expressions import ACCUMULATOR, Apply, Constant, Load, Opaque, Outputs, Variable
+from syclprims._ir.expressions import ACCUMULATOR, Apply, Constant, Load, Opaque, Outputs
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
 from syclprims._ir.loops import Axis
 from syclprims._ir.plan import Launch
@@ -20,6 +20,7 @@ from syclprims._ir.ufuncs import ufunc
 from syclprims._variants import cpu
 from syclprims._variants.launching import RANKS
 from syclprims._variants.params import Divisor, Value
+from syclprims._variants.reduce.splits import writing_partials
 from syclprims._variants.variant import Scratch, Steps
 
 MOST_SERIAL_ENTRIES = 1 << 20
@@ -121,7 +122,7 @@ def _writing(reading: BagProblem, nest: list[Axis], first: int = 0) -> BagProble
     return replace(
         reading,
         operands=(target, *reading.operands[1:]),
-        functors=_writing_accumulators(reading.functors),
+        functors=writing_partials(reading.functors, "target"),
         nest=tuple([loops.with_stride(axis, TARGET, axis.strides[number]) for axis in nest]),
         in_place=False,
     )
@@ -176,13 +177,6 @@ def _in_chunks(
         chunking = Chunking(log2, level, stride, writes=True)
         steps.append(launch_of(replace(stage, nest=tuple(nest)), chunking))
     return [*steps, launch_of(reading, Chunking(log2, len(counts), stride))]
-
-
-@functools.lru_cache(maxsize=256)
-def _writing_accumulators(functors: Functors) -> Functors:
-    assert functors.finish is not None
-    result = Outputs({"target": Variable("acc", ACCUMULATOR)})
-    return replace(functors, finish=functors.finish._replace(result=result))
 
 
 def _finding_falls(problem: BagProblem, falls: Operand, caps: DeviceCaps) -> ReduceProblem:

@@ -54,9 +54,9 @@ def needs_steps(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
 
 
 @functools.lru_cache(maxsize=512)
-def writing_partials(functors: Functors) -> Functors:
+def writing_partials(functors: Functors, operand: str = "partial") -> Functors:
     assert functors.finish is not None
-    result = Outputs({"partial": Variable("acc", ACCUMULATOR)})
+    result = Outputs({operand: Variable("acc", ACCUMULATOR)})
     return replace(functors, finish=functors.finish._replace(result=result))
 
 

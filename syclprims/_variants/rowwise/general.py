@@ -33,9 +33,9 @@ def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
         return Axis(axis.extent, (*strides, *[statistic_stride] * len(statistics)))
 
     def nests_for(operands: Sequence[int]) -> tuple[list[Axis], list[Axis]]:
-        rows = problem.rows
+        rows = zip(problem.rows, loops.dense_strides(problem.rows), strict=True)
         return (
-            [axis_for(operands, axis, loops.count(rows[:k])) for k, axis in enumerate(rows)],
+            [axis_for(operands, axis, stride) for axis, stride in rows],
             [axis_for(operands, axis, 0) for axis in problem.along],
         )
 

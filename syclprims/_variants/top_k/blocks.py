@@ -65,7 +65,7 @@ def _greatest_key(ranking: Functors, caps: DeviceCaps) -> Functors:
 
 def _dense_strides(problem: TopKProblem, length: int) -> list[int]:
     """Of a scratch that is laid out as the source is: one for each axis of rows, and one along."""
-    before = [loops.count(problem.rows[:k]) for k in range(len(problem.rows))]
+    before = loops.dense_strides(problem.rows)
     inner = problem.inner_rows
     return [*(rows if rows < inner else rows * length for rows in before), inner]
 

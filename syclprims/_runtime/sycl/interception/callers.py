@@ -15,6 +15,7 @@ from syclprims._runtime.sycl.private import RAW_ACCESSORS, UFUNC_CLASSES
 _DPNP = os.path.dirname(dpnp.__file__) + os.sep
 _INTERCEPTION = os.path.dirname(__file__) + os.sep
 _SYCLPRIMS = _INTERCEPTION.removesuffix(os.path.join("_runtime", "sycl", "interception", ""))
+_WITHIN = _DPNP, _INTERCEPTION
 _UNWRAPPING = dpnp.get_usm_ndarray.__code__
 
 
@@ -94,7 +95,7 @@ def outside_caller(frame: FrameType | None) -> FrameType | None:
     """The frame that a call is made for, or None if dpnp makes it for its own purposes."""
     while frame and id(frame.f_code) in transparent:
         frame = frame.f_back
-    return None if frame is None or frame.f_code.co_filename.startswith(_DPNP) else frame
+    return None if frame is None or frame.f_code.co_filename.startswith(_WITHIN) else frame
 
 
 def is_outside_dpnp(frame: FrameType | None) -> bool:
@@ -107,7 +108,7 @@ def is_outside_dpnp(frame: FrameType | None) -> bool:
 def running_call(frame: FrameType | None) -> Call | None:
     """The dpnp call that `frame` is a part of, if any."""
     frames = []
-    while frame and frame.f_code.co_filename.startswith((_DPNP, _INTERCEPTION)):
+    while frame and frame.f_code.co_filename.startswith(_WITHIN):
         if frame.f_code.co_filename.startswith(_DPNP):
             frames.append(frame)
         frame = frame.f_back
