@@ -25,7 +25,7 @@ def explain(operation: Callable[..., object], /, *args: Any, **kwargs: Any) -> E
         True
     """
     if inspect.ismethod(operation) and hasattr(operation, "_explain"):  # a fused method
-        operation, args = operation.__func__, (operation.__self__, *args)
+        return explain(operation.__func__, operation.__self__, *args, **kwargs)
     if describe := getattr(operation, "_describe", None):
         return Planner(describe(*args, **kwargs)).select().explanation
     if explain_itself := getattr(operation, "_explain", None):

@@ -68,6 +68,6 @@ def widest_vector(problem: Problem, operand: int, roles: Sequence[Role] = tuple(
     sizes = [other.element.size for other in problem.operands if other.role in roles]
     most = min(
         VECTOR_BYTES // max(problem.operands[operand].element.size, 1),
-        MAX_ALIGNMENT // max(1, *sizes),
+        MAX_ALIGNMENT // max([1, *sizes]),
     )
     return loops.floor_power_of_two(most)

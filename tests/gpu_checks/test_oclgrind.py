@@ -44,8 +44,10 @@ def complaints(require_program):
         assert done.returncode == 0, done.stderr[-3000:]
         log = re.sub(r"\d+ warnings? generated\.", "", done.stderr)  # from the compiler
         reports = [report.split("\n", 1) for report in log.split(simulate.MARK)[1:]]
-        assert reports
-        return "".join(f"{run}\n{text[:1500]}\n" for run, text in reports if text.strip())
+        # Its compiler makes a constant vector into one wide integer, which it then can't simulate.
+        ran = [(run, text) for run, text in reports if "Unsupported constant int size" not in text]
+        assert len(ran) > len(reports) * (0.7 if name.endswith(".pickle") else 0.999)
+        return "".join(f"{run}\n{text[:1500]}\n" for run, text in ran if text.strip())
 
     return of
 

@@ -149,11 +149,16 @@ def _arithmetic(p):
         [
             *(f"{x} {sign} {y}" for sign in ("+", "+", "-", "*", "*", "<", "==", "&")),
             *(f"{y} - {x}", f"-{x}", f"abs({x})", f"{x} ** 2", f"{x} // 2", f"{x} % 3"),
-            *(f"dpnp.maximum({x}, {y})", f"dpnp.where({x} > 0, {y}, {z})"),
+            *(f"dpnp.maximum({x}, {y})", _where(x, y, z)),
             *(f"dpnp.clip({x}, 0, 2)", f"abs({x}).astype('{p.dtype()}')", f"{x}.copy()"),
             f"{x}[..., None] * {p.name()}.ravel()[:9]",
         ]
     )
+
+
+def _where(x, y, z):
+    """dpnp's own result is wrong for some reversed views, unless its order is C."""
+    return f"dpnp.where({x} > 0, {y}, {z}, order='C')"
 
 
 def _stencil(p):

@@ -1,6 +1,6 @@
 """The body of a kernel: instructions for one step of its loops, each computed once."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, NamedTuple
 
 from syclprims._fusion.graph.statements import Kind, Op
@@ -91,6 +91,10 @@ def reads_memory(instruction: Instruction) -> bool:
     return is_read and instruction.subject.view.buffer != COUNTER
 
 
+def _is_plain_input(instruction: Instruction) -> bool:
+    return instruction.is_plain_load and reads_memory(instruction)
+
+
 def joined(bodies: Iterable[Body], stored: Callable[[Body], bool]) -> list[Instruction]:
     """One kernel for `bodies`. A load of what an earlier one computes takes that value instead."""
     kernel = Instructions()
@@ -103,9 +107,7 @@ def joined(bodies: Iterable[Body], stored: Callable[[Body], bool]) -> list[Instr
                 numbers.append(values[each.subject.view])
             else:
                 arguments = tuple([numbers[k] for k in each.arguments])
-                numbers.append(
-                    kernel.add(Instruction(each.op, each.dtype, arguments, each.subject))
-                )
+                numbers.append(kernel.add(each._replace(arguments=arguments)))
         values[body.target] = numbers[body.value]
         outputs += [body.target] * stored(body)
     for target in outputs:
@@ -113,25 +115,24 @@ def joined(bodies: Iterable[Body], stored: Callable[[Body], bool]) -> list[Instr
     return list(kernel)
 
 
-def fits_a_kernel(instructions: Iterable[Instruction], rank: int) -> bool:
+def fits_a_kernel(instructions: Collection[Instruction], rank: int) -> bool:
     """Whether its code and its arguments are within the limits, for loops of this rank."""
-    count = slots = 0
-    distinct: set[Hashable] = set()
-    for op, _, arguments, subject in instructions:
-        count += 1
-        if op is INSIDE or (op is LOAD and arguments):  # these share operands, and need constants
-            distinct.add(
-                subject[0] if op is INSIDE else (subject.view.buffer, subject.view.strides)
-            )
-            slots += 1
+    operands: set[Hashable] = set()
+    slots = 0
+    for instruction in instructions:
+        op, _, arguments, subject = instruction
+        if op is INSIDE:  # the tests of one axis share a counter
+            operands.add(subject[0])
+        elif op is LOAD and arguments:  # and guarded loads that move alike share an operand
+            operands.add((subject.view.buffer, subject.view.strides))
         elif isinstance(subject, Access):
-            distinct.add((op, arguments, subject))
-            slots += (
-                2 * len(arguments) if op.kind is Kind.GATHER else subject.view.buffer == COUNTER
-            )
-        slots += op is NUMBER
-    operands = len(distinct)
+            operands.add(instruction)
+        if op.kind is Kind.GATHER:
+            slots += 2 * len(arguments)
+        elif op is NUMBER or op is INSIDE or (op is LOAD and not _is_plain_input(instruction)):
+            slots += 1
     # An operand has a pointer, an offset and a stride on each axis, and nests are padded.
     axes = 5 if rank <= 4 else 10 if rank <= 8 else rank + 16
-    size = 8 * (operands * (2 + axes) + 3 * axes) + dtypes.SCALAR_BYTES * slots
-    return count <= _MOST_INSTRUCTIONS and size + _RESERVED_ARGUMENT_BYTES <= MAX_ARGUMENT_BYTES
+    size = 8 * (len(operands) * (2 + axes) + 3 * axes) + dtypes.SCALAR_BYTES * slots
+    fits_arguments = size + _RESERVED_ARGUMENT_BYTES <= MAX_ARGUMENT_BYTES
+    return fits_arguments and len(instructions) <= _MOST_INSTRUCTIONS

@@ -24,8 +24,7 @@ from syclprims._runtime.sycl.private import UFUNC_CLASSES, data_of
 _OUR_NAMES = {"abs": "absolute", "conj": "conjugate", "atan2": "arctan2", "fix": "trunc"}
 _OUR_NAMES |= {f"a{name}{h}": f"arc{name}{h}" for name in ("sin", "cos", "tan") for h in ("", "h")}
 
-for _composite in (dpnp.around, dpnp.cross, dpnp.gradient, dpnp.trapezoid):
-    callers.see_through(_composite)
+callers.see_through(dpnp.around, dpnp.gradient, dpnp.trapezoid)
 
 
 class _Typing(NamedTuple):
@@ -304,8 +303,7 @@ def _array(
     return tape.array(operands.copied(tape, view, wanted, order))
 
 
-for _composite in (dpnp.asanyarray, dpnp.ascontiguousarray, dpnp.asfortranarray):
-    callers.see_through(_composite)
+callers.see_through(dpnp.asanyarray, dpnp.ascontiguousarray, dpnp.asfortranarray)
 
 
 def _with_empty_arrays(function: Any) -> None:

@@ -12,6 +12,7 @@ from syclprims._fusion.recording import (  # noqa: F401 (each sets its hooks)
     indexing,
     joining,
     own_operations,
+    products,
     reductions,
     shapes,
 )

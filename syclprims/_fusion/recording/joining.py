@@ -19,8 +19,7 @@ from syclprims._ir import dtypes
 from syclprims._ir.specs import Shape
 from syclprims._runtime.sycl.interception import callers
 
-for _composite in (dpnp.hstack, dpnp.vstack, dpnp.dstack, dpnp.column_stack, dpnp.append, dpnp.pad):
-    callers.see_through(_composite)
+callers.see_through(dpnp.hstack, dpnp.vstack, dpnp.dstack, dpnp.column_stack, dpnp.append, dpnp.pad)
 
 
 def tiled(tape: Tape, view: View, shape: Shape) -> View:

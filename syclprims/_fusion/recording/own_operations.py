@@ -73,36 +73,38 @@ def _permute(tape: Tape, x: Any, axes: Any = None) -> View:
     return operands.copied(tape, view.with_axes(order or range(view.ndim)[::-1]), view.dtype, "C")
 
 
-def _gather_operands(
-    tape: Tape, job_of: Callable[..., Job], x: Any, indices: Any, axis: int, mode: str
-) -> tuple[View, View, int, str]:
-    """The mode "raise" waits to see the indices, as it does unfused."""
-    table, index = tape.view(x), tape.view(indices)
-    if mode == "fill" or index.dtype.kind not in "iu" or type(axis) is not int or not table.ndim:
+def _is_any_outside(indices: Any, extent: int) -> bool:
+    """It drops its arrays before it waits, as any that were still held would be stored."""
+
+    def test(wide: Any) -> Any:
+        return wide >= extent if wide.dtype.kind == "u" else (wide >= extent) | (wide < -extent)
+
+    return bool(dpnp.any(test(indices.astype(f"{indices.dtype.kind}8", copy=False))))
+
+
+def _checked_mode(x: Any, indices: Any, axis: int, mode: str) -> str:
+    """The mode "raise" waits to see the indices, as it does unfused. That launches the tape."""
+    if mode == "fill" or indices.dtype.kind not in "iu" or type(axis) is not int or not x.ndim:
         raise Unfusable("only its own kernels can")
-    _result(tape, job_of, table, index, None, axis, *[0] * (job_of is gathers.gather_job), mode)
-    if mode == "raise":
-        extent, wide = table.shape[axis], indices.astype(f"{index.dtype.kind}8", copy=False)
-        is_bad = wide >= extent if index.dtype.kind == "u" else (wide >= extent) | (wide < -extent)
-        is_bad, wide = dpnp.any(is_bad), None  # an array that is still held would be stored
-        if is_bad:
-            raise IndexError("an index is out of bounds")
-        return tape.view(x), tape.view(indices), axis % table.ndim, "clamp"
-    return table, index, axis % table.ndim, mode
+    if mode == "raise" and _is_any_outside(indices, x.shape[axis]):
+        raise IndexError("an index is out of bounds")
+    return "clamp" if mode == "raise" else mode
 
 
 @_records(gathers.gather)
 def _gather(tape: Tape, x: Any, indices: Any, axis: int = 0, *, mode: str = "raise") -> View:
-    table, index, axis, mode = _gather_operands(tape, gathers.gather_job, x, indices, axis, mode)
-    return indexing.taken(tape, table, [index], mode, axis)
+    _result(tape, gathers.gather_job, tape.view(x), tape.view(indices), None, axis, 0, mode)
+    mode = _checked_mode(x, indices, axis, mode)
+    return indexing.taken(tape, tape.view(x), [tape.view(indices)], mode, axis % x.ndim)
 
 
 @_records(gathers.gather_elements)
 def _gather_elements(
     tape: Tape, x: Any, indices: Any, axis: int = 0, *, mode: str = "raise"
 ) -> View:
-    job_of = gathers.gather_elements_job
-    table, index, axis, mode = _gather_operands(tape, job_of, x, indices, axis, mode)
+    _result(tape, gathers.gather_elements_job, tape.view(x), tape.view(indices), None, axis, mode)
+    mode = _checked_mode(x, indices, axis, mode)
+    table, index, axis = tape.view(x), tape.view(indices), axis % x.ndim
     used = (*index.shape[:axis], table.shape[axis], *index.shape[axis + 1 :])
     table = table.laid_out(used, table.strides)
     return indexing.gathered(tape, table, [index], index.shape, mode, axis)

@@ -1,4 +1,4 @@
-"""Records reductions. A mean, a variance or a norm is a sum with some steps around it."""
+"""Records reductions. A mean or a variance is a sum with some steps around it."""
 
 import math
 from typing import Any
@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from syclprims._fusion.graph.statements import COPY, Kind, Op
 from syclprims._fusion.graph.views import View, counter
-from syclprims._fusion.recording import masks, operands, shapes
+from syclprims._fusion.recording import masks, operands
 from syclprims._fusion.recording.operands import compute, converted, records
 from syclprims._fusion.recording.recorder import Recorder
 from syclprims._fusion.recording.refusals import Unfusable
@@ -20,11 +20,16 @@ from syclprims._ir.specs import DType, Shape
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._runtime.sycl.interception import callers
 
-for _composite in (
-    *(dpnp.amax, dpnp.amin, dpnp.ptp, dpnp.average, dpnp.nansum, dpnp.nanprod, dpnp.outer),
-    *(dpnp.linalg.norm, dpnp.linalg.vector_norm),
-):
-    callers.see_through(_composite)
+callers.see_through(
+    dpnp.amax,
+    dpnp.amin,
+    dpnp.ptp,
+    dpnp.average,
+    dpnp.nansum,
+    dpnp.nanprod,
+    dpnp.linalg.norm,
+    dpnp.linalg.vector_norm,
+)
 
 
 def axes_of(view: View, axis: Any) -> Shape:
@@ -156,10 +161,11 @@ def _record_spread(function: Any) -> None:
         correction: Any = None,
     ) -> Any:
         operands.require_defaults(dtype=(dtype, None), where=(where, True), mean=(mean, None))
-        if not isinstance(ddof := ddof if correction is None or ddof else correction, int | float):
-            raise TypeError("ddof must be a number")
-        if correction not in (None, ddof):
+        if correction is not None and ddof:
             raise ValueError("it has both ddof and correction")
+        ddof = ddof if correction is None else correction
+        if not isinstance(ddof, int | float):
+            raise TypeError("ddof must be a number")
         tape = recorder.tape
         view = tape.view(a)
         axes = axes_of(view, axis)
@@ -195,10 +201,8 @@ def _mean(
     view = tape.view(_with_others_as(selection, False) if selection else a)
     axes = axes_of(view, axis)
     if selection:
-        terms, count = (
-            widened(tape, view),
-            total(tape, "sum", tape.view(selection.mask.array), axes),
-        )
+        terms = widened(tape, view)
+        count = total(tape, "sum", tape.view(selection.mask.array), axes)
         result = compute(tape, "divide", terms.dtype, total(tape, "sum", terms, axes), count)
     else:
         result = mean(tape, view, axes)
@@ -216,37 +220,3 @@ def _count_nonzero(
     view = converted(tape, tape.view(a), BOOL)
     axes = axes_of(view, axis)
     return finished(tape, total(tape, "sum", view, axes), axes, keepdims, out)
-
-
-def _product(tape: Tape, first: View, second: View) -> Any:
-    """Of two vectors, or of a matrix and a vector. Either runs at the speed of memory."""
-    shape = (*first.shape[:-1], *second.shape[1:])
-    if first.shape[-1] != second.shape[0]:
-        raise ValueError("the lengths differ")
-    if first.dtype != second.dtype or first.dtype.char not in "fdFD":
-        raise Unfusable("it fuses only for floats of one dtype")
-    left = first.with_axes([*[None] * (first.ndim == 1), *range(first.ndim), None])
-    right = second.with_axes([*range(second.ndim), *[None] * (second.ndim == 1)])
-    result = total(tape, "sum", compute(tape, "multiply", first.dtype, left, right), (1,))
-    return tape.array(shapes.reshaped(tape, result, shape))
-
-
-@records(dpnp.dot, dpnp.matmul)
-def _dot(recorder: Recorder, a: Any, b: Any, out: Any = None, **options: Any) -> Any:
-    tape = recorder.tape
-    if out is not None or options:
-        raise Unfusable("it fuses only with no options")
-    left, right = shapes.geometry(tape, a).shape, shapes.geometry(tape, b).shape
-    shape = left[:-1] + right[1:]
-    if not {len(left), len(right)} <= {1, 2} or (len(shape) == 2 and 1 not in shape):
-        raise Unfusable("only a product with a vector fuses")
-    return _product(tape, tape.view(a), tape.view(b))
-
-
-@records(dpnp.vdot)
-def _vdot(recorder: Recorder, a: Any, b: Any) -> Any:
-    tape = recorder.tape
-    first, second = (shapes.reshaped(tape, x, (x.size,)) for x in (tape.view(a), tape.view(b)))
-    if first.dtype.kind == "c":
-        first = compute(tape, "conjugate", first.dtype, first)
-    return _product(tape, first, second)

@@ -22,11 +22,16 @@ from syclprims._runtime.sycl.private import data_of
 
 _UNNUMBERED = -2
 
-for _composite in (
-    *(dpnp.transpose, dpnp.atleast_1d, dpnp.atleast_2d, dpnp.atleast_3d),
-    *(dpnp.flipud, dpnp.fliplr, dpnp.rot90, dpnp.rollaxis),
-):
-    callers.see_through(_composite)
+callers.see_through(
+    dpnp.transpose,
+    dpnp.atleast_1d,
+    dpnp.atleast_2d,
+    dpnp.atleast_3d,
+    dpnp.flipud,
+    dpnp.fliplr,
+    dpnp.rot90,
+    dpnp.rollaxis,
+)
 
 
 def geometry(tape: Tape, array: object) -> View:
@@ -183,5 +188,4 @@ def _array_split(recorder: Recorder, ary: Any, indices_or_sections: Any, axis: i
     return [viewed(recorder.tape, ary, view.along(axis, span.start, len(span))) for span in spans]
 
 
-for _composite in (dpnp.split, dpnp.hsplit, dpnp.vsplit, dpnp.dsplit):
-    callers.see_through(_composite)
+callers.see_through(dpnp.split, dpnp.hsplit, dpnp.vsplit, dpnp.dsplit)

@@ -75,16 +75,15 @@ memory too, and would miss a write that was put off. The set is of `id`s, as cod
 """
 
 
-def see_through(function: FunctionType) -> None:
-    """Makes a function transparent, and with it the helpers that it calls."""
-    code = function.__code__
-    if id(code) in transparent or not RAW_ACCESSORS.isdisjoint(code.co_names):
-        return
-    transparent.update(map(id, _code_of(function)))
-    for name in code.co_names:
-        helper = function.__globals__.get(name)
-        if isinstance(helper, FunctionType) and name.startswith(("_", "dpnp_")):
-            see_through(helper)
+def see_through(*functions: FunctionType) -> None:
+    """Makes functions transparent, and with them the helpers that they call."""
+    for function in functions:
+        code = function.__code__
+        if id(code) not in transparent and RAW_ACCESSORS.isdisjoint(code.co_names):
+            transparent.update(map(id, _code_of(function)))
+            names = [name for name in code.co_names if name.startswith(("_", "dpnp_"))]
+            helpers = map(function.__globals__.get, names)
+            see_through(*[each for each in helpers if isinstance(each, FunctionType)])
 
 
 def is_transparent(frame: FrameType | None) -> bool:
