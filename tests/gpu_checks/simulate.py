@@ -58,8 +58,6 @@ def replay_all(path):
                 require_close(name, [*map(queue.download, recording.replay(queue, inputs))], wanted)
             except SystemExit as error:
                 print(f"Wrong result: {error}", file=sys.stderr, flush=True)
-            except cl.LogicError:
-                pass  # Oclgrind has said why it can't load a kernel
 
 
 def main(name):

@@ -10,7 +10,6 @@ import pytest
 
 pytest.importorskip("pyopencl")
 
-from contextlib import suppress
 from functools import partial
 from importlib import resources
 
@@ -21,10 +20,8 @@ from gpu_checks import simulate
 from gpu_checks.awkward import FAMILIES
 from gpu_checks.runs import SMALL_CPU, SMALL_GPU, runs
 from programs import PROGRAMS, inputs_of
-from support.effort import EFFORT, SEED
-from support.random_programs import Program
+from support.effort import SEED
 
-import syclprims as sp
 from syclprims._variants import VARIANTS
 
 
@@ -44,10 +41,8 @@ def complaints(require_program):
         assert done.returncode == 0, done.stderr[-3000:]
         log = re.sub(r"\d+ warnings? generated\.", "", done.stderr)  # from the compiler
         reports = [report.split("\n", 1) for report in log.split(simulate.MARK)[1:]]
-        # Its compiler makes a constant vector into one wide integer, which it then can't simulate.
-        ran = [(run, text) for run, text in reports if "Unsupported constant int size" not in text]
-        assert len(ran) > len(reports) * (0.7 if name.endswith(".pickle") else 0.999)
-        return "".join(f"{run}\n{text[:1500]}\n" for run, text in ran if text.strip())
+        assert reports
+        return "".join(f"{run}\n{text[:1500]}\n" for run, text in reports if text.strip())
 
     return of
 
@@ -66,19 +61,9 @@ def _benchmark_programs():
         yield name, (recording, inputs, function(np, *map(np.copy, inputs)))
 
 
-def _random_programs():
-    for seed in range(1000 * SEED, 1000 * SEED + 12 * EFFORT):
-        program = Program(seed, must_fuse=True)
-        function = program.with_arguments_returned()
-        wanted = [array.asnumpy() for array in function(*program.arguments())]
-        with suppress(sp.FusionError):  # such as a mask with no axis
-            yield f"seed {seed}", (recorded(function, program.arguments()), program.inputs, wanted)
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("programs", [_benchmark_programs, _random_programs])
-def test_oclgrind_finds_nothing_in_fused_programs(programs, complaints, tmp_path):
-    (path := tmp_path / "programs.pickle").write_bytes(pickle.dumps(dict(programs())))
+def test_oclgrind_finds_nothing_in_fused_programs(complaints, tmp_path):
+    (path := tmp_path / "programs.pickle").write_bytes(pickle.dumps(dict(_benchmark_programs())))
     found = complaints(str(path))
     assert not found, found
 

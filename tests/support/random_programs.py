@@ -23,10 +23,7 @@ _MOST_ELEMENTS = 40_000
 
 
 class Program:
-    """If it `must_fuse`, it has no line that dpnp would run."""
-
-    def __init__(self, seed, lines=14, must_fuse=False):
-        kinds = {**_KINDS, _unfusable: 0} if must_fuse else _KINDS
+    def __init__(self, seed, lines=14):
         self.random = random.Random(seed)
         fp64 = dpnp.ones(0).dtype == np.float64
         self.dtypes = ["f4", "f4", "f4", "i4", "i8", "i1", "u1", "?", "f2", *["f8"] * fp64]
@@ -40,7 +37,7 @@ class Program:
         self.arrays = dict(zip(("a", "b", "c", "alias"), self.arguments(), strict=True))
         self.lines, self._names = [], (f"v{k}" for k in itertools.count())
         while len(self.lines) < lines:
-            self._try(self.random.choices(*zip(*kinds.items(), strict=True))[0](self))
+            self._try(self.random.choices(*zip(*_KINDS.items(), strict=True))[0](self))
         made = [name for name in self.arrays if name.startswith("v")]
         results = made[-1:] + self.random.sample(made, min(len(made), self.random.randint(0, 3)))
         body = "".join(f"    {line}\n" for line in self.lines)
