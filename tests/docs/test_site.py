@@ -29,7 +29,7 @@ def test_the_manual_builds_and_shows_every_public_name(run, require_module):
     api = (site / "api.html").read_text(encoding="utf-8")
     for name in sp.__all__:
         public, shown = getattr(sp, name), signature_shown(api, name)
-        if public is not sp.DeviceError:  # it has no signature of its own
+        if public not in (sp.DeviceError, sp.FusionError):  # they have no signature of their own
             assert re.findall(r"(\w+):", shown) == list(inspect.signature(public).parameters)
     assert signature_shown(api, "gather").rstrip().endswith("-> dpnp.ndarray")
     assert not re.search(r"\bCall\b|syclprims\._", re.sub(r"<.*?>", "", api))

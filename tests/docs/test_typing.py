@@ -48,5 +48,5 @@ def test_mypy_sees_the_real_signatures(run, require_module):
     assert {lines[int(line) - 1]: code for _, line, code in errors} == WRONG, report
     *signatures, result = re.findall(r'Revealed type is "(.*)"', report)
     assert len(signatures) == len(sp.__all__)
-    assert all(signature.startswith("def (") for signature in signatures), report
+    assert all(signature.startswith(("def (", "Overload(def ")) for signature in signatures), report
     assert not re.search(r"\bCall\b", " ".join([*signatures, result]))
