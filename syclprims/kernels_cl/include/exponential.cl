@@ -7,8 +7,8 @@
 #include "include/base.cl"
 
 #define SINGLE (sizeof(REAL) == 4)
-// Adding this rounds to a whole number, and leaves that number in the low bits.
-#define ROUNDER (SINGLE ? 0x1.8p23f : (REAL)0x1.8p52f)
+// Adding this rounds to a whole number, and leaves the biased exponent in the low bits.
+#define ROUNDER (SINGLE ? 0x1.8p23f + 127 : (REAL)0x1.8p52f + 1023)
 
 // With x = n log(2) + r, this is the Taylor series of exp(r). `rounded` is n + ROUNDER.
 INLINE REAL NAMED(exp_of_remainder)(REAL x, REAL rounded)
@@ -27,7 +27,7 @@ INLINE REAL NAMED(exp_of_remainder)(REAL x, REAL rounded)
 INLINE REAL NAMED(power_of_two)(REAL rounded)
 {
     union { REAL real; BITS bits; } power = {rounded};
-    power.bits = (power.bits + (SINGLE ? 127 : 1023)) << (SINGLE ? 23 : 52);
+    power.bits <<= SINGLE ? 23 : 52;
     return power.real;
 }
 
