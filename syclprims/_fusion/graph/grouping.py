@@ -13,7 +13,7 @@ from syclprims._fusion.graph.bodies import (
     reads_memory,
 )
 from syclprims._fusion.graph.reducing import can_share_a_kernel
-from syclprims._fusion.graph.statements import Kind
+from syclprims._fusion.graph.statements import Kind, reduced_axes
 from syclprims._fusion.graph.views import View, overlap
 from syclprims._ir.specs import DeviceCaps, Shape
 
@@ -63,13 +63,10 @@ class Group:
         return any(overlap(view, to) for view in views for to in self.writes.get(view.buffer, ()))
 
 
-def reduced_axes(target: View) -> tuple[int, ...]:
-    return tuple([axis for axis, stride in enumerate(target.strides) if not stride])
-
-
-def groups_of(bodies: list[Body], results: set[int], caps: DeviceCaps) -> list[Group]:
+def groups_of(
+    bodies: list[Body], results: set[int], readers: dict[int, set[int]], caps: DeviceCaps
+) -> list[Group]:
     groups: list[Group] = []
-    readers = readers_of(bodies)
     for body in bodies:
         own = Group([body])
         window = range(max(len(groups) - _MOST_CANDIDATES, 0), len(groups))

@@ -18,7 +18,7 @@ from syclprims._fusion.graph.bodies import (
 )
 from syclprims._fusion.graph.dataflow import Dataflow
 from syclprims._fusion.graph.statements import COPY, Kind, Number, Op, Source, Statement
-from syclprims._fusion.graph.views import COUNTER, Placement, Split, View, overlap, place
+from syclprims._fusion.graph.views import COUNTER, Placement, Split, View, overlap, place, span
 from syclprims._ir.dtypes import BOOL
 from syclprims._ir.specs import DType, Shape
 
@@ -181,8 +181,8 @@ class _Expansion:
         guard: tuple[int, ...] = ()
         for axis, extent in enumerate(self._target.shape):
             if shape[axis] != extent:
-                span = axis, corner[axis], shape[axis]
-                test = self._instructions.add(Instruction(INSIDE, BOOL, (), span))
+                tested = axis, corner[axis], shape[axis]
+                test = self._instructions.add(Instruction(INSIDE, BOOL, (), tested))
                 both = Instruction(_BOTH, BOOL, (*guard, test))
                 guard = (self._instructions.add(both) if guard else test,)
         return guard
@@ -219,13 +219,10 @@ class _Expansion:
         lows, highs = [0] * len(at.shape), list(at.shape)
         for k, origin in enumerate(at.origin):
             below, above = start[k] - origin, start[k] + extents[k] - 1 - origin
-            moving = [(axis, step[k]) for axis, step in enumerate(at.steps) if step[k]]
-            reaches = [(at.shape[axis] - 1) * step for axis, step in moving]
-            if (
-                below <= sum(min(r, 0) for r in reaches)
-                and sum(max(r, 0) for r in reaches) <= above
-            ):
+            lowest, highest = span(0, at.shape, [step[k] for step in at.steps])
+            if below <= lowest and highest <= above:
                 continue
+            moving = [(axis, step[k]) for axis, step in enumerate(at.steps) if step[k]]
             if not moving:
                 return None
             if len(moving) > 1:  # the steps are no box

@@ -34,7 +34,7 @@ def partition(batch: Batch, caps: DeviceCaps) -> Partition:
 
     bodies = bodies_of(flow, choose_stored(flow, caps))
     readers = readers_of(bodies)
-    groups = groups_of(bodies, flow.results, caps)
+    groups = groups_of(bodies, flow.results, readers, caps)
 
     def lowered(group: Group) -> Kernel:
         instructions = kernel_of(group, flow.results, readers)

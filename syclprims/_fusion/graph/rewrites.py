@@ -3,7 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from syclprims._fusion.graph.statements import COPY, Buffer, Fate, Kind, Op, Statement, temporary
+from syclprims._fusion.graph.statements import (
+    COPY,
+    Buffer,
+    Fate,
+    Kind,
+    Op,
+    Statement,
+    reduced_axes,
+    temporary,
+)
 from syclprims._fusion.graph.views import Placement, View, overlap, place
 from syclprims._ir.dtypes import FLOAT16, FLOAT32
 
@@ -66,7 +75,7 @@ def with_short_axes_unrolled(statements: Iterable[Statement]) -> Iterator[Statem
             yield statement
             continue
         (source,) = statement.reads
-        reduced = [axis for axis, stride in enumerate(target.strides) if not stride]
+        reduced = reduced_axes(target)
         steps = target.size // target.footprint
         is_short = steps <= _MOST_FOLDED_STEPS and target.footprint >= _LEAST_OTHER_STEPS
         if not reduced:

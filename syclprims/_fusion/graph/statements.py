@@ -65,6 +65,11 @@ class Statement(NamedTuple):
         return Statement(self.op, change(self.target), tuple(sources))
 
 
+def reduced_axes(target: View) -> tuple[int, ...]:
+    """Those of the reduction that writes `target`."""
+    return tuple([axis for axis, stride in enumerate(target.strides) if not stride])
+
+
 class Fate(enum.IntEnum):
     """Who may look at a buffer once a batch has run."""
 

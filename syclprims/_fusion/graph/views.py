@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from syclprims._ir import loops
 from syclprims._ir.dtypes import INT64
-from syclprims._ir.specs import DType, Shape, c_strides
+from syclprims._ir.specs import ArraySpec, DType, Shape, c_strides
 from syclprims._runtime.overlap import layouts_share_memory
 
 COUNTER = -1
@@ -38,8 +38,7 @@ class View(NamedTuple):
 
     @property
     def is_c_contiguous(self) -> bool:
-        steps = zip(self.shape, self.strides, c_strides(self.shape), strict=True)
-        return 0 in self.shape or all(n == 1 or stride == dense for n, stride, dense in steps)
+        return ArraySpec(self.dtype, self.shape, self.strides).is_contiguous
 
     @property
     def is_f_contiguous(self) -> bool:
@@ -124,12 +123,17 @@ def dot(first: Iterable[int], second: Iterable[int]) -> int:
     return sum([a * b for a, b in zip(first, second, strict=True)])
 
 
+def span(start: int, shape: Shape, steps: Iterable[int]) -> tuple[int, int]:
+    """The least and the greatest value that loops over `shape` reach with these steps."""
+    reaches = [(extent - 1) * step for extent, step in zip(shape, steps, strict=True)]
+    below = sum([reach for reach in reaches if reach < 0])
+    return start + below, start + sum(reaches) - below
+
+
 @functools.lru_cache(maxsize=4096)
 def bounds(view: View) -> tuple[int, int]:
     """Its lowest and its highest offset."""
-    reaches = [(n - 1) * stride for n, stride in zip(view.shape, view.strides, strict=True)]
-    below = sum([reach for reach in reaches if reach < 0])
-    return view.offset + below, view.offset + sum(reaches) - below
+    return span(view.offset, view.shape, view.strides)
 
 
 def overlap(first: View, second: View) -> bool:
@@ -191,9 +195,8 @@ def place(view: View, frame: View) -> Placement | Split | None:
         if run < extent:
             return None if extent % run else Split(axis, run)
     for k, (at, extent) in enumerate(zip(origin, frame.shape, strict=True)):
-        reaches = [(n - 1) * step[k] for n, step in zip(view.shape, steps, strict=True)]
-        below = sum([reach for reach in reaches if reach < 0])
-        if at + below < 0 or at + sum(reaches) - below >= extent:
+        lowest, highest = span(at, view.shape, [step[k] for step in steps])
+        if lowest < 0 or highest >= extent:
             return None
     return Placement(view.shape, origin, tuple(steps))
 

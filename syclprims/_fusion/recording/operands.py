@@ -15,14 +15,13 @@ from syclprims._fusion.recording.refusals import Unfusable
 from syclprims._fusion.recording.tape import Tape
 from syclprims._ir import dtypes
 from syclprims._ir.specs import MAX_RANK, DType, Shape, c_strides
+from syclprims._runtime.sycl.backend import MEMORY_KINDS
 from syclprims._runtime.sycl.interception import hooks
 from syclprims._runtime.sycl.interception.placeholders import Place
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 Operand: TypeAlias = View | complex | np.generic
 """An array's view, or a scalar as the program gave it."""
-
-_KINDS = ("device", "shared", "host")
 
 
 def records(*functions: Any) -> Callable[[Handler], Handler]:
@@ -86,7 +85,7 @@ def place_for(tape: Tape, operands: Sequence[object]) -> Place:
     views = [each for each in operands if isinstance(each, View) and each.buffer != COUNTER]
     if not views:
         raise TypeError("no operand is an array")
-    return min(map(tape.place_of, views), key=lambda place: _KINDS.index(place.kind))
+    return min(map(tape.place_of, views), key=lambda place: MEMORY_KINDS.index(place.kind))
 
 
 def new_like(
@@ -136,14 +135,12 @@ def shape_of(operands: Iterable[object]) -> Shape:
     return broadcast_shape(*[each.shape for each in operands if isinstance(each, View)])
 
 
-def record_map(tape: Tape, op: Op, target: View, operands: Sequence[Operand | Source]) -> View:
+def record_map(tape: Tape, op: Op, target: View, operands: Sequence[Operand]) -> View:
     """Scalars take the dtype that `op` computes in, or else the target's."""
     sources: list[Source] = []
     for k, each in enumerate(operands):
         if isinstance(each, View):
             sources.append(each.broadcast_to(target.shape))
-        elif isinstance(each, tuple):
-            sources.append(each)
         else:
             sources.append(tape.number(each, op.detail[k] if op.detail else target.dtype))
     tape.record(op, target, *sources)

@@ -58,11 +58,16 @@ class Recorder:
         self._effect: Effect | None = None
         self._reported: FrameType | None = None
 
+    @property
+    def _reports(self) -> bool:
+        """Whether it must notice every call that is left to dpnp."""
+        return self.strict or self.unfused is not None
+
     def start(self, thread: int) -> None:
         """It may be started again once it has finished."""
         self._thread, self._new_bytes = thread, 0
         self.tape.forget_exposures()
-        if self.strict or self.unfused is not None:
+        if self._reports:
             guard.watch(thread, self)
 
     def on_call(self, hook: hooks.Hook, args: Any, kwargs: Any, caller: FrameType) -> Any:
@@ -132,7 +137,7 @@ class Recorder:
 
     def keep_watch(self) -> None:
         """The guard slows dpnp, so it is there only while it is needed."""
-        if self.strict or self.unfused is not None or self.selections or not self.tape.is_empty:
+        if self._reports or self.selections or not self.tape.is_empty:
             guard.watch(self._thread, self)
         elif self._thread in guard.watchers:
             guard.stop_watching(self._thread)
@@ -150,7 +155,7 @@ class Recorder:
 
     def on_access(self, data: Any, frame: FrameType | None) -> None:
         tape, is_own_thread = self.tape, threading.get_ident() == self._thread
-        is_watched = is_own_thread and (self.strict or self.unfused is not None)
+        is_watched = is_own_thread and self._reports
         if isinstance(data, Placeholder):
             if not (type(data) is Pending and data.tape is tape):
                 return
@@ -196,8 +201,7 @@ class Recorder:
         self._new_bytes += data.nbytes
         if self.tape.witness:
             self.tape.witness.after_creation(data)
-        is_watched = self.strict or self.unfused is not None
-        if is_watched and not self.is_deaf and (call := callers.running_call(frame)):
+        if self._reports and not self.is_deaf and (call := callers.running_call(frame)):
             self._report_once(call)
 
     def _launch(self, wanted: int | None = None, may_defer: bool = False) -> None:

@@ -11,7 +11,7 @@ import dpnp
 from syclprims._dispatch.call import fused_plans
 from syclprims._fusion.graph.schedule import Schedule
 from syclprims._fusion.graph.statements import Batch, Buffer, Fate, Number, Op, Source, Statement
-from syclprims._fusion.graph.views import View
+from syclprims._fusion.graph.views import View, span
 from syclprims._fusion.recording.refusals import Unfusable, Unsettled
 from syclprims._ir import dtypes
 from syclprims._ir.specs import MAX_ALIGNMENT, ArraySpec, DType, Shape
@@ -175,8 +175,8 @@ class Tape:
 
     def next_layout(self, dtype: DType, shape: Shape, strides: Shape) -> View:
         """All of the next buffer. The strides must leave no gaps."""
-        reaches = [(1 - extent) * stride for extent, stride in zip(shape, strides, strict=True)]
-        return View(self.next_buffer, dtype, shape, strides, sum([max(r, 0) for r in reaches]))
+        lowest, _ = span(0, shape, strides)
+        return View(self.next_buffer, dtype, shape, strides, -lowest)
 
     def new(self, place: Place, dtype: DType, shape: Shape, strides: Shape) -> View:
         layout = self.next_layout(dtype, shape, strides)

@@ -22,6 +22,8 @@ from syclprims._runtime.sycl.devices import facts_of, find_queue
 from syclprims._runtime.sycl.private import address_of, as_dpnp, usm_array_of
 from syclprims._runtime.sycl.programs import build_kernel
 
+MEMORY_KINDS = ("device", "shared", "host")
+
 
 class DpctlBackend(Backend):
     """A warm call goes through most of these, so some are built-ins with no Python frame."""
@@ -69,7 +71,7 @@ class DpctlBackend(Backend):
     def memory_kind(self, arrays: Any) -> str:
         """dpnp's rule: device wins over shared, and shared over host."""
         kinds = [array.usm_type for array in arrays if array is not None]
-        return min(kinds, key=("device", "shared", "host").index, default="device")
+        return min(kinds, key=MEMORY_KINDS.index, default="device")
 
 
 BACKEND = DpctlBackend()

@@ -9,7 +9,7 @@ from dpnp.tensor import usm_ndarray
 
 from syclprims._ir.specs import DType, Shape
 from syclprims._runtime.backend import Memory
-from syclprims._runtime.sycl.backend import DpctlQueue, queue_for
+from syclprims._runtime.sycl.backend import BACKEND, MEMORY_KINDS, DpctlQueue, queue_for
 from syclprims._runtime.sycl.private import address_of, adopt_namespace, set_data
 
 # `usm_type` asks the driver.
@@ -45,7 +45,7 @@ def requested_place(
     sycl_queue: object = None,
 ) -> Place:
     """What the keywords of a function such as `dpnp.zeros` or `dpnp.zeros_like` ask for."""
-    if usm_type not in (None, "device", "shared", "host"):
+    if usm_type not in (None, *MEMORY_KINDS):
         raise ValueError(f"usm_type is {usm_type!r}")
     if like and device is None and sycl_queue is None:
         queue = like.queue
@@ -120,7 +120,7 @@ def give_memory(array: dpnp.ndarray, held: Placeholder, memory: Memory, offset: 
 
 def view_of(data: usm_ndarray, shape: Shape, strides: Shape, shift: int) -> dpnp.ndarray:
     """A view that starts `shift` elements after the first of `data`."""
-    start = (address_of(data) - address_of(data.usm_data)) // data.itemsize + shift
+    start = BACKEND.offset_of(data) // data.itemsize + shift
     view = usm_ndarray(shape, data.dtype.char, strides, data.usm_data, 0 if 0 in shape else start)
     if not data.flags.writable:
         view.flags.writable = False
