@@ -70,7 +70,7 @@ class Functors:
         user_code: The C behind any Snippet. It comes first, and so sees none of our names.
         scatters: A hint that they mostly store to computed addresses, which SIMD lanes do slowly.
         is_heavy: A hint that they have long arithmetic or many inputs, and so need many registers.
-        has_interior: Whether `extras` has the `map_interior` that map/map_runs_cpu.cl describes.
+        has_interior: Whether `extras` has the `map_interior` that map/interior.cl describes.
         rounds_products: Whether a product must be rounded before it is added to. A value that two
             kernels compute is then the same in both.
     """

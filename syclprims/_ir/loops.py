@@ -103,6 +103,13 @@ def reach(nest: Iterable[Axis], operand: int) -> int:
     return sum([abs(strides[operand]) * (extent - 1) for extent, strides in nest if extent])
 
 
+def span(start: int, shape: Iterable[int], steps: Iterable[int]) -> tuple[int, int]:
+    """The least and the greatest value that loops over `shape` reach with these steps."""
+    reaches = [(extent - 1) * step for extent, step in zip(shape, steps, strict=True)]
+    below = sum([reach for reach in reaches if reach < 0])
+    return start + below, start + sum(reaches) - below
+
+
 def footprint(nest: Iterable[Axis], operand: int) -> int:
     """How many of an operand's elements the nest visits, leaving out repeats."""
     return count(axis for axis in nest if axis.strides[operand])

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from syclprims._ir.loops import span
 from syclprims._ir.specs import Shape
 from syclprims._runtime.arrays import address_of, spec_of
 from syclprims._runtime.backend import DeviceArray
@@ -92,9 +93,6 @@ def _ghost(address: int, shape: Shape, strides: Shape, typestr: str) -> NDArray[
 
 
 def _byte_bounds(array: DeviceArray) -> tuple[int, int]:
-    low = high = address_of(array)
-    itemsize = array.dtype.itemsize
-    for extent, stride in zip(array.shape, array.strides, strict=True):
-        reach = (extent - 1) * stride * itemsize
-        low, high = (low + reach, high) if reach < 0 else (low, high + reach)
-    return low, high + itemsize
+    start, itemsize = address_of(array), array.dtype.itemsize
+    lowest, highest = span(0, array.shape, array.strides)
+    return start + lowest * itemsize, start + (highest + 1) * itemsize

@@ -56,11 +56,8 @@ def vector_access(
 def bounds(problem: MapProblem, operand: int) -> dict[str, int]:
     """The `lowest` and `highest` offsets of an operand that lookups add to, if there are any."""
     steps = [(axis.extent, axis.strides[operand]) for axis in problem.nest]
-    reaches = [(extent - 1) * stride for extent, stride in (*steps, *problem.table_axes)]
-    return {
-        "lowest": sum([reach for reach in reaches if reach < 0]),
-        "highest": sum([reach for reach in reaches if reach > 0]),
-    }
+    lowest, highest = loops.span(0, *zip(*steps, *problem.table_axes, strict=True))
+    return {"lowest": lowest, "highest": highest}
 
 
 def widest_vector(problem: Problem, operand: int, roles: Sequence[Role] = tuple(Role)) -> int:

@@ -58,6 +58,13 @@ def test_it_is_one_kernel(name):
     same_as_plain(ONE_KERNEL[name], floats(40, 50), floats(40, 50, seed=1), launches=1)
 
 
+@pytest.mark.always
+@pytest.mark.parametrize("columns", [600, 601])
+@pytest.mark.parametrize("name", ["rolls", "a padded stencil"])
+def test_long_rows_have_an_interior_and_edges(name, columns):
+    same_as_plain(ONE_KERNEL[name], floats(9, columns), floats(9, columns, seed=1), launches=1)
+
+
 def _reversed(x):
     x *= 2
     x += x[::-1]

@@ -19,8 +19,9 @@ from fused_export import recorded
 from gpu_checks import simulate
 from gpu_checks.awkward import FAMILIES
 from gpu_checks.runs import SMALL_CPU, SMALL_GPU, runs
-from programs import PROGRAMS, inputs_of
+from programs import PROGRAMS, Input, inputs_of
 from support.effort import SEED
+from support.fusing import launches_of
 
 from syclprims._variants import VARIANTS
 
@@ -55,10 +56,12 @@ def test_oclgrind_and_numpy_find_nothing(family, complaints):
 
 
 def _benchmark_programs():
-    for name, (function, _) in PROGRAMS.items():
-        inputs = [each.values(k) for k, each in enumerate(inputs_of(name, SEED, 8000))]
+    cases = [(name, name, inputs_of(name, SEED, 8000)) for name in PROGRAMS]
+    cases.append(("long rolled rows", "gray_scott", [Input((9, 601), "f4", 0, 1)] * 2))
+    for label, name, drawn in cases:
+        function, inputs = PROGRAMS[name].function, [x.values(k) for k, x in enumerate(drawn)]
         recording = recorded(partial(function, dpnp), [*map(dpnp.asarray, inputs)])
-        yield name, (recording, inputs, function(np, *map(np.copy, inputs)))
+        yield label, (recording, inputs, function(np, *map(np.copy, inputs)))
 
 
 @pytest.mark.slow
@@ -92,6 +95,8 @@ def test_no_kernel_is_left_out(every_run):
 
 def test_each_switch_of_a_gpu_kernel_is_run_on_and_off(every_run):
     programs = {launch.program for run in every_run for launch in run.plan.launches}
+    for _, (recording, _, _) in _benchmark_programs():
+        programs |= {launch.program for launch in launches_of(recording, SMALL_GPU)}
     gpu_kernels = {variant.name for variant in VARIANTS if variant.device != "cpu"}
     gpu_kernels.remove("scatter_serial")  # its switches are for a CPU's tables
     for entry in {program.entry for program in programs if program.entry in gpu_kernels}:

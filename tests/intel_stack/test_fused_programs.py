@@ -8,11 +8,8 @@ from fused_export import recorded
 from intel_stack.assembly import compile_for
 from intel_stack.driver import TESTS, output_of
 from programs import PROGRAMS, inputs_of
+from support.fusing import launches_of
 from support.intel_gpus import INTEL_GPUS
-
-from syclprims._fusion.graph.partition import partition
-from syclprims._ir.problems import Job
-from syclprims.selector import Selection
 
 
 @pytest.mark.parametrize("device", ["tgllp", "dg2", "bmg", "pvc"])
@@ -23,13 +20,9 @@ def test_no_kernel_spills(name, device):
         dpnp.empty(each.shape, dtype=each.dtype.replace("f8", "f8" if caps.fp64 else "f4"))
         for each in inputs_of(name, 0, 16_000_000)
     ]
-    sources = set()
-    for run in recorded(partial(PROGRAMS[name].function, dpnp), arrays).runs:
-        kernels, buffers, _ = partition(run.batch, caps)
-        for kernel in kernels:
-            plan = Selection(Job(kernel.problem, len(buffers), ()), caps).plan
-            sources |= {(each.program.entry, each.program.source) for each in plan.launches}
-    spills = [(entry, compile_for(device, source).scratch_bytes) for entry, source in sources]
+    recording = recorded(partial(PROGRAMS[name].function, dpnp), arrays)
+    programs = {launch.program for launch in launches_of(recording, caps)}
+    spills = [(each.entry, compile_for(device, each.source).scratch_bytes) for each in programs]
     assert spills
     assert not [spill for spill in spills if spill[1]]
 

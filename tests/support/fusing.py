@@ -7,7 +7,10 @@ import dpnp
 import numpy as np
 
 import syclprims as sp
+from syclprims._fusion.graph.partition import partition
+from syclprims._ir.problems import Job
 from syclprims._runtime.sycl.backend import DpctlQueue
+from syclprims.selector import Selection
 
 
 def floats(*shape, dtype="f4", seed=0):
@@ -37,6 +40,14 @@ def same_as_plain(function, *values, launches=None, strict=True, rtol=1e-4):
 def explained(function, *values):
     arguments = [dpnp.asarray(x) if isinstance(x, np.ndarray) else x for x in values]
     return sp.explain(sp.fuse(function), *arguments)
+
+
+def launches_of(recording, caps):
+    """What a recording of benchmarks/fused_export.py would launch on such a device."""
+    for run in recording.runs:
+        kernels, buffers, _ = partition(run.batch, caps)
+        for kernel in kernels:
+            yield from Selection(Job(kernel.problem, len(buffers), ()), caps).plan.launches
 
 
 @contextlib.contextmanager

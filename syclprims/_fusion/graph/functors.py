@@ -97,10 +97,10 @@ class _Storing(Expr):
 
 @functools.lru_cache(maxsize=512)
 def of_map(signature: Signature, is_gpu: bool) -> Functors:
-    """With guards, a CPU also gets the `map_interior` that map_runs_cpu.cl describes."""
+    """With guards, there is also the `map_interior` that map/interior.cl describes."""
     outputs = Outputs(_stores(signature, _values(signature, is_gpu)))
     functors = _with_arguments(Functors(Functor("map", ELEMENT_PARAMETERS, outputs)), signature)
-    if is_gpu or not (counters := guarded_axes(signature)):
+    if not (counters := guarded_axes(signature)):
         return functors
     interior = Outputs(_stores(signature, _values(signature, is_gpu, in_interior=True)))
     interior.header = defines({"EACH_GUARDED_AXIS(DO)": " ".join(map("DO({})".format, counters))})

@@ -18,8 +18,9 @@ from syclprims._fusion.graph.bodies import (
 )
 from syclprims._fusion.graph.dataflow import Dataflow
 from syclprims._fusion.graph.statements import COPY, Kind, Number, Op, Source, Statement
-from syclprims._fusion.graph.views import COUNTER, Placement, Split, View, overlap, place, span
+from syclprims._fusion.graph.views import COUNTER, Placement, Split, View, overlap, place
 from syclprims._ir.dtypes import BOOL
+from syclprims._ir.loops import span
 from syclprims._ir.specs import DType, Shape
 
 _BOTH = Op(Kind.MAP, "logical_and", (BOOL, BOOL))

@@ -123,17 +123,10 @@ def dot(first: Iterable[int], second: Iterable[int]) -> int:
     return sum([a * b for a, b in zip(first, second, strict=True)])
 
 
-def span(start: int, shape: Shape, steps: Iterable[int]) -> tuple[int, int]:
-    """The least and the greatest value that loops over `shape` reach with these steps."""
-    reaches = [(extent - 1) * step for extent, step in zip(shape, steps, strict=True)]
-    below = sum([reach for reach in reaches if reach < 0])
-    return start + below, start + sum(reaches) - below
-
-
 @functools.lru_cache(maxsize=4096)
 def bounds(view: View) -> tuple[int, int]:
     """Its lowest and its highest offset."""
-    return span(view.offset, view.shape, view.strides)
+    return loops.span(view.offset, view.shape, view.strides)
 
 
 def overlap(first: View, second: View) -> bool:
@@ -195,7 +188,7 @@ def place(view: View, frame: View) -> Placement | Split | None:
         if run < extent:
             return None if extent % run else Split(axis, run)
     for k, (at, extent) in enumerate(zip(origin, frame.shape, strict=True)):
-        lowest, highest = span(at, view.shape, [step[k] for step in steps])
+        lowest, highest = loops.span(at, view.shape, [step[k] for step in steps])
         if lowest < 0 or highest >= extent:
             return None
     return Placement(view.shape, origin, tuple(steps))

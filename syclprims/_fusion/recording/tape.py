@@ -11,9 +11,10 @@ import dpnp
 from syclprims._dispatch.call import fused_plans
 from syclprims._fusion.graph.schedule import Schedule
 from syclprims._fusion.graph.statements import Batch, Buffer, Fate, Number, Op, Source, Statement
-from syclprims._fusion.graph.views import View, span
+from syclprims._fusion.graph.views import View
 from syclprims._fusion.recording.refusals import Unfusable, Unsettled
 from syclprims._ir import dtypes
+from syclprims._ir.loops import span
 from syclprims._ir.specs import MAX_ALIGNMENT, ArraySpec, DType, Shape
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Memory
 from syclprims._runtime.sycl.backend import BACKEND

@@ -16,6 +16,8 @@ _LEAST_COARSENED_RUN_BYTES = 512
 # A vector that straddles runs has a position for each component. More would spill registers.
 _MOST_STRADDLING_WIDTH = 8
 _MOST_HEAVY_WIDTH = 4
+# With shorter runs, most sub-groups meet an edge, and would run both forms of the functor.
+_LEAST_INTERIOR_VECTORS = 128
 _L1_BYTES, _CACHE_BYTES = 32 << 10, 16 << 20
 # With a shorter side, most of a tile is empty, and local memory costs more than it saves.
 _LEAST_TILE_SIDE = 16
@@ -123,6 +125,8 @@ def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
 
     axes = loops.padded(nest, RANKS, len(problem.operands))
     group = group_size(caps, knobs["group"])
+    has_long_runs = nest[0].extent >= _LEAST_INTERIOR_VECTORS * width
+    skips_guards = problem.functors.has_interior and has_long_runs and not coarse
     return [
         launch(
             problem,
@@ -131,7 +135,11 @@ def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
             fields={"axes": axes, "count": count, "items": items, **coarsening},
             groups=ceil_div(items, group),
             group=group,
-            defines={"STRADDLES": _straddles(nest, width), "COARSENED": bool(coarse)},
+            defines={
+                "STRADDLES": _straddles(nest, width),
+                "COARSENED": bool(coarse),
+                "SKIPS_GUARDS": "" if skips_guards else None,
+            },
             access=access.vector_access(problem, width, nest, coarse),
             width=width,
             loaders=loaders,

@@ -26,6 +26,8 @@ _LEAST_STEPS = 16
 _SHORT_ROW_BYTES = 32
 # This many threads per row read whole cache lines, whatever the vector width.
 _COALESCED_THREADS = 32
+# Each thread of a looked-up row waits for its index first. These few still read whole sectors.
+_LOOKUP_THREADS = 8
 _LOADS_IN_FLIGHT = 4
 _BYTES_IN_FLIGHT = 64
 _VECTORS_IN_LINE = 8
@@ -106,7 +108,8 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     group, unroll = group_size(caps, knobs["group"]), _unroll(problem, width)
     wanted = _items_wanted(caps, knobs["waves"])
     threads = min(group, floor_power_of_two(vectors // unroll))  # per row
-    while threads > max(_COALESCED_THREADS, vectors / _LEAST_STEPS, wanted / outputs):
+    fewest = _LOOKUP_THREADS if problem.table_axes else _COALESCED_THREADS
+    while threads > max(fewest, vectors / _LEAST_STEPS, wanted / outputs):
         threads //= 2
     splits = split(
         problem,

@@ -11,6 +11,7 @@
 //
 // STRADDLES          whether a vector can span more than one run of axis 0
 // COARSENED          whether there is thread coarsening
+// SKIPS_GUARDS       if defined, vectors in the interior take the `map_interior` of interior.cl
 // p.axes, p.count    the nest, and the elements in it
 // p.items            work-items in all
 // p.coarse_axis      if COARSENED: the axis that was taken out,
@@ -20,15 +21,19 @@
 // generated.cl has the functor `map`, `load_vector` and `store_vector`. If COARSENED, it also has
 // `load_invariant` and `load_varying`, for the inputs that stay and those that move.
 
-#include "generated.cl"
+#include "map/interior.cl"
+
+INLINE index_t run_end(const params_t *p, index_t element)
+{
+    return (quotient(element, p->axes[0].extent) + 1) * p->axes[0].extent.value;
+}
 
 INLINE void locate_vector(const params_t *p, index_t first, position_t *at)
 {
     const position_t start = locate_inner(origin(), p->axes, RANK(p->axes), first);
     vector_positions(start, inner_stride(p->axes[0]), at);
 #if STRADDLES
-    const index_t run_end = (quotient(first, p->axes[0].extent) + 1) * p->axes[0].extent.value;
-    if (first + VECTOR_WIDTH > run_end)
+    if (first + VECTOR_WIDTH > run_end(p, first))
         EACH_COMPONENT(k) at[k] = locate_inner(origin(), p->axes, RANK(p->axes), first + k);
 #endif
 }
@@ -65,11 +70,33 @@ KERNEL map_packs_gpu(ARGUMENTS)
 
 #else
 
+// Maps the vector at `first` if it lies within one run and in the interior, and says if it did.
+INLINE bool mapped_interior(context_t c, const params_t *p, index_t first)
+{
+#ifdef SKIPS_GUARDS
+    position_t at[VECTOR_WIDTH];
+    const position_t start = locate_inner(origin(), p->axes, RANK(p->axes), first);
+    vector_positions(start, inner_stride(p->axes[0]), at);
+    if (first + VECTOR_WIDTH > run_end(p, first)) return false;
+    if (!is_interior(c, at[0]) || !is_interior(c, at[VECTOR_WIDTH - 1])) return false;
+
+    inputs_t in[VECTOR_WIDTH];
+    outputs_t out[VECTOR_WIDTH];
+    load_vector(c, at, in);
+    EACH_COMPONENT(k) out[k] = map_interior(c, in[k], at[k]);
+    store_vector(c, at, out);
+    return true;
+#else
+    return false;
+#endif
+}
+
 KERNEL map_packs_gpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
     FOR_EACH_ITEM(item, p.items) {
         const index_t first = item * VECTOR_WIDTH;
+        if (mapped_interior(c, &p, first)) continue;
         if (VECTOR_WIDTH == 1 || first + VECTOR_WIDTH <= p.count) {
             position_t at[VECTOR_WIDTH];
             inputs_t in[VECTOR_WIDTH];

@@ -8,14 +8,8 @@
 // p.chunk          elements for each group
 //
 // generated.cl has the functor `map`, and `load` and `store`.
-//
-// A fused roll or padded stencil tests for edges at each step, and masks its loads. In its interior
-// those tests never change, so there the functor `map_interior` has them folded away.
-//
-// EACH_GUARDED_AXIS(DO)  if defined, calls DO(counter) for each axis that is tested. The constant
-//                        `<counter>_interior` has the start and the length of its interior
 
-#include "generated.cl"
+#include "map/interior.cl"
 #include "include/runs.cl"
 
 INLINE void apply(context_t c, position_t at) { store(c, at, map(c, load(c, at), at)); }
@@ -30,7 +24,7 @@ INLINE void apply_inside(context_t c, position_t at)
 // Narrows the steps from `low` to `high` to those in one axis's interior.
 #define NARROW(counter)                                                     \
     {                                                                       \
-        const uint2 interior = SCALAR(uint2, c.counter##_interior);         \
+        const uint2 interior = INTERIOR(counter);                           \
         const index_t start = (index_t)interior.x - run.at.of[AT_##counter]; \
         if (stride.of[AT_##counter])                                        \
             low = max(low, start), high = min(high, start + interior.y);    \
