@@ -65,6 +65,19 @@ def test_long_rows_have_an_interior_and_edges(name, columns):
     same_as_plain(ONE_KERNEL[name], floats(9, columns), floats(9, columns, seed=1), launches=1)
 
 
+def _distances(x, y):
+    return ((x[:, None] - y) ** 2).sum(axis=-1)
+
+
+def _uneven_columns(x, y):
+    return (x[:, :1] * y[:, 0] + y[:, 1]) * y[:, 5]
+
+
+@pytest.mark.parametrize(("function", "copies"), [(_distances, 1), (_uneven_columns, 3)])
+def test_evenly_spaced_columns_are_packed_by_one_copy(function, copies):
+    same_as_plain(function, floats(600, 7), floats(1001, 7), launches=copies + 1)
+
+
 def _reversed(x):
     x *= 2
     x += x[::-1]
