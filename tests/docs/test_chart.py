@@ -77,9 +77,9 @@ def test_the_manual_shows_the_committed_results(results):
         assert f"<!-- {mean:.2f}x " in picture, "run benchmarks/chart.py"
 
 
-def test_the_manual_shows_the_committed_programs():
-    report = Report.from_json(
-        json.loads((ROOT / "benchmarks/results/programs/cpu.json").read_bytes())
-    )
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_the_manual_shows_the_committed_programs(device):
+    results = ROOT / f"benchmarks/results/programs/{device}.json"
+    report = Report.from_json(json.loads(results.read_bytes()))
     page = (ROOT / "docs/performance.md").read_text(encoding="utf-8")
     assert program_table(report) in page, "run benchmarks/chart.py"
