@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from syclprims._fusion import tokens
 from syclprims._fusion.parameters import DTYPE_NAMES
 from syclprims._fusion.user_code import Value, snippet_ctype
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import FLOAT16, FLOAT32, Element
-from syclprims._ir.expressions import Opaque, Variable
+from syclprims._ir.expressions import Opaque
 from syclprims._ir.specs import DType
 
 MAX_BYTES = 64
@@ -23,7 +24,6 @@ _C_SCALARS = {name: dtype.name for dtype, name in dtypes.C_NAMES.items() if dtyp
     "complex<float>": "c8", "complex<double>": "c16",
 }  # fmt: skip
 _VECTOR = re.compile(r"(u?(?:char|short|int|long)|float|double)(2|4|8|16)")
-_STRUCT = re.compile(r"\bstruct\s*(\w*)\s*\{([^{}]*)\}\s*(\w*)\s*;")
 _MEMBERS = re.compile(r"\s*([\w\s]+?)\s+(\w+(?:\s*,\s*\w+)*)\s*")
 
 
@@ -51,10 +51,10 @@ class Accumulator(NamedTuple):
     def is_struct(self) -> bool:
         return self.ctype == "_type_reduce"
 
-    def named(self, name: str, parameter: str = "") -> Value:
-        """A snippet's variable of this type. Its value is that of a functor's `parameter`."""
-        type = Opaque(self.ctype) if self.dtype is None else self.dtype
-        return Value(name, type, self.seen_as, Variable(parameter, type) if parameter else None)
+    @property
+    def seen(self) -> Value:
+        """A snippet's variable of this type."""
+        return Value("a", Opaque(self.ctype) if self.dtype is None else self.dtype, self.seen_as)
 
 
 def _number(name: str, types: Mapping[str, DType]) -> DType | None:
@@ -84,14 +84,17 @@ def accumulator_of(name: str, types: Mapping[str, DType], preamble: str) -> Accu
 
 
 def _struct_members(name: str, types: Mapping[str, DType], preamble: str) -> list[DType]:
-    bodies = [body for tag, body, alias in _STRUCT.findall(preamble) if name in (tag, alias)]
-    if not (name and bodies and bodies[0].strip()):
+    tag, _, arguments = name.removesuffix(">").partition("<")
+    parameters, declarations = tokens.struct_named(tag.strip(), preamble)
+    if not declarations:
         raise ValueError(
             f"reduce_type is {name!r}; it must be a dtype's name, a placeholder of the parameters, "
             "a C scalar or vector type, or a struct of scalars that the preamble defines"
         )
+    given = zip(parameters, [_number(each, types) for each in arguments.split(",")], strict=False)
+    types = {**types, **{parameter: dtype for parameter, dtype in given if dtype is not None}}
     parts = []
-    for declaration in bodies[0].strip().removesuffix(";").split(";"):
+    for declaration in declarations:
         match = _MEMBERS.fullmatch(declaration)
         dtype = _number(match[1], types) if match else None
         if match is None or dtype is None:

@@ -34,6 +34,8 @@ def with_defines(preamble: Any, options: Any) -> Any:
     """`preamble`, after a #define for each of CuPy's compiler `options`."""
     lines = []
     for option in options.split() if isinstance(options, str) else options:
+        if re.fullmatch(r"--?(std=c\+\+\d\d|use_fast_math)", str(option)):
+            continue  # the result is the same, or more accurate
         if not (match := re.fullmatch(r"-D ?(\w+)(?:=(.*))?", str(option))):
             raise ValueError(f"options has {option!r}; only -DNAME and -DNAME=value are taken")
         lines.append(f"#define {match[1]} {1 if match[2] is None else match[2]}\n")

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from syclprims._cache import BoundedCache
 from syclprims._fusion import parameters
+from syclprims._fusion.language import Generated, in_its_language
 from syclprims._fusion.parameters import Arguments, Kind, ScalarSlot
 from syclprims._fusion.tokens import without_comments
+from syclprims._fusion.user_code import UserCode
 from syclprims._ir import dtypes
 from syclprims._ir.problems import Job
 from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
@@ -64,7 +66,10 @@ class Definition:
         bound, types = parameters.bind((*self.inputs, *self.outputs), kinds, fp64)
         arguments = Arguments(bound[: len(self.inputs)], bound[len(self.inputs) :], types)
         arrays = sum(not p.is_scalar for p in bound)
-        generate = functools.lru_cache(maxsize=64)(functools.partial(self._generate, arguments))
+
+        @functools.lru_cache(maxsize=64)
+        def generate(caps: DeviceCaps, *layout: Any) -> Generated:
+            return in_its_language(functools.partial(self._generate, arguments, caps, layout), caps)
 
         def job_of(caps: DeviceCaps, *rest: Any) -> Job:
             for p in bound:
@@ -80,19 +85,21 @@ class Definition:
     def _elementwise(self, arguments: Arguments) -> tuple[int, ...]:
         return ()
 
-    def _generate(self, arguments: Arguments, caps: DeviceCaps, *layout: Any) -> Any:
-        """The functors, and whatever else depends on no extent."""
+    def _generate(
+        self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: type[UserCode]
+    ) -> Generated:
+        """`layout` is whatever else the functors depend on. No extent is part of it."""
         raise NotImplementedError
 
     def _job(
         self,
         caps: DeviceCaps,
         arguments: Arguments,
-        generate: Callable[..., Any],
+        generate: Callable[..., Generated],
         specs: Sequence[Any],
         *options: Any,
     ) -> Job:
-        """`generate` is `_generate` for these arguments, with a cache."""
+        """`generate(caps, *layout)` is `_generate` for these arguments, with a cache."""
         raise NotImplementedError
 
 

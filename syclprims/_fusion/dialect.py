@@ -21,7 +21,7 @@ _UNARY = """acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi erf erfc e
     fabs floor lgamma log log10 log1p log2 logb rint round rsqrt sin sinh sinpi sqrt tan tanh tgamma
     trunc"""
 _BINARY = "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder"
-_MATH = {**dict.fromkeys(_UNARY.split(), "x"), **dict.fromkeys(_BINARY.split(), "xy"), "fma": "xyz"}
+MATH = {**dict.fromkeys(_UNARY.split(), "x"), **dict.fromkeys(_BINARY.split(), "xy"), "fma": "xyz"}
 _INLINED = "min max abs fabs fabsf fmin fminf fmax fmaxf"
 _FAST_MATH = ("cos", "exp", "exp10", "log", "log10", "log2", "sin", "tan")
 _CONSTANTS = "E LOG2E LOG10E LN2 LN10 PI PI_2 PI_4 1_PI 2_PI 2_SQRTPI SQRT2 SQRT1_2"
@@ -32,9 +32,15 @@ CAST_TYPES = (
 
 
 def _once_each(parameters: str, statements: str) -> str:
-    """A macro that copies each argument `x` to `_x`, so nested calls don't grow exponentially."""
-    copies = "".join(f"__auto_type _{name} = +({name}); " for name in parameters)
+    """A macro that copies each argument `x` to `__x`, so nested calls don't grow exponentially."""
+    copies = "".join(f"__auto_type __{name} = +({name}); " for name in parameters)
     return f"({', '.join(parameters)}) ({{ {copies}{statements}; }})"
+
+
+def in_float(function: str, parameters: str) -> str:
+    """A macro that converts each argument to float, and calls `function`."""
+    arguments = ", ".join(f"(float)({name})" for name in parameters)
+    return f"({', '.join(parameters)}) {function}({arguments})"
 
 
 # Each macro's parameters, if it has any, and its body.
@@ -50,8 +56,8 @@ _MACROS = {
         for bits, name in {8: "char", 16: "short", 32: "int", 64: "long"}.items()
     },
     # OpenCL's want two of one type, and are undefined for NaN and infinity.
-    "min": _once_each("xy", "_y < _x || _x != _x ? _y : _x"),
-    "max": _once_each("xy", "_y > _x || _x != _x ? _y : _x"),
+    "min": _once_each("xy", "__y < __x || __x != __x ? __y : __x"),
+    "max": _once_each("xy", "__y > __x || __x != __x ? __y : __x"),
     **dict.fromkeys(("abs", "labs", "llabs"), "(x) _abs(x)"),
     **{f"__{name}f": f"(x) native_{name}((float)(x))" for name in _FAST_MATH},
     "__powf": "(x, y) native_powr((float)(x), (float)(y))",
@@ -70,10 +76,7 @@ _MACROS = {
         for name in ("int", "float", "double")
         for n in (2, 4)
     },
-    **{
-        f"{name}f": f"({', '.join(xs)}) {name}({', '.join(f'(float)({x})' for x in xs)})"
-        for name, xs in _MATH.items()
-    },
+    **{f"{name}f": in_float(name, xs) for name, xs in MATH.items()},
 }
 _COMPLEX_MACROS = {
     "real": "(z) (z).x",
@@ -103,10 +106,9 @@ OVERLOAD float _atomic_add(global float *p, float x)
     return as_float(found);
 }
 """
-# C has no operators for complex numbers, and those of a float2 would give wrong answers. As a
-# struct, it makes them errors, whose message shows the tag.
+# The operators of a float2 would give wrong answers. A struct has none, so they are left to C++.
+_PAIR = "typedef struct { REAL x, y; } PAIR;"
 _COMPLEX = """\
-typedef struct REAL_complex_needs_cadd_csub_cmul_cdiv { REAL x, y; } PAIR;
 OVERLOAD PAIR _to_complex(REAL2 z) { return (PAIR){z.x, z.y}; }
 OVERLOAD REAL2 _to_REAL2(PAIR z) { return (REAL2)(z.x, z.y); }
 OVERLOAD REAL2 _to_REAL2(REAL x) { return (REAL2)(x, 0); }
@@ -151,7 +153,7 @@ _DOUBLE_LITERAL = re.compile(r"(\d*\.\d*|\d+(?=e))(e[+-]?\d+)?|0x[\da-f.]+p[+-]?
 def is_double_in_cuda(token: str) -> bool:
     """Whether it is a literal, a constant or a function that makes an integer a double there."""
     constant = token.startswith("M_") and token[2:] in _CONSTANTS.split()
-    return constant or token in _MATH or bool(_DOUBLE_LITERAL.fullmatch(token) and token != ".")
+    return constant or token in MATH or bool(_DOUBLE_LITERAL.fullmatch(token) and token != ".")
 
 
 def inlined_names(placeholders: Collection[str]) -> set[str]:
@@ -160,7 +162,7 @@ def inlined_names(placeholders: Collection[str]) -> set[str]:
 
 
 def respelled(text: str, doubles: Doubles) -> str:
-    """Rewrites the C++ spellings that a macro can't reach. Columns stay nearly where they were."""
+    """Rewrites what neither language reads as CUDA does. Columns stay nearly where they were."""
 
     def literal(match: re.Match[str]) -> str:
         if not match[1]:
@@ -169,19 +171,29 @@ def respelled(text: str, doubles: Doubles) -> str:
             return match[1] + "f"
         return re.sub("(?i)ll", "L", match[1])
 
-    text = _CAST.sub(lambda match: f"({match[1]})".rjust(len(match[0])), text)
     text = re.sub(r"\blong +long\b", lambda match: "long".rjust(len(match[0])), text)
-    text = text.replace(".real()", ".x     ").replace(".imag()", ".y     ")
-    text = re.sub(r"\b(?:std|thrust)::", lambda match: " " * len(match[0]), text)
-    text = re.sub(r"\bcomplex<(float|double)>", r"_complex_\1", text)
+    text = re.sub(r"\b(?:(?:cuda::)?std|thrust)::", lambda match: " " * len(match[0]), text)
     return _LITERAL.sub(literal, text)
 
 
+def as_c(text: str) -> str:
+    """Rewrites the commonest spellings of C++ that a macro can't reach."""
+    text = _CAST.sub(lambda match: f"({match[1]})".rjust(len(match[0])), text)
+    text = text.replace(".real()", ".x     ").replace(".imag()", ".y     ")
+    return re.sub(r"\bcomplex<(float|double)>", r"_complex_\1", text)
+
+
 def functions(used: Collection[str], wide: bool, complex_numbers: bool) -> str:
-    """What `macros` call. It must come before them."""
-    text, each_real = _ATOMIC_ADD * ("atomicAdd" in used), _COMPLEX * complex_numbers
-    if any(name in used for name in ("abs", "labs", "llabs")):
-        text, each_real = text + _ABS, _REAL_ABS + each_real
+    """What `macros` call in C. It must come before them."""
+    text = _ATOMIC_ADD.replace("OVERLOAD", _OVERLOAD) * ("atomicAdd" in used)
+    if complex_numbers or any(name in used for name in ("abs", "labs", "llabs")):
+        text += overloads(wide, complex_numbers, _PAIR)
+    return text
+
+
+def overloads(wide: bool, complex_numbers: bool, pair: str) -> str:
+    """`_abs`, and the functions of complex numbers. `pair` defines their type, PAIR, from REAL."""
+    text, each_real = _ABS, _REAL_ABS + f"{pair}\n{_COMPLEX}" * complex_numbers
     for real in ("float", "double")[: 1 + wide]:
         text += each_real.replace("PAIR", "_complex_REAL").replace("REAL", real)
     text += _BETWEEN_WIDTHS * (wide and complex_numbers)
@@ -199,13 +211,13 @@ def macros(
     `constructors` are types that are called as in C++, and whether each takes several values.
     """
     table = _MACROS | (_COMPLEX_MACROS if complex_numbers else {})
-    for name, xs in _MATH.items():  # C++ converts mixed and integer arguments, and OpenCL won't
-        total = " + ".join(f"_{x}" for x in xs)
+    for name, xs in MATH.items():  # C++ converts mixed and integer arguments, and OpenCL won't
+        total = " + ".join(f"__{x}" for x in xs)
         real = f"{total} + 0.0f"
         if doubles is not Doubles.NONE:
             real = f"_Generic({total}, float: 0.0f, default: {total} + 0.0)"
-        call = f"{name}({', '.join(f'(_real)_{x}' for x in xs)})"
-        table[name] = _once_each(xs, f"typedef __typeof__({real}) _real; {call}")
+        call = f"{name}({', '.join(f'(__real_t)__{x}' for x in xs)})"
+        table[name] = _once_each(xs, f"typedef __typeof__({real}) __real_t; {call}")
     if doubles is not Doubles.ALL:
         table |= {f"M_{name}": f" M_{name}_F" for name in _CONSTANTS.split()}
     for name, several in constructors.items():

@@ -1,6 +1,8 @@
 """ElementwiseKernel: a user's statements as the functor of a map."""
 
+import functools
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
 
@@ -8,13 +10,14 @@ from syclprims._dispatch.call import Call, run
 from syclprims._fusion import tokens
 from syclprims._fusion.calling import Outs, definition_of, describe, with_defines
 from syclprims._fusion.definition import Definition, common_shape
+from syclprims._fusion.language import Generated
 from syclprims._fusion.parameters import Arguments
 from syclprims._fusion.raw_arrays import RawArrays
 from syclprims._fusion.user_code import UserCode, Value, loaded
 from syclprims._ir import loops
 from syclprims._ir.dtypes import Element
 from syclprims._ir.expressions import Position
-from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
+from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor
 from syclprims._ir.problems import Job, MapProblem, Operand, Role
 from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape, c_strides
 from syclprims._ops.checks import broadcast_strides, result_spec
@@ -22,6 +25,7 @@ from syclprims._ops.options import as_int, as_name
 
 # With only raw arrays it is the one operand, and the kernels size their work by its element.
 _COUNTER = Operand("counter", Role.COUNTER, element=Element("index_t", 4))
+_INDEXER = re.compile(r"\b_ind\b(?!\s*\.\s*size\b)")
 
 
 class ElementwiseKernel:
@@ -42,6 +46,8 @@ class ElementwiseKernel:
         no_return: Whether a call returns None.
         return_tuple: Whether a call returns a tuple even of one output.
         options: Definitions, each "-DNAME" or "-DNAME=value".
+        loop_prep: Statements before `operation`, which sees what they declare.
+        after_loop: Statements after it. Both run for each element, as if it had a thread to itself.
 
     Examples:
         >>> leaky = sp.ElementwiseKernel("T x, T slope", "T y", "y = x < 0 ? x * slope : x")
@@ -63,6 +69,8 @@ class ElementwiseKernel:
         return_tuple: bool = False,
         *,
         options: Sequence[str] = (),
+        loop_prep: str = "",
+        after_loop: str = "",
     ) -> None:
         self._texts = (
             as_name(in_params, "in_params"),
@@ -70,6 +78,8 @@ class ElementwiseKernel:
             as_name(operation, "operation"),
             as_name(name, "name"),
             with_defines(as_name(preamble, "preamble"), options),
+            as_name(loop_prep, "loop_prep"),
+            as_name(after_loop, "after_loop"),
         )
         self._definition = definition_of(Elementwise, *self._texts)
         self.name, self.nin, self.nout = (
@@ -85,6 +95,7 @@ class ElementwiseKernel:
         out: Outs = None,
         size: SupportsIndex | None = None,
         kernel: str | None = None,
+        block_size: int | None = None,
     ) -> Any:
         """Returns the output, or a tuple if there are several.
 
@@ -93,6 +104,7 @@ class ElementwiseKernel:
             out: The output, or a tuple with an array or None for each.
             size: How many times to run the snippet, if every array is raw.
             kernel: The name of a kernel to force.
+            block_size: Ignored: the selector sizes the groups.
         """
         results = run(self._describe(*args, out=out, size=size, kernel=kernel))
         if self._no_return:
@@ -105,13 +117,15 @@ class ElementwiseKernel:
         out: Outs = None,
         size: SupportsIndex | None = None,
         kernel: str | None = None,
+        block_size: int | None = None,
     ) -> Call:
         options = (None if size is None else as_int(size, "size"),)
         return describe(self._definition, args, out, options, kernel)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        *first, preamble = self._texts
-        return type(self), (*first, True, preamble, self._no_return, self._return_tuple)
+        *first, preamble, loop_prep, after_loop = self._texts
+        make = functools.partial(type(self), loop_prep=loop_prep, after_loop=after_loop)
+        return make, (*first, True, preamble, self._no_return, self._return_tuple)
 
     def __repr__(self) -> str:
         return "<ElementwiseKernel {3}: ({0}) -> ({1})>".format(*self._texts)
@@ -119,11 +133,21 @@ class ElementwiseKernel:
 
 class Elementwise(Definition):
     def __init__(
-        self, in_params: str, out_params: str, operation: str, name: str, preamble: str
+        self,
+        in_params: str,
+        out_params: str,
+        operation: str,
+        name: str,
+        preamble: str,
+        loop_prep: str,
+        after_loop: str,
     ) -> None:
-        snippets = {"preamble": preamble, "operation": operation}
+        statements = {"loop_prep": loop_prep, "operation": operation, "after_loop": after_loop}
+        snippets = {label: text for label, text in statements.items() if text}
+        snippets |= {"preamble": preamble, "operation": operation}
         super().__init__(name, in_params, out_params, snippets, reserved=["i"])
-        operation, preamble = self.snippets["operation"], self.snippets["preamble"]
+        operation = ";".join(self.snippets[label] for label in statements if label in snippets)
+        preamble = self.snippets["preamble"]
         # If we load an old value that doesn't matter after all, the compiler drops the load.
         self._reads_old = {
             p.name for p in self.outputs if not tokens.overwrites(p.name, operation, preamble)
@@ -132,6 +156,7 @@ class Elementwise(Definition):
             p.raw and tokens.only_scatters(p.name, operation) for p in self.outputs
         )
         self._reads_i = "i" in tokens.tokens(f"{preamble}\n{operation}")
+        self._reads_coordinates = bool(_INDEXER.search(f"{preamble}\n{operation}"))
 
     def _elementwise(self, arguments: Arguments) -> tuple[int, ...]:
         if any(p.raw for p in arguments.outputs):
@@ -142,7 +167,7 @@ class Elementwise(Definition):
         self,
         caps: DeviceCaps,
         arguments: Arguments,
-        generate: Callable[..., Functors],
+        generate: Callable[..., Generated],
         specs: Sequence[Any],
         *options: Any,
     ) -> Job:
@@ -175,10 +200,15 @@ class Elementwise(Definition):
         walked = [*writers, *sources, *readers]
         if self._reads_i or not writers:
             walked.insert(len(walked) if writers else 0, (_COUNTER, c_strides(shape)))
+        coordinates = len(shape) if self._reads_coordinates else None
+        for axis in range(coordinates or 0):
+            counter = _COUNTER._replace(name=f"coordinate{axis}")
+            walked.append((counter, tuple([int(k == axis) for k in range(len(shape))])))
 
         arrays = len(specs) - len(outputs)
         raw = RawArrays([*inputs, *outputs], [*specs[:arrays], *targets])
-        functors = generate(caps, raw.ranks, tuple([operand.slot for operand, _ in readers]))
+        old_slots = tuple([operand.slot for operand, _ in readers])
+        functors = generate(caps, raw.layouts, old_slots, coordinates).functors
         problem = MapProblem.over(
             loops.axes_of(shape, *(strides for _, strides in walked)),
             [operand for operand, _ in walked],
@@ -189,15 +219,19 @@ class Elementwise(Definition):
         )
         return Job(problem, arrays, tuple(targets))
 
-    def _generate(self, arguments: Arguments, caps: DeviceCaps, *layout: Any) -> Functors:
-        ranks, old_slots = dict(layout[0]), layout[1]
-        code = UserCode(self.name, self.snippets, arguments, caps)
-        seen, results = code.sizes("ind"), {}
+    def _generate(
+        self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: type[UserCode]
+    ) -> Generated:
+        raw_layouts, old_slots, coordinates = dict(layout[0]), layout[1], layout[2]
+        code = language(self.name, self.snippets, arguments, caps)
+        seen, results = code.sizes("_ind"), {}
+        if coordinates is not None:
+            seen += code.indexer([Position(f"coordinate{axis}") for axis in range(coordinates)])
         for p in arguments.inputs:
-            seen += code.raw(p, ranks[p.name]) if p.raw else [loaded(p)]
+            seen += code.raw(p, raw_layouts[p.name]) if p.raw else [loaded(p)]
         for p in arguments.outputs:
             if p.raw:
-                seen += code.raw(p, ranks[p.name], writable=True)
+                seen += code.raw(p, raw_layouts[p.name], writable=True)
             else:
                 results[p.slot] = (
                     loaded(p, "old") if p.slot in old_slots else Value.zero(p.name, p.dtype)
@@ -205,13 +239,7 @@ class Elementwise(Definition):
         if self._reads_i or not results:
             seen.append(Value.of("i", Position("counter")))
         functor = Functor("map", ELEMENT_PARAMETERS, code.statements("operation", seen, results))
-        return Functors(
-            functor,
-            scalars=code.scalars,
-            constants=code.constants,
-            user_code=code.text(),
-            scatters=self._scatters,
-        )
+        return Generated(code.functors(functor, scatters=self._scatters))
 
 
 def _loop_shape(arguments: Arguments, specs: Sequence[ArraySpec | None], size: int | None) -> Shape:

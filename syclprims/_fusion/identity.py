@@ -25,12 +25,12 @@ def with_limits(identity: str, accumulator: Accumulator) -> str:
     return _INFINITY.sub(lambda match: limit(dtype, highest=not match[1]), identity)
 
 
-def identity_of(code: UserCode, accumulator: Accumulator) -> Expr:
-    """The result of `acc_t identity(void)`. It may call `merge`."""
+def identity_of(code: UserCode, accumulator: Accumulator, seen: Value) -> Expr:
+    """The result of `acc_t identity(void)`, which snippets see as `seen`. It may call `merge`."""
     dtype, ctype = accumulator.dtype, accumulator.ctype
     if dtype is None or dtype.kind in "fc":
         exact = any(part.kind not in "fc" for part in accumulator.parts)
-        return code.expression("identity", [], accumulator.named("a"), exact=exact)
+        return code.expression("identity", [], seen, exact=exact)
     # Out of range, 2**63 - 1 must clamp to serve `min`, and -1 must wrap to serve `&`.
     # The one to take is that which leaves the other unchanged.
     template = _BOTH_TRUTHS if dtype == BOOL else _BOTH_WAYS.format(ctype)

@@ -12,8 +12,8 @@ from syclprims._ir import dtypes
 from syclprims._ir.specs import DType
 
 DTYPE_NAMES = tuple(dtype.name for dtype in dtypes.C_NAMES)
-_PARAMETER = re.compile(r"\s*(?:(raw)\s+)?(\w+)\s+([A-Za-z]\w*)\s*", re.ASCII)
-_OPENCL_WORDS = ("constant", "generic", "global", "half", "kernel", "local", "pipe", "private")
+_PARAMETER = re.compile(r"\s*(?:(raw)\s+)?(\w+)\s+(_?[A-Za-z]\w*)\s*", re.ASCII)
+_CUPYS_NAMES = ("_i", "_j", "_J", "_ind", "_in_ind", "_out_ind", "_type_reduce")
 _PYTHON_KINDS = {bool: "b", int: "i", float: "f", complex: "c"}
 _KIND_ORDER = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
@@ -59,8 +59,8 @@ def parse(text: str, label: str) -> tuple[Declared, ...]:
         match = _PARAMETER.fullmatch(item)
         if not match or match[2] == "raw":
             raise ValueError(
-                f"{label} has {item.strip()!r}; each entry must be a type and a name that starts "
-                "with a letter, as in 'float32 x', 'T y' or 'raw T table'"
+                f"{label} has {item.strip()!r}; each entry must be a type and a name, "
+                "as in 'float32 x', 'T y' or 'raw T table'"
             )
         raw, type_name, name = match.groups()
         type_name = "bool" if type_name == "bool_" else type_name
@@ -78,8 +78,8 @@ def require_distinct(parameters: Sequence[Declared], reserved: Sequence[str]) ->
     for name in names:
         if names.count(name) > 1:
             raise ValueError(f"{name!r} names two parameters, or a type too; rename one")
-        if name in reserved or name in _OPENCL_WORDS:
-            owner = "the kernel's own use" if name in reserved else "OpenCL C"
+        if name in (*reserved, *_CUPYS_NAMES, "private"):
+            owner = "C++" if name == "private" else "the kernel's own use"
             raise ValueError(f"the name {name!r} is reserved for {owner}; choose another")
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +11,15 @@ from syclprims._fusion import tokens
 from syclprims._fusion.accumulator import Accumulator, accumulator_of
 from syclprims._fusion.definition import Definition, common_shape
 from syclprims._fusion.identity import identity_of, with_limits
+from syclprims._fusion.language import Generated
 from syclprims._fusion.parameters import Argument, Arguments
 from syclprims._fusion.raw_arrays import RawArrays
 from syclprims._fusion.user_code import UserCode, Value, loaded
-from syclprims._ir import dtypes, reducers
-from syclprims._ir.dtypes import BOOL, INT64
-from syclprims._ir.expressions import Constant, Expr, Position, Scalar
-from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors, Reducer
-from syclprims._ir.problems import Job, Operand, ReduceProblem, Role
+from syclprims._ir import dtypes, loops, reducers
+from syclprims._ir.dtypes import BOOL, INT64, Element
+from syclprims._ir.expressions import Constant, Expr, Load, Opaque, Outputs, Position, Scalar
+from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Reducer
+from syclprims._ir.problems import Job, MapProblem, Operand, ReduceProblem, Role
 from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
 from syclprims._ir.ufuncs import ufunc
@@ -61,7 +63,7 @@ class Reducing(Definition):
         super().__init__(name, in_params, out_params, snippets, reserved=[])
         self._reduce_type = reduce_type
         words = tokens.tokens("\n".join(self.snippets.values()))
-        self._counters = [name for name in ("_J", "_i") if name in words]
+        self._counters = [name for name in ("_J", "_i") if name in words or "_j" in words]
         self._mode = reduce_expr.strip() if reduce_expr.strip() in reducers.MODES else None
         if self._mode:
             del self.snippets["reduce_expr"]
@@ -78,11 +80,9 @@ class Reducing(Definition):
         for p in self.outputs:
             if p.raw or p.name == "a":
                 raise ValueError(f"the output {p.name} can't be raw, or have the result's name, a")
-            if tokens.updates(p.name, self.snippets["post_map_expr"]):
-                raise ValueError(
-                    f"post_map_expr reads the output {p.name}, which a reduction only writes; "
-                    f"assign to it first, as in '{p.name} = a'"
-                )
+        self._reads_old = {
+            p.name for p in self.outputs if tokens.updates(p.name, self.snippets["post_map_expr"])
+        }
 
     def _require_own_reducer(self, reduce_expr: str) -> None:
         if "identity" not in self.snippets:
@@ -123,7 +123,7 @@ class Reducing(Definition):
         self,
         caps: DeviceCaps,
         arguments: Arguments,
-        generate: Callable[..., tuple[Functors, DType | None]],
+        generate: Callable[..., Generated],
         specs: Sequence[Any],
         *options: Any,
     ) -> Job:
@@ -133,29 +133,50 @@ class Reducing(Definition):
         shapes = ReducedShape(common_shape({p.name: specs[p.slot] for p in sources}), *options)
         targets = [result_spec(p.dtype, shapes.result, specs[p.slot]) for p in arguments.outputs]
         raw = RawArrays(arguments.inputs, specs)
-        functors, count_dtype = generate(caps, raw.ranks, max(31, reducers.step_bits(shapes.steps)))
+        updated = [p for p in arguments.outputs if p.name in self._reads_old and specs[p.slot]]
+        step_bits = max(31, reducers.step_bits(shapes.steps))
+        functors, count_dtype, epilogue, handover = generate(
+            caps, raw.layouts, step_bits, tuple([p.slot for p in updated])
+        )
         shapes.require_elements(self._mode or "")
 
         sizes = {"_in_ind_size": math.prod(shapes.shape), "_out_ind_size": math.prod(shapes.result)}
         constants = raw.constants(functors, **sizes)
         if count_dtype is not None:
             constants += dtypes.scalar_slot(shapes.steps, count_dtype)
-        walked = self._readers(sources, specs, shapes) + [
-            (
-                Operand.of(f"array{p.slot}", Role.OUTPUT, p.slot, target),
-                shapes.output_strides(target),
-            )
+        fields: dict[str, Any] = {"buffers": raw.buffers, "constants": constants}
+        writers = [
+            (Operand.of(f"array{p.slot}", Role.OUTPUT, p.slot, target), target)
             for p, target in zip(arguments.outputs, targets, strict=True)
         ]
+        last, handover_bytes = None, 0
+        if epilogue and handover:
+            # A reduction's kernel may store an output twice, so a map of its own updates them.
+            result = Operand("result", Role.OUTPUT, len(specs), handover)
+            dense = ArraySpec.contiguous(INT64, shapes.result)
+            mapped = [*writers, (result._replace(role=Role.INPUT), dense)] + [
+                (Operand.of(f"old{p.slot}", Role.INPUT, p.slot, specs[p.slot]), specs[p.slot])
+                for p in updated
+            ]
+            last = MapProblem.over(
+                loops.axes_of(shapes.result, *(array.strides for _, array in mapped)),
+                [operand for operand, _ in mapped],
+                dtype=targets[0].dtype,
+                functors=epilogue,
+                **fields,
+            )
+            writers, handover_bytes = [(result, dense)], dense.size * handover.size
+        walked = self._readers(sources, specs, shapes)
+        walked += [(operand, shapes.output_strides(array)) for operand, array in writers]
         problem = ReduceProblem.over(
             *shapes.loops(*(strides for _, strides in walked)),
             [operand for operand, _ in walked],
             dtype=sources[0].dtype,
             functors=functors,
-            buffers=raw.buffers,
-            constants=constants,
+            **fields,
         )
-        return Job(problem, len(specs) - len(targets), tuple(targets))
+        inputs = len(specs) - len(targets)
+        return Job(problem, inputs, tuple(targets), epilogue=last, handover_bytes=handover_bytes)
 
     def _readers(
         self, sources: Sequence[Argument], specs: Sequence[Any], shapes: ReducedShape
@@ -178,58 +199,77 @@ class Reducing(Definition):
         return readers
 
     def _generate(
-        self, arguments: Arguments, caps: DeviceCaps, *layout: Any
-    ) -> tuple[Functors, DType | None]:
-        ranks, step_bits = dict(layout[0]), layout[1]
+        self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: type[UserCode]
+    ) -> Generated:
+        raw_layouts, step_bits, old_slots = layout
         accumulator = self._accumulator(arguments, caps)
         snippets = self.snippets.copy()
         if "identity" in snippets:
             snippets["identity"] = with_limits(snippets["identity"], accumulator)
-        code = UserCode(self.name, snippets, arguments, caps, accumulator.parts)
-        code.name_type("_type_reduce", accumulator.seen_as)
-        shared = code.sizes("in_ind", "out_ind")
+        code = language(self.name, snippets, arguments, caps, accumulator.parts)
+        a = code.accumulator(accumulator.seen, accumulator.parts)
+        shared = code.sizes("_in_ind")
+        shared += code.numbers(["_out_ind_size"]) if code.mentions("_j") else code.sizes("_out_ind")
         for p in arguments.inputs:
             if not p.is_broadcast:
-                shared += code.raw(p, ranks[p.name]) if p.raw else [loaded(p)]
+                shared += code.raw(p, dict(raw_layouts)[p.name]) if p.raw else [loaded(p)]
 
         def mapped(prefix: str, ordinal: Expr) -> Expr:
             """map_expr of the operands whose names start with `prefix`."""
             seen = [*shared, *(loaded(p, prefix) for p in arguments.inputs if p.is_broadcast)]
             counters = {"_J": ordinal, "_i": Position("output")}
             seen += [Value.of(name, counters[name]) for name in self._counters]
-            return reducers.shielded(
-                code.expression("map_expr", seen, accumulator.named("a")), caps
-            )
+            if code.mentions("_j"):
+                seen.append(Value("_j", INT64, "long", initializer="_J * _out_ind_size + _i"))
+            return reducers.shielded(code.expression("map_expr", seen, a), caps)
 
         if self._mode:
             combining = _by_mode(self._mode, accumulator, mapped, step_bits, caps)
         else:
-            combining = self._by_snippets(code, accumulator, mapped("array", Position("ordinal")))
-        seen = [combining.result, *(value for value in shared if value.name != "a")]
-        results = {p.slot: Value.zero(p.name, p.dtype) for p in arguments.outputs}
+            lifted = mapped("array", Position("ordinal"))
+            combining = self._by_snippets(code, accumulator, a, lifted)
+        result = combining.result
+        if old_slots:
+            result = result._replace(source=Load("result", result.type))
+        results = {
+            p.slot: loaded(p, "old") if p.slot in old_slots else Value.zero(p.name, p.dtype)
+            for p in arguments.outputs
+        }
+        seen = [result, *(value for value in shared if value.name != "a")]
         finished = code.statements("post_map_expr", seen, results)
-        functors = Functors(
-            map=Functor("map", ELEMENT_PARAMETERS, combining.lifted),
+        code.numbers(["element_count"] * bool(self._mode))
+        functors = code.functors(
+            Functor("map", ELEMENT_PARAMETERS, combining.lifted),
             finish=Functor("finish", FINISH_PARAMETERS, finished),
             reducer=combining.reducer,
-            scalars=code.scalars,
-            constants=code.constants + ("element_count",) * bool(self._mode),
-            user_code=code.text(),
         )
-        return functors, combining.count_dtype
+        if not old_slots:
+            return Generated(functors, combining.count_dtype)
+        assert combining.result.source is not None
+        handing_over = Outputs({"result": combining.result.source})
+        return Generated(
+            replace(functors, finish=Functor("finish", FINISH_PARAMETERS, handing_over)),
+            combining.count_dtype,
+            code.functors(Functor("map", ELEMENT_PARAMETERS, finished)),
+            Element(result.ctype, accumulator.size)
+            if isinstance(result.type, Opaque)
+            else dtypes.stored(result.type),
+        )
 
-    def _by_snippets(self, code: UserCode, accumulator: Accumulator, mapped: Expr) -> _Combining:
-        a, b = accumulator.named("a", "a"), accumulator.named("b", "b")
-        settings = {"ACC_T": accumulator.ctype, "ACC_BYTES": accumulator.size}
+    def _by_snippets(
+        self, code: UserCode, accumulator: Accumulator, seen: Value, mapped: Expr
+    ) -> _Combining:
+        settings = {"ACC_T": seen.ctype, "ACC_BYTES": accumulator.size}
         text = defines(settings | {"COMPENSATED": "" if self._compensates(accumulator) else None})
         text += include("reducers/user.cl")
         if not self._compensates(accumulator):
-            merged = code.expression("reduce_expr", [a, b], a)
+            pair = [seen.passed("a", "a"), seen.passed("b", "b")]
+            merged = code.expression("reduce_expr", pair, seen)
             text += Functor("merge", "acc_t a, acc_t b", merged).render()
-        text += Functor("identity", "void", identity_of(code, accumulator)).render()
+        text += Functor("identity", "void", identity_of(code, accumulator, seen)).render()
         fp64 = any(map(dtypes.needs_fp64, accumulator.parts))
         reducer = Reducer(text, accumulator.size, accumulator.member, fp64)
-        return _Combining(reducer, mapped, accumulator.named("a", "acc"))
+        return _Combining(reducer, mapped, seen.passed("a", "acc"))
 
     def _compensates(self, accumulator: Accumulator) -> bool:
         """Whether reduce_expr is a sum of floats, which is then done as the built-in one is."""

@@ -18,6 +18,8 @@ _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _MACRO = re.compile(r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+(\w+)", re.MULTILINE)
 _MACRO_PARAMETERS = re.compile(r"[ \t]*#[ \t]*define[ \t]+\w+\(([^)]*)\)")
 _TOKEN = re.compile(rf"{QUOTED}|{NUMBER}|\w+|/\*|->|\+\+|--|<<=|>>=|[-+*/%&|^<>=!]=|\S")
+_STRUCT = re.compile(r"(?:\btemplate\s*<([^<>]*)>\s*)?\b(?:struct|class)\s*(\w*)\s*\{")
+_NOT_DATA = re.compile(r"\(|\b(typedef|using|static)\b")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "/*": "*/"}
 _NOT_PLAIN = frozenset(["[", "for", "while", "do", "goto", "include"])
 _NOT_NAMES = ("struct", "union", "enum", "void", "int", "float", "double")
@@ -60,6 +62,25 @@ def declared_names(preamble: str) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in macros_of(preamble)]
 
 
+def struct_named(name: str, preamble: str) -> tuple[list[str], list[str]]:
+    """Its template parameters and the declarations of its data, or none if it is absent."""
+    for match in _STRUCT.finditer(preamble):
+        end = _closing_bracket(preamble, match.end() - 1)
+        alias = re.match(r"\}\s*(\w*)", preamble[end:])
+        if name and alias and name in (match[2], alias[1]):
+            body, removed = preamble[match.end() : end], 1
+            while removed:  # the bodies of its methods
+                body, removed = re.subn(r"\{[^{}]*\}", ";", body)
+            body = re.sub(r"\b(public|private|protected)\s*:", "", body)
+            data = [each for each in body.split(";") if each.strip() and not _NOT_DATA.search(each)]
+            return re.findall(r"(\w+)\s*(?:,|$)", match[1] or ""), data
+    return [], []
+
+
+def directives(text: str) -> str:
+    return "\n".join(["", *_DIRECTIVE.findall(text)])
+
+
 def has_directives(text: str) -> bool:
     return "#" in text or "%:" in text  # the second is C's digraph for the first
 
@@ -69,7 +90,7 @@ def is_plain(code: str, preamble: str, inlined: Collection[str]) -> bool:
 
     The bodies of the preamble's macros count as part of it, whether or not it uses them.
     """
-    words = tokens("\n".join([code, *_DIRECTIVE.findall(preamble)]))
+    words = tokens(code + directives(preamble))
     calls = {word for word, after in pairwise(words) if after == "(" and word.isidentifier()}
     return calls <= {"if", "else", "sizeof", *inlined} and _NOT_PLAIN.isdisjoint(words)
 
@@ -109,8 +130,19 @@ def updates(name: str, statements: str) -> bool:
     return False
 
 
-def uses_variable(text: str, name: str) -> bool:
-    return bool(re.search(rf"(?<![\w.]){name}\b", text))
+def uses_as_value(text: str, name: str) -> bool:
+    """Whether it has the variable `name`, other than for a member or for its type."""
+    return bool(re.search(rf"(?<![\w.])(?<!decltype\(){name}\b(?!\s*\.)", text))
+
+
+def takes_address_in(text: str, name: str) -> bool:
+    """Whether it has `&name[k]`."""
+    return bool(re.search(rf"&[\s(]*{name}\s*\[", text))
+
+
+def is_variable(text: str, name: str) -> bool:
+    """Whether `name` stands anywhere that no type or qualifier could, as in `name = 0`."""
+    return bool(re.search(rf"\b{name}\s*[=;,\[]", text))
 
 
 def subscripts_as_calls(text: str, name: str, function: str) -> str:

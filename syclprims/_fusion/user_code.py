@@ -5,16 +5,15 @@ The functions come first in a program, so a snippet can't see or clash with the 
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from syclprims._errors import DeviceError
 from syclprims._fusion import dialect, tokens
 from syclprims._fusion.dialect import Doubles
 from syclprims._fusion.parameters import Argument, Arguments
 from syclprims._fusion.precision import doubles_of
-from syclprims._fusion.raw_arrays import position_in_view
+from syclprims._fusion.raw_arrays import RawLayout
 from syclprims._ir import dtypes
-from syclprims._ir.dtypes import BOOL, FLOAT16, INT64
+from syclprims._ir.dtypes import BOOL, INT64
 from syclprims._ir.expressions import (
     Expr,
     Load,
@@ -27,11 +26,13 @@ from syclprims._ir.expressions import (
     Variable,
     ctype_of,
 )
+from syclprims._ir.functors import Functor, Functors
 from syclprims._ir.specs import DeviceCaps, DType
 
-_SIZE_METHOD = re.compile(r"\b_?(\w+)\s*\.\s*size\s*\(\s*\)")
+_SIZE = re.compile(r"\b(_ind|_in_ind|_out_ind)\s*\.\s*size\s*\(\s*\)")
+# These run with each element, as if it had one of CuPy's threads to itself.
+_AROUND = ("loop_prep", "after_loop")
 _INEXACT_CONVERSIONS = ("constant-conversion", "literal-conversion", "float-overflow-conversion")
-_STRUCT_TAG = re.compile(r"\bstruct\s+(\w+)\s*\{")
 
 
 def snippet_ctype(dtype: DType) -> str:
@@ -47,13 +48,17 @@ class Value(NamedTuple):
     Attributes:
         type: What the functor has it as.
         seen_as: The C type that the snippet has it as.
-        source: Its value, or None for an output that starts as zero.
+        source: Its value, if the functor passes one.
+        initializer: Its value otherwise. It may use the variables before it.
+        converters: C that turns `{}` into what the snippet has, and C that turns it back.
     """
 
     name: str
     type: Type
     seen_as: str
     source: Expr | None = None
+    initializer: str = "{0}"
+    converters: tuple[str, str] = ("{}", "{}")
 
     @classmethod
     def zero(cls, name: str, dtype: DType) -> "Value":
@@ -71,11 +76,23 @@ class Value(NamedTuple):
     def is_complex(self) -> bool:
         return self.seen_as.startswith("_complex_")
 
+    def passed(self, name: str, parameter: str) -> "Value":
+        """A variable of this type, whose value is that of a functor's `parameter`."""
+        return self._replace(name=name, source=Variable(parameter, self.type))
+
     def entering(self, expression: str) -> str:
-        return f"_to_complex({expression})" if self.is_complex else expression
+        if self.is_complex:
+            return f"_to_complex({expression})"
+        return self.converters[0].format(expression)
 
     def leaving(self, expression: str) -> str:
-        return f"_to_{self.ctype}({expression})" if self.is_complex else expression
+        if self.is_complex:
+            return f"_to_{self.ctype}({expression})"
+        return self.converters[1].format(expression)
+
+    def declaration(self, qualifier: str) -> str:
+        value = self.entering(f"_given_{self.name}") if self.source else self.initializer
+        return f"{self.seen_as} {qualifier}{self.name} = {value};"
 
 
 def loaded(argument: Argument, prefix: str = "array") -> Value:
@@ -86,7 +103,12 @@ def loaded(argument: Argument, prefix: str = "array") -> Value:
 
 
 class UserCode:
-    """Collects the `user_code`, `scalars` and `constants` of one set of functors."""
+    """Collects the `user_code`, `scalars` and `constants` of one set of functors.
+
+    A subclass is a language. `options` are what its programs are built with.
+    """
+
+    options = ""
 
     def __init__(
         self,
@@ -103,81 +125,47 @@ class UserCode:
         self._caps = caps
         self._doubles = doubles_of(name, snippets, arguments, accumulated, caps)
         self._wide = self._doubles is not Doubles.NONE
+        self._parameters = parameters
         self._snippets = {
-            label: _SIZE_METHOD.sub(r"_\1_size", dialect.respelled(text, self._doubles))
+            label: self._respelled(_SIZE.sub(r"\1_size", dialect.respelled(text, self._doubles)))
             for label, text in snippets.items()
         }
-        self._complex = any(dtype.kind == "c" for dtype in every) or any(
-            "_complex_" in text for text in self._snippets.values()
+        self._complex = any(dtype.kind == "c" for dtype in every) or bool(
+            re.search(r"_complex_|\bcomplex\s*<|\bpolar\b", self._everything)
         )
         self._name = name
         self._types = {letter: snippet_ctype(dtype) for letter, dtype in arguments.types.items()}
-        self._late_types: dict[str, str] = {}
+        self._reduce_type = ""
         self._extensions = ["cl_khr_fp64"] * self._wide
         self._functions: dict[str, str] = {}
-        self._macros: dict[str, str] = {}
         self.scalars = tuple(f"scalar{p.slot}" for p in parameters if p.is_scalar)
         self.constants: tuple[str, ...] = ()
 
     def mentions(self, name: str) -> bool:
         return any(name in tokens.tokens(text) for text in self._snippets.values())
 
-    def name_type(self, name: str, ctype: str) -> None:
-        """A typedef that follows the preamble."""
-        self._late_types[name] = ctype
-
-    def _constants(self, names: Iterable[str]) -> list[Value]:
+    def numbers(self, names: Iterable[str], type: Type = INT64) -> list[Value]:
         """Numbers that the snippets read. They are arguments, so that shapes share programs."""
-        values = [Value.of(name, Scalar(name, INT64)) for name in names]
+        values = [Value(name, type, ctype_of(type), Scalar(name, type)) for name in names]
         self.constants += tuple(value.name for value in values)
         return values
 
     def sizes(self, *names: str) -> list[Value]:
-        """What stands for `name.size()`, for each name that a snippet asks it of."""
-        return self._constants(filter(self.mentions, (f"_{name}_size" for name in names)))
+        """What stands for `name.size()`, for each indexer that a snippet asks it of."""
+        return self.numbers(filter(self.mentions, (f"{name}_size" for name in names)))
 
-    def raw(self, p: Argument, rank: int, writable: bool = False) -> list[Value]:
-        """The variables by which a snippet subscripts an array. `rank` is as in RawArrays."""
-        if p.dtype == FLOAT16 and writable:
-            if not self._caps.fp16:
-                raise DeviceError(f"{p.name} is a raw float16 output, and the device has no fp16")
-            self._extensions.append("cl_khr_fp16")
-        item = "half" if p.dtype == FLOAT16 else snippet_ctype(p.dtype)
-        seen_as = f"global {'' if writable else 'const '}{item} *"
-        position, constants = position_in_view(p.name, rank) if rank else ("(_k)", [])
-        # A view's pointer gets another name, so a use that we can't redirect fails to compile.
-        name = f"_{p.name}_start"
-        if p.dtype == FLOAT16 and not writable:
-            self._redirect(p.name, f"vload_half({position}, {name})")
-        elif rank:
-            self._redirect(p.name, f"{name}[{position}]")
-        else:
-            name = p.name
-        pointer = Variable(f"c.array{p.slot}", Opaque("global void *"))
-        return [
-            Value(name, pointer.type, seen_as, pointer),
-            *self.sizes(p.name),
-            *self._constants(constants),
-        ]
+    def raw(self, p: Argument, layout: RawLayout, writable: bool = False) -> list[Value]:
+        """The variables by which a snippet subscripts an array."""
+        raise NotImplementedError
 
-    def _redirect(self, name: str, element: str) -> None:
-        """Makes each `name[k]` into `element`."""
-        self._macros[f"_{name}_at"] = f"(_k) {element}"
-        seeing = {"operation", "map_expr"} | ({"post_map_expr"} if name != "a" else set())
-        for label in seeing & self._snippets.keys():
-            self._snippets[label] = tokens.subscripts_as_calls(
-                self._snippets[label], name, f"_{name}_at"
-            )
-            if tokens.uses_variable(self._snippets[label], name):
-                raise ValueError(
-                    f"{label} uses the raw array {name} as a pointer, so it must be "
-                    "C-contiguous and not float16; copy it, or only subscript it"
-                )
-        self._snippets["preamble"] = tokens.in_macros_that_capture(
-            self._snippets["preamble"],
-            name,
-            lambda macro: tokens.subscripts_as_calls(macro, name, f"_{name}_at"),
-        )
+    def indexer(self, coordinates: Sequence[Expr]) -> list[Value]:
+        """The variables behind `_ind.get()`."""
+        return []
+
+    def accumulator(self, plain: Value, members: Sequence[DType]) -> Value:
+        """How snippets see `plain`, a value of the reduce_type, and name it `_type_reduce`."""
+        self._reduce_type = plain.seen_as
+        return plain
 
     def expression(
         self,
@@ -210,9 +198,13 @@ class UserCode:
         """Defines a function for the statements `label`, which assign to `outputs`, by slot."""
         values = list(outputs.values())
         fields = " ".join(f"{value.ctype} _{slot};" for slot, value in outputs.items())
-        self._functions["results"] = f"typedef struct {{ {fields or 'char _none;'} }} _results_t;\n"
+        struct = f"struct {{ {fields or 'char _none;'} }}"
+        self._functions["results_t"] = f"typedef {struct} _results_t;\n"
         results = ", ".join(value.leaving(value.name) for value in values) or "0"
-        body = f"do {{\n{self._located(label)};\n}} while (0);"  # so that `continue` ends it
+        body = self._one_step(self._located(label))
+        if around := [name for name in _AROUND if name in self._snippets]:
+            before, after = (f"\n{self._located(x)};\n" if x in around else "" for x in _AROUND)
+            body = f"{{{before}{body}{after}}}"
         call = self._define(
             label, Opaque("_results_t"), inputs, values, body, f"(_results_t){{{results}}}"
         )
@@ -232,12 +224,7 @@ class UserCode:
         result: str,
     ) -> Snippet:
         passed = [value for value in (*inputs, *outputs) if value.source]
-        lines = [
-            f"{v.seen_as} const {v.name} = {v.entering(f'_given_{v.name}')};" for v in inputs
-        ] + [
-            f"{v.seen_as} {v.name} = {v.entering(f'_given_{v.name}') if v.source else '{0}'};"
-            for v in outputs
-        ]
+        lines = [v.declaration("const ") for v in inputs] + [v.declaration("") for v in outputs]
         parameters = ", ".join(f"{value.ctype} _given_{value.name}" for value in passed) or "void"
         self._functions[label] = (
             f'#line 1 "<{self._name} parameters>"\n'
@@ -248,38 +235,55 @@ class UserCode:
         inlined = dialect.inlined_names(self._types) - set(
             tokens.declared_names(self._snippets["preamble"])
         )
-        is_plain = tokens.is_plain(self._snippets[label], self._snippets["preamble"], inlined)
+        code = "\n".join(self._snippets.get(name, "") for name in (label, *_AROUND))
+        is_plain = tokens.is_plain(code, self._snippets["preamble"], inlined)
         return Snippet(f"_{label}", returns, [v.source for v in passed if v.source], is_plain)
 
-    def text(self) -> str:
-        """The whole of the user's code. Its macros end with it, and its names get a prefix."""
-        preamble, everything = self._snippets["preamble"], "\n".join(self._snippets.values())
-        declared, own_macros = tokens.declared_names(preamble), tokens.macros_of(everything)
-        used = set(tokens.tokens(everything)) - {*declared, *own_macros}
-        types = self._types | self._late_types
-        constructors = {
-            name: types.get(name, "") in declared or "_complex_" in types.get(name, name)
-            for name in (*types, *dialect.CAST_TYPES)
-            if name in used and re.search(rf"\b{name}\s*\(", everything)
-        }
-        macros = dialect.macros(used, self._doubles, self._complex, constructors) | self._macros
-        # None of our names at file scope is one letter long, and `.x` has to keep its meaning.
-        macros |= {name: f" user_{name}" for name in declared if len(name) > 1}
-        scoped = dict.fromkeys([*macros, *own_macros])
-        lines = [
+    def functors(self, element: Functor, **others: Any) -> Functors:
+        """Those whose `map` is `element`. Every snippet must have been defined by now."""
+        return Functors(
+            element,
+            scalars=self.scalars,
+            constants=self.constants,
+            user_code=self._text(),
+            options=self.options,
+            **others,
+        )
+
+    def _text(self) -> str:
+        """The whole of the user's code. Its macros and its names end with it."""
+        raise NotImplementedError
+
+    def _respelled(self, text: str) -> str:
+        raise NotImplementedError
+
+    def _one_step(self, statements: str) -> str:
+        """Wraps an element's statements, so that they can end early."""
+        return f"do {{\n{statements};\n}} while (0);"
+
+    def _start(self) -> list[str]:
+        return [
             f'#line 1 "<{self._name} definitions>"',
             *(f"#pragma OPENCL EXTENSION {name} : enable" for name in self._extensions),
             f"#define _INLINE {dialect.INLINE}",
-            dialect.functions(used, self._wide, self._complex),
+        ]
+
+    def _under(self, macros: Mapping[str, str], *before_preamble: str) -> list[str]:
+        """The placeholders, the preamble and the snippets, with `macros` defined only for them."""
+        scoped = dict.fromkeys([*macros, *tokens.macros_of(self._everything)])
+        return [
             *(f"typedef {ctype} {letter};" for letter, ctype in self._types.items()),
             *(f'#pragma push_macro("{name}")' for name in scoped),
             *(f"#undef {name}\n#define {name}{body}" for name, body in macros.items()),
-            *(f"typedef struct {tag} {tag};" for tag in _STRUCT_TAG.findall(preamble)),  # as in C++
+            *before_preamble,
             self._located("preamble") + "\n",
             f'#line 1 "<{self._name} reduce_type>"',
-            *(f"typedef {ctype} {name};" for name, ctype in self._late_types.items()),
+            f"typedef {self._reduce_type} _type_reduce;" if self._reduce_type else "",
             *self._functions.values(),
             *(f'#pragma pop_macro("{name}")' for name in scoped),
             '#line 1 "<settings>"',
         ]
-        return "\n".join(filter(None, lines))
+
+    @property
+    def _everything(self) -> str:
+        return "\n".join(self._snippets.values())

@@ -68,6 +68,7 @@ class Functors:
         scalars: The names of the scalars that each call passes.
         constants: The names of those that follow, whose values are part of the problem.
         user_code: The C behind any Snippet. It comes first, and so sees none of our names.
+        options: What the program must be built with, for that code.
         scatters: A hint that they mostly store to computed addresses, which SIMD lanes do slowly.
         is_heavy: A hint that they have long arithmetic or many inputs, and so need many registers.
         has_interior: Whether `extras` has the `map_interior` that map/interior.cl describes.
@@ -82,6 +83,7 @@ class Functors:
     scalars: tuple[str, ...] = ()
     constants: tuple[str, ...] = ()
     user_code: str = ""
+    options: str = ""
     scatters: bool = False
     is_heavy: bool = False
     has_interior: bool = False

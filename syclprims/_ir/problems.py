@@ -337,6 +337,8 @@ class Job:
 
     `checks` run first, and may set the fault flag. If `checks_inline`, so may `problem`. That saves
     reading the indices twice, but leaves garbage in the outputs after a fault.
+
+    An `epilogue` runs last. It reads the `handover_bytes` that `problem` writes to the next slot.
     """
 
     problem: Problem
@@ -344,3 +346,5 @@ class Job:
     outputs: tuple[ArraySpec, ...]
     checks: tuple[Problem, ...] = ()
     checks_inline: bool = False
+    epilogue: Problem | None = None
+    handover_bytes: int = 0

@@ -67,7 +67,8 @@ def program_of(structure: Structure) -> Program:
     }
     body = sources.expand(f"{structure.kernel}.cl", generated)
     source = f"{functors.user_code}\n{defines}{body}".lstrip()
-    return Program(source, PurePosixPath(structure.kernel).name, trusted=not functors.user_code)
+    entry = PurePosixPath(structure.kernel).name
+    return Program(source, entry, functors.options, trusted=not functors.user_code)
 
 
 def _struct(name: str, fields: Iterable[Field]) -> str:

@@ -68,13 +68,12 @@ def test_a_macro_subscripts_a_raw_view(dtype, step):
     assert_same(kernel(put(values, view=View(steps=(step,))), size=4), values)
 
 
-def test_a_subscript_hidden_in_a_header_is_an_error_for_a_view(tmp_path):
+def test_a_subscript_hidden_in_a_header_follows_a_view(tmp_path):
     (tmp_path / "at.h").write_text("#define AT(k) x[k]\n")
     preamble = f'#include "{tmp_path}/at.h"'
     kernel = sp.ElementwiseKernel("raw T x", "T y", "y = AT(i)", preamble=preamble)
     assert_same(kernel(put([5, 6]), size=2), np.array([5, 6]))
-    with pytest.raises(sp.BuildError, match="undeclared identifier 'x'"):
-        kernel(put([5, 6], view=View(steps=(2,))), size=2)
+    assert_same(kernel(put([5, 6], view=View(steps=(2,))), size=2), np.array([5, 6]))
 
 
 @pytest.mark.parametrize("in_header", [False, True])

@@ -67,12 +67,6 @@ def test_complex_functions():
         np.testing.assert_allclose(values, expected[text], rtol=1e-5, err_msg=text)
 
 
-@pytest.mark.parametrize("operation", ["y = z * z", "y = z + 1", "y = exp(z)"])
-def test_complex_operators_are_refused_rather_than_applied_to_each_part(operation):
-    with pytest.raises(sp.BuildError, match="needs_cadd_csub_cmul_cdiv"):
-        sp.ElementwiseKernel("T z", "T y", operation)(on_device(Z))
-
-
 def test_a_users_names_are_not_the_kernels():
     preamble = """
         #define WIDTH 3

@@ -7,15 +7,21 @@ from syclprims._errors import BuildError
 from syclprims._runtime.compiler import clang
 from syclprims._runtime.sycl.icd import runtime_library
 
+_LIBRARY = "libcommon_clang.so"
 # Nothing lies beside or above this name, so `#include` finds files only through `-I`.
 _MAIN_FILE = "/dev/null/source"
 
 
 @functools.cache
+def is_installed() -> bool:
+    return runtime_library(_LIBRARY) is not None
+
+
+@functools.cache
 def library() -> str:
-    path = runtime_library("libcommon_clang.so")
+    path = runtime_library(_LIBRARY)
     if path is None:
-        raise BuildError("libcommon_clang.so is missing: `pip install intel-opencl-rt` brings it")
+        raise BuildError(f"{_LIBRARY} is missing: `pip install intel-opencl-rt` brings it")
     return str(path)
 
 

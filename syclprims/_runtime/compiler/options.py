@@ -33,10 +33,14 @@ def for_front_end(options: str) -> str:
     return " ".join(word for word in _WORD.findall(options) if word not in for_gpus)
 
 
+def is_cpp(options: str) -> bool:
+    return any(word.lower().startswith("-cl-std=clc++") for word in _WORD.findall(options))
+
+
 def for_intel_gpu(options: str, *, level_zero: bool) -> list[str]:
-    """What the driver needs. On OpenCL it also gets all of `for_front_end`."""
+    """What the driver needs. With source it also gets all of `for_front_end`."""
     words = _WORD.findall(options)
-    maths = [word for word in words if level_zero and word in _MATHS]
+    maths = [word for word in words if (level_zero or is_cpp(options)) and word in _MATHS]
     return maths + [
         ze if level_zero else cl
         for cl, ze in _LEVEL_ZERO_SPELLING.items()

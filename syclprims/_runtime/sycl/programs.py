@@ -1,6 +1,7 @@
 """Builds programs for a device: from source on OpenCL, and through SPIR-V on Level Zero.
 
 OpenCL takes SPIR-V too, but the CPU's driver then makes reductions three to four times slower.
+C++ takes that way on every GPU, whose OpenCL refuses it as source.
 A user's source goes through the front end and the driver in a child process first.
 """
 
@@ -59,11 +60,15 @@ def _is_opencl(target: Target) -> bool:
     return bool(target.device.backend == dpctl.backend_type.opencl)
 
 
+def _builds_from_source(target: Target, program: Program) -> bool:
+    return _is_opencl(target) and not (target.caps.is_gpu and options.is_cpp(program.options))
+
+
 def _driver_options(target: Target, program: Program, large_buffers: bool) -> str:
     wanted = f"{options.LARGE_BUFFERS} {program.options}" if large_buffers else program.options
     if not wanted:
         return ""
-    words = [options.for_front_end(wanted)] if _is_opencl(target) else []
+    words = [options.for_front_end(wanted)] if _builds_from_source(target, program) else []
     if is_intel_gpu(target.device):
         words += options.for_intel_gpu(wanted, level_zero=not _is_opencl(target))
     return " ".join(words).strip()
@@ -71,7 +76,7 @@ def _driver_options(target: Target, program: Program, large_buffers: bool) -> st
 
 def _build(queue: dpctl.SyclQueue, target: Target, program: Program, flags: str) -> Any:
     code: str | bytes
-    if _is_opencl(target):
+    if _builds_from_source(target, program):
         create, code = dpctl.program.create_program_from_source, program.source
         if not program.trusted:
             flags += " -w"  # the driver would count its warnings on our stderr

@@ -39,7 +39,11 @@ typedef struct {
     ulong bits[2];
 } scalar_t;
 
+#ifdef __cplusplus // with a user's snippets in C++, which defines no type within a cast
+#define SCALAR(type, slot) ({ union { scalar_t raw; type value; } both_ = {slot}; both_.value; })
+#else
 #define SCALAR(type, slot) (((union { scalar_t raw; type value; }){slot}).value)
+#endif
 
 // Grid-stride loops. A launch has at most 2^31 - 1 work-items, and an array may need more.
 #define FOR_EACH_ITEM(item, count) \

@@ -13,7 +13,7 @@ INLINE void prefetch_line(global const void *address)
 
 INLINE void prefetch_bytes(global const void *start, index_t bytes)
 {
-    global const uchar *first = start;
+    global const uchar *first = (global const uchar *)start;
     ROLLED for (index_t byte = 0; byte < bytes; byte += CACHE_LINE) prefetch_line(first + byte);
     prefetch_line(first + bytes - 1);
 }

@@ -60,7 +60,7 @@ INLINE void add_step(context_t c, const position_t *runs, position_t stride, ind
 {
     EACH_ROW(r) {
         const acc_t value = element(c, advance(runs[r], stride, step));
-        accs[r] = merge(accs[r], is_repeat ? identity() : value);
+        accs[r] = merge(accs[r], is_repeat ? identity() : (acc_t)value); // C++ needs the cast
     }
 }
 

@@ -33,7 +33,7 @@ INLINE void read_rows(context_t c, const params_t *p, position_t top, acc_t *acc
     const bool is_repeat = lane < -p->row.extent.value % (uindex_t)GROUP_SIZE;
     EACH_ROW(r) {
         const acc_t value = element(c, advance(advance(top, down, r), across, last + lane));
-        accs[r] = is_repeat ? identity() : value;
+        accs[r] = is_repeat ? identity() : (acc_t)value; // C++ needs the cast
     }
     SCALAR_LOOP for (index_t step = 0; step < last; step += GROUP_SIZE)
         EACH_ROW(r) {

@@ -1,0 +1,84 @@
+"""A user's snippets as C++ for OpenCL, in a namespace with what they expect of CUDA and CuPy."""
+
+import re
+from collections.abc import Sequence
+
+from syclprims._fusion import cpp_dialect, tokens
+from syclprims._fusion.parameters import Argument
+from syclprims._fusion.raw_arrays import RawLayout
+from syclprims._fusion.user_code import UserCode, Value, snippet_ctype
+from syclprims._ir import dtypes
+from syclprims._ir.dtypes import FLOAT16
+from syclprims._ir.expressions import Expr, Opaque, Variable
+from syclprims._ir.specs import DType
+
+
+class CppCode(UserCode):
+    options = cpp_dialect.OPTIONS
+    _stored_accumulator = ""
+
+    def _respelled(self, text: str) -> str:
+        return cpp_dialect.with_generic_pointers(cpp_dialect.without_cuda_headers(text))
+
+    def raw(self, p: Argument, layout: RawLayout, writable: bool = False) -> list[Value]:
+        item = "float16" if p.dtype == FLOAT16 else snippet_ctype(p.dtype)
+        # Kernels written for older CuPy keep plain pointers into their inputs.
+        if not (writable or tokens.takes_address_in(self._everything, p.name)):
+            item = f"const {item}"
+        pointer = Variable(f"c.array{p.slot}", Opaque("__global void *"))
+        start = Value(f"_start_of_{p.name}", pointer.type, "__global void *", pointer)
+        names = [f"_axis{k}_of_{p.name}" for k in range(layout.ndim)]
+        extents = ", ".join(f"{name}.x" for name in names)
+        strides = ", ".join(f"{name}.y * {p.dtype.itemsize}" for name in names)
+        array = f"CArray<{item}, {layout.ndim}, {int(not layout.rank)}>"
+        members = f"{{(__global {item} *){start.name}, {{{extents}}}, {{{strides}}}}}"
+        axes = self.numbers(names, Opaque("long2"))
+        return [start, *axes, Value(p.name, Opaque(array), array, initializer=members)]
+
+    def indexer(self, coordinates: Sequence[Expr]) -> list[Value]:
+        values = [Value.of(f"_coordinate{k}", each) for k, each in enumerate(coordinates)]
+        indexer, names = f"CIndexer<{len(values)}>", ", ".join(value.name for value in values)
+        return [*values, Value("_ind", Opaque(indexer), indexer, initializer=f"{{{{{names}}}}}")]
+
+    def accumulator(self, plain: Value, members: Sequence[DType]) -> Value:
+        """Kernels keep accumulators in unions and in local memory, where a class can't be.
+
+        So they get a plain struct of the same bytes.
+        """
+        super().accumulator(plain, members)
+        if plain.ctype != "_type_reduce":
+            return plain
+        fields = " ".join(f"{dtypes.stored(each).ctype} _{k};" for k, each in enumerate(members))
+        self._stored_accumulator = f"typedef struct {{ {fields} }} _stored_reduce;"
+        converters = (
+            "__builtin_bit_cast(_type_reduce, {})",
+            "__builtin_bit_cast(_stored_reduce, _type_reduce{})",
+        )
+        return Value(plain.name, Opaque("_stored_reduce"), "_type_reduce", converters=converters)
+
+    def _one_step(self, statements: str) -> str:
+        step = super()._one_step(statements)
+        if "return" in tokens.tokens(statements + tokens.directives(self._everything)):
+            return f"[&]() _METHOD {{ {step} }}();"
+        return step
+
+    def _text(self) -> str:
+        everything, names = self._everything, {p.name for p in self._parameters}
+        words = set(tokens.tokens(everything))
+        own = {*tokens.declared_names(self._snippets["preamble"]), *tokens.macros_of(everything)}
+        macros = cpp_dialect.macros(words - own - names, self._doubles, self._complex)
+        for word in cpp_dialect.OPENCL_WORDS:
+            if word in names or tokens.is_variable(everything, word):
+                macros[word] = f" user_{word}"
+        called = set(re.findall(r"(\w+)\s*\(", everything))
+        lines = [
+            *self._start(),
+            '#pragma clang diagnostic ignored "-Wc++11-narrowing"',  # CUDA only warns of it
+            self._stored_accumulator,
+            "namespace { namespace _user {",
+            cpp_dialect.library(words, self._doubles, self._complex, self._caps),
+            *self._under(macros, cpp_dialect.missing_functions(called - own)),
+            "} }",
+            *(f"using _user::_{label};" for label in self._functions),
+        ]
+        return "\n".join(filter(None, lines))

@@ -1,0 +1,49 @@
+"""Chooses the language of a user's snippets: C if they are C, and otherwise C++.
+
+Only the compiler can tell which, so it is asked. C is first because every OpenCL driver builds it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from syclprims._errors import DeviceError
+from syclprims._fusion.c_code import CCode
+from syclprims._fusion.cpp_code import CppCode
+from syclprims._fusion.user_code import UserCode
+from syclprims._ir.dtypes import Element
+from syclprims._ir.functors import Functors
+from syclprims._ir.plan import Program
+from syclprims._ir.specs import DeviceCaps, DType
+from syclprims._runtime.compiler import cache, frontend
+
+
+class Generated(NamedTuple):
+    """What a definition's snippets become.
+
+    Attributes:
+        count_dtype: That of the constant `element_count`, if a reduction's result reads it.
+        epilogue: The map that runs a `post_map_expr` which reads its outputs.
+        handover: What such a map gets from the reduction.
+    """
+
+    functors: Functors
+    count_dtype: DType | None = None
+    epilogue: Functors | None = None
+    handover: Element | None = None
+
+
+def in_its_language(generate: Callable[[type[UserCode]], Generated], caps: DeviceCaps) -> Generated:
+    """Text that is neither is left to fail as C++, when it is built."""
+
+    def compiles(generated: Generated) -> bool:
+        code = generated.functors
+        return cache.compiles(caps, Program(code.user_code, "", code.options, trusted=False))
+
+    try:
+        in_c = generate(CCode)
+    except (ValueError, DeviceError):  # such as a pointer into a view, which a class can stand for
+        if compiles(in_cpp := generate(CppCode)):
+            return in_cpp
+        raise
+    # Under a driver that isn't Intel's there is no front end to ask, and no C++.
+    return in_c if not frontend.is_installed() or compiles(in_c) else generate(CppCode)
