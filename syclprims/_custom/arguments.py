@@ -210,3 +210,7 @@ class Scratch:
 
 class InternalTensor(Scratch):
     """OpenVINO's scratch, whose size counts elements of input 0's dtype."""
+
+
+class ZeroedIfNew(Output):
+    """A layer's output. The caller's own array keeps its values, so a layer can add to them."""

@@ -2,11 +2,13 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from syclprims._cache import BoundedCache
 from syclprims._custom.arguments import Local
+from syclprims._custom.extensions import with_extensions
 from syclprims._custom.packing import converter, describe
 from syclprims._custom.pointers import Pointer
 from syclprims._custom.signature import Parameter, choose_entry, read_signatures
@@ -17,16 +19,35 @@ from syclprims._ir.plan import MAX_ARGUMENT_BYTES, MAX_WORK_ITEMS, Program
 from syclprims._ir.specs import Shape
 from syclprims._runtime.backend import Queue
 from syclprims._runtime.compiler.cache import spirv_of
+from syclprims._runtime.compiler.includes import without_comments
 from syclprims.selector import Explanation
 
 Ranges: TypeAlias = tuple[list[int], list[int] | None]
 """`gws` and `lws`, checked."""
 
 
+def _described(queue: Queue, program: Program) -> bytes:
+    """Its SPIR-V, with the names and types of its parameters."""
+    try:
+        return spirv_of(queue.caps, program, debug=True)
+    except BuildError as error:
+        code = without_comments(program.source)
+        if "__global__" not in code or re.search(
+            r"(define\s+|-D\s*)__global__", code + program.options
+        ):
+            raise
+        raise BuildError(
+            "the source is CUDA (it has __global__), and a kernel must be OpenCL C; the manual's "
+            'docs/tutorials/porting.md has a table of what to change, under "CuPy\'s RawKernel"',
+            error.log,
+        ) from None
+
+
 class CompiledKernel:
     def __init__(self, queue: Queue, program: Program) -> None:
         self._caps, self._device = queue.caps, queue.facts.name
-        signatures = read_signatures(spirv_of(queue.caps, program, debug=True))
+        program = with_extensions(program, queue.extensions)
+        signatures = read_signatures(_described(queue, program))
         self.signature = choose_entry(signatures, program.entry or None)
         self.program = dataclasses.replace(program, entry=self.signature.name)
         self._require_support()

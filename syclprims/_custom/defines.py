@@ -10,11 +10,10 @@ import numpy as np
 
 from syclprims._custom.arguments import Layout
 from syclprims._custom.packing import INTEGERS, REALS, describe
-from syclprims._custom.sources import line_marker, require_text
+from syclprims._custom.sources import code_with_headers, line_marker, require_text
 from syclprims._ir.dtypes import C_NAMES
 from syclprims._ir.plan import Program
 from syclprims._ir.specs import Shape
-from syclprims._runtime.compiler.includes import headers_of, without_comments
 
 MACRO_NAME = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?", re.ASCII)
 _ENABLE_HALF = "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n"
@@ -67,10 +66,8 @@ def shape_words(text: str, options: str) -> frozenset[str]:
 
     It looks for the last part of a name, since `INPUT##n##_DIMS` uses one too.
     """
-    headers = headers_of(text, options)
-    if headers is None:
+    if (code := code_with_headers(text, options)) is None:
         return _SHAPE_WORDS
-    code = "\n".join([options, *map(without_comments, [text, *headers.values()])])
     words = {word for word in _SHAPE_WORDS if word in code}
     if re.search(r"(?<!GLOBAL_)(?<!LOCAL_)WORKSIZE", code):
         words |= {"GLOBAL_WORKSIZE", "LOCAL_WORKSIZE"}

@@ -33,7 +33,7 @@ _OPERATORS: dict[str, Callable[[int, int], int]] = {
 
 @dataclass(frozen=True)
 class Extent:
-    """One of b, f, y, x of a tensor such as "INPUT0"."""
+    """One of b, f, y, x of a tensor such as "INPUT0". A negative axis counts from its last."""
 
     tensor: str
     axis: int
@@ -62,18 +62,23 @@ class Formula:
         return tuple(stack)
 
 
-def parse(text: str, name: str, tensor: str = "OUTPUT0", most: int = 1) -> Formula:
-    """Up to `most` expressions with commas between. B, F, Y and X are the extents of `tensor`."""
+def parse(
+    text: str, name: str, tensor: str = "OUTPUT0", most: int = 1, from_right: bool = False
+) -> Formula:
+    """Up to `most` expressions with commas between.
+
+    B, F, Y and X are the first four extents of `tensor`, or with `from_right` the last four.
+    """
     if len(text) > MAX_LENGTH:
         raise ValueError(
             f"{name} is a formula of {len(text)} characters; the limit is {MAX_LENGTH}"
         )
-    return _Parser(text, name, tensor).formula(most)
+    return _Parser(text, name, tensor, -len(_AXES) * from_right).formula(most)
 
 
 class _Parser:
-    def __init__(self, text: str, name: str, tensor: str) -> None:
-        self._text, self._name, self._tensor = text, name, tensor
+    def __init__(self, text: str, name: str, tensor: str, axis_of_b: int) -> None:
+        self._text, self._name, self._tensor, self._axis_of_b = text, name, tensor, axis_of_b
         self._tokens = list(_TOKEN.finditer(" ".join(text.split()).upper()))[::-1]
         self._steps: list[int | Extent | str] = []
 
@@ -121,7 +126,7 @@ class _Parser:
             if token["tensor"]:
                 return Extent(token["tensor"], int(token["axis"]))
             if len(token[0]) == 1 and token[0] in _AXES:
-                return Extent(self._tensor, _AXES.index(token[0]))
+                return Extent(self._tensor, self._axis_of_b + _AXES.index(token[0]))
             if token[0].isascii() and token[0].isdigit():
                 return int(token[0])
         self._expected("an integer, B, F, Y, X, INPUT0_DIMS[0] or the like")

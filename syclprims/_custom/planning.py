@@ -218,11 +218,17 @@ def _resolve(argument: object, name: str, tensors: Mapping[str, Layout]) -> obje
 
 
 def _evaluate(formula: Formula, tensors: Mapping[str, Layout]) -> Shape:
+    axes = {step.axis for step in formula.steps if isinstance(step, Extent)}
+
     def extent(wanted: Extent) -> int:
         if wanted.tensor not in tensors:
             raise ValueError(
                 f"the formula {formula!r} needs {wanted.tensor}; there are: {', '.join(tensors)}"
             )
+        shape = tensors[wanted.tensor].shape
+        # With no X, and an axis that isn't there from the right, it can only mean from the left.
+        if wanted.axis < 0 and (-1 in axes or min(axes) >= -len(shape)):
+            return (1, 1, 1, 1, *shape)[wanted.axis]
         return as_4d(wanted.tensor, tensors[wanted.tensor]).shape[wanted.axis]
 
     return formula.evaluate(extent)

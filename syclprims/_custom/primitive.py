@@ -77,6 +77,7 @@ class CustomPrimitive:
         *,
         params: Mapping[str, object] | None = None,
         output_layout: OutputLayouts = None,
+        zeroed: bool = True,
     ) -> Self:
         """Loads one of OpenVINO's GPU custom layers.
 
@@ -86,6 +87,8 @@ class CustomPrimitive:
             params: What a model would supply: a value for each `Define`'s `param`, and an array
                 for each `Data`'s `name`.
             output_layout: As for the class. The XML's format wins, unless that is `ANY`.
+            zeroed: Whether new outputs and internal tensors start as zeros, as a layer that adds
+                to them needs. False saves a launch for each, if the kernel writes all that is read.
 
         Raises:
             ValueError: The file is malformed, or `params` does not suit it.
@@ -117,7 +120,7 @@ class CustomPrimitive:
             raise TypeError(f"path must be a str or a pathlib.Path, not {describe(path)}")
         if not isinstance(params, Mapping | None):
             raise TypeError(f"params must be a dict, not {describe(params)}")
-        layer = read_layer(Path(path), name, params or {})
+        layer = read_layer(Path(path), name, params or {}, bool(zeroed))
         primitive = cls(
             layer.sources,
             layer.entry,

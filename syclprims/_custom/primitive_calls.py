@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from syclprims._cache import BoundedCache
-from syclprims._custom.arguments import Input, InternalTensor, Layout, Output, Scratch
+from syclprims._custom.arguments import Input, InternalTensor, Layout, Output, Scratch, ZeroedIfNew
 from syclprims._custom.compiled import CompiledKernel
 from syclprims._custom.packing import describe
 from syclprims._custom.planning import CustomPlan, Declaration
@@ -192,6 +192,7 @@ class _Instance:
                     )
                 )
                 buffer = Buffer(slot, spec, staged, not overlaps, isinstance(bound, Output))
+                buffer.zeroed = isinstance(bound, ZeroedIfNew) and (array is None or overlaps)
             pointer.check(buffer.spec, self.kernel.signature.name)
             place = pointer.position if buffer.slot is None else (buffer.slot, buffer.staged)
             buffer = buffers.setdefault(place, buffer)

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from syclprims._custom.packing import describe
 from syclprims._ir.plan import Program
+from syclprims._runtime.compiler.includes import headers_of, without_comments
 from syclprims._runtime.compiler.options import include_folders, with_include_folders
 
 OneSource: TypeAlias = str | os.PathLike[str]
@@ -69,6 +70,14 @@ def load(sources: Sources, entry: object, options: str) -> Program:
         texts.append(f"{line_marker(name)}{text}\n\n")  # two, as the text may end in a backslash
     name = "" if entry is None else require_text(entry, "entry")
     return Program("".join(texts), name, with_include_folders(options, folders), trusted=False)
+
+
+def code_with_headers(text: str, options: str) -> str | None:
+    """All that the compiler could read, without comments. None if the headers can't be known."""
+    headers = headers_of(text, options)
+    if headers is None:
+        return None
+    return "\n".join([options, *map(without_comments, [text, *headers.values()])])
 
 
 def line_marker(name: str) -> str:

@@ -121,6 +121,10 @@ class Queue(ABC):
     @abstractmethod
     def facts(self) -> DeviceFacts: ...
 
+    def extensions(self) -> frozenset[str] | None:
+        """The names of the device's OpenCL extensions, if they are known."""
+        return None
+
     @abstractmethod
     def allocate(self, nbytes: int, kind: str = "device") -> Memory:
         """Uninitialised memory, which lives as long as an array or an unfinished kernel uses it."""

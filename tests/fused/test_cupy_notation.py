@@ -64,7 +64,7 @@ CPP = {
         "",
         [1, 2, 2, -1, -1],
     ),
-    "return from a macro": ("y = 1; STOP_IF(x < 0); y = 2", "#define STOP_IF(c) if (c) return", 1 + (X >= 0)),
+    "a macro returns": ("y = 1; END(x < 0); y = 2", "#define END(c) if (c) return", 2 - (X < 0)),
     "constants at file scope": (
         "y = horner(x, TERMS, 3) * SCALE",
         """#include <cupy/math_constants.h>
@@ -82,7 +82,7 @@ CPP = {
         template <class V> V normcdf(V v) { return 10; }""",
         np.maximum(X, 1) + np.maximum(X, 0) + 11,
     ),
-    "OpenCL's keywords as names": ("T half = x / 2, local[1] = {1}; y = half + local[0]", "", X / 2 + 1),
+    "OpenCL's keywords": ("T half = x / 2, local[1] = {1}; y = half + local[0]", "", X / 2 + 1),
     "words and casts": (
         "assert(i >= 0); y = (x > 0 and not (i == 3)) + *reinterpret_cast<const float *>(&x)",
         "",
@@ -199,7 +199,8 @@ def test_complex_numbers():
     wide = Z.astype("c16")
     expected = {
         "T(z.imag(), 1) + thrust::complex<float>(2) + T{0, 1}": wide.imag + 2 + 2j,
-        "(z * z - 1) / (2 * conj(z) + 0.5) - z / 4": (wide**2 - 1) / (2 * wide.conj() + 0.5) - wide / 4,
+        "(z * z - 1) / (2 * conj(z) + 0.5)": (wide**2 - 1) / (2 * wide.conj() + 0.5),
+        "z / 4": wide / 4,
         "1 / z + (1 - z) * -z + (z == 2) + (z != z)": 1 / wide + (wide - 1) * wide + (wide == 2),
         "exp(z) + log(z)": np.exp(wide) + np.log(wide),
         "sqrt(z)": np.sqrt(wide),

@@ -9,7 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from syclprims._custom.arguments import ANY_FORMAT, FORMATS, Input, InternalTensor, Output
+from syclprims._custom.arguments import (
+    ANY_FORMAT,
+    FORMATS,
+    Input,
+    InternalTensor,
+    Output,
+    ZeroedIfNew,
+)
 from syclprims._custom.defines import MACRO_NAME, literal
 from syclprims._custom.formulas import Formula, parse
 from syclprims._custom.openvino.xml_tree import XmlElement, read_elements
@@ -17,6 +24,7 @@ from syclprims._custom.packing import INTEGERS, REALS, describe
 
 # OpenVINO reads "input,1", and its manual says "input 1".
 _DIM = re.compile(r"output|input(?:\s*,?\s*([0-9]{1,4}))?", re.IGNORECASE)
+_NUMBER_WITH_COMMA = re.compile(r"[^(),]*,[^()]*")
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,7 @@ class Layer:
     lws: Formula | None
 
 
-def read_layer(path: Path, name: str | None, params: Mapping[str, object]) -> Layer:
+def read_layer(path: Path, name: str | None, params: Mapping[str, object], zeroed: bool) -> Layer:
     layer = _choose_layer(path, name)
     layer.choice("type", ("SimpleGPU",))
     layer.choice("version", ("1",))
@@ -50,15 +58,11 @@ def read_layer(path: Path, name: str | None, params: Mapping[str, object]) -> La
     if options:
         options.warn_of_others("options")
     return Layer(
-        [_source(element, path.parent) for element in kernel.all("Source")],
+        [_source(element, path) for element in kernel.all("Source")],
         kernel.require("entry"),
         dict(_define(element, params) for element in kernel.all("Define")),
-        _arguments(buffers, params),
-        {
-            tensor.index("port-index"): _format(tensor)
-            for tensor in buffers.all("Tensor")
-            if tensor.get("type").lower() == "output"
-        },
+        _arguments(buffers, params, zeroed),
+        dict(enumerate(_formats(buffers, "output").values())),
         options.get("options") if options else "",
         *_work_sizes(layer.first("WorkSizes")),
     )
@@ -79,12 +83,14 @@ def _choose_layer(path: Path, name: str | None) -> XmlElement:
     return layers[name]
 
 
-def _source(element: XmlElement, folder: Path) -> Path:
+def _source(element: XmlElement, xml: Path) -> Path:
+    """If the XML is a link, OpenVINO looks beside its target."""
     element.warn_of_others("filename")
-    path = folder / element.require("filename").replace("\\", "/")
-    if not os.path.isfile(path):
-        raise FileNotFoundError(f"{element.place}: <{element.tag}> names {path}, which is no file")
-    return path
+    name = element.require("filename").replace("\\", "/")
+    paths = [xml.parent / name, xml.resolve().parent / name]
+    for path in filter(os.path.isfile, paths):
+        return path
+    raise FileNotFoundError(f"{element.place}: <{element.tag}> names {paths[0]}, which is no file")
 
 
 def _define(element: XmlElement, params: Mapping[str, object]) -> tuple[str, str]:
@@ -101,6 +107,11 @@ def _define(element: XmlElement, params: Mapping[str, object]) -> tuple[str, str
         value = element.get("default")
     if kind in ("int[]", "float[]"):
         value = f"({kind[:-2]} []){{ {value} }}"
+    elif kind in ("int", "float") and _NUMBER_WITH_COMMA.fullmatch(value):
+        raise element.error(
+            f"has the value {value!r}, in which C would read the comma as an operator; "
+            f'write one number with a decimal point, or a list with type="{kind}[]"'
+        )
     return name[0], f"{whole_name[name.end() :]} {value}"
 
 
@@ -115,9 +126,12 @@ def _param_text(value: Any, kind: str, label: str) -> str:
     return literal(np.float32(value) if kind == "float" else value, label)
 
 
-def _arguments(buffers: XmlElement, params: Mapping[str, object]) -> list[object]:
+def _arguments(buffers: XmlElement, params: Mapping[str, object], zeroed: bool) -> list[object]:
     arguments: dict[int, object] = {}
-    bindings = [(tensor, _tensor(tensor)) for tensor in buffers.all("Tensor")]
+    inputs, outputs = _formats(buffers, "input"), list(_formats(buffers, "output"))
+    bindings = [
+        (tensor, _tensor(tensor, inputs, outputs, zeroed)) for tensor in buffers.all("Tensor")
+    ]
     bindings += [(data, _blob(data, params)) for data in buffers.all("Data")]
     for element, argument in bindings:
         if (position := element.index("arg-index")) in arguments:
@@ -130,17 +144,29 @@ def _arguments(buffers: XmlElement, params: Mapping[str, object]) -> list[object
     return [arguments[position] for position in range(len(arguments))]
 
 
-def _tensor(element: XmlElement) -> object:
+def _tensor(
+    element: XmlElement, inputs: Mapping[int, str], outputs: list[int], zeroed: bool
+) -> object:
+    """Outputs count in the order of their ports. In older files those don't start at 0."""
     element.warn_of_others("arg-index port-index type format size")
     kind = element.choice("type", ("input", "output", "internal"))
     if kind == "internal":
-        return InternalTensor(parse(element.require("size"), f"{element.place}: size", "INPUT0"))
+        size = parse(element.require("size"), f"{element.place}: size", "INPUT0")
+        return InternalTensor(size, zeroed)
     port = element.index("port-index")
-    return Input(port, _format(element)) if kind == "input" else Output(port)
+    if kind == "input":
+        return Input(port, inputs[port])
+    return (ZeroedIfNew if zeroed else Output)(outputs.index(port))
 
 
-def _format(tensor: XmlElement) -> str:
-    return tensor.choice("format", (*FORMATS, ANY_FORMAT), "bfyx")
+def _formats(buffers: XmlElement, kind: str) -> dict[int, str]:
+    """Of each port, in order. As in OpenVINO, one that is bound twice has its first format."""
+    formats: dict[int, str] = {}
+    for tensor in buffers.all("Tensor"):
+        if tensor.get("type").lower() == kind:
+            format = tensor.choice("format", (*FORMATS, ANY_FORMAT), "bfyx")
+            formats.setdefault(tensor.index("port-index"), format)
+    return dict(sorted(formats.items()))
 
 
 def _blob(element: XmlElement, params: Mapping[str, object]) -> object:
@@ -157,7 +183,11 @@ def _work_sizes(element: XmlElement | None) -> tuple[Formula | None, Formula | N
     element.warn_of_others("global local dim")
     if not (dim := _DIM.fullmatch(element.get("dim", "output"))):
         raise element.error(f"has dim={element.get('dim')!r}; it must be output, input or input,N")
-    tensor = "OUTPUT0" if dim[0].lower() == "output" else f"INPUT{int(dim[1] or 0)}"
-    gws = parse(element.get("global", "B*F*Y*X"), f"{element.place}: global", tensor, most=3)
-    local = element.get("local")
-    return gws, parse(local, f"{element.place}: local", tensor, most=3) if local else None
+    is_input = dim[0].lower() != "output"
+    tensor = f"INPUT{int(dim[1] or 0)}" if is_input else "OUTPUT0"
+
+    def sizes(name: str, default: str = "") -> Formula | None:
+        text, place = element.get(name, default), f"{element.place}: {name}"
+        return parse(text, place, tensor, most=3, from_right=is_input) if text else None
+
+    return sizes("global", "B*F*Y*X" * is_input), sizes("local")

@@ -10,6 +10,20 @@ from syclprims._runtime.sycl.icd import runtime_library
 _LIBRARY = "libcommon_clang.so"
 # Nothing lies beside or above this name, so `#include` finds files only through `-I`.
 _MAIN_FILE = "/dev/null/source"
+# Drivers reject the default set, some of which turn up in any code. Each of these turns up only
+# if the source calls a built-in of its own.
+_SPIRV_EXTENSIONS = (
+    "SPV_EXT_shader_atomic_float16_add",
+    "SPV_EXT_shader_atomic_float_add",
+    "SPV_EXT_shader_atomic_float_min_max",
+    "SPV_INTEL_bfloat16_conversion",
+    "SPV_INTEL_split_barrier",
+    "SPV_INTEL_subgroups",
+    "SPV_KHR_bit_instructions",
+    "SPV_KHR_integer_dot_product",
+    "SPV_KHR_shader_clock",
+    "SPV_KHR_subgroup_rotate",
+)
 
 
 @functools.cache
@@ -33,10 +47,10 @@ def compiler_identity() -> str:
 
 
 def clang_options(*, fp64: bool, fp16: bool) -> str:
-    """Drivers reject the default set of SPIR-V extensions, and fp64 must be stated either way."""
+    """fp64 must be stated either way."""
     double, half = "+" if fp64 else "-", "+" if fp16 else "-"
     return (
-        "-ferror-limit 20 -emit-spirv -spirv-ext=-all,+SPV_INTEL_subgroups "
+        f"-ferror-limit 20 -emit-spirv -spirv-ext=-all,+{',+'.join(_SPIRV_EXTENSIONS)} "
         f"-cl-ext={double}cl_khr_fp64,{double}__opencl_c_fp64,{half}cl_khr_fp16,"
         "-cl_intel_channels,-cl_intel_fpga_host_pipe"  # for FPGAs: they make `channel` a keyword
     )

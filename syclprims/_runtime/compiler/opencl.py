@@ -1,4 +1,4 @@
-"""What dpctl can't do, through OpenCL's own interface: build logs, and program binaries."""
+"""What dpctl can't do, through OpenCL's own interface: build logs, binaries and extensions."""
 
 import functools
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from ctypes import (
 from typing import Any, NamedTuple
 
 _DEVICE_TYPE_ALL = c_uint64(0xFFFFFFFF)
-_DEVICE_NAME = 0x102B
+_DEVICE_NAME, _DEVICE_EXTENSIONS = 0x102B, 0x1030
 _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1165, 0x1166
 _PROGRAM_BUILD_LOG = 0x1183
 _MOST_HANDLES = 64
@@ -38,15 +38,29 @@ def _library() -> CDLL:
 def build_log(device_name: str, source: str, options: str) -> str:
     """Only the compiler's process calls this, so the context and program are left to its end."""
     cl = _library()
+    if not (device := _device_named(device_name)):
+        return ""
+    context = c_void_p(cl.clCreateContext(None, 1, byref(device), None, None, None))
+    program = _with_source(context, source)
+    _builds(program, device, options)
+    return _text(cl.clGetProgramBuildInfo, program, device, _PROGRAM_BUILD_LOG)
+
+
+@functools.cache
+def extensions_of(device_name: str) -> frozenset[str] | None:
+    """None if OpenCL has no such device. Level Zero gives a GPU the same name, but no such list."""
+    if not (device := _device_named(device_name)):
+        return None
+    return frozenset(_text(_library().clGetDeviceInfo, device, _DEVICE_EXTENSIONS).split())
+
+
+def _device_named(name: str) -> c_void_p | None:
+    cl = _library()
     for platform in _handles(cl.clGetPlatformIDs):
         for device in _handles(cl.clGetDeviceIDs, platform, _DEVICE_TYPE_ALL):
-            if _text(cl.clGetDeviceInfo, device, _DEVICE_NAME) != device_name.strip():
-                continue
-            context = c_void_p(cl.clCreateContext(None, 1, byref(device), None, None, None))
-            program = _with_source(context, source)
-            _builds(program, device, options)
-            return _text(cl.clGetProgramBuildInfo, program, device, _PROGRAM_BUILD_LOG)
-    return ""
+            if _text(cl.clGetDeviceInfo, device, _DEVICE_NAME) == name.strip():
+                return device
+    return None
 
 
 def binary_of(handles: Handles, source: str, options: str) -> bytes:

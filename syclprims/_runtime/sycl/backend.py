@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from syclprims._ir.plan import Program
 from syclprims._ir.specs import MAX_ALIGNMENT
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Backend, BuiltKernel, FaultError, Queue
+from syclprims._runtime.compiler.opencl import extensions_of
 from syclprims._runtime.device_facts import DeviceFacts
 from syclprims._runtime.sycl import memory, queues
 from syclprims._runtime.sycl.devices import facts_of, find_queue
@@ -91,6 +92,9 @@ class DpctlQueue(queues.QueueState, Queue):
     @property
     def facts(self) -> DeviceFacts:
         return facts_of(self.target.device)
+
+    def extensions(self) -> frozenset[str] | None:
+        return extensions_of(self.facts.name)
 
     def upload(self, values: NDArray[Any], kind: str = "device") -> usm_ndarray:
         values = np.asarray(values, values.dtype.newbyteorder("="), order="C")

@@ -61,7 +61,7 @@ def _is_opencl(target: Target) -> bool:
 
 
 def _builds_from_source(target: Target, program: Program) -> bool:
-    return _is_opencl(target) and not (target.caps.is_gpu and options.is_cpp(program.options))
+    return _is_opencl(target) and not (options.is_cpp(program.options) and target.caps.is_gpu)
 
 
 def _driver_options(target: Target, program: Program, large_buffers: bool) -> str:
