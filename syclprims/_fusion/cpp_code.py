@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from syclprims._fusion import cpp_dialect, tokens
+from syclprims._fusion.address_spaces import without_deduced_spaces
 from syclprims._fusion.parameters import Argument
 from syclprims._fusion.raw_arrays import RawLayout
 from syclprims._fusion.user_code import UserCode, Value, snippet_ctype
@@ -18,7 +19,7 @@ class CppCode(UserCode):
     _stored_accumulator = ""
 
     def _respelled(self, text: str) -> str:
-        return cpp_dialect.with_generic_pointers(cpp_dialect.without_cuda_headers(text))
+        return without_deduced_spaces(cpp_dialect.without_cuda_headers(text))
 
     def raw(self, p: Argument, layout: RawLayout, writable: bool = False) -> list[Value]:
         item = "float16" if p.dtype == FLOAT16 else snippet_ctype(p.dtype)

@@ -110,11 +110,10 @@ _CURES = {
 _BESSEL = [f"{kind}{order}{suffix}" for kind in "jy" for order in "01n" for suffix in ("", "f")]
 _NO_BESSEL = "the Bessel functions J and Y don't port; define the one you need in the preamble"
 
-_TEMPLATE = re.compile(r"(\btemplate\s*<[^<>]*>)([^{;]*)")
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]*)[>"]', re.MULTILINE)
 _BUILT_IN_HEADER = re.compile(
     r"c?(math|float|limits|stdint|stddef|assert)(\.h)?|(cupy/)?math_constants\.h|cuda_fp16\.h"
-    r"|cuda_runtime\.h|thrust/complex\.h|cupy/(complex|carray|atomics)\.cuh"
+    r"|cuda/std/limits|cuda_runtime\.h|thrust/complex\.h|cupy/(complex|carray|atomics)\.cuh"
 )
 _CUDA_HEADER = re.compile(r"(cupy|cub|thrust|cuda)/.*|curand.*|cooperative_groups\.h")
 
@@ -130,20 +129,6 @@ def without_cuda_headers(text: str) -> str:
         return match[0]
 
     return _INCLUDE.sub(replacement, text)
-
-
-def with_generic_pointers(text: str) -> str:
-    """Makes each `T *` in a template's signature `__generic T *`.
-
-    Otherwise the T that a call deduces has the pointer's address space, and no variable can be one.
-    """
-
-    def signature(match: re.Match[str]) -> str:
-        types = "|".join(re.findall(r"\b(?:class|typename)\s+(\w+)", match[1])) or "$^"
-        pointer = rf"(?<!global )(?<!generic )(?<!global const )\b(?=(?:{types})\s*(?:const\s*)?\*)"
-        return match[1] + re.sub(pointer, "__generic ", match[2])
-
-    return _TEMPLATE.sub(signature, text)
 
 
 def _file(name: str) -> str:

@@ -182,6 +182,44 @@ def test_pointers_to_raw_arrays_and_to_variables():
     assert sums(on_device(TABLE), size=4).tolist() == (TABLE.sum(1) + 103).tolist()
 
 
+def test_templates_take_references_to_variables_and_to_raw_elements():
+    preamble = """
+        template <class V> V add(V &sum, const V &term, V scale);
+        template <class V> V add(V &sum, const V &term, V scale) { return sum += term * scale; }
+        template <class V> void exchange(V &a, V &b) { V kept = a; a = b; b = kept; }
+        template <class V> struct box { V value; void take(V &from); };
+        template <class V> void box<V>::take(V &from) { value = from; }"""
+    kernel = sp.ElementwiseKernel(
+        "T x, raw T all",
+        "raw T y, T z",
+        """T own = 1; add(y[i], x, T(2)); add(own, all[i], x); exchange(own, y[i]);
+        box<T> held; held.take(own); z = held.value""",
+        preamble=preamble,
+    )
+    y, z = kernel(on_device(X), on_device(X), out=(dpnp.ones(5, dtype="f4"), None))
+    assert (y.tolist(), z.tolist()) == ((1 + X**2).tolist(), (1 + 2 * X).tolist())
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i8", "u8", "f4", "f8"][: 5 + FP64])
+def test_numeric_limits(dtype):
+    kernel = sp.ElementwiseKernel(
+        "T x",
+        "T y",
+        """typedef std::numeric_limits<T> limits;
+        const T all[] = {limits::max(), limits::lowest(), limits::min(), limits::epsilon()};
+        y = all[i]""",
+        preamble="#include <limits>",
+    )
+    limits = np.finfo(dtype) if dtype[0] == "f" else np.iinfo(dtype)
+    rest = [limits.tiny, limits.eps] if dtype[0] == "f" else [limits.min, 0]
+    assert kernel(dpnp.ones(4, dtype=dtype)).tolist() == [limits.max, limits.min, *rest]
+
+
+def test_printf(capfd):
+    mapped('const int k{7}; if (i == 0) printf("seen %d\\n", k); y = x')
+    assert "seen 7" in capfd.readouterr().out
+
+
 def test_names_that_start_with_an_underscore_or_look_like_ours():
     kernel = sp.ElementwiseKernel(
         "T _x, T _y, int32 _n, raw T ind, raw T _B",
@@ -276,6 +314,7 @@ def test_a_reduction_of_a_class(shape, axis):
     [
         ("y = tex2D<T>(0, x, x)", "", "operation>:1:5: error: tex2D: .*pass the data as a raw"),
         ("y = threadIdx.x", "", "no threads or blocks; use i, or write an sp.Kernel"),
+        ("complex<T> z = x; y = abs(x ? z * z : z)", "", "copy the variable, as in"),
         ("y = j0(x)", "", "Bessel functions J and Y don't port; define"),
         ("y = x", "#include <cub/cub.cuh>", "cub.cuh is for CUDA; copy"),
         (

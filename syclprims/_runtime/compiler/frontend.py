@@ -2,9 +2,11 @@
 
 import functools
 import os
+import re
 
 from syclprims._errors import BuildError
 from syclprims._runtime.compiler import clang
+from syclprims._runtime.compiler.options import is_cpp
 from syclprims._runtime.sycl.icd import runtime_library
 
 _LIBRARY = "libcommon_clang.so"
@@ -74,4 +76,10 @@ def to_spirv(source: str, options: str = "", *, fp64: bool, fp16: bool) -> bytes
     errors = "\n".join(line for line in log.splitlines() if " error: " in line)
     if not fp64 and "'double" in errors:
         raise BuildError("the source uses double, and the device has no fp64; use float", log)
+    if re.search(r"incompatible operand types .*__private", errors) and is_cpp(options):
+        raise BuildError(
+            "in C++ for OpenCL, ?: can't choose between a variable of a class and a temporary; "
+            "copy the variable, as in c ? T(z) : z * z",
+            log,
+        )
     raise BuildError("the OpenCL C source does not compile", log)
