@@ -53,7 +53,7 @@ _STANDARD = {
         "sum 16000,2048 axis=1 dtype=float16",
         "any 64000000 dtype=bool",
     ),
-    "wider": (
+    "mixed": (
         "gather_elements 4096,4096 indices=4096,4096 axis=1",
         "bag 500000,64 indices=16000,32",
         "permute 64,128,56,56 axes=0,2,3,1",
@@ -80,6 +80,7 @@ _STANDARD = {
     ),
 }
 FAMILIES = tuple(_STANDARD)
+_STANDARD["wider"] = _STANDARD["mixed"]  # a released name, which scripts may have
 
 
 def parse(text: str, family: str = "custom") -> Workload:
