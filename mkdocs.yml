@@ -35,6 +35,7 @@ nav:
       - fuse.md
       - operations.md
       - fused-kernels.md
+      - snippets.md
       - custom-kernels.md
       - custom-primitives.md
       - tuning.md

@@ -102,6 +102,7 @@ _CURES = {
         "a snippet has no threads or blocks; use i, or write an sp.Kernel"
     ),
     "_in_ind _out_ind": "only its size() ports; work the coordinates out from _i and _J",
+    "cupy": "that namespace doesn't port; copy what you need of it into the preamble",
     "asm __asm__": "PTX doesn't port; write it in C",
     "curand_init curand_uniform curand_normal curandState": (
         "cuRAND doesn't port; draw the numbers with dpnp.random, and pass them as an input"

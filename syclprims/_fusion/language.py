@@ -9,8 +9,8 @@ from typing import NamedTuple
 from syclprims._errors import DeviceError
 from syclprims._fusion.c_code import CCode
 from syclprims._fusion.cpp_code import CppCode
+from syclprims._fusion.updates import Update
 from syclprims._fusion.user_code import UserCode
-from syclprims._ir.dtypes import Element
 from syclprims._ir.functors import Functors
 from syclprims._ir.plan import Program
 from syclprims._ir.specs import DeviceCaps, DType
@@ -22,14 +22,12 @@ class Generated(NamedTuple):
 
     Attributes:
         count_dtype: That of the constant `element_count`, if a reduction's result reads it.
-        epilogue: The map that runs a `post_map_expr` which reads its outputs.
-        handover: What such a map gets from the reduction.
+        update: What follows a reduction whose `post_map_expr` reads its outputs.
     """
 
     functors: Functors
     count_dtype: DType | None = None
-    epilogue: Functors | None = None
-    handover: Element | None = None
+    update: Update | None = None
 
 
 def in_its_language(generate: Callable[[type[UserCode]], Generated], caps: DeviceCaps) -> Generated:

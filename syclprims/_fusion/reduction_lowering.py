@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +13,13 @@ from syclprims._fusion.identity import identity_of, with_limits
 from syclprims._fusion.language import Generated
 from syclprims._fusion.parameters import Argument, Arguments
 from syclprims._fusion.raw_arrays import RawArrays
+from syclprims._fusion.updates import Update, handed_over, handing_over
 from syclprims._fusion.user_code import UserCode, Value, loaded
-from syclprims._ir import dtypes, loops, reducers
-from syclprims._ir.dtypes import BOOL, INT64, Element
-from syclprims._ir.expressions import Constant, Expr, Load, Opaque, Outputs, Position, Scalar
+from syclprims._ir import dtypes, reducers
+from syclprims._ir.dtypes import BOOL, INT64
+from syclprims._ir.expressions import Constant, Expr, Position, Scalar
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Reducer
-from syclprims._ir.problems import Job, MapProblem, Operand, ReduceProblem, Role
+from syclprims._ir.problems import Job, Operand, ReduceProblem, Role
 from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
 from syclprims._ir.ufuncs import ufunc
@@ -135,7 +135,7 @@ class Reducing(Definition):
         raw = RawArrays(arguments.inputs, specs)
         updated = [p for p in arguments.outputs if p.name in self._reads_old and specs[p.slot]]
         step_bits = max(31, reducers.step_bits(shapes.steps))
-        functors, count_dtype, epilogue, handover = generate(
+        functors, count_dtype, update = generate(
             caps, raw.layouts, step_bits, tuple([p.slot for p in updated])
         )
         shapes.require_elements(self._mode or "")
@@ -150,22 +150,10 @@ class Reducing(Definition):
             for p, target in zip(arguments.outputs, targets, strict=True)
         ]
         last, handover_bytes = None, 0
-        if epilogue and handover:
-            # A reduction's kernel may store an output twice, so a map of its own updates them.
-            result = Operand("result", Role.OUTPUT, len(specs), handover)
-            dense = ArraySpec.contiguous(INT64, shapes.result)
-            mapped = [*writers, (result._replace(role=Role.INPUT), dense)] + [
-                (Operand.of(f"old{p.slot}", Role.INPUT, p.slot, specs[p.slot]), specs[p.slot])
-                for p in updated
-            ]
-            last = MapProblem.over(
-                loops.axes_of(shapes.result, *(array.strides for _, array in mapped)),
-                [operand for operand, _ in mapped],
-                dtype=targets[0].dtype,
-                functors=epilogue,
-                **fields,
-            )
-            writers, handover_bytes = [(result, dense)], dense.size * handover.size
+        if update:
+            olds = {p.slot: specs[p.slot] for p in updated}
+            last, writer = update.problem(writers, olds, len(specs), **fields)
+            writers, handover_bytes = [writer], writer[1].size * update.element.size
         walked = self._readers(sources, specs, shapes)
         walked += [(operand, shapes.output_strides(array)) for operand, array in writers]
         problem = ReduceProblem.over(
@@ -230,7 +218,7 @@ class Reducing(Definition):
             combining = self._by_snippets(code, accumulator, a, lifted)
         result = combining.result
         if old_slots:
-            result = result._replace(source=Load("result", result.type))
+            result = handed_over(result)
         results = {
             p.slot: loaded(p, "old") if p.slot in old_slots else Value.zero(p.name, p.dtype)
             for p in arguments.outputs
@@ -245,16 +233,9 @@ class Reducing(Definition):
         )
         if not old_slots:
             return Generated(functors, combining.count_dtype)
-        assert combining.result.source is not None
-        handing_over = Outputs({"result": combining.result.source})
-        return Generated(
-            replace(functors, finish=Functor("finish", FINISH_PARAMETERS, handing_over)),
-            combining.count_dtype,
-            code.functors(Functor("map", ELEMENT_PARAMETERS, finished)),
-            Element(result.ctype, accumulator.size)
-            if isinstance(result.type, Opaque)
-            else dtypes.stored(result.type),
-        )
+        mapping = code.functors(Functor("map", ELEMENT_PARAMETERS, finished))
+        update = Update.of(mapping, result, accumulator.size)
+        return Generated(handing_over(functors, combining.result), combining.count_dtype, update)
 
     def _by_snippets(
         self, code: UserCode, accumulator: Accumulator, seen: Value, mapped: Expr

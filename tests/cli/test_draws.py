@@ -71,3 +71,8 @@ def test_the_command_runs_them(capsys):
 def test_a_family_that_cannot_be_drawn_is_named(capsys):
     assert main(["bench", "--random", "2", "fused"]) != 0
     assert "'fused' can't be drawn" in capsys.readouterr().err
+
+
+def test_mixed_keeps_its_other_name():
+    mixed, wider = ([*map(str, workloads.chosen([name]))] for name in ("mixed", "wider"))
+    assert mixed == wider != []

@@ -14,6 +14,7 @@ from syclprims._runtime.compiler.cache import spirv_of
 
 pytestmark = pytest.mark.always
 
+ATOMIC64 = dpnp.empty(0).sycl_device.has_aspect_atomic64
 REALS = ["f4", "f8"][: 1 + FP64]
 
 
@@ -108,8 +109,8 @@ BITWISE = {"And": np.bitwise_and, "Or": np.bitwise_or, "Xor": np.bitwise_xor}
 @pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8", "f2", *REALS])
 def test_atomics_under_contention(dtype):
     random, dtype = np.random.default_rng(0), np.dtype(dtype)
-    if dtype.itemsize == 8 and not dpnp.empty(0).sycl_device.has_aspect_atomic64:
-        return test_a_device_without_64_bit_atomics_says_so()
+    if dtype.itemsize == 8 and not ATOMIC64:
+        pytest.skip("needs 64-bit atomics")
     if dtype.kind == "f":  # whole numbers add exactly in any order
         values, functions = random.integers(-3, 4, 50_000).astype(dtype), ATOMICS
     else:
@@ -145,6 +146,16 @@ def test_atomics_return_the_old_value():
     assert np.bincount(ticket).tolist() == [10] * 100
     assert sorted([*previous, slots[0]]) == list(range(1001))
     assert (counts.tolist(), won.sum(), slots[1]) == ([0, -1000 % 7, won.argmax() + 1], 1, 0)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "i8"][: 1 + ATOMIC64])
+def test_an_exchange_loses_no_value(dtype):
+    swap = sp.ElementwiseKernel(
+        "T x", "raw T slot, T previous", "previous = atomicExch(&slot[1], x)"
+    )
+    slots = dpnp.zeros(3, dtype=dtype)
+    _, previous = swap(dpnp.arange(1, 1001).astype(dtype), out=(slots, None))
+    assert sorted([*previous.tolist(), *slots.tolist()]) == [0, 0, *range(1001)]
 
 
 def test_a_device_without_64_bit_atomics_says_so():

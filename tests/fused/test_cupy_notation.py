@@ -315,6 +315,7 @@ def test_a_reduction_of_a_class(shape, axis):
         ("y = tex2D<T>(0, x, x)", "", "operation>:1:5: error: tex2D: .*pass the data as a raw"),
         ("y = threadIdx.x", "", "no threads or blocks; use i, or write an sp.Kernel"),
         ("complex<T> z = x; y = abs(x ? z * z : z)", "", "copy the variable, as in"),
+        ("y = cupy::helper(x)", "", "namespace doesn't port; copy"),
         ("y = j0(x)", "", "Bessel functions J and Y don't port; define"),
         ("y = x", "#include <cub/cub.cuh>", "cub.cuh is for CUDA; copy"),
         (
