@@ -57,6 +57,8 @@ def parse(text: str, label: str) -> tuple[Declared, ...]:
     parameters = []
     for item in text.strip().removesuffix(",").split(",") if text.strip() else ():
         match = _PARAMETER.fullmatch(item)
+        if "(" in item:
+            raise ValueError(f"{label} has {item.strip()!r}; for core dimensions, use a raw array")
         if not match or match[2] == "raw":
             raise ValueError(
                 f"{label} has {item.strip()!r}; each entry must be a type and a name, "

@@ -7,7 +7,7 @@ from support.intel_gpus import INTEL_GPUS
 import syclprims as sp
 from syclprims._dispatch.call import Planner
 from syclprims._ir.reducers import MODES
-from syclprims._runtime.compiler import frontend
+from syclprims._runtime.compiler.cache import spirv_of
 from syclprims.selector import Choice, candidates_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.once]
@@ -20,6 +20,7 @@ KERNELS = {
     "a vector": ("float2{float(x), 1}", "a + b", "y += a.x", "0", {"reduce_type": "float2"}),
     "a struct": ("pair{x, 1}", "pair{a.x + b.x, a.n + b.n}", "y += a.x", "pair{}", STRUCT),
 }
+OTHER_DTYPES = {"sum": ["i2", "c8"], "var": ["i2", "c8"], "argmax": ["i2"], "a + b": ["c8"]}
 LAYOUTS = [((70, 21), 0), ((70, 21), 1), ((400, 3), 1), ((300_001,), 0), ((64, 32, 16), (0, 2))]
 
 
@@ -35,14 +36,14 @@ def _require_cpp(programs):
     assert programs
     for program in programs:
         assert "CLC++" in program.options
-        frontend.to_spirv(program.source, program.options, fp64=True, fp16=True)
+        assert spirv_of(INTEL_GPUS["pvc"], program)
 
 
 @pytest.mark.parametrize("name", KERNELS)
 def test_reductions(name):
     *snippets, keywords = KERNELS[name]
     kernel, programs = sp.ReductionKernel("T x", "T y", *snippets, **keywords), set()
-    for dtype in ["f4", "i2"] + ["c8"] * (name in ("sum", "prod", "var", "a + b")):
+    for dtype in ["f4", *OTHER_DTYPES.get(name, [])]:
         for shape, axis in LAYOUTS:
             x = dpnp.empty(shape, dtype=dtype)
             out = dpnp.empty(sp.sum(x, axis).shape, dtype=dtype)

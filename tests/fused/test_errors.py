@@ -32,6 +32,7 @@ CASES = [
     (lambda: elementwise("x"), ValueError, "in_params has 'x'; each entry"),
     (lambda: elementwise("raw x"), ValueError, "in_params has 'raw x'"),
     (lambda: elementwise("T __x"), ValueError, "in_params has 'T __x'"),
+    (lambda: elementwise("T(n) x"), ValueError, "core dimensions, use a raw array"),
     (lambda: elementwise("float x"), ValueError, "the type 'float'.*float32"),
     (lambda: elementwise("T y"), ValueError, "'y' names two"),
     (lambda: elementwise("T i"), ValueError, "'i' is reserved"),
