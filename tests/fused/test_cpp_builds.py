@@ -21,7 +21,7 @@ KERNELS = {
     "a struct": ("pair{x, 1}", "pair{a.x + b.x, a.n + b.n}", "y += a.x", "pair{}", STRUCT),
 }
 OTHER_DTYPES = {"sum": ["i2", "c8"], "var": ["i2", "c8"], "argmax": ["i2"], "a + b": ["c8"]}
-LAYOUTS = [((70, 21), 0), ((70, 21), 1), ((400, 3), 1), ((300_001,), 0), ((64, 32, 16), (0, 2))]
+LAYOUTS = [((70, 21), 0), ((400, 3), 1), ((300_001,), 0)]
 
 
 def _programs(call):

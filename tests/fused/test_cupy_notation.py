@@ -9,8 +9,6 @@ from fused.views import FP64, candidates, on_device
 
 import syclprims as sp
 
-pytestmark = pytest.mark.always
-
 X = np.array([-2.5, 0, 0.5, 3, 8], "f4")
 TABLE = np.arange(24, dtype="f4").reshape(4, 6)
 PICKS = np.array([5, 0, 2, 2], "i4")
@@ -25,6 +23,7 @@ def is_cpp(kernel, *arguments, **keywords):
     return "namespace" in sp.explain(kernel, *arguments, **keywords).source
 
 
+@pytest.mark.always
 def test_loop_prep_and_after_loop():
     ramp = sp.ElementwiseKernel(
         *("T x, T top", "T y, raw int32 positives"),
@@ -93,12 +92,14 @@ CPP = {
 
 
 @pytest.mark.parametrize("name", CPP)
+@pytest.mark.always
 def test_cpp(name):
     operation, preamble, expected = CPP[name]
     results = mapped(operation, preamble=preamble, options=["--std=c++17"])
     np.testing.assert_allclose(results, expected, rtol=1e-6)
 
 
+@pytest.mark.always
 def test_c_stays_c_and_both_give_the_same_bits():
     text, x = "y = max(pow(abs(x), 1.5), 0.1) * M_PI + T(i) / 3", on_device(X)
     in_c, in_cpp = (sp.ElementwiseKernel("T x", "T y", text + end) for end in ("", "; return"))
@@ -119,6 +120,7 @@ def test_every_map_kernel_builds_as_cpp(dtype):
 
 @pytest.mark.parametrize("dtype", ["f4", "f2"])
 @pytest.mark.parametrize("view", [lambda x: x, lambda x: x[::-1, ::-1], lambda x: x.T.copy().T])
+@pytest.mark.always
 def test_a_raw_array_takes_coordinates(view, dtype):
     table, picks = view(on_device(TABLE.astype(dtype))), on_device(PICKS)
     expected = view(TABLE)[range(4), PICKS]
@@ -135,6 +137,7 @@ def test_a_raw_array_takes_coordinates(view, dtype):
     np.testing.assert_array_equal(abs(table.asnumpy()), view(TABLE))
 
 
+@pytest.mark.always
 def test_the_members_of_a_raw_array():
     facts = sp.ElementwiseKernel(
         "raw T x, raw T one",
@@ -155,6 +158,7 @@ def test_a_new_shape_of_a_raw_array_is_the_same_program():
 
 
 @pytest.mark.parametrize("shape", [(4, 6), (2, 1, 3, 4)])
+@pytest.mark.always
 def test_the_indexer_gives_coordinates(shape):
     lower = sp.ElementwiseKernel(
         "T x",
@@ -167,6 +171,7 @@ def test_the_indexer_gives_coordinates(shape):
     np.testing.assert_array_equal(lower(on_device(values)[..., ::-1]).asnumpy(), expected)
 
 
+@pytest.mark.always
 def test_pointers_to_raw_arrays_and_to_variables():
     preamble = """
         __device__ T first(const T *p) { return *p; }
@@ -182,6 +187,7 @@ def test_pointers_to_raw_arrays_and_to_variables():
     assert sums(on_device(TABLE), size=4).tolist() == (TABLE.sum(1) + 103).tolist()
 
 
+@pytest.mark.always
 def test_templates_take_references_to_variables_and_to_raw_elements():
     preamble = """
         template <class V> V add(V &sum, const V &term, V scale);
@@ -215,11 +221,13 @@ def test_numeric_limits(dtype):
     assert kernel(dpnp.ones(4, dtype=dtype)).tolist() == [limits.max, limits.min, *rest]
 
 
+@pytest.mark.always
 def test_printf(capfd):
     mapped('const int k{7}; if (i == 0) printf("seen %d\\n", k); y = x')
     assert "seen 7" in capfd.readouterr().out
 
 
+@pytest.mark.always
 def test_names_that_start_with_an_underscore_or_look_like_ours():
     kernel = sp.ElementwiseKernel(
         "T _x, T _y, int32 _n, raw T ind, raw T _B",
@@ -233,6 +241,7 @@ def test_names_that_start_with_an_underscore_or_look_like_ours():
     assert convolve(on_device(X), 0.5, size=5).tolist() == (X / 2).tolist()
 
 
+@pytest.mark.always
 def test_complex_numbers():
     wide = Z.astype("c16")
     expected = {
@@ -258,6 +267,7 @@ def test_complex_numbers():
 
 
 @pytest.mark.parametrize("axis", [0, 1, None])
+@pytest.mark.always
 def test_j_counts_with_the_reduced_axes_first(axis):
     kernel = sp.ReductionKernel("T x, raw T w", "T y", "x * w[_j]", "a + b", "y = a", "0")
     weights = np.arange(24, dtype="f4") ** 2
@@ -267,7 +277,9 @@ def test_j_counts_with_the_reduced_axes_first(axis):
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((70, 21), 0), ((21, 70), 1), ((300_000,), 0)])
-@pytest.mark.parametrize("reducer", [("a + b", "0"), ("mean", None)])
+@pytest.mark.parametrize(
+    "reducer", [pytest.param(("a + b", "0"), marks=pytest.mark.always), ("mean", None)]
+)
 def test_post_map_expr_updates_its_output(shape, axis, reducer):
     kernel = sp.ReductionKernel(
         "T x, T k", "T y, T z", "x", reducer[0], "y += a * k; z = a", reducer[1]

@@ -52,8 +52,7 @@ x.sycl_queue.wait()
 """
 
 
-@pytest.mark.always
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("gpu", ["dg2", "bmg"])
+@pytest.mark.parametrize("gpu", [pytest.param("dg2", marks=pytest.mark.always), "bmg"])
 def test_cpp_launches(gpu, backend):
     assert output_of(gpu, "-c", SNIPPETS, backend=backend).split() == ["True", "True"]
