@@ -7,12 +7,12 @@ from unittest import mock
 from fused_runs import Recording, Run, results_of
 
 from syclprims._dispatch.call import forget_plans
-from syclprims._fusion.recording.calls import run_recorded
-from syclprims._fusion.recording.recorder import Recorder
+from syclprims._dpnp.calls import run_recorded
 from syclprims._runtime.backend import BuiltKernel
 from syclprims._runtime.sycl.backend import BACKEND, DpctlQueue
 from syclprims._runtime.sycl.interception.placeholders import byte_range
 from syclprims._runtime.sycl.private import data_of
+from syclprims._tracing.recorder import Recorder
 
 
 class _Exporter:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from syclprims._fusion.graph.schedule import Schedule
-from syclprims._fusion.graph.statements import Batch
+from syclprims._compiler.statements import Batch
+from syclprims._dispatch.schedule import Schedule
 from syclprims._tools.bench.report import OURS, Report, Row, markdown_table
 
 _EAGER = ("NumPy", "CuPy", "PyTorch")

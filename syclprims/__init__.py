@@ -6,9 +6,9 @@ The names in `__all__` are the whole public interface. Importing them loads neit
 from syclprims._custom.arguments import Input, Layout, Local, Output, Scratch
 from syclprims._custom.kernel import Kernel
 from syclprims._custom.primitive import CustomPrimitive
+from syclprims._dpnp.fuse import fuse
 from syclprims._errors import BuildError, DeviceError, FusionError
 from syclprims._fusion.elementwise import ElementwiseKernel
-from syclprims._fusion.fuse import fuse
 from syclprims._fusion.reduction import ReductionKernel
 from syclprims._ops.bags import gather_reduce
 from syclprims._ops.contract import contract

@@ -14,8 +14,8 @@ from dpnp import sum as total
 from support.fusing import explained, floats, same_as_plain
 
 import syclprims as sp
-from syclprims._fusion.recording import tape
 from syclprims._runtime.sycl import private
+from syclprims._tracing import tape
 
 SCALE = 2.0
 

@@ -7,7 +7,7 @@ import dpnp
 import numpy as np
 
 import syclprims as sp
-from syclprims._fusion.graph.partition import partition
+from syclprims._compiler.partition import partition
 from syclprims._ir.problems import Job
 from syclprims._runtime.sycl.backend import DpctlQueue
 from syclprims.selector import Selection

@@ -14,9 +14,9 @@ import dpnp
 import numpy as np
 
 import syclprims as sp
+from syclprims._compiler import deferral, packing, rewrites
 from syclprims._dispatch.call import forget_plans
-from syclprims._fusion.graph import deferral, packing, rewrites
-from syclprims._fusion.recording import recorder
+from syclprims._tracing import recorder
 
 _EXTENTS = (1, 2, 3, 4, 6, 8, 9, 16, 17, 33, 70)
 _MOST_ELEMENTS = 40_000

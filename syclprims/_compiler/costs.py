@@ -1,0 +1,130 @@
+"""The cost model: which values are written to memory, and which are recomputed where they are read.
+
+Costs count simple vector instructions for one element. A choice to write is cheap to undo, since
+grouping.py drops a write that only its own kernel reads.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from syclprims._compiler import elementwise
+from syclprims._compiler.dataflow import Dataflow
+from syclprims._compiler.statements import Kind, Number, Statement
+from syclprims._compiler.views import COUNTER, View
+from syclprims._ir.specs import DeviceCaps
+
+# What a device could compute in the time that it takes to move one byte.
+_CPU_COST_OF_A_BYTE, _GPU_COST_OF_A_BYTE = 3, 8
+# This much hides behind the loads of any kernel.
+_FREE_COST = 4
+_LOOKUP_COST = 12
+# Two values at these limits, and the step that joins them, still fit in one kernel.
+_MOST_STEPS, _MOST_LOADS, _MOST_NUMBERS = 64, 10, 20
+
+
+class _Cone(NamedTuple):
+    """All that computing a value in place takes. What is needed twice in one place counts once."""
+
+    steps: dict[Hashable, int]
+    loads: dict[Hashable, View]
+    numbers: set[int]
+
+    @property
+    def cost(self) -> int:
+        gathers = sum([_is_scattered(view) for view in self.loads.values()])
+        return sum(self.steps.values()) + len(self.loads) + _LOOKUP_COST * gathers
+
+    @property
+    def loaded_bytes(self) -> int:
+        """The shifted views of a stencil share their cache lines, so each buffer counts once."""
+        sizes: dict[int, int] = defaultdict(int)
+        for view in self.loads.values():
+            sizes[view.buffer] = max(sizes[view.buffer], view.footprint * view.dtype.itemsize)
+        return sum(sizes.values()) - sizes[COUNTER]
+
+    @property
+    def is_too_large(self) -> bool:
+        return (
+            len(self.steps) > _MOST_STEPS
+            or len(self.loads) > _MOST_LOADS
+            or len(self.numbers) > _MOST_NUMBERS
+        )
+
+
+def _is_scattered(view: View) -> bool:
+    """Whether no two of its elements are neighbours."""
+    return min([abs(stride) for stride in view.strides if stride], default=1) > 1
+
+
+def choose_stored(flow: Dataflow, caps: DeviceCaps) -> set[int]:
+    """The statements to write to memory. inlining.py adds those that can't be recomputed."""
+    stored, uses = _uses(flow)
+    cones: dict[int, _Cone] = {}
+    for time in sorted(uses.keys() - stored):
+        cone = _cone(flow, time, cones)
+        if cone.is_too_large or _is_worth_storing(flow.statements[time], cone, uses[time], caps):
+            stored.add(time)
+        else:
+            cones[time] = cone
+    return stored
+
+
+def _uses(flow: Dataflow) -> tuple[set[int], dict[int, dict[tuple[int, View], int]]]:
+    """The statements that must be stored; and for the others, the loop count of each read."""
+    stored = set(flow.results)
+    uses: dict[int, dict[tuple[int, View], int]] = defaultdict(dict)
+    for time, statement in reversed(list(enumerate(flow.statements))):
+        if time not in stored and time not in uses:
+            continue
+        for k, view in enumerate(statement.reads):
+            producer = None if _is_table(statement, k) else flow.producer(view, time)
+            if producer is None:
+                stored.update(flow.writers(view, time))
+            else:
+                uses[producer][time, view] = math.prod(view.shape[: statement.target.ndim])
+    return stored, uses
+
+
+def _is_table(statement: Statement, source: int) -> bool:
+    return statement.op.kind is Kind.GATHER and source == 0
+
+
+def _cone(flow: Dataflow, time: int, cones: dict[int, _Cone]) -> _Cone:
+    op, target, sources = statement = flow.statements[time]
+    own = {Kind.GATHER: _LOOKUP_COST, Kind.PIECES: 2 * len(sources)}.get(op.kind)
+    own = elementwise.cost(op, target.dtype) if own is None else own
+    cone = _Cone({time: own}, {}, {each.slot for each in sources if isinstance(each, Number)})
+    reads = statement.reads
+    # The other pieces are edges, or are hidden by this one.
+    for view in (
+        [max(reads[::-1], key=lambda piece: 2 * piece.size > target.size)]
+        if op.kind is Kind.PIECES
+        else reads
+    ):
+        producer = flow.producer(view, time)
+        if producer not in cones:
+            cone.loads[view] = view
+            continue
+        inner = cones[producer]
+        cone.numbers.update(inner.numbers)
+        if view == flow.statements[producer].target:
+            cone.steps.update(inner.steps)
+            cone.loads.update(inner.loads)
+        else:  # other elements are needed, so nothing is shared with other reads
+            cone.steps.update({(view, key): cost for key, cost in inner.steps.items()})
+            cone.loads.update({(view, key): load for key, load in inner.loads.items()})
+    return cone
+
+
+def _is_worth_storing(
+    statement: Statement, cone: _Cone, uses: dict[tuple[int, View], int], caps: DeviceCaps
+) -> bool:
+    size, readers = statement.target.size, len({reader for reader, _ in uses})
+    if size == 1 and cone.cost <= _LOOKUP_COST:  # compilers move it out of the loop
+        return False
+    byte = _GPU_COST_OF_A_BYTE if caps.is_gpu else _CPU_COST_OF_A_BYTE
+    repeated = (sum(uses.values()) - size) * max(cone.cost - _FREE_COST, 0)
+    recomputing = repeated + byte * (readers - 1) * cone.loaded_bytes
+    return recomputing > byte * (1 + readers) * size * statement.target.dtype.itemsize

@@ -1,0 +1,90 @@
+"""Leaves a large broadcast result uncomputed when a batch runs before the function has returned.
+
+In `d = x[:, None] - y; nearest = (d * d).sum(-1).argsort()`, the program still holds `d` when dpnp
+needs the sums. It will most likely drop `d` unread, so only its statement is kept.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+from syclprims._compiler.rewrites import EXPANSION
+from syclprims._compiler.statements import Buffer, Fate, Number, Source, Statement
+from syclprims._compiler.views import COUNTER, View
+
+_LEAST_DEFERRED_BYTES = 128 << 10
+
+
+class Deferred(NamedTuple):
+    """Statements that start the next batch, with their buffers and numbers counted afresh.
+
+    Attributes:
+        buffers: The old number and the new layout of each.
+        numbers: The old slot of each.
+    """
+
+    statements: tuple[Statement, ...]
+    buffers: tuple[tuple[int, View], ...]
+    numbers: tuple[int, ...]
+
+
+def defer(statements: list[Statement], buffers: list[Buffer], carried: set[int]) -> Deferred:
+    """Marks the deferred buffers as dead, and those that they are made from as wanted.
+
+    `carried` are the buffers that an earlier batch deferred.
+    """
+    expanding = _expanding(statements, buffers, carried)
+    needed = {number for number in expanding if buffers[number].fate is Fate.LIVE}
+    chosen = []
+    for statement in reversed(expanding.values()):
+        if statement.target.buffer in needed:
+            chosen.append(statement)
+            needed.update(view.buffer for view in statement.reads)
+    for number in needed - {COUNTER}:
+        if buffers[number].fate is not Fate.EXTERNAL:
+            fate = Fate.DEAD if number in expanding else Fate.WANTED
+            buffers[number] = buffers[number]._replace(fate=fate)
+    return _renumbered(chosen[::-1], buffers)
+
+
+def _expanding(
+    statements: list[Statement], buffers: list[Buffer], carried: set[int]
+) -> dict[int, Statement]:
+    """The buffers that one statement makes from far smaller ones.
+
+    What is built on a carried statement isn't among them. In a loop, that would grow at each turn.
+    """
+    writes = Counter(statement.target.buffer for statement in statements)
+    made_from: dict[int, int] = {COUNTER: 0}
+    found = {}
+    for statement in statements:
+        target, reads = statement.target, statement.reads
+        layout, fate, *_ = buffers[target.buffer]
+        size = max([made_from.get(view.buffer, view.footprint) for view in reads], default=0)
+        if (
+            fate in (Fate.LIVE, Fate.DEAD)
+            and writes[target.buffer] == 1
+            and EXPANSION * size <= target.footprint == layout.size
+            and layout.size * layout.dtype.itemsize >= _LEAST_DEFERRED_BYTES
+            and (target.buffer in carried or carried.isdisjoint(view.buffer for view in reads))
+        ):
+            made_from[target.buffer], found[target.buffer] = size, statement
+    return found
+
+
+def _renumbered(statements: list[Statement], buffers: list[Buffer]) -> Deferred:
+    numbers: dict[int, int] = {}
+    slots: dict[int, int] = {}
+
+    def moved(view: View) -> View:
+        if view.buffer == COUNTER:
+            return view
+        return view._replace(buffer=numbers.setdefault(view.buffer, len(numbers)))
+
+    def renumbered(source: Source) -> Source:
+        if isinstance(source, View):
+            return moved(source)
+        return Number(slots.setdefault(source.slot, len(slots)), source.dtype)
+
+    new = [Statement(op, moved(to), tuple(map(renumbered, of))) for op, to, of in statements]
+    layouts = [(old, moved(buffers[old].layout)) for old in list(numbers)]
+    return Deferred(tuple(new), tuple(layouts), tuple(slots))

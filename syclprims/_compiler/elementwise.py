@@ -1,0 +1,170 @@
+"""The elementwise functions that fuse, as expressions, and what each costs."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from syclprims._compiler.statements import Op
+from syclprims._ir import dtypes, ufuncs
+from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32
+from syclprims._ir.expressions import Apply, Constant, Expr, Load, Member, Struct, Where, cast
+from syclprims._ir.specs import DType
+from syclprims._ir.ufuncs import cpu_exponential, ufunc
+
+CHAINED_POWERS = {halves / 2: f"power {halves / 2}" for halves in range(-16, 25)}
+"""The name of the function for each exponent that multiplications and a square root can do."""
+
+# In simple vector instructions.
+_CALL_COST = 24
+_COSTS = {"divide": 4, "reciprocal": 4, "sqrt": 5, "rsqrt": 5, "copy": 0, "power": 48}
+_COSTS |= dict.fromkeys(["floor", "ceil", "trunc", "rint", "fabs", "isinf", "isfinite"], 1)
+
+
+def expression(op: Op, dtype: DType, arguments: list[Expr], is_gpu: bool = True) -> Expr:
+    """It raises TypeError if no kernel can compute `op` of these dtypes."""
+    if op.detail:
+        arguments = list(map(cast, arguments, op.detail))
+    if op.name not in _COMPOSED:
+        if op.name not in ufuncs.NAMES:
+            raise TypeError(f"no kernel computes {op.name}")
+        return cast(ufunc(op.name, *arguments), dtype)
+    # float16 is rounded once, at the end.
+    wide = [cast(each, FLOAT32) if each.dtype == FLOAT16 else each for each in arguments]
+    if op.name == "exp" and not is_gpu and dtype.kind == "f":
+        return cast(cpu_exponential("exp", *wide), dtype)
+    return cast(_COMPOSED[op.name](*wide), dtype)
+
+
+@functools.lru_cache(maxsize=1024)
+def cost(op: Op, dtype: DType) -> int:
+    """Of one element. It raises as `expression` does."""
+    if op.name in _COSTS and not op.detail:
+        return _COSTS[op.name]
+    result = expression(op, dtype, [Load("operand", each) for each in op.detail])
+    total = 0
+    for node in result.nodes():
+        if node.children:
+            name = getattr(node, "name", None) or getattr(node, "function", "")
+            total += _COSTS.get(name, 1 if node.is_plain or "c" in dtype.kind else _CALL_COST)
+    return total
+
+
+@functools.lru_cache(maxsize=1024)
+def unsupported(op: Op, dtype: DType) -> str | None:
+    try:
+        cost(op, dtype)
+    except TypeError as error:
+        return str(error)
+    return None
+
+
+def _real_only(function: Callable[..., Expr]) -> Callable[..., Expr]:
+    def checked(*arguments: Expr) -> Expr:
+        if any(each.dtype.kind == "c" for each in arguments):
+            raise TypeError("no kernel computes it of complex numbers")
+        return function(*arguments)
+
+    return checked
+
+
+def _called(name: str) -> Callable[..., Expr]:
+    return _real_only(lambda x: Apply(name, x.dtype, x))
+
+
+def _part(name: str, z: Expr) -> Expr:
+    if z.dtype.kind != "c":
+        return z if name == "x" else Constant(0, z.dtype)
+    return Member(z, name, dtypes.real_part(z.dtype))
+
+
+def _exp(z: Expr) -> Expr:
+    if z.dtype.kind != "c":
+        return ufunc("exp", z)
+    size, angle = ufunc("exp", _part("x", z)), _part("y", z)
+    real, imaginary = (ufunc("multiply", size, ufunc(name, angle)) for name in ("cos", "sin"))
+    is_real = ufunc("equal", angle, Constant(0, angle.dtype))  # infinity times 0 would be NaN
+    return Struct(z.dtype, [real, Where(is_real, angle, imaginary)])
+
+
+def _power(base: Expr, exponent: Expr) -> Expr:
+    if exponent.dtype.kind != "i":
+        return ufunc("power", base, exponent)
+    zero = Constant(0, exponent.dtype)  # dpnp's result for a negative exponent
+    whole = ufunc("power", base, ufunc("maximum", exponent, zero))
+    return Where(ufunc("less", exponent, zero), zero, whole)
+
+
+def _chained_power(exponent: float, x: Expr) -> Expr:
+    if exponent < 0 and x.dtype.kind != "f":
+        raise TypeError("no kernel computes a negative power of this dtype")
+    whole, factors = int(abs(exponent)), []
+    if exponent % 1:
+        # pow gives the same for -inf as for inf, and for -0 as for 0.
+        is_lowest = ufunc("equal", x, Constant(-math.inf, x.dtype))
+        root = _real_only(functools.partial(ufunc, "sqrt"))(
+            Where(is_lowest, ufunc("negative", x), x)
+        )
+        factors, x = [ufunc("absolute", root)], ufunc("absolute", x)
+    while whole:
+        factors += [x] * (whole & 1)
+        whole, x = whole >> 1, ufunc("square", x)
+    product = _folded("multiply", *factors or [Constant(1, x.dtype)])
+    return ufunc("reciprocal", product) if exponent < 0 else product
+
+
+def _folded(name: str, *terms: Expr) -> Expr:
+    return functools.reduce(functools.partial(ufunc, name), terms)
+
+
+def _scaled(factor: float, x: Expr) -> Expr:
+    return ufunc("multiply", x, Constant(factor, x.dtype))
+
+
+def _heaviside(x: Expr, at_zero: Expr) -> Expr:
+    zero = Constant(0, x.dtype)
+    return Where(ufunc("equal", x, zero), at_zero, ufunc("maximum", ufunc("sign", x), zero))
+
+
+def _nan_to_num(x: Expr, nan: Expr, highest: Expr, lowest: Expr) -> Expr:
+    bound = Where(ufunc("greater", x, Constant(0, x.dtype)), highest, lowest)
+    return Where(ufunc("isnan", x), nan, Where(ufunc("isinf", x), bound, x))
+
+
+def _blend(count: Expr, steps: Expr, start: Expr, stop: Expr) -> Expr:
+    """The point `count` of `steps` from `start` to `stop`. Both ends are exact."""
+    shares = [ufunc("divide", n, steps) for n in (ufunc("subtract", steps, count), count)]
+    return ufunc("add", *map(functools.partial(ufunc, "multiply"), (start, stop), shares))
+
+
+def _affine(count: Expr, start: Expr, step: Expr) -> Expr:
+    return ufunc("add", start, ufunc("multiply", count, step))
+
+
+_COMPOSED: dict[str, Callable[..., Expr]] = {
+    "copy": lambda x: x,
+    "where": lambda condition, a, b: Where(cast(condition, BOOL), a, b),
+    "clip": lambda x, low, high: ufunc("minimum", ufunc("maximum", x, low), high),
+    "clip above": functools.partial(ufunc, "minimum"),
+    "clip below": functools.partial(ufunc, "maximum"),
+    "nan_to_num": _nan_to_num,
+    "affine": _affine,
+    "blend": _blend,
+    "exp": _exp,
+    "power": _power,
+    "float_power": _power,
+    "heaviside": _heaviside,
+    "round": lambda x: x if x.dtype.kind in "biu" else ufunc("rint", x),
+    "real": functools.partial(_part, "x"),
+    "imag": functools.partial(_part, "y"),
+    "angle": lambda z: ufunc("arctan2", _part("y", z), _part("x", z)),
+    **{name: _called(name) for name in ("rsqrt", "erf", "erfc")},
+    **dict.fromkeys(["deg2rad", "radians"], functools.partial(_scaled, np.pi / 180)),
+    **dict.fromkeys(["rad2deg", "degrees"], functools.partial(_scaled, 180 / np.pi)),
+    **{name: functools.partial(_chained_power, n) for n, name in CHAINED_POWERS.items()},
+    **{
+        f"fold {name}": functools.partial(_folded, name)
+        for name in ("add", "multiply", "maximum", "minimum")
+    },
+}

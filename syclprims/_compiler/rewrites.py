@@ -1,0 +1,153 @@
+"""Restates a batch so that more of it can fuse. Each rewrite keeps what the batch computes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from syclprims._compiler.statements import (
+    COPY,
+    Buffer,
+    Fate,
+    Kind,
+    Op,
+    Statement,
+    reduced_axes,
+    temporary,
+)
+from syclprims._compiler.views import Placement, View, overlap, place
+from syclprims._ir.dtypes import FLOAT16, FLOAT32
+
+EXPANSION = 4
+"""A result this many times the size of what it is made from is cheaper to remake than to keep."""
+
+_FOLDS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
+_FOLDS |= {"any": "maximum", "all": "minimum"}
+_MOST_FOLDED_STEPS = 8
+_MOST_COMPONENTS = 4
+# With fewer steps of the other loops, a short axis isn't worth a program of its own.
+_LEAST_OTHER_STEPS = 64
+_MOST_PIECES = 5
+_GUARDED_EXTENT_LIMIT = 2**31
+
+
+def without_unit_axes(statements: Iterable[Statement]) -> Iterator[Statement]:
+    return (_squeezed(each) if 1 in each.target.shape else each for each in statements)
+
+
+def _squeezed(statement: Statement) -> Statement:
+    loops = statement.target.shape
+    kept = [axis for axis, extent in enumerate(loops) if extent != 1]
+    return statement.with_views(lambda view: view.with_axes([*kept, *range(len(loops), view.ndim)]))
+
+
+def with_snapshots(statements: list[Statement], buffers: list[Buffer]) -> Iterator[Statement]:
+    """Reads a copy of whatever could be overwritten too soon. A copy that isn't needed fuses away.
+
+    That is a source which the statement's own target overlaps, as in `x += x[::-1]`. It is also a
+    broadcast one that a later statement writes, as the copy is smaller than the result.
+    """
+    writes = defaultdict(list)
+    for time, statement in enumerate(statements):
+        writes[statement.target.buffer].append((time, statement.target))
+    for time, (op, target, sources) in enumerate(statements):
+        safe = list(sources)
+        for k, source in enumerate(sources):
+            if not isinstance(source, View):
+                continue
+            later = [view for when, view in writes[source.buffer] if when > time]
+            expands = EXPANSION * source.footprint <= target.footprint
+            hazards = [target] * (source != target) + later * expands
+            if any(overlap(source, view) for view in hazards):
+                safe[k] = copy = temporary(buffers, source)
+                copying = Statement(COPY, copy.without_repeats(), (source.without_repeats(),))
+                yield from without_unit_axes([copying])
+        yield Statement(op, target, tuple(safe))
+
+
+def with_short_axes_unrolled(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """Takes an axis of a few coordinates out of a reduction's loops.
+
+    If it is reduced, its terms become the sources of a map. If it is kept, each coordinate gets a
+    reduction of its own, and those can share one kernel and its prologue.
+    """
+    for statement in statements:
+        op, target, sources = statement
+        if op.kind is not Kind.REDUCE or op.name not in _FOLDS:
+            yield statement
+            continue
+        (source,) = statement.reads
+        reduced = reduced_axes(target)
+        steps = target.size // target.footprint
+        is_short = steps <= _MOST_FOLDED_STEPS and target.footprint >= _LEAST_OTHER_STEPS
+        if not reduced:
+            yield Statement(COPY, target, sources)
+        elif len(reduced) == 1 and is_short:
+            terms = tuple([source.along(reduced[0], k, 1) for k in range(steps)])
+            working = FLOAT32 if target.dtype == FLOAT16 else target.dtype
+            fold = Op(Kind.MAP, f"fold {_FOLDS[op.name]}", (working,) * steps)
+            yield Statement(fold, target.without_repeats(), terms)
+        elif _has_components(target, steps):
+            last = target.ndim - 1
+            for k in range(target.shape[last]):
+                yield Statement(op, target.along(last, k, 1), (source.along(last, k, 1),))
+        else:
+            yield statement
+
+
+def _has_components(target: View, steps: int) -> bool:
+    is_kept = bool(target.strides[-1])
+    return is_kept and target.shape[-1] <= _MOST_COMPONENTS and steps >= _LEAST_OTHER_STEPS
+
+
+def with_pieces_joined(statements: list[Statement], buffers: list[Buffer]) -> list[Statement]:
+    """Makes one statement of the first writes to a new array, such as its border and its interior.
+
+    The array can then be computed where it is read, or be written in one pass.
+    """
+    runs: dict[int, list[int]] = defaultdict(list)
+    ended = {number for number, buffer in enumerate(buffers) if buffer.fate is Fate.EXTERNAL}
+    for time, statement in enumerate(statements):
+        ended.update(view.buffer for view in statement.reads)
+        buffer = statement.target.buffer
+        if statement.op.kind is Kind.REDUCE:
+            ended.add(buffer)
+        if buffer not in ended:
+            runs[buffer].append(time)
+
+    rewritten = [[statement] for statement in statements]
+    for buffer, times in runs.items():
+        if not 1 < len(times) <= _MOST_PIECES:
+            continue
+        layout = buffers[buffer].layout
+        frame = layout.with_axes([k for k, extent in enumerate(layout.shape) if extent > 1])
+        boxes = [box for time in times if (box := _as_piece(statements[time].target, frame))]
+        if len(boxes) < len(times) or all(
+            8 * statements[t].target.size <= frame.size for t in times
+        ):
+            continue
+        pieces = []
+        for time, (_, axes) in zip(times, boxes, strict=True):
+            piece = temporary(buffers, statements[time].target)
+            rewritten[time] = [statements[time]._replace(target=piece)]
+            pieces.append(piece.with_axes(axes))
+        op = Op(Kind.PIECES, detail=tuple([corner for corner, _ in boxes]))
+        rewritten[times[-1]].append(Statement(op, frame, tuple(pieces)))
+    return [statement for some in rewritten for statement in some]
+
+
+def _as_piece(target: View, frame: View) -> tuple[tuple[int, ...], list[int | None]] | None:
+    """The corner of a box of `frame`, and which of the box's axes lies along each of the frame's.
+
+    Every piece is computed for every element, so it must be nearly all of the frame, or an edge.
+    """
+    found = place(target, frame)
+    is_middling = frame.size < 8 * target.size < 6 * frame.size
+    if not isinstance(found, Placement) or is_middling:
+        return None
+    if max(frame.shape, default=0) >= _GUARDED_EXTENT_LIMIT:
+        return None
+    axes: list[int | None] = [None] * frame.ndim
+    for axis, step in enumerate(found.steps):
+        if sorted(step) != [0] * (frame.ndim - 1) + [1] or axes[step.index(1)] is not None:
+            return None
+        axes[step.index(1)] = axis
+    return found.origin, axes

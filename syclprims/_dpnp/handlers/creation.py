@@ -1,0 +1,208 @@
+"""Records `zeros`, `arange` and their kin. Such an array is computed where it is read."""
+
+import math
+import operator
+from typing import Any
+
+import dpnp
+import numpy as np
+
+from syclprims._compiler.statements import COPY, Kind, Op
+from syclprims._compiler.views import View, counter, dense_strides, memory_order
+from syclprims._dpnp.handlers import operands
+from syclprims._dpnp.handlers.operands import records
+from syclprims._ir import dtypes
+from syclprims._ir.dtypes import BOOL, INT64
+from syclprims._ir.specs import DType, Shape, c_strides
+from syclprims._runtime.sycl.interception.placeholders import Place, requested_place
+from syclprims._tracing.recorder import Recorder
+from syclprims._tracing.refusals import Unfusable
+from syclprims._tracing.tape import Tape
+
+
+def _new(tape: Tape, place: Place, dtype: DType, shape: Shape, order: Any = "C") -> View:
+    if order not in ("C", "F", None):
+        raise ValueError(f"order is {order!r}")
+    if math.prod(shape) * dtype.itemsize > place.queue.target.memory_bytes:
+        raise ValueError("no memory would hold it")
+    return tape.new(place, dtype, shape, operands.strides_for(shape, (), order or "C"))
+
+
+def _filled(tape: Tape, target: View, value: Any) -> Any:
+    if value is not None:
+        operands.record_map(tape, COPY, target, [operands.operand(tape, value)])
+    return tape.array(target)
+
+
+def _dtype_of(values: list[Any], dtype: Any, place: Place) -> DType:
+    """`dtype`, or else the one that dpnp gives to these scalars."""
+    if not all(map(operands.is_scalar, values)):
+        raise Unfusable("it fuses only with scalars")
+    if dtype is not None:
+        return operands.as_dtype(dtype, place)
+    found = dtypes.common(place.queue.caps, *[np.asarray(value).dtype for value in values])
+    return operands.as_dtype(found, place)
+
+
+def _record_constant(function: Any, like: Any, value: int | None) -> None:
+    @records(function)
+    def handler(
+        recorder: Recorder, shape: Any, *, dtype: Any = None, order: Any = "C", **where: Any
+    ) -> Any:
+        place = requested_place(**where)
+        wanted, extents = operands.as_dtype(dtype, place), operands.as_shape(shape)
+        return _filled(recorder.tape, _new(recorder.tape, place, wanted, extents, order), value)
+
+    @records(like)
+    def like_handler(recorder: Recorder, a: Any, /, **options: Any) -> Any:
+        return _filled(recorder.tape, _new_like(recorder.tape, a, **options), value)
+
+
+_record_constant(dpnp.empty, dpnp.empty_like, None)
+_record_constant(dpnp.zeros, dpnp.zeros_like, 0)
+_record_constant(dpnp.ones, dpnp.ones_like, 1)
+
+
+def _new_like(
+    tape: Tape, a: Any, dtype: Any = None, order: Any = "K", shape: Any = None, **where: Any
+) -> View:
+    view = tape.view(a)
+    place = requested_place(tape.place_of(view), **where)
+    wanted = view.dtype if dtype is None else operands.as_dtype(dtype, place)
+    extents = view.shape if shape is None else operands.as_shape(shape)
+    if order not in ("K", None):
+        return _new(tape, place, wanted, extents, order)
+    if len(extents) != view.ndim or view.is_c_contiguous or min(extents) < 0:
+        return _new(tape, place, wanted, extents)
+    return tape.new(place, wanted, extents, dense_strides(extents, memory_order(view)))
+
+
+@records(dpnp.full)
+def _full(
+    recorder: Recorder,
+    shape: Any,
+    fill_value: Any,
+    *,
+    dtype: Any = None,
+    order: Any = "C",
+    **where: Any,
+) -> Any:
+    place = requested_place(**where)
+    wanted, extents = _dtype_of([fill_value], dtype, place), operands.as_shape(shape)
+    return _filled(recorder.tape, _new(recorder.tape, place, wanted, extents, order), fill_value)
+
+
+@records(dpnp.full_like)
+def _full_like(recorder: Recorder, a: Any, /, fill_value: Any, **options: Any) -> Any:
+    if fill_value is None:
+        raise TypeError("there is no value")
+    return _filled(recorder.tape, _new_like(recorder.tape, a, **options), fill_value)
+
+
+def _counted(tape: Tape, name: str, target: View, *numbers: Any) -> View:
+    """`name` of each element's position, and of `numbers`."""
+    op = Op(Kind.MAP, name, (target.dtype,) * (1 + len(numbers)))
+    return operands.record_map(tape, op, target, [counter(target.shape, (1,)), *numbers])
+
+
+@records(dpnp.arange)
+def _arange(
+    recorder: Recorder,
+    start: Any,
+    /,
+    stop: Any = None,
+    step: Any = 1,
+    *,
+    dtype: Any = None,
+    **where: Any,
+) -> Any:
+    tape, place = recorder.tape, requested_place(**where)
+    start, stop = (0, start) if stop is None else (start, stop)
+    wanted = _dtype_of([start, stop, step], dtype, place)
+    if wanted.kind not in "iuf" or wanted.itemsize < 4:
+        raise Unfusable("it fuses only for real numbers of 32 or 64 bits")
+    target = _new(tape, place, wanted, (max(math.ceil((stop - start) / step), 0),))
+    # dpnp steps by the distance between the first two elements, once they are rounded.
+    first, second = np.array([start, start + step], wanted)[:, None]
+    return tape.array(_counted(tape, "affine", target, first[0], (second - first)[0]))
+
+
+@records(dpnp.linspace)
+def _linspace(
+    recorder: Recorder,
+    start: Any,
+    stop: Any,
+    /,
+    num: int,
+    *,
+    dtype: Any = None,
+    endpoint: bool = True,
+    retstep: bool = False,
+    **where: Any,
+) -> Any:
+    tape, place, count = recorder.tape, requested_place(**where), operator.index(num)
+    _dtype_of([start, stop], None, place)
+    natural = dtypes.common(place.queue.caps, np.result_type(start, stop, 1.0))
+    wanted = natural if dtype is None else operands.as_dtype(dtype, place)
+    if natural.char not in "fd" or wanted.kind != "f" or count < 2:
+        raise Unfusable("it fuses only for two or more real floats")
+    steps = count - bool(endpoint)
+    points = _counted(tape, "blend", _new(tape, place, natural, (count,)), steps, start, stop)
+    result = tape.array(operands.converted(tape, points, wanted))
+    return (result, dpnp.full((), (stop - start) / steps, **where)) if retstep else result
+
+
+def _diagonals(tape: Tape, place: Place, name: str, shape: Shape, k: int) -> View:
+    """Compares each element's diagonal, which is its column less its row, with `k`."""
+    mask = tape.new(place, BOOL, shape, c_strides(shape))
+    diagonal = counter(shape, (-1, 1), -operator.index(k))
+    return operands.record_map(tape, Op(Kind.MAP, name, (INT64, INT64)), mask, [diagonal, 0])
+
+
+@records(dpnp.eye)
+def _eye(
+    recorder: Recorder, N: int, /, M: Any = None, k: int = 0, dtype: Any = None, **where: Any
+) -> Any:
+    tape, place = recorder.tape, requested_place(**where)
+    shape = operands.as_shape((N, N if M is None else M))
+    target = _new(tape, place, operands.as_dtype(dtype, place), shape)
+    tape.record(COPY, target, _diagonals(tape, place, "equal", shape, k))
+    return tape.array(target)
+
+
+def _record_triangle(function: Any, comparison: str) -> None:
+    @records(function)
+    def handler(recorder: Recorder, m: Any, /, *, k: int = 0) -> Any:
+        tape = recorder.tape
+        view = tape.view(m)
+        if not view.ndim:
+            raise TypeError("it has no axis")
+        view = view.broadcast_to(view.shape * 2) if view.ndim == 1 else view
+        mask = _diagonals(tape, tape.place_of(view), comparison, view.shape[-2:], k)
+        op = Op(Kind.MAP, "where", (BOOL, view.dtype, view.dtype))
+        order = "F" if view.is_f_contiguous and not view.is_c_contiguous else "C"
+        target = operands.new_like(tape, view.dtype, view.shape, [view], order)
+        return tape.array(operands.record_map(tape, op, target, [mask, view, 0]))
+
+
+_record_triangle(dpnp.tril, "less_equal")
+_record_triangle(dpnp.triu, "greater_equal")
+
+
+@records(dpnp.meshgrid)
+def _meshgrid(
+    recorder: Recorder, *xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy"
+) -> Any:
+    if indexing not in ("xy", "ij") or not xi:
+        raise ValueError(f"indexing is {indexing!r}")
+    for x in xi:
+        recorder.tape.view(x)
+    axes = list(range(len(xi)))
+    if indexing == "xy" and len(xi) > 1:
+        axes[:2] = 1, 0
+    grids = [
+        x.reshape([-1 if k == axis else 1 for k in range(len(xi))])
+        for x, axis in zip(xi, axes, strict=True)
+    ]
+    grids = grids if sparse else dpnp.broadcast_arrays(*grids)
+    return [dpnp.copy(grid) for grid in grids] if copy else grids

@@ -1,0 +1,274 @@
+"""Records slices, gathers and assignments."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import dpnp
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from syclprims._compiler.statements import COPY, Kind, Op
+from syclprims._compiler.views import View
+from syclprims._dpnp.handlers import masks, operands, shapes
+from syclprims._dpnp.handlers.operands import Operand, records, records_method
+from syclprims._ir.dtypes import BOOL, UINT64
+from syclprims._ir.specs import Shape
+from syclprims._runtime.sycl.interception.placeholders import array_holding, is_raw
+from syclprims._runtime.sycl.private import adopt_namespace, data_of
+from syclprims._tracing.recorder import Recorder
+from syclprims._tracing.refusals import Unfusable
+from syclprims._tracing.tape import Tape
+
+_BASIC = {int, slice, type(None), type(...)}
+_MODES = {"wrap": "clamp", "clip": "clip"}
+"""Our name for each of dpnp's."""
+
+
+class _Indexed(NamedTuple):
+    """A view with the slices of a key applied. `arrays` index its axes from `axis` on."""
+
+    view: View
+    arrays: list[Any]
+    axis: int
+
+
+def _is_index_array(item: object) -> bool:
+    return isinstance(item, dpnp.ndarray | np.ndarray) and (item.ndim > 0 or item.dtype == BOOL)
+
+
+def _plain_key(key: Any) -> list[Any]:
+    """Reads any index that is a 0-d array. That may launch the tape, so it must come first."""
+    items = []
+    for item in key if isinstance(key, tuple) else [key]:
+        if isinstance(item, slice):
+            item = slice(*_ends(item))
+        elif isinstance(item, bool | np.bool_):
+            raise Unfusable("it has a bool for an index")
+        elif not (item is None or item is ... or _is_index_array(item)):
+            item = operator.index(item)
+        items.append(item)
+    return items
+
+
+def _indexed(view: View, key: list[Any]) -> _Indexed:
+    def axes_taken(item: Any) -> int:
+        if _is_index_array(item) and item.dtype == BOOL:
+            return int(item.ndim)
+        return item is not None and item is not ...
+
+    spare = view.ndim - sum(map(axes_taken, key))
+    ellipses = sum([item is ... for item in key])
+    if spare < 0 or ellipses > 1:
+        raise IndexError("there are too many indices")
+    axes = iter(zip(view.shape, view.strides, strict=True))
+    kept: list[tuple[int, int]] = []
+    arrays: list[Any] = []
+    first = end = shift = 0
+    for item in key if ellipses else [*key, ...]:
+        if item is None:
+            kept.append((1, 0))
+        elif item is ...:
+            kept += [next(axes) for _ in range(spare)]
+        elif isinstance(item, slice):
+            extent, stride = next(axes)
+            span = range(extent)[item]
+            kept.append((len(span), stride * span.step if span else stride))
+            shift += span.start * stride * bool(span)
+        elif isinstance(item, int):
+            extent, stride = next(axes)
+            shift += range(extent)[item] * stride
+        else:
+            if arrays and end != len(kept):
+                raise IndexError("a slice stands between two arrays")
+            first = first if arrays else len(kept)
+            kept += [next(axes) for _ in range(axes_taken(item))]
+            arrays.append(item)
+            end = len(kept)
+    shape, strides = zip(*kept, strict=True) if kept else ((), ())
+    return _Indexed(view.laid_out(shape, strides, shift), arrays, first)
+
+
+def _spans(items: Sequence[Any]) -> tuple[Any, ...]:
+    """A key of ints, slices, None and the ellipsis, in a form that can be hashed."""
+    return tuple([_ends(item) if type(item) is slice else item for item in items])
+
+
+def _ends(span: slice) -> tuple[int | None, ...]:
+    ends = span.start, span.stop, span.step
+    return tuple([None if end is None else operator.index(end) for end in ends])
+
+
+@functools.lru_cache(maxsize=4096)
+def _sliced(view: View, spans: tuple[Any, ...]) -> View:
+    return _indexed(view, [slice(*x) if type(x) is tuple else x for x in spans]).view
+
+
+def gathered(
+    tape: Tape, table: View, indices: Sequence[View], shape: Shape, mode: str, first: int
+) -> View:
+    """Looks up the axes of `table` from `first` on, one for each of `indices`.
+
+    `shape` is that of the result. Its other axes are the table's, and `indices` have been aligned
+    with it.
+    """
+    indexed = range(first, first + len(indices))
+    if any(index.dtype.kind not in "iu" for index in indices):
+        raise Unfusable("its indices are not integers")
+    if not all(table.shape[axis] for axis in indexed):
+        raise IndexError("it selects from an axis with no elements")
+    added = [None] * (len(shape) - table.ndim + len(indices))
+    moving = table.with_axes([*range(first), *added, *range(indexed.stop, table.ndim), *indexed])
+    moving = moving.broadcast_to((*shape, *moving.shape[len(shape) :]))
+    target = operands.new_like(tape, table.dtype, shape, [table, *indices], "C")
+    tape.record(Op(Kind.GATHER, mode), target, moving, *[x.broadcast_to(shape) for x in indices])
+    return target
+
+
+def taken(tape: Tape, table: View, indices: Sequence[View], mode: str, first: int) -> View:
+    """As `table[:, indices]` with `first` slices."""
+    after = table.shape[first + len(indices) :]
+    shape = (*table.shape[:first], *operands.shape_of(indices), *after)
+    aligned = [x.with_axes([*range(x.ndim), *[None] * len(after)]) for x in indices]
+    return gathered(tape, table, aligned, shape, mode, first)
+
+
+def _on_device(recorder: Recorder, values: Any, beside: Any, dtype: Any = None) -> Any:
+    if isinstance(values, dpnp.ndarray):
+        return values
+    if not isinstance(values, np.ndarray):
+        values = np.asarray(values, dtype)
+    place = recorder.tape.place_of(recorder.tape.view(beside))
+    return recorder.unrecorded(None, place.upload, values, dtype)
+
+
+@records_method("__getitem__")
+def _getitem(recorder: Recorder, a: Any, key: Any, /) -> Any:
+    tape, items = recorder.tape, key if isinstance(key, tuple) else (key,)
+    if _BASIC.issuperset(map(type, items)):
+        if is_raw(data := data_of(a)):
+            return array_holding(adopt_namespace(data[key]))
+        spans = _spans(items)
+        return tape.array(_sliced(tape.view(a), spans))
+    if isinstance(key, dpnp.ndarray) and key.dtype == BOOL and key.shape == a.shape != ():
+        return masks.select(recorder, a, key)
+    key = _plain_key(key)
+    view, arrays, _ = _indexed(shapes.geometry(tape, a), key)
+    if not arrays:
+        return shapes.viewed(tape, a, view)
+    if any(array.dtype == BOOL for array in arrays):
+        raise Unfusable("the shape of its result depends on the data")
+    if len({array.dtype == UINT64 for array in arrays}) > 1:
+        raise Unfusable("it mixes uint64 indices with others")
+    indices = [tape.view(_on_device(recorder, array, a)) for array in arrays]
+    table, _, first = _indexed(tape.view(a), key)
+    return tape.array(taken(tape, table, indices, "clamp", first))
+
+
+@records(dpnp.take)
+def _take(
+    recorder: Recorder,
+    a: Any,
+    indices: Any,
+    /,
+    *,
+    axis: int | None = None,
+    out: Any = None,
+    mode: str = "wrap",
+) -> Any:
+    tape = recorder.tape
+    index, table = tape.view(_on_device(recorder, indices, a)), tape.view(a)
+    if not table.ndim or mode not in _MODES:
+        raise Unfusable("it fuses only for an array with an axis")
+    if axis is None:
+        table = shapes.reshaped(tape, table, (table.size,))
+    first = normalize_axis_index(axis or 0, table.ndim)
+    return operands.delivered(tape, taken(tape, table, [index], _MODES[mode], first), out)
+
+
+@records(dpnp.take_along_axis)
+def _take_along_axis(
+    recorder: Recorder, a: Any, indices: Any, axis: int = -1, mode: str = "wrap"
+) -> Any:
+    tape = recorder.tape
+    table, index = tape.view(a), tape.view(indices)
+    axis = normalize_axis_index(axis, table.ndim)
+    if index.ndim != table.ndim or mode not in _MODES:
+        raise ValueError("the ranks differ")
+    shape = operands.broadcast_shape(index.shape, table.along(axis, 0, 1).shape)
+    return tape.array(gathered(tape, table, [index], shape, _MODES[mode], axis))
+
+
+def assign(tape: Tape, target: View, value: Operand) -> None:
+    if isinstance(value, View):
+        spare = max(value.ndim - target.ndim, 0)
+        if value.shape[:spare] == (1,) * spare:
+            value = value.with_axes(range(spare, value.ndim))
+        if value == target:  # as Python does after `x[1:] += y`
+            return
+    operands.record_map(tape, COPY, target, [value])
+
+
+def _assign_where(tape: Tape, target: View, mask: View, value: Operand) -> None:
+    op = Op(Kind.MAP, "where", (BOOL, target.dtype, target.dtype))
+    operands.record_map(tape, op, target, [mask, value, target])
+
+
+@records_method("__setitem__")
+def _setitem(recorder: Recorder, a: Any, key: Any, value: Any, /) -> None:
+    tape, items = recorder.tape, key if isinstance(key, tuple) else (key,)
+    if isinstance(value, np.ndarray | list | tuple):
+        value = _on_device(recorder, value, a, a.dtype)
+    if _BASIC.issuperset(map(type, items)):
+        spans = _spans(items)
+        return assign(tape, _sliced(tape.target(a), spans), operands.operand(tape, value))
+    if (whole := masks.values_under(recorder, value, key)) is not None and whole.shape == a.shape:
+        return _assign_where(tape, tape.target(a), tape.view(key), tape.view(whole))
+    key = _plain_key(key)
+    source = operands.operand(tape, value)
+    target, arrays, first = _indexed(tape.target(a), key)
+    if not arrays:
+        return assign(tape, target, source)
+    if len(arrays) > 1 or arrays[0].dtype != BOOL:
+        raise Unfusable("it is a scatter; sp.scatter is faster")
+    if isinstance(source, View) and source.ndim:
+        raise Unfusable("it assigns an array under a mask; dpnp.where fuses")
+    mask = tape.view(arrays[0])
+    if not mask.ndim or mask.shape != target.shape[first : first + mask.ndim]:
+        raise IndexError("the mask has the wrong shape")
+    after = [None] * (target.ndim - first - mask.ndim)
+    return _assign_where(tape, target, mask.with_axes([*range(mask.ndim), *after]), source)
+
+
+@records_method("fill")
+def _fill(recorder: Recorder, a: Any, value: Any) -> None:
+    source = operands.operand(recorder.tape, value)
+    if isinstance(source, View) and source.ndim:
+        raise ValueError("the value has an axis")
+    assign(recorder.tape, recorder.tape.target(a), source)
+
+
+@records(dpnp.copyto)
+def _copyto(
+    recorder: Recorder, dst: Any, src: Any, casting: Any = "same_kind", where: Any = True
+) -> None:
+    tape = recorder.tape
+    source, target = operands.operand(tape, src), tape.target(dst)
+    dtype = source.dtype if isinstance(source, View) else np.result_type(source)
+    if not np.can_cast(dtype, target.dtype, casting):
+        raise TypeError(f"casting is {casting!r}")
+    if where is True:
+        return assign(tape, target, source)
+    mask = tape.view(where)
+    if mask.dtype != BOOL:
+        raise TypeError("where is no mask")
+    return _assign_where(tape, target, mask, source)
+
+
+@records(dpnp.fill_diagonal)
+def _fill_diagonal(recorder: Recorder, a: Any, val: Any, wrap: bool = False) -> None:
+    matrix = recorder.tape.target(a)
+    if matrix.ndim != 2 or wrap or not operands.is_scalar(val):
+        raise Unfusable("it fuses only for a matrix and a scalar")
+    assign(recorder.tape, matrix.laid_out([min(matrix.shape)], [sum(matrix.strides)]), val)

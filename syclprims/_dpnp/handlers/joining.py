@@ -1,0 +1,151 @@
+"""Records the functions that put an array together from others: tiles, rolls and concatenations."""
+
+import itertools
+import operator
+from typing import Any
+
+import dpnp
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from syclprims._compiler.statements import COPY
+from syclprims._compiler.views import View
+from syclprims._dpnp.handlers import operands, shapes
+from syclprims._dpnp.handlers.operands import records
+from syclprims._ir import dtypes
+from syclprims._ir.specs import Shape
+from syclprims._runtime.sycl.interception import callers
+from syclprims._tracing.recorder import Recorder
+from syclprims._tracing.refusals import Unfusable
+from syclprims._tracing.tape import Tape
+
+callers.see_through(dpnp.hstack, dpnp.vstack, dpnp.dstack, dpnp.column_stack, dpnp.append, dpnp.pad)
+
+
+def tiled(tape: Tape, view: View, shape: Shape) -> View:
+    """`view`, which has as many axes as `shape`, repeated to fill it."""
+    pairs = [(have and want // have, have) for have, want in zip(view.shape, shape, strict=True)]
+    spread = view.with_axes([each for axis in range(view.ndim) for each in (None, axis)])
+    return shapes.reshaped(tape, spread.broadcast_to(sum(pairs, ())), shape, must_copy=True)
+
+
+@records(dpnp.tile)
+def _tile(recorder: Recorder, A: Any, reps: Any) -> Any:
+    tape, counts = recorder.tape, operands.as_shape(reps)
+    view = tape.view(A)
+    if min(counts, default=0) < 0:
+        raise ValueError("a count is negative")
+    view = view.with_axes([*[None] * (len(counts) - view.ndim), *range(view.ndim)])
+    counts = (1,) * (view.ndim - len(counts)) + counts
+    if set(counts) <= {1}:
+        return tape.array(operands.copied(tape, view, view.dtype, "K"))
+    return tape.array(tiled(tape, view, tuple(map(operator.mul, view.shape, counts))))
+
+
+@records(dpnp.repeat)
+def _repeat(recorder: Recorder, a: Any, repeats: Any, axis: int | None = None) -> Any:
+    if not isinstance(repeats, int) or repeats < 0:
+        raise Unfusable("it fuses only with one count for all elements")
+    tape = recorder.tape
+    view = tape.view(a)
+    if axis is None:
+        view = shapes.reshaped(tape, view, (view.size,))
+    end = normalize_axis_index(axis or 0, view.ndim) + 1
+    before, after = view.shape[:end], view.shape[end:]
+    spread = view.with_axes([*range(end), None, *range(end, view.ndim)])
+    spread = spread.broadcast_to((*before, repeats, *after))
+    shape = (*before[:-1], before[-1] * repeats, *after)
+    return tape.array(shapes.reshaped(tape, spread, shape, must_copy=True))
+
+
+@records(dpnp.roll)
+def _roll(recorder: Recorder, x: Any, shift: Any, axis: Any = None) -> Any:
+    tape, amounts = recorder.tape, operands.as_shape(shift)
+    view = given = tape.view(x)
+    if axis is None:
+        view = shapes.reshaped(tape, view, (view.size,))
+    shifts = [0] * view.ndim
+    for amount, k in np.broadcast(amounts, operands.as_shape(axis or 0)):
+        shifts[normalize_axis_index(k, view.ndim)] += int(amount)
+
+    # On each axis: where a part starts in the source and in the result, and its extent.
+    parts = []
+    for extent, amount in zip(view.shape, shifts, strict=True):
+        wrapped = amount % max(extent, 1)
+        both = (0, wrapped, extent - wrapped), (extent - wrapped, 0, wrapped)
+        parts.append(sorted([part for part in both if part[2]], key=lambda part: -part[2]))
+    target = operands.new_like(tape, view.dtype, view.shape, [view], "C")
+    for box in itertools.product(*parts):
+        source, destination, shape = zip(*box, strict=True) if box else ((), (), ())
+        tape.record(COPY, target.box(destination, shape), view.box(source, shape))
+    return tape.array(shapes.reshaped(tape, target, given.shape))
+
+
+def _joined(tape: Tape, views: list[View], axis: int, dtype: Any, casting: Any, out: Any) -> Any:
+    if len({view.along(axis, 0, 0).shape for view in views}) != 1:
+        raise ValueError("the shapes differ")
+    place = operands.place_for(tape, views)
+    common = views[0].dtype
+    for view in views:
+        common = dtypes.common(place.queue.caps, common, view.dtype)
+    wanted = common if dtype is None else operands.as_dtype(dtype, place)
+    if not np.can_cast(common, wanted, casting) or not (dtype is None or out is None):
+        raise TypeError(f"casting is {casting!r}")
+    shape = views[0].along(axis, 0, sum([view.shape[axis] for view in views])).shape
+    target, start = operands.new_like(tape, common, shape, views, "C"), 0
+    for view in views:
+        tape.record(COPY, target.along(axis, start, view.shape[axis]), view)
+        start += view.shape[axis]
+    return operands.delivered(tape, operands.converted(tape, target, wanted), out)
+
+
+def _views_of(tape: Tape, arrays: Any) -> list[View]:
+    if not isinstance(arrays, list | tuple):
+        raise Unfusable("it fuses only for a list or a tuple of arrays")
+    return [tape.view(array) for array in arrays]
+
+
+@records(dpnp.concatenate)
+def _concatenate(
+    recorder: Recorder,
+    arrays: Any,
+    /,
+    *,
+    axis: int | None = 0,
+    out: Any = None,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Any:
+    tape = recorder.tape
+    views = _views_of(tape, arrays)
+    if axis is None:
+        views = [shapes.reshaped(tape, view, (view.size,)) for view in views]
+    return _joined(tape, views, normalize_axis_index(axis or 0, views[0].ndim), dtype, casting, out)
+
+
+@records(dpnp.stack)
+def _stack(
+    recorder: Recorder,
+    arrays: Any,
+    /,
+    *,
+    axis: int = 0,
+    out: Any = None,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Any:
+    views = _views_of(recorder.tape, arrays)
+    axis = normalize_axis_index(axis, views[0].ndim + 1)
+    views = [view.with_axes([*range(axis), None, *range(axis, view.ndim)]) for view in views]
+    return _joined(recorder.tape, views, axis, dtype, casting, out)
+
+
+@records(dpnp.diff)
+def _diff(recorder: Recorder, a: Any, n: int = 1, axis: int = -1) -> Any:
+    before = (slice(None),) * normalize_axis_index(axis, recorder.tape.view(a).ndim)
+    if operator.index(n) < 1:
+        raise Unfusable("it fuses only if n is positive")
+    difference = dpnp.not_equal if a.dtype == dtypes.BOOL else dpnp.subtract
+    for _ in range(n):
+        a = difference(a[(*before, slice(1, None))], a[(*before, slice(-1))])
+    return a

@@ -1,0 +1,222 @@
+"""Records reductions. A mean or a variance is a sum with some steps around it."""
+
+import math
+from typing import Any
+
+import dpnp
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from syclprims._compiler.statements import COPY, Kind, Op
+from syclprims._compiler.views import View, counter
+from syclprims._dpnp.handlers import masks, operands
+from syclprims._dpnp.handlers.operands import compute, converted, records
+from syclprims._ir import dtypes
+from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64, UINT64
+from syclprims._ir.reducers import ORDERED_MODES, POSITION_MODES
+from syclprims._ir.specs import DType, Shape
+from syclprims._ops.reduced_shape import ReducedShape
+from syclprims._runtime.sycl.interception import callers
+from syclprims._tracing.recorder import Recorder
+from syclprims._tracing.refusals import Unfusable
+from syclprims._tracing.tape import Tape
+
+callers.see_through(
+    dpnp.amax,
+    dpnp.amin,
+    dpnp.ptp,
+    dpnp.average,
+    dpnp.nansum,
+    dpnp.nanprod,
+    dpnp.linalg.norm,
+    dpnp.linalg.vector_norm,
+)
+
+
+def axes_of(view: View, axis: Any) -> Shape:
+    return tuple(range(view.ndim)) if axis is None else normalize_axis_tuple(axis, view.ndim)
+
+
+def reduced(tape: Tape, mode: str, view: View, axes: Shape, dtype: DType) -> View:
+    """The result keeps the reduced axes, with an extent of 1."""
+    layout = ReducedShape(view.shape, axes, keepdims=True)
+    if mode in ORDERED_MODES and (view.dtype.kind == "c" or not layout.steps):
+        raise Unfusable("it fuses only for real values, and at least one")
+    target = operands.new_like(tape, dtype, layout.result, [view], "C")
+    if not layout.steps or (layout.steps == 1 and mode in POSITION_MODES):
+        return operands.record_map(tape, COPY, target, [int(mode in ("prod", "all"))])
+    ordinals = [counter(view.shape, layout.ordinal_strides())] * (mode in POSITION_MODES)
+    tape.record(Op(Kind.REDUCE, mode), target.broadcast_to(view.shape), view, *ordinals)
+    return target
+
+
+def total(tape: Tape, mode: str, view: View, axes: Shape, dtype: DType | None = None) -> View:
+    """A sum or a product, of elements that are first cast to any `dtype`."""
+    if dtype is not None:
+        return reduced(tape, mode, converted(tape, view, dtype), axes, dtype)
+    wide = {"b": INT64, "i": INT64, "u": UINT64}.get(view.dtype.kind, view.dtype)
+    return reduced(tape, mode, view, axes, wide)
+
+
+def float_dtype(tape: Tape, view: View) -> DType:
+    is_float = view.dtype.kind in "fc"
+    return view.dtype if is_float else dtypes.default_float(tape.place_of(view).queue.caps)
+
+
+def widened(tape: Tape, view: View) -> View:
+    """As floats, of at least 32 bits."""
+    dtype = float_dtype(tape, view)
+    return converted(tape, view, FLOAT32 if dtype == FLOAT16 else dtype)
+
+
+def mean(tape: Tape, view: View, axes: Shape, ddof: float = 0) -> View:
+    """In the dtype of `widened`."""
+    view = widened(tape, view)
+    count = max(math.prod([view.shape[axis] for axis in axes]) - ddof, 0)
+    return compute(tape, "divide", view.dtype, total(tape, "sum", view, axes), count)
+
+
+def variance(tape: Tape, view: View, axes: Shape, ddof: float) -> View:
+    if view.dtype.kind == "c" or math.prod([view.shape[axis] for axis in axes]) <= ddof:
+        raise Unfusable("it fuses only for real values, and more of them than ddof")
+    view = widened(tape, view)
+    centred = compute(tape, "subtract", view.dtype, view, mean(tape, view, axes))
+    return mean(tape, compute(tape, "square", view.dtype, centred), axes, ddof)
+
+
+def finished(tape: Tape, result: View, axes: Shape, keepdims: bool, out: Any) -> Any:
+    kept = [axis for axis in range(result.ndim) if keepdims or axis not in axes]
+    return operands.delivered(tape, result.with_axes(kept), out)
+
+
+def _with_others_as(selection: masks.Masked, neutral: bool) -> Any:
+    return dpnp.where(selection.mask.array, selection.values, neutral)
+
+
+def _record_total(function: Any) -> None:
+    mode = function.__name__
+
+    @records(function)
+    def handler(
+        recorder: Recorder,
+        a: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Any:
+        operands.require_defaults(initial=(initial, None), where=(where, True))
+        if (selection := masks.masked(a)) and axis is None and not keepdims:
+            a = _with_others_as(selection, mode == "prod")
+        tape = recorder.tape
+        view = tape.view(a)
+        wanted = None if dtype is None else operands.as_dtype(dtype, tape.place_of(view))
+        axes = axes_of(view, axis)
+        return finished(tape, total(tape, mode, view, axes, wanted), axes, keepdims, out)
+
+
+def _record_choice(function: Any) -> None:
+    """For the modes that take no dtype."""
+    mode = function.__name__
+
+    @records(function)
+    def handler(
+        recorder: Recorder,
+        a: Any,
+        axis: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Any:
+        operands.require_defaults(initial=(initial, None), where=(where, True))
+        if mode in POSITION_MODES and not (axis is None or isinstance(axis, int)):
+            raise TypeError("axis must be an int")
+        view = recorder.tape.view(a)
+        axes = axes_of(view, axis)
+        return finished(recorder.tape, choice(recorder.tape, mode, view, axes), axes, keepdims, out)
+
+
+def choice(tape: Tape, mode: str, view: View, axes: Shape) -> View:
+    dtype = INT64 if mode in POSITION_MODES else view.dtype if mode in ORDERED_MODES else BOOL
+    return reduced(tape, mode, view, axes, dtype)
+
+
+def _record_spread(function: Any) -> None:
+    is_root = function.__name__ == "std"
+
+    @records(function)
+    def handler(
+        recorder: Recorder,
+        a: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        ddof: Any = 0,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+        mean: Any = None,
+        correction: Any = None,
+    ) -> Any:
+        operands.require_defaults(dtype=(dtype, None), where=(where, True), mean=(mean, None))
+        if correction is not None and ddof:
+            raise ValueError("it has both ddof and correction")
+        ddof = ddof if correction is None else correction
+        if not isinstance(ddof, int | float):
+            raise TypeError("ddof must be a number")
+        tape = recorder.tape
+        view = tape.view(a)
+        axes = axes_of(view, axis)
+        result = variance(tape, view, axes, ddof)
+        if is_root:
+            result = compute(tape, "sqrt", result.dtype, result)
+        return finished(tape, converted(tape, result, float_dtype(tape, view)), axes, keepdims, out)
+
+
+for _function in (dpnp.sum, dpnp.prod):
+    _record_total(_function)
+for _function in (dpnp.max, dpnp.min, dpnp.argmax, dpnp.argmin, dpnp.any, dpnp.all):
+    _record_choice(_function)
+for _function in (dpnp.var, dpnp.std):
+    _record_spread(_function)
+
+
+@records(dpnp.mean)
+def _mean(
+    recorder: Recorder,
+    a: Any,
+    /,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> Any:
+    operands.require_defaults(where=(where, True))
+    tape = recorder.tape
+    selection = masks.masked(a) if axis is None and not keepdims else None
+    view = tape.view(_with_others_as(selection, False) if selection else a)
+    axes = axes_of(view, axis)
+    if selection:
+        terms = widened(tape, view)
+        count = total(tape, "sum", tape.view(selection.mask.array), axes)
+        result = compute(tape, "divide", terms.dtype, total(tape, "sum", terms, axes), count)
+    else:
+        result = mean(tape, view, axes)
+    result = converted(tape, result, float_dtype(tape, view))
+    if dtype is not None:
+        result = converted(tape, result, operands.as_dtype(dtype, tape.place_of(view)))
+    return finished(tape, result, axes, keepdims, out)
+
+
+@records(dpnp.count_nonzero)
+def _count_nonzero(
+    recorder: Recorder, a: Any, axis: Any = None, *, keepdims: bool = False, out: Any = None
+) -> Any:
+    tape = recorder.tape
+    view = converted(tape, tape.view(a), BOOL)
+    axes = axes_of(view, axis)
+    return finished(tape, total(tape, "sum", view, axes), axes, keepdims, out)
