@@ -10,13 +10,12 @@ from syclprims._dispatch.call import forget_plans
 from syclprims._dpnp.calls import run_recorded
 from syclprims._runtime.backend import BuiltKernel
 from syclprims._runtime.sycl.backend import BACKEND, DpctlQueue
-from syclprims._runtime.sycl.interception.placeholders import byte_range
-from syclprims._runtime.sycl.private import data_of
+from syclprims._runtime.sycl.placeholders import byte_range, current_data
 from syclprims._tracing.recorder import Recorder
 
 
 class _Exporter:
-    """A tape's witness. It numbers each allocation, and holds it so that its address is its own."""
+    """An observer. It numbers each allocation, and holds it so that its address is its own."""
 
     def __init__(self) -> None:
         self.runs: list[Run] = []
@@ -27,10 +26,9 @@ class _Exporter:
             return None
         return self._allocations.setdefault(byte_range(memory), (len(self._allocations), memory))[0]
 
-    def after_batch(self, batch: Any, _: Any, storages: Any, numbers: Any, kept: Any) -> None:
-        given = [self.number(storage.memory) for storage in storages]
-        starts = [storage.start for storage in storages]
-        self.runs.append(Run(batch, given, starts, numbers, [*map(self.number, kept)]))
+    def after_batch(self, run: Any) -> None:
+        given, kept = ([*map(self.number, each)] for each in (run.given, run.kept))
+        self.runs.append(Run(run.batch, given, run.starts, run.numbers, kept))
 
     def before_use(self, data: Any, may_write: bool = False) -> None:
         self.number(BACKEND.memory_of(data))
@@ -40,10 +38,10 @@ class _Exporter:
 
 def recorded(function: Callable[..., Any], arrays: list[Any]) -> Recording:
     """It builds and launches nothing, so `function` must fuse whole and not look at its data."""
-    recorder = Recorder(strict=True)
-    exporter = recorder.tape.witness = _Exporter()
+    exporter = _Exporter()
+    recorder = Recorder(strict=True, observer=exporter)
     for array in arrays:
-        exporter.before_use(data_of(array))
+        exporter.before_use(current_data(array))
     unbuilt = mock.Mock(return_value=BuiltKernel(None, 2**31, 0))
     try:
         with mock.patch.multiple(DpctlQueue, build=unbuilt, submit=mock.Mock()):
@@ -56,6 +54,6 @@ def recorded(function: Callable[..., Any], arrays: list[Any]) -> Recording:
             *(data.shape, data.dtype.char, data.strides),
             BACKEND.offset_of(data) // data.itemsize,
         )
-        for data in map(data_of, results)
+        for data in map(current_data, results)
     ]
     return Recording(exporter.runs, outputs)

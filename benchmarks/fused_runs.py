@@ -38,7 +38,10 @@ class Recording(NamedTuple):
         held: dict[Any, Any] = {k: queue.upload(values).memory for k, values in enumerate(inputs)}
         for batch, given, starts, numbers, kept in self.runs:
             memories, kinds = [*map(held.get, given)], ["device"] * len(given)
-            made = Schedule(batch, queue).run(queue, memories, starts, kinds, numbers)
+            schedule = Schedule(batch, queue)
+            made, temporaries = schedule.allocate(queue, memories, kinds)
+            unsent = dict.fromkeys(range(len(schedule.launches)), True)
+            schedule.submit(queue, made + temporaries, starts, numbers, unsent)
             held |= {k: memory for k, memory in zip(kept, made, strict=True) if k is not None}
         return [queue.view(*layout, held[k], offset) for k, *layout, offset in self.outputs]
 

@@ -5,7 +5,7 @@ total = queue.download(sp.sum(queue.upload(values), axis=1))
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -118,8 +118,15 @@ class OpenCLQueue(Queue):
         return cl.LocalMemory(nbytes)
 
     def submit(
-        self, kernel: Any, arguments: list[Any], gws: list[int], lws: list[int] | None
+        self,
+        kernel: Any,
+        arguments: list[Any],
+        gws: list[int],
+        lws: list[int] | None,
+        ticket: Iterable[bool] = (True,),
     ) -> None:
+        if not any(ticket):
+            return
         values = [value.buffer if isinstance(value, Allocation) else value for value in arguments]
 
         kernel(self.commands, gws, lws, *values)

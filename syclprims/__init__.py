@@ -25,6 +25,7 @@ from syclprims._ops.segments import Segments
 from syclprims._ops.top_k import top_k
 from syclprims._runtime.sycl import icd as _icd
 from syclprims._runtime.sycl import level_zero as _level_zero
+from syclprims._runtime.sycl import startup as _startup
 from syclprims._tools.tuner.tune import tune
 from syclprims.selector import Explanation
 
@@ -83,3 +84,4 @@ __all__ = [
 
 _icd.register_cpu_runtime()
 _level_zero.choose_adapter()
+_startup.prepare_dpnp()

@@ -59,6 +59,8 @@ class Explanation:
         launches: The entry point, global size and group size of every launch of the call.
         unfused: Each call that a fused function leaves to dpnp, with its `name`, `file`, `line`
             and `reason`.
+        undone: Whether the arrays are as they were. False if a fused function stored an array where
+            the program can reach it: its writes then stay too, so that its state is whole.
 
     Examples:
         >>> why = sp.explain(sp.contract, dpnp.ones((64, 1000), dtype="f4"), "sum", 1)
@@ -77,6 +79,7 @@ class Explanation:
     tuned: bool = False
     launches: tuple[tuple[str, tuple[int, ...], tuple[int, ...]], ...] = ()
     unfused: tuple[Unfused, ...] = ()
+    undone: bool = True
 
     def __str__(self) -> str:
         notes = [f"{name}={value}" for name, value in self.knobs.items()] + ["tuned"] * self.tuned
@@ -88,6 +91,7 @@ class Explanation:
         rows.append(("candidates", ", ".join(self.candidates)))
         rows += [("rejected", f"{name}: {reason}") for name, reason in self.rejected.items()]
         rows += [("unfused", str(call)) for call in self.unfused]
+        rows += [("not undone", "it stored an array, so it has run for real")] * (not self.undone)
         return "\n".join(f"{label:<11} {text}" for label, text in rows if text)
 
 

@@ -3,7 +3,6 @@ import shutil
 import tempfile
 
 import pytest
-from support.effort import SEED
 
 # Before syclprims reads it: tests neither see nor touch the user's cache.
 _cache = tempfile.TemporaryDirectory(prefix="syclprims-tests-")
@@ -13,10 +12,33 @@ os.environ["SYCLPRIMS_TUNING_FILE"] = os.path.join(_cache.name, "tuning.json")
 
 import syclprims  # noqa: E402, F401 (before any device query)
 
+# As a float it is huge or NaN, and as an integer or a bool it is far from 0.
+_GARBAGE = 0x7F
+
 
 def pytest_addoption(parser):
-    text = "run one test in N, and those marked `always`; SYCLPRIMS_TEST_SEED says which"
+    text = "run one test in N, and those marked `always`"
     parser.addoption("--one-in", type=int, default=1, metavar="N", help=text)
+    parser.addoption("--sample", type=int, default=0, metavar="K", help="which of the N samples")
+
+
+def pytest_configure():
+    """A block that comes back from the pool would otherwise hold last time's right answer."""
+    from syclprims._runtime.sycl.blocks import Block
+
+    lend = Block.lend
+
+    def lend_garbage(block, on_return):
+        memory = lend(block, on_return)
+        type(memory).memset.__wrapped__(memory, _GARBAGE)  # the wrapper would launch any tape
+        return memory
+
+    Block.lend = lend_garbage
+
+
+def pytest_report_header(config):
+    one_in = config.getoption("one_in")
+    return f"sample: --one-in={one_in} --sample={config.getoption('sample') % one_in}"
 
 
 def pytest_itemcollected(item):
@@ -29,9 +51,9 @@ def pytest_itemcollected(item):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    one_in = config.getoption("one_in")
+    one_in, sample = config.getoption("one_in"), config.getoption("sample")
     optional = [item for item in items if not item.get_closest_marker("always")]
-    dropped = {item for turn, item in enumerate(optional) if (turn - SEED) % one_in}
+    dropped = {item for turn, item in enumerate(optional) if (turn - sample) % one_in}
     config.hook.pytest_deselected(items=list(dropped))
     items[:] = [item for item in items if item not in dropped]
 

@@ -2,12 +2,15 @@
 
 In `d = x[:, None] - y; nearest = (d * d).sum(-1).argsort()`, the program still holds `d` when dpnp
 needs the sums. It will most likely drop `d` unread, so only its statement is kept.
+
+That statement reads copies of the program's arrays, as raw memory may be written after any wait.
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from syclprims._compiler.rewrites import EXPANSION
+from syclprims._compiler.rewrites import EXPANSION, snapshot
 from syclprims._compiler.statements import Buffer, Fate, Number, Source, Statement
 from syclprims._compiler.views import COUNTER, View
 
@@ -30,20 +33,32 @@ class Deferred(NamedTuple):
 def defer(statements: list[Statement], buffers: list[Buffer], carried: set[int]) -> Deferred:
     """Marks the deferred buffers as dead, and those that they are made from as wanted.
 
-    `carried` are the buffers that an earlier batch deferred.
+    It adds the copies to `statements`. `carried` are the buffers that an earlier batch deferred.
     """
     expanding = _expanding(statements, buffers, carried)
     needed = {number for number in expanding if buffers[number].fate is Fate.LIVE}
     chosen = []
+    copies: dict[View, View] = {}
+
+    def private(view: View) -> View:
+        if view.buffer == COUNTER or buffers[view.buffer].fate is not Fate.EXTERNAL:
+            return view
+        if view not in copies:  # it can come last, as `with_snapshots` has dealt with later writes
+            copies[view], copying = snapshot(view, buffers)
+            statements.append(copying)
+        return copies[view]
+
     for statement in reversed(expanding.values()):
         if statement.target.buffer in needed:
+            if statement.target.buffer not in carried:
+                statement = statement.with_views(private)
             chosen.append(statement)
             needed.update(view.buffer for view in statement.reads)
     for number in needed - {COUNTER}:
         if buffers[number].fate is not Fate.EXTERNAL:
             fate = Fate.DEAD if number in expanding else Fate.WANTED
             buffers[number] = buffers[number]._replace(fate=fate)
-    return _renumbered(chosen[::-1], buffers)
+    return renumbered(chosen[::-1], buffers)
 
 
 def _expanding(
@@ -71,8 +86,11 @@ def _expanding(
     return found
 
 
-def _renumbered(statements: list[Statement], buffers: list[Buffer]) -> Deferred:
-    numbers: dict[int, int] = {}
+def renumbered(
+    statements: list[Statement], buffers: list[Buffer], others: Iterable[int] = ()
+) -> Deferred:
+    """`others` are buffers to take along although no statement has them."""
+    numbers = {old: new for new, old in enumerate(others)}
     slots: dict[int, int] = {}
 
     def moved(view: View) -> View:
@@ -80,11 +98,11 @@ def _renumbered(statements: list[Statement], buffers: list[Buffer]) -> Deferred:
             return view
         return view._replace(buffer=numbers.setdefault(view.buffer, len(numbers)))
 
-    def renumbered(source: Source) -> Source:
+    def counted_afresh(source: Source) -> Source:
         if isinstance(source, View):
             return moved(source)
         return Number(slots.setdefault(source.slot, len(slots)), source.dtype)
 
-    new = [Statement(op, moved(to), tuple(map(renumbered, of))) for op, to, of in statements]
+    new = [Statement(op, moved(to), tuple(map(counted_afresh, of))) for op, to, of in statements]
     layouts = [(old, moved(buffers[old].layout)) for old in list(numbers)]
     return Deferred(tuple(new), tuple(layouts), tuple(slots))

@@ -99,19 +99,29 @@ def _power(base: Expr, exponent: Expr) -> Expr:
 def _chained_power(exponent: float, x: Expr) -> Expr:
     if exponent < 0 and x.dtype.kind != "f":
         raise TypeError("no kernel computes a negative power of this dtype")
-    whole, factors = int(abs(exponent)), []
+    whole, one = int(abs(exponent)), Constant(1, x.dtype)
+    scale: Expr = one
+    factors: list[Expr] = []
+    if exponent < -1:  # the positive power would overflow while its reciprocal is still subnormal
+        tiny = Constant(2.0 ** -(8 * x.dtype.itemsize), x.dtype)
+        scale = Where(ufunc("greater", ufunc("absolute", x), one), tiny, one)
+        factors.append(scale)
     if exponent % 1:
         # pow gives the same for -inf as for inf, and for -0 as for 0.
         is_lowest = ufunc("equal", x, Constant(-math.inf, x.dtype))
         root = _real_only(functools.partial(ufunc, "sqrt"))(
             Where(is_lowest, ufunc("negative", x), x)
         )
-        factors, x = [ufunc("absolute", root)], ufunc("absolute", x)
+        factors.append(ufunc("absolute", root))
+        x = ufunc("absolute", x)
     while whole:
+        if whole == 2 and scale is not one:  # the last square comes after the scale
+            factors += [x, x]
+            break
         factors += [x] * (whole & 1)
         whole, x = whole >> 1, ufunc("square", x)
-    product = _folded("multiply", *factors or [Constant(1, x.dtype)])
-    return ufunc("reciprocal", product) if exponent < 0 else product
+    product = _folded("multiply", *factors or [one])
+    return ufunc("divide", scale, product) if exponent < 0 else product
 
 
 def _folded(name: str, *terms: Expr) -> Expr:
@@ -155,7 +165,8 @@ _COMPOSED: dict[str, Callable[..., Expr]] = {
     "power": _power,
     "float_power": _power,
     "heaviside": _heaviside,
-    "round": lambda x: x if x.dtype.kind in "biu" else ufunc("rint", x),
+    **dict.fromkeys(["round", "rint"], lambda x: x if x.dtype.kind in "biu" else ufunc("rint", x)),
+    "average": functools.partial(ufunc, "divide"),
     "real": functools.partial(_part, "x"),
     "imag": functools.partial(_part, "y"),
     "angle": lambda z: ufunc("arctan2", _part("y", z), _part("x", z)),

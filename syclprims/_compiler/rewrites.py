@@ -57,10 +57,15 @@ def with_snapshots(statements: list[Statement], buffers: list[Buffer]) -> Iterat
             expands = EXPANSION * source.footprint <= target.footprint
             hazards = [target] * (source != target) + later * expands
             if any(overlap(source, view) for view in hazards):
-                safe[k] = copy = temporary(buffers, source)
-                copying = Statement(COPY, copy.without_repeats(), (source.without_repeats(),))
-                yield from without_unit_axes([copying])
+                safe[k], copying = snapshot(source, buffers)
+                yield copying
         yield Statement(op, target, tuple(safe))
+
+
+def snapshot(source: View, buffers: list[Buffer]) -> tuple[View, Statement]:
+    """A view of a new buffer to read in the place of `source`, and the statement that fills it."""
+    copy = temporary(buffers, source)
+    return copy, _squeezed(Statement(COPY, copy.without_repeats(), (source.without_repeats(),)))
 
 
 def with_short_axes_unrolled(statements: Iterable[Statement]) -> Iterator[Statement]:

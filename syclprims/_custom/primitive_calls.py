@@ -119,9 +119,8 @@ class PrimitiveCalls:
         if table is not self._declaration.arguments[position]:  # a function of layouts made it
             return queue.upload(host)
         key = (queue.target, position, host.dtype)
-        if key not in self._uploaded:
-            return self._uploaded.put(key, queue.upload(host))
-        return self._uploaded[key]
+        uploaded = self._uploaded.get(key)
+        return self._uploaded.put(key, queue.upload(host)) if uploaded is None else uploaded
 
 
 class _Instance:

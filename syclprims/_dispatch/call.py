@@ -45,9 +45,9 @@ class Call(NamedTuple):
     elementwise: tuple[int, ...] = ()
 
 
-_executables: BoundedCache[Hashable, Executable] = BoundedCache(1024)
-fused_plans: BoundedCache[Hashable, Any] = BoundedCache(256)
-"""Those of `fuse`, each of which may have many kernels."""
+_executables: BoundedCache[Hashable, Executable] = BoundedCache(4096)
+fused_plans: BoundedCache[Hashable, Any] = BoundedCache(1 << 16)
+"""Those of `fuse`, weighed by their statements."""
 
 recorders: dict[int, Callable[..., Any]] = {}
 """For each thread in a fused function: what takes its operations' `describe`, args and kwargs."""

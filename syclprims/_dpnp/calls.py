@@ -1,82 +1,77 @@
-"""Runs a fused function, or explains it. Importing this sets the hooks."""
+"""Runs a fused function, or explains it. Importing this sets the guard and the hooks."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import replace
+from threading import get_ident
 from typing import Any
 
 from syclprims._dispatch.call import recorders
-from syclprims._dpnp.dry_run import Rehearsal
-from syclprims._dpnp.handlers import (  # noqa: F401 (each sets its hooks)
+from syclprims._dpnp import guard, hooks
+from syclprims._dpnp.dry_run import DryRun
+from syclprims._dpnp.handlers import (  # noqa: F401 (each adds its handlers)
     arithmetic,
+    copying,
     creation,
     indexing,
     joining,
-    own_operations,
     products,
     reductions,
     shapes,
 )
-from syclprims._runtime.sycl.interception import hooks
+from syclprims._dpnp.handlers.own_operations import run_operation
 from syclprims._runtime.sycl.launches import launch_logs
 from syclprims._tracing.recorder import Recorder
+from syclprims._tracing.state import observers, thread
 from syclprims.selector import Explanation, Unfused
 
-hooks.hook_exposures()
-
-
-_idle: list[Recorder] = []
-"""To make one costs a tenth as much as a small dpnp call."""
+guard.install()
+hooks.install()
 
 
 def run_fused(function: Callable[..., Any], args: Any, kwargs: Any, strict: bool) -> Any:
-    outer = hooks.listeners.get(threading.get_ident())
-    if not isinstance(outer, Recorder):
-        try:
-            recorder = _idle.pop()
-        except IndexError:
-            recorder = Recorder()
-        recorder.strict = strict
-        result = run_recorded(recorder, function, args, kwargs)
-        _idle.append(recorder)
-        return result
-    was_strict, outer.strict = outer.strict, outer.strict or strict
+    outer = thread.recorder
+    if outer is None:
+        if thread.in_call is None:
+            return run_recorded(Recorder(strict), function, args, kwargs)
+        return function(*args, **kwargs)  # a signal handler, say, in the middle of a dpnp call
+    was_strict = outer.strict
     try:
-        outer.keep_watch()
-        outer.expose_raw_arrays(args, kwargs)
+        outer.strict = was_strict or strict
         return function(*args, **kwargs)
     finally:
         outer.strict = was_strict
 
 
 def run_recorded(recorder: Recorder, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    """What was recorded is launched even if the function raises, as dpnp would have run it."""
-    thread = threading.get_ident()
+    """What was recorded counts even if the function raises, as dpnp would have run it."""
+    ident = get_ident()
     try:
-        hooks.listeners[thread], recorders[thread] = recorder, recorder.on_operation
-        recorder.start(thread)
-        recorder.expose_raw_arrays(args, kwargs)
-        return function(*args, **kwargs)
-    finally:
         try:
-            recorder.finish()
+            thread.recorder, recorders[ident] = recorder, run_operation
+            result = function(*args, **kwargs)
         finally:
-            recorders.pop(thread, None)
-            hooks.listeners.pop(thread, None)
+            thread.recorder = thread.in_call = None
+            recorders.pop(ident, None)
+    except BaseException as error:
+        recorder.abandon(is_interrupted=not isinstance(error, Exception))
+        raise
+    recorder.finish()
+    return result
 
 
 def explain_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Explanation:
-    thread = threading.get_ident()
-    if thread in hooks.listeners:
+    if thread.recorder:
         raise RuntimeError("a fused function can't be explained from within another")
     unfused: list[Unfused] = []
-    recorder = Recorder(unfused=unfused)
-    rehearsal = recorder.tape.witness = Rehearsal()
-    launches = launch_logs[thread] = []
+    ident, dry_run, has_returned = get_ident(), DryRun([function, args, kwargs]), False
+    launches = launch_logs[ident] = []
     try:
-        run_recorded(recorder, function, args, kwargs)
+        observers[ident] = dry_run
+        run_recorded(Recorder(False, unfused, dry_run), function, args, kwargs)
+        has_returned = True
     finally:
-        del launch_logs[thread]
-        rehearsal.undo()
-    first = rehearsal.first.explanation if rehearsal.first else Explanation("", (), {}, "", (), ())
-    return replace(first, launches=tuple(launches), unfused=tuple(unfused))
+        observers.pop(ident, None)
+        del launch_logs[ident]
+        undone = dry_run.undo(has_returned)
+    first = dry_run.first.explanation if dry_run.first else Explanation("", (), {}, "", (), ())
+    return replace(first, launches=tuple(launches), unfused=tuple(unfused), undone=undone)

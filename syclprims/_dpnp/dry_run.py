@@ -1,35 +1,56 @@
-"""Lets `explain` run a fused function, and then undo its writes to the arrays that were there."""
+"""Lets `explain` run a fused function, and then undo its writes to the arrays that were there.
 
+An array that the function has stored somewhere can't be taken back. The writes then stay too, or
+the program would be left with half of a step.
+"""
+
+import gc
+import operator
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
+import dpnp
 from numpy.typing import NDArray
 
-from syclprims._compiler.statements import Batch
-from syclprims._dispatch.schedule import Schedule
 from syclprims._runtime.backend import Memory, Queue
 from syclprims._runtime.sycl.backend import BACKEND
-from syclprims._runtime.sycl.interception.placeholders import byte_range, place_of
+from syclprims._runtime.sycl.placeholders import byte_range, current_data, is_raw, place_of
+from syclprims._tracing.hazards import launch_all
+from syclprims._tracing.runs import Run
+from syclprims._tracing.state import suspended
 from syclprims.selector import Selection
 
+_NOT_STATE = (ModuleType, type, FrameType, dpnp.ndarray, dpnp.tensor.usm_ndarray)
 
-class Rehearsal:
-    """A tape's witness. `first` is the choice of the first kernel that was launched."""
 
-    def __init__(self) -> None:
+class DryRun:
+    """An observer. `first` is the choice of the first kernel that was launched.
+
+    Args:
+        roots: The function and its arguments.
+    """
+
+    def __init__(self, roots: list[Any]) -> None:
+        launch_all()  # what an interrupted call left is no part of this one
         self.first: Selection | None = None
+        self._roots = roots
         self._new: set[range] = set()
         self._old: dict[range, Memory] = {}
         self._saved: dict[range, tuple[Queue, Any, NDArray[Any]]] = {}
+        self._bound = _reachable(roots, dpnp.ndarray)
+        for data in _reachable(roots, dpnp.tensor.usm_ndarray):  # no guard sees writes to these
+            self.before_use(data, may_write=True)
 
     def before_use(self, data: Any, may_write: bool) -> None:
-        memory = BACKEND.memory_of(data)
+        memory: Any = BACKEND.memory_of(data)
         addresses = byte_range(memory)
         if addresses not in self._new:
             self._old[addresses] = memory  # held, so that no new array gets its address
             if may_write and addresses not in self._saved:
                 queue = place_of(data).queue
-                queue.wait()
-                self._saved[addresses] = queue, memory, memory.copy_to_host()
+                with suspended():  # or the wait would launch the tape
+                    queue.wait()
+                    self._saved[addresses] = queue, memory, memory.copy_to_host()
 
     def after_creation(self, data: Any) -> None:
         """It may be only a new view, but then its memory has been used before."""
@@ -37,16 +58,41 @@ class Rehearsal:
         if addresses not in self._old:
             self._new.add(addresses)
 
-    def after_batch(
-        self, batch: Batch, schedule: Schedule, storages: Any, numbers: Any, kept: list[Any]
-    ) -> None:
-        self.first = self.first or schedule.first
-        given = {id(storage.memory) for storage in storages}
-        self._new |= {
-            byte_range(each) for each in kept if each is not None and id(each) not in given
-        }
+    def after_batch(self, run: Run) -> None:
+        self.first = self.first or run.schedule.first
+        given = set(map(id, run.given))
+        self._new |= {byte_range(x) for x in run.kept if x is not None and id(x) not in given}
 
-    def undo(self) -> None:
+    def undo(self, has_returned: bool) -> bool:
+        """Whether it could. If the function raised, its traceback holds its new arrays."""
+        bound = _reachable(self._roots, dpnp.ndarray)
+        if len(bound) != len(self._bound) or any(map(operator.is_not, bound, self._bound)):
+            return False
+        if has_returned and self._has_escaped() and (gc.collect() == 0 or self._has_escaped()):
+            return False
         for queue, memory, contents in reversed(self._saved.values()):
             queue.wait()
             memory.copy_from_host(contents)
+        return True
+
+    def _has_escaped(self) -> bool:
+        arrays = [each for each in gc.get_objects() if type(each) is dpnp.ndarray]
+        held = filter(is_raw, map(current_data, arrays))
+        return any(byte_range(BACKEND.memory_of(data)) in self._new for data in held)
+
+
+def _reachable(roots: list[Any], cls: type) -> list[Any]:
+    """The instances of `cls` behind containers, attributes, and the names that functions use."""
+    found, seen, waiting = [], set(), roots.copy()
+    while waiting:
+        value = waiting.pop()
+        if issubclass(type(value), cls):
+            found.append(value)
+        elif id(value) not in seen and not issubclass(type(value), _NOT_STATE):
+            seen.add(id(value))
+            if type(value) is FunctionType:
+                named = map(value.__globals__.get, value.__code__.co_names)
+                waiting += [*named, value.__closure__, value.__defaults__]
+            else:
+                waiting += gc.get_referents(value)
+    return found

@@ -1,7 +1,9 @@
 """fuse: the decorator that runs a dpnp function as few kernels."""
 
+import copy
 import functools
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, ParamSpec, TypeVar, overload
 
 from syclprims.selector import Explanation
@@ -35,19 +37,75 @@ def fuse(function: Any = None, /, *, strict: bool = False) -> Any:
     """
     if function is None:
         return functools.partial(fuse, strict=strict)
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(fuse(function.__func__, strict=strict))
     if not callable(function):
         raise TypeError(f"function is {function!r}; write @sp.fuse or @sp.fuse(strict=True)")
+    if not isinstance(function, FunctionType):
+        return _FusedObject(function, strict)
 
     @functools.wraps(function)
     def fused(*args: Any, **kwargs: Any) -> Any:
         return _calls().run_fused(function, args, kwargs, strict)
 
-    def explain(*args: Any, **kwargs: Any) -> Explanation:
-        explanation: Explanation = _calls().explain_fused(function, args, kwargs)
-        return explanation
-
-    vars(fused).update(_explain=explain, _describe=None)
+    vars(fused).update(_explain=functools.partial(_explain, function), _describe=None)
     return fused
+
+
+def _explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
+    explanation: Explanation = _calls().explain_fused(function, args, kwargs)
+    return explanation
+
+
+class _FusedObject:
+    """A callable with state of its own, such as a model. Its attributes are the original's."""
+
+    __slots__ = ("__weakref__", "__wrapped__", "_is_strict")
+    __wrapped__: Any
+    _is_strict: bool
+    _describe = None
+
+    def __init__(self, original: Callable[..., Any], strict: bool) -> None:
+        object.__setattr__(self, "__wrapped__", original)
+        object.__setattr__(self, "_is_strict", strict)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return _calls().run_fused(self.__wrapped__, args, kwargs, self._is_strict)
+
+    def _explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
+        return _explain(self.__wrapped__, *args, **kwargs)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in _OWN_ATTRIBUTES:
+            return object.__getattribute__(self, name)
+        return getattr(self.__wrapped__, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self.__wrapped__, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self.__wrapped__, name)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        """As a class's attribute, it binds if the original does."""
+        bind = getattr(type(self.__wrapped__), "__get__", None)
+        return (
+            _FusedObject(bind(self.__wrapped__, instance, owner), self._is_strict) if bind else self
+        )
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        return _FusedObject, (self.__wrapped__, self._is_strict)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_FusedObject":
+        return _FusedObject(copy.deepcopy(self.__wrapped__, memo), self._is_strict)
+
+    def __repr__(self) -> str:
+        return f"fuse({self.__wrapped__!r})"
+
+
+_OWN_ATTRIBUTES = frozenset(
+    ("__call__", "__class__", "__deepcopy__", "__reduce_ex__", "__wrapped__")
+) | {"_describe", "_explain", "_is_strict"}
 
 
 @functools.cache

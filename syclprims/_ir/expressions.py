@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from syclprims._ir import dtypes
-from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT64, INT64, UINT64, value_ctype
+from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT64, INT64, value_ctype
 from syclprims._ir.sources import include
 from syclprims._ir.specs import DType
 
@@ -192,8 +192,9 @@ class Cast(Expr):
                 cut = f"convert_float_rtz({value})"
                 value = f"as_float(as_uint({cut}) | ({cut} != {value}))"
             return f"from_half(to_half({value}))"
-        if source.kind == "f" and target.kind in "iu" and target != UINT64:
-            value = f"(long){value}"  # so that a narrow or unsigned target wraps
+        if source.kind == "f" and target.kind in "iu":
+            # As dpnp's does: by way of a signed type, so that a narrow or unsigned target wraps.
+            value = f"({'long' if target.itemsize == 8 else 'int'}){value}"
         return f"({ctype}){value}"
 
 

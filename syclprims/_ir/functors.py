@@ -110,4 +110,4 @@ class Functors:
     def code(self) -> str:
         headers = dict.fromkeys(node.header for node in self._nodes)
         pragma = "#pragma OPENCL FP_CONTRACT OFF\n" * self.rounds_products
-        return "".join(headers) + pragma + "\n".join(functor.render() for functor in self._all)
+        return pragma + "".join(headers) + "\n".join(functor.render() for functor in self._all)

@@ -12,7 +12,8 @@ def explain(operation: Callable[..., object], /, *args: Any, **kwargs: Any) -> E
     """Says which kernel `operation(*args, **kwargs)` would run, and why. It launches nothing.
 
     A fused function is the exception, since what it does may depend on its data. It is run, and
-    then the arrays that it wrote to are restored. Its other effects stay.
+    then the arrays that it wrote to are restored, unless it has also stored an array where the
+    program can reach it. The result's `undone` says which. Its other effects stay.
 
     Args:
         operation: A function of syclprims, one of your own kernels, or a fused function.

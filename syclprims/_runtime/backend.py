@@ -5,7 +5,7 @@ public operations on devices that dpctl can't drive.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from numpy.typing import NDArray
@@ -160,9 +160,18 @@ class Queue(ABC):
 
     @abstractmethod
     def submit(
-        self, kernel: Any, arguments: list[Any], gws: list[int], lws: list[int] | None
+        self,
+        kernel: Any,
+        arguments: list[Any],
+        gws: list[int],
+        lws: list[int] | None,
+        ticket: Iterable[bool] = (True,),
     ) -> None:
-        """Queues a BuiltKernel's handle. The sizes are in OpenCL's order."""
+        """Queues a BuiltKernel's handle. The sizes are in OpenCL's order.
+
+        It draws from `ticket` and, if that gives True, submits. No signal can come between the two,
+        so a caller that was interrupted can tell from the ticket whether the kernel is queued.
+        """
 
     @abstractmethod
     def fault_flag(self) -> Memory:

@@ -1,7 +1,12 @@
-"""How the code that stands in for a dpnp function declines a call.
+"""How a handler declines a call. dpnp then gets it.
 
-It may also raise whatever bad arguments cause. dpnp then gets the call, and raises its own error.
+It may also raise whatever bad arguments cause, and dpnp then raises its own error.
 """
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from syclprims._tracing.tape import Pending, Tape
 
 
 class Unfusable(Exception):
@@ -9,8 +14,37 @@ class Unfusable(Exception):
 
 
 class Unsettled(Unfusable):
-    """The call can't follow what is recorded, but may fuse once that has been launched."""
+    """The call may fuse once `tape` has been launched. The other arguments are the launch's."""
+
+    def __init__(
+        self, reason: str, tape: "Tape", wanted: "Pending | None" = None, may_defer: bool = False
+    ) -> None:
+        super().__init__(reason)
+        self.tape, self.wanted, self.may_defer = tape, wanted, may_defer
 
 
 class NoWork(Exception):
-    """The call is dpnp's, but only moves data to or from the host."""
+    """The call is dpnp's, but only moves data to or from the host, or makes a view."""
+
+
+REFUSALS = (Unfusable, NoWork, TypeError, ValueError, IndexError, ArithmeticError)
+
+
+class Declined(NamedTuple):
+    """What recording a call gives if its handler refused.
+
+    Attributes:
+        reason: None if there is no work to report.
+        may_be_wrong: Whether dpnp is likely to refuse the call too.
+    """
+
+    reason: str | None
+    may_be_wrong: bool = False
+
+    @classmethod
+    def by(cls, refusal: Exception) -> "Declined":
+        if isinstance(refusal, NoWork):
+            return cls(None)
+        if isinstance(refusal, Unfusable):
+            return cls(str(refusal))
+        return cls(f"it doesn't fuse with these arguments ({refusal})", may_be_wrong=True)

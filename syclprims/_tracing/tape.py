@@ -1,33 +1,42 @@
-"""The statements that are recorded and not yet launched, with their buffers and their arrays."""
+"""One batch of statements as it is recorded, with its buffers and its arrays.
 
-import sys
+A tape only grows, and is launched once. So a view of it keeps its meaning, even if a signal handler
+or a debugger launches the tape under a handler's feet. What a handler adds counts only once it is
+committed, and a handler whose tape was sealed meanwhile is run again on the next one.
+"""
+
 import weakref
 from collections.abc import Hashable
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dpnp
 
-from syclprims._compiler.statements import Batch, Buffer, Fate, Number, Op, Source, Statement
+from syclprims._compiler.statements import Buffer, Fate, Number, Op, Source, Statement
 from syclprims._compiler.views import View
-from syclprims._dispatch.call import fused_plans
-from syclprims._dispatch.schedule import Schedule
 from syclprims._ir import dtypes
 from syclprims._ir.loops import span
 from syclprims._ir.specs import MAX_ALIGNMENT, ArraySpec, DType, Shape
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Memory
 from syclprims._runtime.sycl.backend import BACKEND
-from syclprims._runtime.sycl.interception.placeholders import (
+from syclprims._runtime.sycl.placeholders import (
     Place,
     Placeholder,
-    Selection,
     array_holding,
     byte_range,
-    give_memory,
+    current_data,
     place_of,
 )
-from syclprims._runtime.sycl.private import data_of
 from syclprims._tracing.refusals import Unfusable, Unsettled
+from syclprims._tracing.state import open_tapes
+
+if TYPE_CHECKING:
+    from syclprims._tracing.recorder import Recorder
+    from syclprims._tracing.runs import Run
+
+# A tape keeps what it reads alive, so it takes only this much that was made since it began.
+_MOST_YOUNG_BYTES = 64 << 20
+_NOTHING = (0, 0, 0)
+_OTHER_DTYPE = "it writes to an array, and reads that memory as another dtype"
 
 
 class Pending(Placeholder):
@@ -36,34 +45,34 @@ class Pending(Placeholder):
     __slots__ = ("tape", "view")
 
     def __init__(self, tape: "Tape", view: View, place: Place) -> None:
-        self.tape, self.view, self.place = tape, view, place
+        self.tape: Tape | None = tape
+        self.view, self.place, self.outcome = view, place, None
         _, self.dtype, self.shape, self.strides, _ = view
 
-    @property
-    def flags(self) -> SimpleNamespace:
-        in_c, in_f = self.view.is_c_contiguous, self.view.is_f_contiguous
-        return SimpleNamespace(
-            c_contiguous=in_c, f_contiguous=in_f, fnc=in_f and not in_c, writable=True
-        )
+    def resolve(self) -> None:
+        raise RuntimeError("this array is still being recorded")
 
 
 class Storage(NamedTuple):
-    """A buffer's memory. Its element 0 is `start` bytes in."""
+    """A buffer, and its memory if it has any. Its element 0 is `start` bytes in."""
 
+    buffer: Buffer
     place: Place
     memory: Memory | None = None
     start: int = 0
     addresses: range = range(0)
 
 
-def ranges_meet(first: range, second: range) -> bool:
+def _meet(first: range, second: range) -> bool:
     return first.start < second.stop and second.start < first.stop
 
 
-def still_held(arrays: list[dpnp.ndarray]) -> list[dpnp.ndarray]:
-    """Those that something other than this list refers to. Arrays take no weak references."""
-    counts = list(map(sys.getrefcount, arrays))  # each count includes the argument
-    return [array for array, count in zip(arrays, counts, strict=True) if count > 2]
+def conflicting(addresses: range, may_write: bool, but: "Tape | None" = None) -> "Tape | None":
+    """A tape that must be launched before this memory is used."""
+    for tape in [*open_tapes]:
+        if tape is not but and tape.has_work and tape.touches(addresses, only_writes=not may_write):
+            return tape
+    return None
 
 
 class Tape:
@@ -71,50 +80,89 @@ class Tape:
 
     Attributes:
         only_place: That of all its buffers, if they have one kind of memory.
-        witness: If set, it is told of each write to an old array, and of each batch.
+        written: The external buffers that it writes.
+        young: The addresses of the allocations that were made since it began.
+        carried: How many of its statements the tape before it left. They come first.
+        sealed: The numbers of statements, buffers and arrays that its launch takes, once begun.
+        runs: Its launch is the first. There are others if one was begun within another.
+        failure: What its launch last raised, as the error of an array that is lost by it.
     """
 
-    def __init__(self) -> None:
-        self._exposed: dict[range, weakref.ref[Any]] = {}
-        self.witness: Any = None
-        self._clear()
+    only_place: Place | None = None
+    sealed: tuple[int, int, int] | None = None
+    failure: Exception | None = None
+    has_work = False
+    carried = _young_bytes = 0
+    _committed = _NOTHING
 
-    def _clear(self) -> None:
+    def __init__(self, owner: "Recorder") -> None:
+        self.owner = owner
         self.statements: list[Statement] = []
-        self.only_place: Place | None = None
-        self._batch = object()
-        self.next_buffer = self._carried = 0
-        self._buffers: list[Buffer] = []
-        self._storages: list[Storage] = []
+        self.storages: list[Storage] = []
+        self.numbers: list[bytes] = []
+        self.written: set[int] = set()
+        self.young: set[int] = set()
+        self.runs: list[Run] = []
+        self._identity = object()
+        self._pendings: list[weakref.ref[Pending]] = []
+        self._watches: list[weakref.ref[Pending]] = []
         self._external: dict[tuple[int, DType], int] = {}
-        self._written: set[int] = set()
-        self._numbers: list[bytes] = []
-        self._arrays: list[dpnp.ndarray] = []
         # These two are by `id`, so they also hold the object.
         self._floats: dict[tuple[int, DType], tuple[Number, float]] = {}
         self._seen: dict[int, tuple[Any, View]] = {}
 
     @property
-    def is_empty(self) -> bool:
-        return not self._buffers
-
-    @property
     def queue(self) -> Any:
-        return self._storages[0].place.queue
+        return self.storages[0].place.queue
+
+    def roll_back(self) -> None:
+        """Drops what a handler added and didn't commit. Its buffers do no harm."""
+        statements, _, pendings = self._committed
+        del self.statements[statements:], self._pendings[pendings:]
+
+    def commit(self) -> bool:
+        """Whether what was added is a part of the tape's launch."""
+        if not self.storages:
+            return True
+        mark = len(self.statements), len(self.storages), len(self._pendings)
+        if self.sealed is None:
+            open_tapes[self] = None
+        self._committed, self.has_work = mark, True
+        return self.sealed is None or self.sealed is mark
+
+    def seal(self) -> tuple[list[Statement], list[Storage], list[Pending]]:
+        """What was committed. Of the arrays, it gives those that the program still holds."""
+        self.sealed = statements, storages, pendings = self.sealed or self._committed
+        held = [pending for each in self._pendings[:pendings] if (pending := each())]
+        return self.statements[:statements], self.storages[:storages], held
+
+    def close(self) -> None:
+        open_tapes.pop(self, None)
+        self._watches = []
+
+    def close_when_unseen(self) -> None:
+        """For one that outlives its call: it frees its inputs once no result can be seen."""
+
+        def check(dead: object = None) -> None:
+            if not (self.written or self.seal()[2]):
+                self.close()
+
+        self._watches = [weakref.ref(pending, check) for pending in self.seal()[2]]
+        check()
 
     def place_of(self, view: View) -> Place:
-        return self._storages[view.buffer].place
+        return self.storages[view.buffer].place
 
     def view(self, array: object) -> View:
         """That of a dpnp array. An old array's allocation becomes a buffer."""
         if not isinstance(array, dpnp.ndarray):
             raise Unfusable(f"it has a {type(array).__name__} where only a dpnp.ndarray fuses")
-        data = data_of(array)
+        data = current_data(array)
         if type(data) is Pending:
-            if data.tape is not self:
-                raise Unfusable("another thread is still computing its array")
-            return data.view
-        if isinstance(data, Selection):
+            if data.tape is self:
+                return data.view
+            raise Unsettled("its array is of another batch", data.tape or self, data, True)
+        if isinstance(data, Placeholder):
             raise Unfusable("the shape of its operand depends on the data")
         _, view = self._seen.get(id(data), (None, None))
         if view is None or view.shape != data.shape:  # a program may assign to `shape`
@@ -127,61 +175,73 @@ class Tape:
         addresses, dtype = byte_range(memory), data.dtype
         if (addresses.start + start) % dtype.itemsize or start % dtype.itemsize:
             raise Unfusable("its array is not aligned")
-        number = self._external.get((addresses.start, dtype))
-        place = place_of(data)
-        if number is None or self._storages[number][::3] != (place, addresses):
-            number = self._adopt(Storage(place, memory, start, addresses), dtype)
-        offset = (start - self._storages[number].start) // dtype.itemsize
+        number, place = self._external.get((addresses.start, dtype)), place_of(data)
+        if number is None or self.storages[number][1::3] != (place, addresses):
+            self._require_settled(addresses)
+            number = self.adopt(place, memory, start, dtype)
+        offset = (start - self.storages[number].start) // dtype.itemsize
         return View(number, dtype, data.shape, data.strides, offset)
 
-    def _adopt(self, storage: Storage, dtype: DType) -> int:
-        """The first view that is used sets element 0. So `x[i]` has one plan for every `i`."""
-        if self._exposed:
-            self._exposed = {at: data for at, data in self._exposed.items() if data() is not None}
-            if any(ranges_meet(storage.addresses, addresses) for addresses in self._exposed):
-                raise Unfusable("code outside dpnp was given its array's memory")
-        if self._written and self._writes(storage.addresses):
-            raise Unsettled("it writes to an array, and reads that memory as another dtype")
-        address = storage.addresses.start + storage.start | MAX_ALIGNMENT
-        is_large = len(storage.addresses) >= LARGE_BUFFER_BYTES
-        layout = View(self.next_buffer, dtype, (), ())
-        self.add(
-            Buffer(layout, Fate.EXTERNAL, address & -address, is_large), storage.place, storage
-        )
-        self._external[storage.addresses.start, dtype] = layout.buffer
-        return layout.buffer
+    def _require_settled(self, addresses: range) -> None:
+        if self.written and self.touches(addresses, only_writes=True):
+            raise Unsettled(_OTHER_DTYPE, self)
+        if open_tapes and (other := conflicting(addresses, False, but=self)):
+            raise Unsettled("another batch writes to its array", other)
+        if addresses.start in self.young:
+            self._young_bytes += len(addresses)
+            if self._young_bytes > _MOST_YOUNG_BYTES and self._committed[0] > self.carried:
+                raise Unsettled("the batch holds too much memory", self, may_defer=True)
 
-    def add(self, buffer: Buffer, place: Place, storage: Storage | None = None) -> None:
-        if not self._buffers:
+    def adopt(self, place: Place, memory: Memory, start: int, dtype: DType) -> int:
+        """The first view that is used sets element 0. So `x[i]` has one plan for every `i`."""
+        addresses, number = byte_range(memory), len(self.storages)
+        address = addresses.start + start | MAX_ALIGNMENT
+        layout, is_large = View(number, dtype, (), ()), len(addresses) >= LARGE_BUFFER_BYTES
+        buffer = Buffer(layout, Fate.EXTERNAL, address & -address, is_large)
+        self.add(Storage(buffer, place, memory, start, addresses))
+        self._external[addresses.start, dtype] = number
+        return number
+
+    def add(self, storage: Storage) -> None:
+        place = storage.place
+        if not self.storages:
             self.only_place = place
         elif place is not self.only_place and place != self.only_place:
             if place.queue is not self.queue:
-                raise Unsettled("its arrays are on different queues")
+                raise Unsettled("its arrays are on different queues", self)
             self.only_place = None
-        self._buffers.append(buffer)
-        self._storages.append(storage or Storage(place))
-        self.next_buffer += 1
+        self.storages.append(storage)
 
     def target(self, array: object) -> View:
         """The view of an array that is to be written."""
         view = self.view(array)
         if ArraySpec(view.dtype, view.shape, view.strides).may_overlap_itself():
             raise Unfusable("it writes to an array that overlaps itself")
-        if self._storages[view.buffer].memory is not None:
-            if not data_of(array).flags.writable:
+        storage = self.storages[view.buffer]
+        if storage.memory is not None:
+            if not current_data(array).flags.writable:
                 raise ValueError("the array is read-only")
-            if self.witness:
-                self.witness.before_use(data_of(array), may_write=True)
+            if view.buffer not in self.written:
+                self._require_writable_now(storage.addresses)
+                if self.owner.observer:
+                    self.owner.observer.before_use(current_data(array), may_write=True)
+                self.written.add(view.buffer)
         return view
+
+    def _require_writable_now(self, addresses: range) -> None:
+        if sum([_meet(addresses, each.addresses) for each in self.storages]) > 1:
+            raise Unsettled(_OTHER_DTYPE, self)
+        if open_tapes and (other := conflicting(addresses, True, but=self)):
+            raise Unsettled("another batch uses its array", other)
 
     def next_layout(self, dtype: DType, shape: Shape, strides: Shape) -> View:
         """All of the next buffer. The strides must leave no gaps."""
         lowest, _ = span(0, shape, strides)
-        return View(self.next_buffer, dtype, shape, strides, -lowest)
+        return View(len(self.storages), dtype, shape, strides, -lowest)
 
     def new(self, place: Place, dtype: DType, shape: Shape, strides: Shape) -> View:
         layout = self.next_layout(dtype, shape, strides)
-        self.add(Buffer(layout, Fate.DEAD), place)
+        self.add(Storage(Buffer(layout, Fate.DEAD), place))
         return layout
 
     def number(self, value: Any, dtype: DType) -> Number:
@@ -189,109 +249,39 @@ class Tape:
         key = id(value), dtype
         if key in self._floats:
             return self._floats[key][0]
-        number = Number(len(self._numbers), dtype)
-        self._numbers.append(dtypes.scalar_slot(value, dtype))
+        number = Number(len(self.numbers), dtype)
+        self.numbers.append(dtypes.scalar_slot(value, dtype))
         if isinstance(value, float):
             self._floats[key] = number, value
         return number
 
     def record(self, op: Op, target: View, *sources: Source) -> None:
         """The sources must have the target's shape already."""
-        if 0 in target.shape:
-            return
-        addresses = self._storages[target.buffer].addresses
-        if addresses and target.buffer not in self._written:
-            if sum(ranges_meet(addresses, each.addresses) for each in self._storages) > 1:
-                raise Unsettled("it writes to an array, and reads that memory as another dtype")
-            self._written.add(target.buffer)
-        self.statements.append(Statement(op, target, sources))
+        if 0 not in target.shape:
+            self.statements.append(Statement(op, target, sources))
+
+    def pending(self, view: View) -> Pending:
+        """Its buffer is kept if it still lives at the launch."""
+        pending = Pending(self, view, self.storages[view.buffer].place)
+        self._pendings.append(weakref.ref(pending))
+        return pending
 
     def array(self, view: View) -> dpnp.ndarray:
         """The array that the program gets for a view of a new buffer."""
-        array = array_holding(Pending(self, view, self._storages[view.buffer].place))
-        self._arrays.append(array)
-        return array
+        return array_holding(self.pending(view))
 
-    def uses(self, data: Any) -> bool:
-        """Whether a buffer shares its allocation with a real array's data."""
-        addresses = byte_range(BACKEND.memory_of(data))
-        return any(ranges_meet(addresses, each.addresses) for each in self._storages)
-
-    def writes(self, data: Any) -> bool:
-        return self._writes(byte_range(BACKEND.memory_of(data)))
-
-    def _writes(self, addresses: range) -> bool:
-        return any(ranges_meet(addresses, self._storages[k].addresses) for k in self._written)
-
-    def expose(self, data: Any) -> None:
-        """Code outside dpnp has this data. While that lives, no work on it can be put off."""
-        self._exposed[byte_range(BACKEND.memory_of(data))] = weakref.ref(data)
-
-    def forget_exposures(self) -> None:
-        self._exposed.clear()
+    def touches(self, addresses: range, only_writes: bool) -> bool:
+        storages = [self.storages[k] for k in [*self.written]] if only_writes else self.storages
+        return any(_meet(addresses, each.addresses) for each in storages)
 
     def value_of(self, source: Source, time: int | None = None, depth: int = 4) -> Hashable:
         """Equal for two sources that are sure to hold the same values, as `x > 0` twice does."""
         if isinstance(source, Number):
-            return source.dtype, self._numbers[source.slot]
+            return source.dtype, self.numbers[source.slot]
         earlier = enumerate(self.statements[:time])
         writes = [when for when, statement in earlier if statement.target.buffer == source.buffer]
         if depth and len(writes) == 1:
             op, target, sources = self.statements[writes[0]]
             if target == source:
                 return op, source[1:], *[self.value_of(x, writes[0], depth - 1) for x in sources]
-        return self._batch, source, len(writes)
-
-    def launch(self, wanted: int | None = None, may_defer: bool = False) -> None:
-        """Queues the statements, and makes real arrays of those that the program still holds.
-
-        If it `may_defer`, a large broadcast result stays recorded, unless it is `wanted`.
-        """
-        if self.is_empty:
-            return
-        arrays = still_held(self._arrays)
-        buffers = self._buffers.copy()
-        for number in {data_of(array).view.buffer for array in arrays}:
-            fate = Fate.LIVE if may_defer and number != wanted else Fate.WANTED
-            buffers[number] = Buffer(buffers[number].layout, fate)
-        batch = Batch(tuple(self.statements), tuple(buffers), self._carried)
-        queue, storages, numbers = self.queue, self._storages, self._numbers
-        key = queue.target, batch
-        schedule = fused_plans.get(key) or fused_plans.put(key, Schedule(batch, queue))
-
-        # Up to here a Ctrl-C loses nothing. A batch that has started must not run again.
-        self._clear()
-        places, memories, starts, _ = zip(*storages, strict=True)
-        kept = schedule.run(queue, memories, starts, [place.kind for place in places], numbers)
-        if self.witness:
-            self.witness.after_batch(batch, schedule, storages, numbers, kept)
-
-        renumbered = (
-            self._carry(schedule, storages, numbers, kept) if schedule.deferred.buffers else {}
-        )
-        for array in arrays:
-            held = data_of(array)
-            if (memory := kept[held.view.buffer]) is not None:
-                give_memory(array, held, memory, held.view.offset)
-            else:
-                held.view = held.view._replace(buffer=renumbered[held.view.buffer])
-                self._arrays.append(array)
-
-    def _carry(
-        self, schedule: Schedule, storages: list[Storage], numbers: list[bytes], kept: list[Any]
-    ) -> dict[int, int]:
-        """Starts the tape with what was deferred. Returns the new number of each of its buffers."""
-        statements, buffers, slots = schedule.deferred
-        for old, layout in buffers:
-            storage = storages[old] if old < len(storages) else Storage(storages[0].place)
-            if kept[old] is None:
-                self.add(Buffer(layout, Fate.DEAD), storage.place)
-            else:
-                self._adopt(
-                    Storage(storage.place, kept[old], storage.start, byte_range(kept[old])),
-                    layout.dtype,
-                )
-        self.statements += statements
-        self._numbers += [numbers[slot] for slot in slots]
-        self._carried = len(statements)
-        return {old: layout.buffer for old, layout in buffers}
+        return self._identity, source, len(writes)

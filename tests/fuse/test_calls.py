@@ -4,7 +4,6 @@ import inspect
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
-from unittest import mock
 
 import dpnp
 import numpy as np
@@ -15,7 +14,6 @@ from support.fusing import explained, floats, same_as_plain
 
 import syclprims as sp
 from syclprims._runtime.sycl import private
-from syclprims._tracing import tape
 
 SCALE = 2.0
 
@@ -207,7 +205,7 @@ def test_threads_fuse_at_once():
 
 def test_dpnp_is_as_it_was_outside_a_call():
     sp.fuse(lambda x: x * 2)(ones())
-    assert vars(dpnp.ndarray)["_array_obj"] is private.DATA_SLOT
+    assert type((ones() * 2).get_array()) is dpnp.tensor.usm_ndarray
     assert dpnp.sum is total
     assert list(inspect.signature(dpnp.sum).parameters)[:2] == ["a", "axis"]
     assert "Sum of array elements" in dpnp.sum.__doc__
@@ -219,7 +217,9 @@ def test_the_private_names_that_the_hooks_rest_on():
     assert dpnp.ndarray.__slots__ == (private.DATA_SLOT.__name__,)
     assert tuple(map(type, (dpnp.exp, dpnp.add))) == private.UFUNC_CLASSES
     assert (dpnp.exp.name_, dpnp.true_divide.name_) == ("exp", "divide")
-    assert all(hasattr(dpnp, name) or hasattr(x, name) for name in private.RAW_ACCESSORS)
+    assert [type(each) for each in (dpnp.frexp, dpnp.divmod)] == [*private.TWO_OUTPUT_CLASSES]
+    assert isinstance(x.data, private.MEMORY_CLASS)
+    assert private.choose_queue(device=x.device) == x.sycl_queue
 
 
 def test_a_method_and_a_fused_function_within_another():
@@ -232,25 +232,6 @@ def test_a_method_and_a_fused_function_within_another():
     assert Model.forward.__doc__ == "Doubles it."
     assert len(sp.explain(Model().forward, ones()).launches) == 1
     same_as_plain(lambda x: Model().forward(x) + 1, floats(5), launches=1)
-
-
-def test_an_interrupted_build_loses_nothing():
-    x, real = ones(7), tape.Schedule
-
-    @sp.fuse
-    def program():
-        x[1::3] += 41
-        return float(x[1])
-
-    def interrupted(*arguments):
-        patch.stop()
-        raise KeyboardInterrupt
-
-    (patch := mock.patch.object(tape, "Schedule", interrupted)).start()
-    with pytest.raises(KeyboardInterrupt):
-        program()
-    assert tape.Schedule is real
-    assert float(x[1]) == 42
 
 
 def _sorting(x):
@@ -271,21 +252,6 @@ def test_explain_says_what_is_left_to_dpnp_and_where():
     ]
     assert "no kernel computes ldexp" in str(why)
     assert why.kernel == why.launches[0][0]
-
-
-def test_explain_undoes_its_writes_to_old_arrays_only():
-    x, made = dpnp.asarray(floats(9)), []
-
-    @sp.fuse
-    def program(x):
-        made.append(dpnp.sort(x))
-        made[0][...] = 4
-        dpnp.put(x, dpnp.arange(2), 0)
-        return _sorting(x)
-
-    sp.explain(program, x)
-    np.testing.assert_array_equal(x.asnumpy(), floats(9))
-    assert (made[0] == 4).all()
 
 
 def test_strict_raises_before_dpnp_does_the_work():

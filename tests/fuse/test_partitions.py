@@ -6,7 +6,7 @@ import pytest
 from support.fusing import explained, floats, noting, same_as_plain
 
 import syclprims as sp
-from syclprims._dispatch.call import fused_plans
+from syclprims._dispatch.call import forget_plans, fused_plans
 
 
 def _softmax(x):
@@ -149,13 +149,17 @@ def test_new_scalars_build_and_plan_nothing():
     assert float(result[0]) == pytest.approx(5999 / 7 + 1)
 
 
-def test_new_lengths_build_few_programs_and_keep_few_plans():
+def test_new_lengths_build_few_programs_and_are_planned_once():
     norm, x = sp.fuse(lambda x: dpnp.sqrt((x * x).sum())), dpnp.ones(1000, dtype="f4")
+    forget_plans()
     with noting("build") as programs:
-        results = [norm(x[:length]) for length in range(1, 1001)]
-    assert len(set(programs)) <= 6
-    assert len(fused_plans) <= 256
-    assert float(results[-1]) == pytest.approx(1000**0.5)
+        for length in range(1, 1001):
+            norm(x[:length]), sp.sum(x[:length])
+    assert len(set(programs)) <= 12
+    with noting("build") as programs:
+        results = [(norm(x[:length]), sp.sum(x[:length])) for length in range(1, 1001)]
+    assert programs == []
+    assert [*map(float, results[-1])] == pytest.approx([1000**0.5, 1000])
 
 
 def test_a_long_loop_repeats_a_few_kernels():

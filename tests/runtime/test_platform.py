@@ -1,10 +1,11 @@
 """What the runtime assumes of dpctl and dpnp, and how it meets a device's limits."""
 
-import gc
+from concurrent.futures import ThreadPoolExecutor
 
 import dpnp
 import numpy as np
 import pytest
+from dpctl.utils import SequentialOrderManager
 from support.cases import Array, Contract, Move
 from support.views import QUEUE, View, put
 
@@ -29,16 +30,26 @@ def test_as_dpnp_wraps_without_a_copy():
 
 
 @pytest.mark.parametrize("usm_type", ["device", "shared", "host"])
-def test_lent_memory_is_owned_by_a_token_that_the_collector_ignores(usm_type):
+def test_a_block_counts_the_owners_of_its_memory(usm_type):
     block, returned = blocks.new_block(QUEUE, 256, usm_type), []
-    memory = blocks.lend(block, returned.append)
+    memory = block.lend(returned.append)
     assert (memory.get_usm_type(), memory.nbytes) == (usm_type, 256)
-    assert private.address_of(memory) == private.address_of(block)
-    assert memory.reference_obj is block.loan()
-    assert not gc.is_tracked(block.loan())
-    assert not returned
+    assert private.address_of(memory) == private.address_of(block.allocation)
+    assert memory.reference_obj is None  # a Python owner would need the GIL
+    alias = type(block.allocation)(memory)
+    assert (block.owners.value, returned) == (3, [])
     del memory
-    assert returned == [block.loan]
+    assert (block.owners.value, returned) == (2, [block.loan])
+    del alias
+    assert block.owners.value == 1
+
+
+def test_all_threads_share_a_queues_order_manager():
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(SequentialOrderManager.__getitem__, QUEUE).result()
+    assert other is SequentialOrderManager[QUEUE]
+    assert type(other) is private.ORDER_MANAGER_CLASS
+    assert private.has_queued_work()
 
 
 @pytest.mark.parametrize("limit", [48, 4])

@@ -8,14 +8,14 @@ import dpnp
 import numpy as np
 
 from syclprims._compiler.statements import COPY, Kind, Op
-from syclprims._compiler.views import View, counter, dense_strides, memory_order
-from syclprims._dpnp.handlers import operands
+from syclprims._compiler.views import View, counter
+from syclprims._dpnp import resolution
+from syclprims._dpnp.handlers import copying, operands, shapes
 from syclprims._dpnp.handlers.operands import records
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, INT64
 from syclprims._ir.specs import DType, Shape, c_strides
-from syclprims._runtime.sycl.interception.placeholders import Place, requested_place
-from syclprims._tracing.recorder import Recorder
+from syclprims._runtime.sycl.placeholders import Place, requested_place
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
@@ -23,39 +23,44 @@ from syclprims._tracing.tape import Tape
 def _new(tape: Tape, place: Place, dtype: DType, shape: Shape, order: Any = "C") -> View:
     if order not in ("C", "F", None):
         raise ValueError(f"order is {order!r}")
+    _require_possible(place, dtype, shape)
+    return tape.new(place, dtype, shape, resolution.result_strides(place, shape, (), order or "C"))
+
+
+def _require_possible(place: Place, dtype: DType, shape: Shape) -> None:
+    if min(shape, default=0) < 0:
+        raise ValueError("an extent is negative")
     if math.prod(shape) * dtype.itemsize > place.queue.target.memory_bytes:
         raise ValueError("no memory would hold it")
-    return tape.new(place, dtype, shape, operands.strides_for(shape, (), order or "C"))
 
 
 def _filled(tape: Tape, target: View, value: Any) -> Any:
     if value is not None:
-        operands.record_map(tape, COPY, target, [operands.operand(tape, value)])
+        operands.record_map(tape, COPY, target, [operands.stored(tape, value, target)])
     return tape.array(target)
 
 
 def _dtype_of(values: list[Any], dtype: Any, place: Place) -> DType:
-    """`dtype`, or else the one that dpnp gives to these scalars."""
+    """`dtype`, or else the device's default for the kind of these scalars."""
     if not all(map(operands.is_scalar, values)):
         raise Unfusable("it fuses only with scalars")
     if dtype is not None:
         return operands.as_dtype(dtype, place)
-    found = dtypes.common(place.queue.caps, *[np.asarray(value).dtype for value in values])
-    return operands.as_dtype(found, place)
+    return resolution.default_dtype(place, np.result_type(*map(type, values)))
 
 
 def _record_constant(function: Any, like: Any, value: int | None) -> None:
     @records(function)
     def handler(
-        recorder: Recorder, shape: Any, *, dtype: Any = None, order: Any = "C", **where: Any
+        tape: Tape, shape: Any, *, dtype: Any = None, order: Any = "C", **where: Any
     ) -> Any:
         place = requested_place(**where)
         wanted, extents = operands.as_dtype(dtype, place), operands.as_shape(shape)
-        return _filled(recorder.tape, _new(recorder.tape, place, wanted, extents, order), value)
+        return _filled(tape, _new(tape, place, wanted, extents, order), value)
 
     @records(like)
-    def like_handler(recorder: Recorder, a: Any, /, **options: Any) -> Any:
-        return _filled(recorder.tape, _new_like(recorder.tape, a, **options), value)
+    def like_handler(tape: Tape, a: Any, /, **options: Any) -> Any:
+        return _filled(tape, _new_like(tape, a, **options), value)
 
 
 _record_constant(dpnp.empty, dpnp.empty_like, None)
@@ -72,14 +77,13 @@ def _new_like(
     extents = view.shape if shape is None else operands.as_shape(shape)
     if order not in ("K", None):
         return _new(tape, place, wanted, extents, order)
-    if len(extents) != view.ndim or view.is_c_contiguous or min(extents) < 0:
-        return _new(tape, place, wanted, extents)
-    return tape.new(place, wanted, extents, dense_strides(extents, memory_order(view)))
+    _require_possible(place, wanted, extents)
+    return tape.new(place, wanted, extents, resolution.strides_like(place, extents, view))
 
 
 @records(dpnp.full)
 def _full(
-    recorder: Recorder,
+    tape: Tape,
     shape: Any,
     fill_value: Any,
     *,
@@ -89,14 +93,15 @@ def _full(
 ) -> Any:
     place = requested_place(**where)
     wanted, extents = _dtype_of([fill_value], dtype, place), operands.as_shape(shape)
-    return _filled(recorder.tape, _new(recorder.tape, place, wanted, extents, order), fill_value)
+    target = _new(tape, place, wanted, extents, order)
+    return _filled(tape, target, operands.filling(tape, fill_value, target))
 
 
 @records(dpnp.full_like)
-def _full_like(recorder: Recorder, a: Any, /, fill_value: Any, **options: Any) -> Any:
+def _full_like(tape: Tape, a: Any, /, fill_value: Any, **options: Any) -> Any:
     if fill_value is None:
         raise TypeError("there is no value")
-    return _filled(recorder.tape, _new_like(recorder.tape, a, **options), fill_value)
+    return _filled(tape, _new_like(tape, a, **options), fill_value)
 
 
 def _counted(tape: Tape, name: str, target: View, *numbers: Any) -> View:
@@ -107,7 +112,7 @@ def _counted(tape: Tape, name: str, target: View, *numbers: Any) -> View:
 
 @records(dpnp.arange)
 def _arange(
-    recorder: Recorder,
+    tape: Tape,
     start: Any,
     /,
     stop: Any = None,
@@ -116,20 +121,22 @@ def _arange(
     dtype: Any = None,
     **where: Any,
 ) -> Any:
-    tape, place = recorder.tape, requested_place(**where)
+    place = requested_place(**where)
     start, stop = (0, start) if stop is None else (start, stop)
     wanted = _dtype_of([start, stop, step], dtype, place)
     if wanted.kind not in "iuf" or wanted.itemsize < 4:
         raise Unfusable("it fuses only for real numbers of 32 or 64 bits")
-    target = _new(tape, place, wanted, (max(math.ceil((stop - start) / step), 0),))
+    steps = (stop - start) / step
+    target = _new(tape, place, wanted, (max(int(steps + (0 <= int(steps) < steps)), 0),))
     # dpnp steps by the distance between the first two elements, once they are rounded.
-    first, second = np.array([start, start + step], wanted)[:, None]
+    first = np.asarray(start, wanted)[None]
+    second = np.asarray(start + step, wanted)[None] if target.size > 1 else first
     return tape.array(_counted(tape, "affine", target, first[0], (second - first)[0]))
 
 
 @records(dpnp.linspace)
 def _linspace(
-    recorder: Recorder,
+    tape: Tape,
     start: Any,
     stop: Any,
     /,
@@ -140,16 +147,22 @@ def _linspace(
     retstep: bool = False,
     **where: Any,
 ) -> Any:
-    tape, place, count = recorder.tape, requested_place(**where), operator.index(num)
+    place, count = requested_place(**where), operator.index(num)
     _dtype_of([start, stop], None, place)
     natural = dtypes.common(place.queue.caps, np.result_type(start, stop, 1.0))
     wanted = natural if dtype is None else operands.as_dtype(dtype, place)
     if natural.char not in "fd" or wanted.kind != "f" or count < 2:
         raise Unfusable("it fuses only for two or more real floats")
-    steps = count - bool(endpoint)
+    if not (isinstance(endpoint, bool) and isinstance(retstep, bool)):
+        raise TypeError("endpoint and retstep must be bools")
+    steps = count - endpoint
     points = _counted(tape, "blend", _new(tape, place, natural, (count,)), steps, start, stop)
     result = tape.array(operands.converted(tape, points, wanted))
-    return (result, dpnp.full((), (stop - start) / steps, **where)) if retstep else result
+    if not retstep:
+        return result
+    step = (stop - start) / steps
+    own = dtypes.common(place.queue.caps, np.result_type(step))
+    return result, _filled(tape, _new(tape, place, own, ()), step)
 
 
 def _diagonals(tape: Tape, place: Place, name: str, shape: Shape, k: int) -> View:
@@ -160,10 +173,8 @@ def _diagonals(tape: Tape, place: Place, name: str, shape: Shape, k: int) -> Vie
 
 
 @records(dpnp.eye)
-def _eye(
-    recorder: Recorder, N: int, /, M: Any = None, k: int = 0, dtype: Any = None, **where: Any
-) -> Any:
-    tape, place = recorder.tape, requested_place(**where)
+def _eye(tape: Tape, N: int, /, M: Any = None, k: int = 0, dtype: Any = None, **where: Any) -> Any:
+    place = requested_place(**where)
     shape = operands.as_shape((N, N if M is None else M))
     target = _new(tape, place, operands.as_dtype(dtype, place), shape)
     tape.record(COPY, target, _diagonals(tape, place, "equal", shape, k))
@@ -172,16 +183,15 @@ def _eye(
 
 def _record_triangle(function: Any, comparison: str) -> None:
     @records(function)
-    def handler(recorder: Recorder, m: Any, /, *, k: int = 0) -> Any:
-        tape = recorder.tape
+    def handler(tape: Tape, m: Any, /, *, k: int = 0) -> Any:
         view = tape.view(m)
         if not view.ndim:
             raise TypeError("it has no axis")
         view = view.broadcast_to(view.shape * 2) if view.ndim == 1 else view
         mask = _diagonals(tape, tape.place_of(view), comparison, view.shape[-2:], k)
         op = Op(Kind.MAP, "where", (BOOL, view.dtype, view.dtype))
-        order = "F" if view.is_f_contiguous and not view.is_c_contiguous else "C"
-        target = operands.new_like(tape, view.dtype, view.shape, [view], order)
+        order = "F" if view.is_f_contiguous else "C"
+        target = _new(tape, tape.place_of(view), view.dtype, view.shape, order)
         return tape.array(operands.record_map(tape, op, target, [mask, view, 0]))
 
 
@@ -191,18 +201,18 @@ _record_triangle(dpnp.triu, "greater_equal")
 
 @records(dpnp.meshgrid)
 def _meshgrid(
-    recorder: Recorder, *xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy"
+    tape: Tape, *xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy"
 ) -> Any:
     if indexing not in ("xy", "ij") or not xi:
         raise ValueError(f"indexing is {indexing!r}")
     for x in xi:
-        recorder.tape.view(x)
+        tape.view(x)
     axes = list(range(len(xi)))
     if indexing == "xy" and len(xi) > 1:
         axes[:2] = 1, 0
     grids = [
-        x.reshape([-1 if k == axis else 1 for k in range(len(xi))])
+        shapes.reshape(tape, x, [-1 if k == axis else 1 for k in range(len(xi))])
         for x, axis in zip(xi, axes, strict=True)
     ]
-    grids = grids if sparse else dpnp.broadcast_arrays(*grids)
-    return [dpnp.copy(grid) for grid in grids] if copy else grids
+    grids = grids if sparse else shapes.broadcast_arrays(tape, *grids)
+    return [copying.copy(tape, grid) for grid in grids] if copy else grids

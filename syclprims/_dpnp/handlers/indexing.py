@@ -15,9 +15,8 @@ from syclprims._dpnp.handlers import masks, operands, shapes
 from syclprims._dpnp.handlers.operands import Operand, records, records_method
 from syclprims._ir.dtypes import BOOL, UINT64
 from syclprims._ir.specs import Shape
-from syclprims._runtime.sycl.interception.placeholders import array_holding, is_raw
-from syclprims._runtime.sycl.private import adopt_namespace, data_of
-from syclprims._tracing.recorder import Recorder
+from syclprims._runtime.sycl.placeholders import array_holding, current_data, is_raw
+from syclprims._runtime.sycl.private import adopt_namespace
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
@@ -39,7 +38,7 @@ def _is_index_array(item: object) -> bool:
 
 
 def _plain_key(key: Any) -> list[Any]:
-    """Reads any index that is a 0-d array. That may launch the tape, so it must come first."""
+    """Reads any index that is a 0-d array."""
     items = []
     for item in key if isinstance(key, tuple) else [key]:
         if isinstance(item, slice):
@@ -65,8 +64,10 @@ def _indexed(view: View, key: list[Any]) -> _Indexed:
     axes = iter(zip(view.shape, view.strides, strict=True))
     kept: list[tuple[int, int]] = []
     arrays: list[Any] = []
-    first = end = shift = 0
+    first = shift = 0
+    is_interrupted = False
     for item in key if ellipses else [*key, ...]:
+        is_interrupted |= bool(arrays) and (item is None or item is ... or isinstance(item, slice))
         if item is None:
             kept.append((1, 0))
         elif item is ...:
@@ -80,12 +81,11 @@ def _indexed(view: View, key: list[Any]) -> _Indexed:
             extent, stride = next(axes)
             shift += range(extent)[item] * stride
         else:
-            if arrays and end != len(kept):
+            if is_interrupted:
                 raise IndexError("a slice stands between two arrays")
             first = first if arrays else len(kept)
             kept += [next(axes) for _ in range(axes_taken(item))]
             arrays.append(item)
-            end = len(kept)
     shape, strides = zip(*kept, strict=True) if kept else ((), ())
     return _Indexed(view.laid_out(shape, strides, shift), arrays, first)
 
@@ -121,7 +121,7 @@ def gathered(
     added = [None] * (len(shape) - table.ndim + len(indices))
     moving = table.with_axes([*range(first), *added, *range(indexed.stop, table.ndim), *indexed])
     moving = moving.broadcast_to((*shape, *moving.shape[len(shape) :]))
-    target = operands.new_like(tape, table.dtype, shape, [table, *indices], "C")
+    target = operands.new_result(tape, table.dtype, shape, [table, *indices])
     tape.record(Op(Kind.GATHER, mode), target, moving, *[x.broadcast_to(shape) for x in indices])
     return target
 
@@ -134,41 +134,39 @@ def taken(tape: Tape, table: View, indices: Sequence[View], mode: str, first: in
     return gathered(tape, table, aligned, shape, mode, first)
 
 
-def _on_device(recorder: Recorder, values: Any, beside: Any, dtype: Any = None) -> Any:
+def _on_device(tape: Tape, values: Any, beside: Any, dtype: Any = None) -> Any:
     if isinstance(values, dpnp.ndarray):
         return values
-    if not isinstance(values, np.ndarray):
-        values = np.asarray(values, dtype)
-    place = recorder.tape.place_of(recorder.tape.view(beside))
-    return recorder.unrecorded(None, place.upload, values, dtype)
+    return tape.place_of(tape.view(beside)).upload(np.asarray(values), dtype)
 
 
 @records_method("__getitem__")
-def _getitem(recorder: Recorder, a: Any, key: Any, /) -> Any:
-    tape, items = recorder.tape, key if isinstance(key, tuple) else (key,)
+def getitem(tape: Tape, a: Any, key: Any, /) -> Any:
+    items = key if isinstance(key, tuple) else (key,)
     if _BASIC.issuperset(map(type, items)):
-        if is_raw(data := data_of(a)):
+        if is_raw(data := current_data(a)):
             return array_holding(adopt_namespace(data[key]))
         spans = _spans(items)
         return tape.array(_sliced(tape.view(a), spans))
     if isinstance(key, dpnp.ndarray) and key.dtype == BOOL and key.shape == a.shape != ():
-        return masks.select(recorder, a, key)
+        return masks.select(tape, a, key)
     key = _plain_key(key)
     view, arrays, _ = _indexed(shapes.geometry(tape, a), key)
     if not arrays:
         return shapes.viewed(tape, a, view)
     if any(array.dtype == BOOL for array in arrays):
         raise Unfusable("the shape of its result depends on the data")
-    if len({array.dtype == UINT64 for array in arrays}) > 1:
+    is_unsigned = {array.dtype == UINT64 for array in arrays}
+    if True in is_unsigned and (False in is_unsigned or int in map(type, key)):
         raise Unfusable("it mixes uint64 indices with others")
-    indices = [tape.view(_on_device(recorder, array, a)) for array in arrays]
+    indices = [tape.view(_on_device(tape, array, a)) for array in arrays]
     table, _, first = _indexed(tape.view(a), key)
     return tape.array(taken(tape, table, indices, "clamp", first))
 
 
 @records(dpnp.take)
 def _take(
-    recorder: Recorder,
+    tape: Tape,
     a: Any,
     indices: Any,
     /,
@@ -177,21 +175,16 @@ def _take(
     out: Any = None,
     mode: str = "wrap",
 ) -> Any:
-    tape = recorder.tape
-    index, table = tape.view(_on_device(recorder, indices, a)), tape.view(a)
+    index, table = tape.view(_on_device(tape, indices, a)), tape.view(a)
     if not table.ndim or mode not in _MODES:
         raise Unfusable("it fuses only for an array with an axis")
-    if axis is None:
-        table = shapes.reshaped(tape, table, (table.size,))
-    first = normalize_axis_index(axis or 0, table.ndim)
+    table, axis = shapes.flattened_if_none(tape, table, axis)
+    first = normalize_axis_index(axis, table.ndim)
     return operands.delivered(tape, taken(tape, table, [index], _MODES[mode], first), out)
 
 
 @records(dpnp.take_along_axis)
-def _take_along_axis(
-    recorder: Recorder, a: Any, indices: Any, axis: int = -1, mode: str = "wrap"
-) -> Any:
-    tape = recorder.tape
+def _take_along_axis(tape: Tape, a: Any, indices: Any, axis: int = -1, mode: str = "wrap") -> Any:
     table, index = tape.view(a), tape.view(indices)
     axis = normalize_axis_index(axis, table.ndim)
     if index.ndim != table.ndim or mode not in _MODES:
@@ -210,28 +203,34 @@ def assign(tape: Tape, target: View, value: Operand) -> None:
     operands.record_map(tape, COPY, target, [value])
 
 
+def _assign_any(tape: Tape, array: Any, target: View, value: Any) -> None:
+    """`target` is a part of `array`, and `value` may be on the host."""
+    if isinstance(value, np.ndarray | list | tuple):
+        value = _on_device(tape, value, array, target.dtype)
+        if value.ndim > target.ndim:
+            raise ValueError("the value has too many axes")
+    assign(tape, target, operands.stored(tape, value, target))
+
+
 def _assign_where(tape: Tape, target: View, mask: View, value: Operand) -> None:
     op = Op(Kind.MAP, "where", (BOOL, target.dtype, target.dtype))
     operands.record_map(tape, op, target, [mask, value, target])
 
 
 @records_method("__setitem__")
-def _setitem(recorder: Recorder, a: Any, key: Any, value: Any, /) -> None:
-    tape, items = recorder.tape, key if isinstance(key, tuple) else (key,)
-    if isinstance(value, np.ndarray | list | tuple):
-        value = _on_device(recorder, value, a, a.dtype)
+def _setitem(tape: Tape, a: Any, key: Any, value: Any, /) -> None:
+    items = key if isinstance(key, tuple) else (key,)
     if _BASIC.issuperset(map(type, items)):
-        spans = _spans(items)
-        return assign(tape, _sliced(tape.target(a), spans), operands.operand(tape, value))
-    if (whole := masks.values_under(recorder, value, key)) is not None and whole.shape == a.shape:
+        return _assign_any(tape, a, _sliced(tape.target(a), _spans(items)), value)
+    if (whole := masks.values_under(tape, value, key)) is not None and whole.shape == a.shape:
         return _assign_where(tape, tape.target(a), tape.view(key), tape.view(whole))
     key = _plain_key(key)
-    source = operands.operand(tape, value)
     target, arrays, first = _indexed(tape.target(a), key)
     if not arrays:
-        return assign(tape, target, source)
+        return _assign_any(tape, a, target, value)
     if len(arrays) > 1 or arrays[0].dtype != BOOL:
         raise Unfusable("it is a scatter; sp.scatter is faster")
+    source = operands.stored(tape, value, target)
     if isinstance(source, View) and source.ndim:
         raise Unfusable("it assigns an array under a mask; dpnp.where fuses")
     mask = tape.view(arrays[0])
@@ -242,20 +241,19 @@ def _setitem(recorder: Recorder, a: Any, key: Any, value: Any, /) -> None:
 
 
 @records_method("fill")
-def _fill(recorder: Recorder, a: Any, value: Any) -> None:
-    source = operands.operand(recorder.tape, value)
+def _fill(tape: Tape, a: Any, /, value: Any) -> None:
+    target = tape.target(a)
+    source = operands.filling(tape, value, target)
     if isinstance(source, View) and source.ndim:
         raise ValueError("the value has an axis")
-    assign(recorder.tape, recorder.tape.target(a), source)
+    assign(tape, target, source)
 
 
 @records(dpnp.copyto)
-def _copyto(
-    recorder: Recorder, dst: Any, src: Any, casting: Any = "same_kind", where: Any = True
-) -> None:
-    tape = recorder.tape
-    source, target = operands.operand(tape, src), tape.target(dst)
-    dtype = source.dtype if isinstance(source, View) else np.result_type(source)
+def _copyto(tape: Tape, dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    target = tape.target(dst)
+    source = operands.stored(tape, src, target)
+    dtype = source.dtype if isinstance(source, View) else np.result_type(src)
     if not np.can_cast(dtype, target.dtype, casting):
         raise TypeError(f"casting is {casting!r}")
     if where is True:
@@ -267,8 +265,12 @@ def _copyto(
 
 
 @records(dpnp.fill_diagonal)
-def _fill_diagonal(recorder: Recorder, a: Any, val: Any, wrap: bool = False) -> None:
-    matrix = recorder.tape.target(a)
+def _fill_diagonal(tape: Tape, a: Any, val: Any, wrap: bool = False) -> None:
+    matrix = tape.target(a)
     if matrix.ndim != 2 or wrap or not operands.is_scalar(val):
         raise Unfusable("it fuses only for a matrix and a scalar")
-    assign(recorder.tape, matrix.laid_out([min(matrix.shape)], [sum(matrix.strides)]), val)
+    assign(
+        tape,
+        matrix.laid_out([min(matrix.shape)], [sum(matrix.strides)]),
+        operands.stored(tape, val, matrix),
+    )

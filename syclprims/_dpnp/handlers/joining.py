@@ -10,16 +10,12 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from syclprims._compiler.statements import COPY
 from syclprims._compiler.views import View
-from syclprims._dpnp.handlers import operands, shapes
+from syclprims._dpnp.handlers import arithmetic, indexing, operands, shapes
 from syclprims._dpnp.handlers.operands import records
 from syclprims._ir import dtypes
 from syclprims._ir.specs import Shape
-from syclprims._runtime.sycl.interception import callers
-from syclprims._tracing.recorder import Recorder
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
-
-callers.see_through(dpnp.hstack, dpnp.vstack, dpnp.dstack, dpnp.column_stack, dpnp.append, dpnp.pad)
 
 
 def tiled(tape: Tape, view: View, shape: Shape) -> View:
@@ -30,8 +26,10 @@ def tiled(tape: Tape, view: View, shape: Shape) -> View:
 
 
 @records(dpnp.tile)
-def _tile(recorder: Recorder, A: Any, reps: Any) -> Any:
-    tape, counts = recorder.tape, operands.as_shape(reps)
+def _tile(tape: Tape, A: Any, reps: Any) -> Any:
+    if not isinstance(reps, tuple | int):
+        raise TypeError("reps must be an int or a tuple")
+    counts = operands.as_shape(reps)
     view = tape.view(A)
     if min(counts, default=0) < 0:
         raise ValueError("a count is negative")
@@ -43,14 +41,11 @@ def _tile(recorder: Recorder, A: Any, reps: Any) -> Any:
 
 
 @records(dpnp.repeat)
-def _repeat(recorder: Recorder, a: Any, repeats: Any, axis: int | None = None) -> Any:
-    if not isinstance(repeats, int) or repeats < 0:
+def _repeat(tape: Tape, a: Any, repeats: Any, axis: int | None = None) -> Any:
+    if type(repeats) is not int or repeats < 0:
         raise Unfusable("it fuses only with one count for all elements")
-    tape = recorder.tape
-    view = tape.view(a)
-    if axis is None:
-        view = shapes.reshaped(tape, view, (view.size,))
-    end = normalize_axis_index(axis or 0, view.ndim) + 1
+    view, axis = shapes.flattened_if_none(tape, tape.view(a), axis)
+    end = normalize_axis_index(axis, view.ndim) + 1
     before, after = view.shape[:end], view.shape[end:]
     spread = view.with_axes([*range(end), None, *range(end, view.ndim)])
     spread = spread.broadcast_to((*before, repeats, *after))
@@ -59,13 +54,12 @@ def _repeat(recorder: Recorder, a: Any, repeats: Any, axis: int | None = None) -
 
 
 @records(dpnp.roll)
-def _roll(recorder: Recorder, x: Any, shift: Any, axis: Any = None) -> Any:
-    tape, amounts = recorder.tape, operands.as_shape(shift)
-    view = given = tape.view(x)
-    if axis is None:
-        view = shapes.reshaped(tape, view, (view.size,))
+def _roll(tape: Tape, x: Any, shift: Any, axis: Any = None) -> Any:
+    amounts = operands.as_shape(shift)
+    given = tape.view(x)
+    view, axis = shapes.flattened_if_none(tape, given, axis)
     shifts = [0] * view.ndim
-    for amount, k in np.broadcast(amounts, operands.as_shape(axis or 0)):
+    for amount, k in np.broadcast(amounts, operands.as_shape(axis)):
         shifts[normalize_axis_index(k, view.ndim)] += int(amount)
 
     # On each axis: where a part starts in the source and in the result, and its extent.
@@ -74,7 +68,7 @@ def _roll(recorder: Recorder, x: Any, shift: Any, axis: Any = None) -> Any:
         wrapped = amount % max(extent, 1)
         both = (0, wrapped, extent - wrapped), (extent - wrapped, 0, wrapped)
         parts.append(sorted([part for part in both if part[2]], key=lambda part: -part[2]))
-    target = operands.new_like(tape, view.dtype, view.shape, [view], "C")
+    target = operands.new_result(tape, view.dtype, view.shape, [view])
     for box in itertools.product(*parts):
         source, destination, shape = zip(*box, strict=True) if box else ((), (), ())
         tape.record(COPY, target.box(destination, shape), view.box(source, shape))
@@ -92,7 +86,7 @@ def _joined(tape: Tape, views: list[View], axis: int, dtype: Any, casting: Any, 
     if not np.can_cast(common, wanted, casting) or not (dtype is None or out is None):
         raise TypeError(f"casting is {casting!r}")
     shape = views[0].along(axis, 0, sum([view.shape[axis] for view in views])).shape
-    target, start = operands.new_like(tape, common, shape, views, "C"), 0
+    target, start = operands.new_result(tape, common, shape, views), 0
     for view in views:
         tape.record(COPY, target.along(axis, start, view.shape[axis]), view)
         start += view.shape[axis]
@@ -107,7 +101,7 @@ def _views_of(tape: Tape, arrays: Any) -> list[View]:
 
 @records(dpnp.concatenate)
 def _concatenate(
-    recorder: Recorder,
+    tape: Tape,
     arrays: Any,
     /,
     *,
@@ -116,16 +110,15 @@ def _concatenate(
     dtype: Any = None,
     casting: Any = "same_kind",
 ) -> Any:
-    tape = recorder.tape
     views = _views_of(tape, arrays)
     if axis is None:
-        views = [shapes.reshaped(tape, view, (view.size,)) for view in views]
-    return _joined(tape, views, normalize_axis_index(axis or 0, views[0].ndim), dtype, casting, out)
+        views, axis = [shapes.reshaped(tape, view, (view.size,)) for view in views], 0
+    return _joined(tape, views, normalize_axis_index(axis, views[0].ndim), dtype, casting, out)
 
 
 @records(dpnp.stack)
-def _stack(
-    recorder: Recorder,
+def stack(
+    tape: Tape,
     arrays: Any,
     /,
     *,
@@ -134,18 +127,25 @@ def _stack(
     dtype: Any = None,
     casting: Any = "same_kind",
 ) -> Any:
-    views = _views_of(recorder.tape, arrays)
+    views = _views_of(tape, arrays)
     axis = normalize_axis_index(axis, views[0].ndim + 1)
     views = [view.with_axes([*range(axis), None, *range(axis, view.ndim)]) for view in views]
-    return _joined(recorder.tape, views, axis, dtype, casting, out)
+    return _joined(tape, views, axis, dtype, casting, out)
 
 
 @records(dpnp.diff)
-def _diff(recorder: Recorder, a: Any, n: int = 1, axis: int = -1) -> Any:
-    before = (slice(None),) * normalize_axis_index(axis, recorder.tape.view(a).ndim)
+def _diff(tape: Tape, a: Any, n: int = 1, axis: int = -1) -> Any:
+    before = (slice(None),) * normalize_axis_index(axis, tape.view(a).ndim)
     if operator.index(n) < 1:
         raise Unfusable("it fuses only if n is positive")
     difference = dpnp.not_equal if a.dtype == dtypes.BOOL else dpnp.subtract
-    for _ in range(n):
-        a = difference(a[(*before, slice(1, None))], a[(*before, slice(-1))])
+
+    def along(array: Any, span: slice) -> Any:
+        return indexing.getitem(tape, array, (*before, span))
+
+    older = None
+    for step in range(n):  # from the third on, dpnp writes over the result before last
+        out = along(older, slice(-2)) if step > 1 else None
+        pair = along(a, slice(1, None)), along(a, slice(-1))
+        older, a = a, arithmetic.ufunc(tape, difference, *pair, out=out)
     return a

@@ -4,6 +4,8 @@ Elementwise functions of such selections work on the whole arrays. If the progra
 for anything but an assignment under the same mask, or a sum or a mean, dpnp makes it after all.
 """
 
+import operator
+import weakref
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,11 +13,10 @@ import dpnp
 
 from syclprims._compiler.statements import COPY
 from syclprims._dpnp.handlers import operands
-from syclprims._ir.specs import c_strides
-from syclprims._runtime.sycl.interception import callers
-from syclprims._runtime.sycl.interception.placeholders import Selection, array_holding, place_of
-from syclprims._runtime.sycl.private import data_of, set_data
-from syclprims._tracing.recorder import Recorder
+from syclprims._runtime.sycl.placeholders import Placeholder, array_holding, current_data, place_of
+from syclprims._tracing.hazards import no_outputs, unrecorded
+from syclprims._tracing.recorder import Recorder, program_line
+from syclprims._tracing.tape import Tape
 
 
 class Mask(NamedTuple):
@@ -26,47 +27,55 @@ class Mask(NamedTuple):
     line: tuple[str, int]
 
 
-class Masked(Selection):
-    """`values` has the mask's shape, and only this selection refers to it."""
+class Masked(Placeholder):
+    """Stands for `values[mask]`. `values` has the mask's shape, and only this refers to it."""
 
-    __slots__ = ("mask", "recorder", "values")
+    __slots__ = ("_recorder", "mask", "values")
 
     def __init__(self, recorder: Recorder, values: dpnp.ndarray, mask: Mask) -> None:
-        self.recorder, self.values, self.mask = recorder, values, mask
-        self.place, self.dtype = place_of(data_of(values)), values.dtype
+        self._recorder, self.values, self.mask = recorder, values, mask
+        self.place, self.dtype, self.outcome = place_of(current_data(values)), values.dtype, None
 
-    def resolve(self, array: dpnp.ndarray) -> Any:
-        chosen = self.recorder.unrecorded(None, self.values.__getitem__, self.mask.array)
-        set_data(array, data_of(chosen))
-        reason = "the shape of its result depends on the data"
-        self.recorder.report("__getitem__", reason, self.mask.line)
-        return data_of(chosen)
+    def __getattr__(self, name: str) -> Any:
+        """Its shape isn't known until dpnp has counted the mask."""
+        if name not in ("shape", "strides"):
+            raise AttributeError(name)
+        self.resolve()
+        return getattr(self.outcome, name)
+
+    def resolve(self) -> None:
+        values, mask = self.values, self.mask
+        if self.outcome is None:
+            chosen = unrecorded(operator.getitem, (values, mask.array), {}, no_outputs)
+            self.outcome = current_data(chosen)
+            self.values, self.mask = None, mask._replace(array=None)
+            reason = "the shape of its result depends on the data"
+            self._recorder.report("__getitem__", reason, mask.line)
 
 
-def select(recorder: Recorder, array: dpnp.ndarray, mask: dpnp.ndarray) -> dpnp.ndarray:
+def select(tape: Tape, array: dpnp.ndarray, mask: dpnp.ndarray) -> dpnp.ndarray:
     """It copies both, as the program may write to them. Copies that aren't needed fuse away."""
-    tape = recorder.tape
     views = tape.view(array), tape.view(mask)
-    place = operands.place_for(tape, views)
     values, kept = (
-        operands.record_map(tape, COPY, tape.new(place, x.dtype, x.shape, c_strides(x.shape)), [x])
+        operands.record_map(tape, COPY, operands.new_result(tape, x.dtype, x.shape, views), [x])
         for x in views
     )
-    chosen = Mask(tape.array(kept), tape.value_of(views[1]), callers.user_line())
-    return selected(recorder, tape.array(values), chosen)
+    chosen = Mask(tape.array(kept), tape.value_of(views[1]), program_line())
+    return selected(tape, tape.array(values), chosen)
 
 
-def selected(recorder: Recorder, values: dpnp.ndarray, mask: Mask) -> dpnp.ndarray:
-    recorder.selections.append(array_holding(Masked(recorder, values, mask)))
-    return recorder.selections[-1]
+def selected(tape: Tape, values: dpnp.ndarray, mask: Mask) -> dpnp.ndarray:
+    selection = Masked(tape.owner, values, mask)
+    tape.owner.selections.append(weakref.ref(selection))
+    return array_holding(selection)
 
 
 def masked(value: object) -> Masked | None:
-    data = data_of(value) if isinstance(value, dpnp.ndarray) else None
+    data = current_data(value) if isinstance(value, dpnp.ndarray) else None
     return data if isinstance(data, Masked) else None
 
 
-def shared_by(recorder: Recorder, *arguments: Any) -> Mask | None:
+def shared_by(*arguments: Any) -> Mask | None:
     """The one mask of the arguments, if each array with an axis is a selection by it.
 
     If not, any selections among them are made, and so become arrays like any other.
@@ -78,9 +87,8 @@ def shared_by(recorder: Recorder, *arguments: Any) -> Mask | None:
     has_one_mask = len({each.mask.value for each in found}) == 1
     if has_one_mask and is_output_masked and not any(each.ndim for each in others):
         return found[0].mask
-    for array in arrays:
-        if selection := masked(array):
-            selection.resolve(array)
+    for selection in found:
+        selection.resolve()
     return None
 
 
@@ -89,9 +97,9 @@ def unmasked(arguments: Sequence[Any], out: Any) -> tuple[list[Any], Any]:
     return whole[:-1], whole[-1]
 
 
-def values_under(recorder: Recorder, value: object, key: object) -> dpnp.ndarray | None:
+def values_under(tape: Tape, value: object, key: object) -> dpnp.ndarray | None:
     """The whole array behind `value`, if that is a selection by the mask `key`."""
     if not (selection := masked(value)) or not isinstance(key, dpnp.ndarray):
         return None
-    is_same = recorder.tape.value_of(recorder.tape.view(key)) == selection.mask.value
+    is_same = tape.value_of(tape.view(key)) == selection.mask.value
     return selection.values if is_same else None

@@ -1,6 +1,7 @@
 """What the handlers share: how they are hooked, and dpnp's rules for operands and results."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
@@ -11,11 +12,12 @@ import numpy as np
 from syclprims._compiler import elementwise
 from syclprims._compiler.statements import COPY, Kind, Op, Source
 from syclprims._compiler.views import COUNTER, View, dense_strides
+from syclprims._dpnp import hooks
+from syclprims._dpnp.resolution import result_strides
 from syclprims._ir import dtypes
-from syclprims._ir.specs import MAX_RANK, DType, Shape, c_strides
+from syclprims._ir.specs import MAX_RANK, DType, Shape
 from syclprims._runtime.sycl.backend import MEMORY_KINDS
-from syclprims._runtime.sycl.interception import hooks
-from syclprims._runtime.sycl.interception.placeholders import Place
+from syclprims._runtime.sycl.placeholders import Place
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
@@ -23,25 +25,22 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 Operand: TypeAlias = View | complex | np.generic
 """An array's view, or a scalar as the program gave it."""
 
+_SCALAR_TYPES = {bool, int, float, complex, np.longlong, np.ulonglong}
+_SCALAR_TYPES |= {dtype.type for dtype in dtypes.C_NAMES}
+
 
 def records(*functions: Any) -> Callable[[Handler], Handler]:
-    """Lets a handler stand in for dpnp's functions. It takes the Recorder, and their arguments."""
+    """Lets a handler stand in for dpnp's functions. It takes a tape, and their arguments."""
 
     def hook(handler: Handler) -> Handler:
-        for function in functions:
-            hooks.hook_function(function, handler)
+        hooks.handlers.update(dict.fromkeys(functions, handler))
         return handler
 
     return hook
 
 
 def records_method(name: str, *classes: type) -> Callable[[Handler], Handler]:
-    def hook(handler: Handler) -> Handler:
-        for cls in classes or (dpnp.ndarray,):
-            hooks.hook_method(cls, name, handler)
-        return handler
-
-    return hook
+    return records(*[(cls, name) for cls in classes or (dpnp.ndarray,)])
 
 
 def require_defaults(**arguments: tuple[object, object]) -> None:
@@ -52,29 +51,87 @@ def require_defaults(**arguments: tuple[object, object]) -> None:
 
 
 def is_scalar(value: object) -> bool:
-    return type(value) in (bool, int, float, complex) or isinstance(value, np.number | np.bool_)
+    return type(value) in _SCALAR_TYPES
 
 
 def operand(tape: Tape, value: Any) -> Operand:
-    return tape.view(value) if type(value) is dpnp.ndarray or not is_scalar(value) else value
+    return value if type(value) in _SCALAR_TYPES else tape.view(value)
+
+
+def stored(tape: Tape, value: Any, target: View) -> Operand:
+    """The operand of an assignment.
+
+    dpnp's functions convert a scalar in several ways, on the host or on the device. They agree if
+    the target's dtype holds it, so any other is left to dpnp.
+    """
+    if not is_scalar(value):
+        return tape.view(value)
+    dtype, number = target.dtype, value.item() if isinstance(value, np.generic) else value
+    is_exact = tape.place_of(target).queue.caps.fp64 or not isinstance(number, float | complex)
+    if (isinstance(number, complex) and dtype.kind != "c") or (
+        isinstance(number, int) and not -(2**63) <= number < 2**64
+    ):
+        fits = False
+    elif dtype.kind in "fc":
+        parts = [abs(part) for part in (number.real, number.imag) if math.isfinite(part)]
+        fits = max(parts, default=0) <= _highest(dtype)
+    else:
+        lowest, highest = _range(dtype)
+        fits = lowest <= number <= highest and (is_exact or _is_single_enough(number, dtype))
+    if not fits:
+        raise Unfusable(f"{value!r} is out of the range of {dtype}")
+    return number  # type: ignore[no-any-return]
+
+
+def filling(tape: Tape, value: Any, target: View) -> Operand:
+    """The same for `full` and `fill`, which convert a NumPy scalar only within its kind."""
+    if isinstance(value, np.generic) and not np.can_cast(value.dtype, target.dtype, "same_kind"):
+        raise Unfusable(f"it casts a {value.dtype} to {target.dtype}")
+    return stored(tape, value, target)
+
+
+@functools.cache
+def _highest(dtype: DType) -> float:
+    return float(np.finfo(dtype).max)
+
+
+@functools.cache
+def _range(dtype: DType) -> tuple[float, float]:
+    return (
+        (-math.inf, math.inf) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+
+
+def _is_single_enough(number: float, dtype: DType) -> bool:
+    """Whether it gives the same integer by way of float32."""
+    with np.errstate(over="ignore"):
+        single = float(np.float32(number))
+    return bool(single) == bool(number) if dtype.kind == "b" else int(single) == int(number)
+
+
+def as_index(value: Any) -> int:
+    """dpnp takes a bool for an integer in some places, and not in others."""
+    if isinstance(value, bool):
+        raise TypeError("a bool is no integer")
+    return operator.index(value)
 
 
 def as_shape(shape: Any) -> Shape:
-    extents = tuple(map(operator.index, shape if isinstance(shape, tuple | list) else [shape]))
+    extents = tuple(map(as_index, shape if isinstance(shape, tuple | list) else [shape]))
     if len(extents) > MAX_RANK:
         raise ValueError("there are too many axes")
     return extents
 
 
 def as_dtype(dtype: Any, place: Place) -> DType:
-    """None and `float` are the device's default."""
+    """None is the device's default."""
     caps = place.queue.caps
-    if dtype is None or dtype is float or dtype is complex:
-        return dtypes.common(caps, np.dtype(dtype))
-    wanted: DType = np.dtype(dtype)
-    dtypes.require_supported(wanted, caps, "dtype")
-    if wanted == dtypes.FLOAT16 and not caps.fp16:
-        raise TypeError("the device has no float16")
+    wanted: DType = dtypes.default_float(caps) if dtype is None else np.dtype(dtype)
+    is_missing = (
+        not caps.fp64 if dtypes.needs_fp64(wanted) else wanted.char == "e" and not caps.fp16
+    )
+    if is_missing or wanted not in dtypes.C_NAMES:
+        raise TypeError(f"the device has no {wanted}")
     return wanted
 
 
@@ -88,42 +145,11 @@ def place_for(tape: Tape, operands: Sequence[object]) -> Place:
     return min(map(tape.place_of, views), key=lambda place: MEMORY_KINDS.index(place.kind))
 
 
-def new_like(
-    tape: Tape, dtype: DType, shape: Shape, operands: Sequence[object], order: str | None = "K"
-) -> View:
-    """A buffer for the result of `operands`, laid out as dpnp would."""
-    return tape.new(place_for(tape, operands), dtype, shape, strides_for(shape, operands, order))
-
-
-def strides_for(shape: Shape, operands: Sequence[object], order: str | None) -> Shape:
-    """The operands matter to the orders K and A."""
-    layouts = tuple([x[2:4] if isinstance(x, View) else ((), ()) for x in operands])
-    return _strides_for(shape, layouts, order)
-
-
-@functools.lru_cache(maxsize=1024)
-def _strides_for(shape: Shape, layouts: tuple[Any, ...], order: str | None) -> Shape:
-    if min(shape, default=0) < 0:
-        raise ValueError("an extent is negative")
-    views = [View(0, dtypes.BOOL, *layout) for layout in layouts]
-    order = "K" if order is None else order
-    if order not in ("C", "F", "A", "K", "c", "f", "a", "k"):
-        raise ValueError(f"order is {order!r}")
-    order, axes = order.upper(), range(len(shape))
-    full = [view for view in views if view.ndim == len(shape)]
-    if len(full) == len(views) - 1 > 0 and all(view.shape == shape for view in full):
-        views = full if order == "K" else views
-    if order == "C" or (order == "K" and any(view.is_c_contiguous for view in views)):
-        return dense_strides(shape, axes)
-    if order == "F" or all(view.is_f_contiguous for view in views):
-        return dense_strides(shape, axes[::-1])
-    if order == "A":
-        return dense_strides(shape, axes)
-    steps = [[view.strides[k] if k < view.ndim else 0 for view in views] for k in axes]
-    moves = [[k < view.ndim and view.shape[k] > 1 for view in views] for k in axes]
-    sizes = [[abs(a) * b for a, b in zip(steps[k], moves[k], strict=True)] for k in axes]
-    strides = dense_strides(shape, sorted(axes, key=sizes.__getitem__, reverse=True))
-    return tuple([-strides[k] if max(steps[k]) < 0 else strides[k] for k in axes])
+def new_result(tape: Tape, dtype: DType, shape: Shape, operands: Sequence[object]) -> View:
+    """A buffer in C order, where dpnp would put the result of `operands`."""
+    return tape.new(
+        place_for(tape, operands), dtype, shape, dense_strides(shape, range(len(shape)))
+    )
 
 
 @functools.lru_cache(maxsize=1024)
@@ -152,8 +178,7 @@ def compute(tape: Tape, name: str, dtype: DType, *operands: Operand, result: Any
     op, shape = Op(Kind.MAP, name, (dtype,) * len(operands)), shape_of(operands)
     result = dtype if result is None else result
     elementwise.cost(op, result)
-    target = tape.new(place_for(tape, operands), result, shape, c_strides(shape))
-    return record_map(tape, op, target, operands)
+    return record_map(tape, op, new_result(tape, result, shape, operands), operands)
 
 
 def converted(tape: Tape, view: View, dtype: DType) -> View:
@@ -161,7 +186,9 @@ def converted(tape: Tape, view: View, dtype: DType) -> View:
 
 
 def copied(tape: Tape, view: View, dtype: DType, order: str | None) -> View:
-    return record_map(tape, COPY, new_like(tape, dtype, view.shape, [view], order), [view])
+    place = tape.place_of(view)
+    strides = result_strides(place, view.shape, [view], order)
+    return record_map(tape, COPY, tape.new(place, dtype, view.shape, strides), [view])
 
 
 def delivered(tape: Tape, result: View, out: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import dpnp
 
 from syclprims._compiler.views import View
+from syclprims._dispatch.call import run
 from syclprims._dpnp.handlers import indexing, joining, operands, reductions
 from syclprims._dpnp.handlers.operands import Handler, compute, converted
 from syclprims._ir.dtypes import FLOAT16, FLOAT32
@@ -15,22 +16,45 @@ from syclprims._ir.reducers import ORDERED_MODES, SPREAD_MODES
 from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
 from syclprims._ops import contract, copies, gathers, normalizations, numpy_names
 from syclprims._ops.options import as_ints, optional_ints
-from syclprims._tracing.recorder import Recorder, own_operations
-from syclprims._tracing.refusals import Unfusable
+from syclprims._tracing.hazards import unrecorded
+from syclprims._tracing.refusals import Declined, Unfusable
+from syclprims._tracing.state import thread
 from syclprims._tracing.tape import Tape
+
+_handlers: dict[Callable[..., Any], Callable[..., Any]] = {}
+"""By each operation's `describe`."""
+
+
+def run_operation(describe: Callable[..., Any], args: Any, kwargs: Any) -> list[Any]:
+    """One of our operations, in a fused call. If it doesn't fuse, it runs its own kernels."""
+    recorder, handler = thread.recorder, _handlers.get(describe)
+    if (
+        recorder
+        and handler
+        and thread.in_call is None
+        and (describe not in _GATHERS or _has_no_bad_index(*args, **kwargs))
+    ):
+        result = recorder.record(handler, args, kwargs)
+        if type(result) is not Declined:
+            return [result]
+    return unrecorded(lambda *args, **kwargs: run(describe(*args, **kwargs)), args, kwargs, _out)
+
+
+def _out(args: Any, kwargs: Any) -> list[Any]:
+    return [kwargs.get("out")]
 
 
 def _records(operation: Any, **fixed: Any) -> Callable[[Handler], Handler]:
     """The handler returns a view, and need not know of `out` or `kernel`."""
 
     def register(handler: Handler) -> Handler:
-        def record(recorder: Recorder, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+        def record(tape: Tape, *args: Any, out: Any = None, **kwargs: Any) -> Any:
             if kwargs.pop("kernel", None) is not None:
                 raise Unfusable("it names a kernel")
-            result = handler(recorder.tape, *args, **fixed, **kwargs)
-            return operands.delivered(recorder.tape, result, out)
+            result = handler(tape, *args, **fixed, **kwargs)
+            return operands.delivered(tape, result, out)
 
-        own_operations[operation._describe] = record
+        _handlers[operation._describe] = record
         return handler
 
     return register
@@ -73,21 +97,31 @@ def _permute(tape: Tape, x: Any, axes: Any = None) -> View:
     return operands.copied(tape, view.with_axes(order or range(view.ndim)[::-1]), view.dtype, "C")
 
 
-def _is_any_outside(indices: Any, extent: int) -> bool:
-    """It drops its arrays before it waits, as any that were still held would be stored."""
+_GATHERS = [vars(each)["_describe"] for each in (gathers.gather, gathers.gather_elements)]
 
-    def test(wide: Any) -> Any:
+
+def _has_no_bad_index(
+    x: Any = None, indices: Any = None, axis: Any = 0, *_: Any, mode: Any = "raise", **rest: Any
+) -> bool:
+    """The mode "raise" waits to see the indices, as it does unfused. That launches the tape."""
+
+    def is_outside(wide: Any, extent: int) -> Any:
+        """It drops its arrays before the wait, as any that were still held would be stored."""
         return wide >= extent if wide.dtype.kind == "u" else (wide >= extent) | (wide < -extent)
 
-    return bool(dpnp.any(test(indices.astype(f"{indices.dtype.kind}8", copy=False))))
+    if mode != "raise":
+        return True
+    if not (isinstance(x, dpnp.ndarray) and isinstance(indices, dpnp.ndarray)):
+        return False
+    if indices.dtype.kind not in "iu" or type(axis) is not int or not -x.ndim <= axis < x.ndim:
+        return False
+    wide = f"{indices.dtype.kind}8"
+    return not dpnp.any(is_outside(indices.astype(wide, copy=False), x.shape[axis]))
 
 
 def _checked_mode(x: Any, indices: Any, axis: int, mode: str) -> str:
-    """The mode "raise" waits to see the indices, as it does unfused. That launches the tape."""
     if mode == "fill" or indices.dtype.kind not in "iu" or type(axis) is not int or not x.ndim:
         raise Unfusable("only its own kernels can")
-    if mode == "raise" and _is_any_outside(indices, x.shape[axis]):
-        raise IndexError("an index is out of bounds")
     return "clamp" if mode == "raise" else mode
 
 

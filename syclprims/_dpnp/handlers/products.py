@@ -8,12 +8,8 @@ from syclprims._compiler.views import View
 from syclprims._dpnp.handlers import shapes
 from syclprims._dpnp.handlers.operands import compute, records
 from syclprims._dpnp.handlers.reductions import total
-from syclprims._runtime.sycl.interception import callers
-from syclprims._tracing.recorder import Recorder
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
-
-callers.see_through(dpnp.outer, dpnp.cross)
 
 
 def _product(tape: Tape, first: View, second: View) -> Any:
@@ -30,8 +26,7 @@ def _product(tape: Tape, first: View, second: View) -> Any:
 
 
 @records(dpnp.dot, dpnp.matmul)
-def _dot(recorder: Recorder, a: Any, b: Any, out: Any = None, **options: Any) -> Any:
-    tape = recorder.tape
+def _dot(tape: Tape, a: Any, b: Any, /, out: Any = None, **options: Any) -> Any:
     if out is not None or options:
         raise Unfusable("it fuses only with no options")
     left, right = shapes.geometry(tape, a).shape, shapes.geometry(tape, b).shape
@@ -42,8 +37,7 @@ def _dot(recorder: Recorder, a: Any, b: Any, out: Any = None, **options: Any) ->
 
 
 @records(dpnp.vdot)
-def _vdot(recorder: Recorder, a: Any, b: Any) -> Any:
-    tape = recorder.tape
+def _vdot(tape: Tape, a: Any, b: Any) -> Any:
     first, second = (shapes.reshaped(tape, x, (x.size,)) for x in (tape.view(a), tape.view(b)))
     if first.dtype.kind == "c":
         first = compute(tape, "conjugate", first.dtype, first)

@@ -4,36 +4,29 @@ import math
 from typing import Any
 
 import dpnp
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from syclprims._compiler.statements import COPY, Kind, Op
 from syclprims._compiler.views import View, counter
-from syclprims._dpnp.handlers import masks, operands
+from syclprims._dpnp.handlers import arithmetic, masks, operands
 from syclprims._dpnp.handlers.operands import compute, converted, records
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64, UINT64
 from syclprims._ir.reducers import ORDERED_MODES, POSITION_MODES
 from syclprims._ir.specs import DType, Shape
 from syclprims._ops.reduced_shape import ReducedShape
-from syclprims._runtime.sycl.interception import callers
-from syclprims._tracing.recorder import Recorder
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
-callers.see_through(
-    dpnp.amax,
-    dpnp.amin,
-    dpnp.ptp,
-    dpnp.average,
-    dpnp.nansum,
-    dpnp.nanprod,
-    dpnp.linalg.norm,
-    dpnp.linalg.vector_norm,
-)
-
 
 def axes_of(view: View, axis: Any) -> Shape:
-    return tuple(range(view.ndim)) if axis is None else normalize_axis_tuple(axis, view.ndim)
+    if axis is None:
+        return tuple(range(view.ndim))
+    axes: Shape = normalize_axis_tuple(operands.as_shape(axis), view.ndim)
+    if not axes and view.ndim > 1:
+        raise Unfusable("it reduces no axis")
+    return axes
 
 
 def reduced(tape: Tape, mode: str, view: View, axes: Shape, dtype: DType) -> View:
@@ -41,7 +34,7 @@ def reduced(tape: Tape, mode: str, view: View, axes: Shape, dtype: DType) -> Vie
     layout = ReducedShape(view.shape, axes, keepdims=True)
     if mode in ORDERED_MODES and (view.dtype.kind == "c" or not layout.steps):
         raise Unfusable("it fuses only for real values, and at least one")
-    target = operands.new_like(tape, dtype, layout.result, [view], "C")
+    target = operands.new_result(tape, dtype, layout.result, [view])
     if not layout.steps or (layout.steps == 1 and mode in POSITION_MODES):
         return operands.record_map(tape, COPY, target, [int(mode in ("prod", "all"))])
     ordinals = [counter(view.shape, layout.ordinal_strides())] * (mode in POSITION_MODES)
@@ -72,7 +65,7 @@ def mean(tape: Tape, view: View, axes: Shape, ddof: float = 0) -> View:
     """In the dtype of `widened`."""
     view = widened(tape, view)
     count = max(math.prod([view.shape[axis] for axis in axes]) - ddof, 0)
-    return compute(tape, "divide", view.dtype, total(tape, "sum", view, axes), count)
+    return compute(tape, "average", view.dtype, total(tape, "sum", view, axes), count)
 
 
 def variance(tape: Tape, view: View, axes: Shape, ddof: float) -> View:
@@ -88,8 +81,8 @@ def finished(tape: Tape, result: View, axes: Shape, keepdims: bool, out: Any) ->
     return operands.delivered(tape, result.with_axes(kept), out)
 
 
-def _with_others_as(selection: masks.Masked, neutral: bool) -> Any:
-    return dpnp.where(selection.mask.array, selection.values, neutral)
+def _with_others_as(tape: Tape, selection: masks.Masked, neutral: bool) -> Any:
+    return arithmetic.where(tape, selection.mask.array, selection.values, neutral)
 
 
 def _record_total(function: Any) -> None:
@@ -97,7 +90,7 @@ def _record_total(function: Any) -> None:
 
     @records(function)
     def handler(
-        recorder: Recorder,
+        tape: Tape,
         a: Any,
         axis: Any = None,
         dtype: Any = None,
@@ -108,21 +101,26 @@ def _record_total(function: Any) -> None:
     ) -> Any:
         operands.require_defaults(initial=(initial, None), where=(where, True))
         if (selection := masks.masked(a)) and axis is None and not keepdims:
-            a = _with_others_as(selection, mode == "prod")
-        tape = recorder.tape
+            a = _with_others_as(tape, selection, mode == "prod")
         view = tape.view(a)
-        wanted = None if dtype is None else operands.as_dtype(dtype, tape.place_of(view))
+        place, wanted = tape.place_of(view), None
+        if dtype is not None:  # here dpnp takes float32 for a float64 that the device lacks
+            wanted = operands.as_dtype(dtypes.common(place.queue.caps, np.dtype(dtype)), place)
         axes = axes_of(view, axis)
         return finished(tape, total(tape, mode, view, axes, wanted), axes, keepdims, out)
 
 
-def _record_choice(function: Any) -> None:
+def _chosen(tape: Tape, mode: str, a: Any, axis: Any, out: Any, keepdims: bool) -> Any:
     """For the modes that take no dtype."""
-    mode = function.__name__
+    view = tape.view(a)
+    axes = axes_of(view, axis)
+    return finished(tape, choice(tape, mode, view, axes), axes, keepdims, out)
 
+
+def _record_extreme(function: Any) -> None:
     @records(function)
     def handler(
-        recorder: Recorder,
+        tape: Tape,
         a: Any,
         axis: Any = None,
         out: Any = None,
@@ -131,11 +129,33 @@ def _record_choice(function: Any) -> None:
         where: Any = True,
     ) -> Any:
         operands.require_defaults(initial=(initial, None), where=(where, True))
-        if mode in POSITION_MODES and not (axis is None or isinstance(axis, int)):
+        return _chosen(tape, function.__name__, a, axis, out, keepdims)
+
+
+def _record_test(function: Any) -> None:
+    @records(function)
+    def handler(
+        tape: Tape,
+        a: Any,
+        /,
+        axis: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+    ) -> Any:
+        operands.require_defaults(where=(where, True))
+        return _chosen(tape, function.__name__, a, axis, out, keepdims)
+
+
+def _record_position(function: Any) -> None:
+    @records(function)
+    def handler(
+        tape: Tape, a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False
+    ) -> Any:
+        if not (axis is None or isinstance(axis, int)):
             raise TypeError("axis must be an int")
-        view = recorder.tape.view(a)
-        axes = axes_of(view, axis)
-        return finished(recorder.tape, choice(recorder.tape, mode, view, axes), axes, keepdims, out)
+        return _chosen(tape, function.__name__, a, axis, out, keepdims)
 
 
 def choice(tape: Tape, mode: str, view: View, axes: Shape) -> View:
@@ -148,7 +168,7 @@ def _record_spread(function: Any) -> None:
 
     @records(function)
     def handler(
-        recorder: Recorder,
+        tape: Tape,
         a: Any,
         axis: Any = None,
         dtype: Any = None,
@@ -166,7 +186,6 @@ def _record_spread(function: Any) -> None:
         ddof = ddof if correction is None else correction
         if not isinstance(ddof, int | float):
             raise TypeError("ddof must be a number")
-        tape = recorder.tape
         view = tape.view(a)
         axes = axes_of(view, axis)
         result = variance(tape, view, axes, ddof)
@@ -175,17 +194,20 @@ def _record_spread(function: Any) -> None:
         return finished(tape, converted(tape, result, float_dtype(tape, view)), axes, keepdims, out)
 
 
-for _function in (dpnp.sum, dpnp.prod):
-    _record_total(_function)
-for _function in (dpnp.max, dpnp.min, dpnp.argmax, dpnp.argmin, dpnp.any, dpnp.all):
-    _record_choice(_function)
-for _function in (dpnp.var, dpnp.std):
-    _record_spread(_function)
+for _record, *_functions in (
+    (_record_total, dpnp.sum, dpnp.prod),
+    (_record_extreme, dpnp.max, dpnp.min),
+    (_record_test, dpnp.any, dpnp.all),
+    (_record_position, dpnp.argmax, dpnp.argmin),
+    (_record_spread, dpnp.var, dpnp.std),
+):
+    for _function in _functions:
+        _record(_function)
 
 
 @records(dpnp.mean)
 def _mean(
-    recorder: Recorder,
+    tape: Tape,
     a: Any,
     /,
     axis: Any = None,
@@ -196,14 +218,13 @@ def _mean(
     where: Any = True,
 ) -> Any:
     operands.require_defaults(where=(where, True))
-    tape = recorder.tape
     selection = masks.masked(a) if axis is None and not keepdims else None
-    view = tape.view(_with_others_as(selection, False) if selection else a)
+    view = tape.view(_with_others_as(tape, selection, False) if selection else a)
     axes = axes_of(view, axis)
     if selection:
         terms = widened(tape, view)
         count = total(tape, "sum", tape.view(selection.mask.array), axes)
-        result = compute(tape, "divide", terms.dtype, total(tape, "sum", terms, axes), count)
+        result = compute(tape, "average", terms.dtype, total(tape, "sum", terms, axes), count)
     else:
         result = mean(tape, view, axes)
     result = converted(tape, result, float_dtype(tape, view))
@@ -214,9 +235,8 @@ def _mean(
 
 @records(dpnp.count_nonzero)
 def _count_nonzero(
-    recorder: Recorder, a: Any, axis: Any = None, *, keepdims: bool = False, out: Any = None
+    tape: Tape, a: Any, axis: Any = None, *, keepdims: bool = False, out: Any = None
 ) -> Any:
-    tape = recorder.tape
     view = converted(tape, tape.view(a), BOOL)
     axes = axes_of(view, axis)
     return finished(tape, total(tape, "sum", view, axes), axes, keepdims, out)

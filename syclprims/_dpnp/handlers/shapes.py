@@ -13,30 +13,17 @@ from syclprims._compiler.views import View
 from syclprims._dpnp.handlers import operands
 from syclprims._dpnp.handlers.operands import records, records_method
 from syclprims._ir.specs import Shape
-from syclprims._runtime.sycl.interception import callers
-from syclprims._runtime.sycl.interception.placeholders import is_raw, view_of
-from syclprims._runtime.sycl.private import data_of
-from syclprims._tracing.recorder import Recorder
-from syclprims._tracing.refusals import Unfusable
+from syclprims._runtime.sycl.placeholders import array_holding, current_data, is_raw, view_of
+from syclprims._runtime.sycl.private import adopt_namespace
+from syclprims._tracing.refusals import NoWork, Unfusable
 from syclprims._tracing.tape import Tape
 
 _UNNUMBERED = -2
 
-callers.see_through(
-    dpnp.transpose,
-    dpnp.atleast_1d,
-    dpnp.atleast_2d,
-    dpnp.atleast_3d,
-    dpnp.flipud,
-    dpnp.fliplr,
-    dpnp.rot90,
-    dpnp.rollaxis,
-)
-
 
 def geometry(tape: Tape, array: object) -> View:
     """An array's view, for `viewed` to take. An old array doesn't become a buffer for this."""
-    if not isinstance(array, dpnp.ndarray) or not is_raw(data := data_of(array)):
+    if not isinstance(array, dpnp.ndarray) or not is_raw(data := current_data(array)):
         return tape.view(array)
     return View(_UNNUMBERED, data.dtype, data.shape, data.strides)
 
@@ -44,21 +31,21 @@ def geometry(tape: Tape, array: object) -> View:
 def viewed(tape: Tape, array: Any, view: View) -> Any:
     """The array for a view that was made from `geometry(tape, array)`."""
     if view.buffer == _UNNUMBERED:
-        return view_of(data_of(array), view.shape, view.strides, view.offset)
+        return view_of(current_data(array), view.shape, view.strides, view.offset)
     return tape.array(view)
 
 
-def _with_axes(recorder: Recorder, array: Any, axes: Sequence[int | None]) -> Any:
-    return viewed(recorder.tape, array, geometry(recorder.tape, array).with_axes(axes))
+def _with_axes(tape: Tape, array: Any, axes: Sequence[int | None]) -> Any:
+    return viewed(tape, array, geometry(tape, array).with_axes(axes))
 
 
-def _rank(recorder: Recorder, array: Any) -> int:
-    return geometry(recorder.tape, array).ndim
+def _rank(tape: Tape, array: Any) -> int:
+    return geometry(tape, array).ndim
 
 
 @records_method("transpose")
-def _transpose(recorder: Recorder, a: Any, *axes: Any) -> Any:
-    rank = _rank(recorder, a)
+def _transpose(tape: Tape, a: Any, *axes: Any) -> Any:
+    rank = _rank(tape, a)
     if rank < 2:
         return a
     if len(axes) == 1 and isinstance(axes[0], tuple | list):
@@ -66,72 +53,72 @@ def _transpose(recorder: Recorder, a: Any, *axes: Any) -> Any:
     order = range(rank)[::-1] if not axes or axes[0] is None else normalize_axis_tuple(axes, rank)
     if len(order) != rank:
         raise ValueError("it must name every axis")
-    return _with_axes(recorder, a, order)
+    return _with_axes(tape, a, order)
 
 
 @records(dpnp.matrix_transpose)
 @records_method("mT")
-def _matrix_transpose(recorder: Recorder, a: Any, /) -> Any:
-    return _swapaxes(recorder, a, -2, -1)
+def _matrix_transpose(tape: Tape, a: Any, /) -> Any:
+    return _swapaxes(tape, a, -2, -1)
 
 
 @records(dpnp.swapaxes)
-def _swapaxes(recorder: Recorder, a: Any, axis1: int, axis2: int) -> Any:
-    order = list(range(_rank(recorder, a)))
+def _swapaxes(tape: Tape, a: Any, axis1: int, axis2: int) -> Any:
+    order = list(range(_rank(tape, a)))
     first, second = (normalize_axis_index(axis, len(order)) for axis in (axis1, axis2))
     order[first], order[second] = second, first
-    return _with_axes(recorder, a, order)
+    return _with_axes(tape, a, order)
 
 
 @records(dpnp.moveaxis)
-def _moveaxis(recorder: Recorder, a: Any, source: Any, destination: Any) -> Any:
-    rank = _rank(recorder, a)
+def _moveaxis(tape: Tape, a: Any, source: Any, destination: Any) -> Any:
+    rank = _rank(tape, a)
     moved, places = normalize_axis_tuple(source, rank), normalize_axis_tuple(destination, rank)
     order = [axis for axis in range(rank) if axis not in moved]
     for place, axis in sorted(zip(places, moved, strict=True)):
         order.insert(place, axis)
-    return _with_axes(recorder, a, order)
+    return _with_axes(tape, a, order)
 
 
 @records(dpnp.expand_dims)
-def _expand_dims(recorder: Recorder, a: Any, axis: Any) -> Any:
-    order: list[int | None] = list(range(_rank(recorder, a)))
+def _expand_dims(tape: Tape, a: Any, axis: Any) -> Any:
+    order: list[int | None] = list(range(_rank(tape, a)))
     added = operands.as_shape(axis)
     for place in sorted(normalize_axis_tuple(added, len(order) + len(added))):
         order.insert(place, None)
-    return _with_axes(recorder, a, order)
+    return _with_axes(tape, a, order)
 
 
 @records(dpnp.squeeze)
-def _squeeze(recorder: Recorder, a: Any, /, axis: Any = None) -> Any:
-    shape = geometry(recorder.tape, a).shape
+def _squeeze(tape: Tape, a: Any, /, axis: Any = None) -> Any:
+    shape = geometry(tape, a).shape
     units = {k for k, extent in enumerate(shape) if extent == 1}
     dropped = units if axis is None else set(normalize_axis_tuple(axis, len(shape)))
     if not dropped <= units:
         raise ValueError("an axis has more than one element")
-    return _with_axes(recorder, a, [k for k in range(len(shape)) if k not in dropped])
+    return _with_axes(tape, a, [k for k in range(len(shape)) if k not in dropped])
 
 
 @records(dpnp.flip)
-def _flip(recorder: Recorder, m: Any, axis: Any = None) -> Any:
-    view = geometry(recorder.tape, m)
+def _flip(tape: Tape, m: Any, axis: Any = None) -> Any:
+    view = geometry(tape, m)
     for k in range(view.ndim) if axis is None else normalize_axis_tuple(axis, view.ndim):
         view = view.along(k, view.shape[k] - 1, view.shape[k], -1)
-    return viewed(recorder.tape, m, view)
+    return viewed(tape, m, view)
 
 
 @records(dpnp.broadcast_to)
-def _broadcast_to(recorder: Recorder, array: Any, /, shape: Any) -> Any:
+def _broadcast_to(tape: Tape, array: Any, /, shape: Any) -> Any:
     extents = operands.as_shape(shape)
     if min(extents, default=0) < 0:
         raise ValueError("an extent is negative")
-    return viewed(recorder.tape, array, geometry(recorder.tape, array).broadcast_to(extents))
+    return viewed(tape, array, geometry(tape, array).broadcast_to(extents))
 
 
 @records(dpnp.broadcast_arrays)
-def _broadcast_arrays(recorder: Recorder, *arrays: Any) -> Any:
-    shape = operands.shape_of([geometry(recorder.tape, array) for array in arrays])
-    return [_broadcast_to(recorder, array, shape) for array in arrays]
+def broadcast_arrays(tape: Tape, *arrays: Any) -> Any:
+    shape = operands.shape_of([geometry(tape, array) for array in arrays])
+    return [_broadcast_to(tape, array, shape) for array in arrays]
 
 
 def reshaped(tape: Tape, view: View, shape: Shape, must_copy: bool = False) -> View:
@@ -142,13 +129,18 @@ def reshaped(tape: Tape, view: View, shape: Shape, must_copy: bool = False) -> V
     return result
 
 
+def flattened_if_none(tape: Tape, view: View, axis: Any) -> tuple[View, Any]:
+    """What a function works on, and along which axis, if None means all of its elements."""
+    return (reshaped(tape, view, (view.size,)), 0) if axis is None else (view, axis)
+
+
 @records(dpnp.reshape)
-def _reshape(
-    recorder: Recorder, a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None
+def reshape(
+    tape: Tape, a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None
 ) -> Any:
-    if order not in ("C", "F", None) or copy not in (True, False, None):
+    if order not in ("C", "F", None) or not (copy is None or isinstance(copy, bool)):
         raise Unfusable('it fuses only with the orders "C" and "F"')
-    tape, extents = recorder.tape, list(operands.as_shape(shape))
+    extents = list(operands.as_shape(shape))
     view = geometry(tape, a)
     if -1 in extents:
         extents[extents.index(-1)] = view.size // -math.prod(extents)
@@ -166,16 +158,23 @@ def _reshape(
     return tape.array(in_order(reshaped(tape, in_order(tape.view(a)), wanted, must_copy=True)))
 
 
-@records(dpnp.ravel)
-def _ravel(recorder: Recorder, a: Any, order: str = "C") -> Any:
-    view = geometry(recorder.tape, a)
-    is_dense = view.is_f_contiguous if order == "F" else view.is_c_contiguous
-    return _reshape(recorder, a, view.size, order or "", copy=not is_dense)
+def _record_part(name: str) -> None:
+    @records_method(name)
+    def handler(tape: Tape, a: Any, /) -> Any:
+        if name == "real" and a.dtype.kind != "c":
+            return a
+        if a.dtype.kind != "c" or not is_raw(data := current_data(a)):
+            raise NoWork
+        return array_holding(adopt_namespace(getattr(data, name)))
+
+
+_record_part("real")
+_record_part("imag")
 
 
 @records(dpnp.array_split)
-def _array_split(recorder: Recorder, ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
-    view = geometry(recorder.tape, ary)
+def _array_split(tape: Tape, ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+    view = geometry(tape, ary)
     axis = normalize_axis_index(axis, view.ndim)
     extent = view.shape[axis]
     if isinstance(indices_or_sections, list | tuple):
@@ -185,7 +184,4 @@ def _array_split(recorder: Recorder, ary: Any, indices_or_sections: Any, axis: i
     else:
         raise ValueError("there must be a section")
     spans = [range(extent)[start:stop] for start, stop in itertools.pairwise(ends)]
-    return [viewed(recorder.tape, ary, view.along(axis, span.start, len(span))) for span in spans]
-
-
-callers.see_through(dpnp.split, dpnp.hsplit, dpnp.vsplit, dpnp.dsplit)
+    return [viewed(tape, ary, view.along(axis, span.start, len(span))) for span in spans]

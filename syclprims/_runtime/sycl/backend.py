@@ -18,7 +18,8 @@ from syclprims._ir.specs import MAX_ALIGNMENT
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Backend, BuiltKernel, FaultError, Queue
 from syclprims._runtime.compiler.opencl import extensions_of
 from syclprims._runtime.device_facts import DeviceFacts
-from syclprims._runtime.sycl import memory, queues
+from syclprims._runtime.sycl import memory, queues, waits
+from syclprims._runtime.sycl.blocks import KINDS
 from syclprims._runtime.sycl.devices import facts_of, find_queue
 from syclprims._runtime.sycl.private import address_of, as_dpnp, usm_array_of
 from syclprims._runtime.sycl.programs import build_kernel
@@ -29,7 +30,7 @@ MEMORY_KINDS = ("device", "shared", "host")
 class DpctlBackend(Backend):
     """A warm call goes through most of these, so some are built-ins with no Python frame."""
 
-    array_types = MappingProxyType({dpnp.ndarray: usm_array_of, usm_ndarray: lambda array: array})
+    array_types = MappingProxyType({dpnp.ndarray: usm_array_of, usm_ndarray: waits.announced})
     wrap: Any = staticmethod(as_dpnp)
     address: Any = staticmethod(address_of)
     memory_of: Any = staticmethod(attrgetter("usm_data"))
@@ -63,7 +64,7 @@ class DpctlBackend(Backend):
                     array.shape,
                     array.strides,
                     aligned & -aligned,
-                    type(allocation),
+                    KINDS[type(allocation)],
                     address == address_of(allocation),
                     allocation.nbytes >= LARGE_BUFFER_BYTES,
                 )

@@ -1,66 +1,79 @@
 """Blocks of device memory that can be lent out, and that tell when they are free again.
 
-A loan is a dpctl memory object whose owner is a token. dpctl and dpnp keep that owner alive from
-every view, alias, DLPack capsule and unfinished kernel, so when the token dies nothing can reach
-the block. Two properties make this safe whatever the program does:
+A loan is a dpctl memory object that shares the block's C++ owner. So dpnp keeps it alive and frees
+it without the GIL, which its LAPACK calls hold while they wait.
 
-- The token is a NumPy array, which the cycle collector doesn't track. A weak reference to it fires
-  when it is really freed, and never while a finalizer could still save the arrays.
-- The weak reference's callback is a built-in function. No Python runs, so Ctrl-C can't land in it.
+A block is free when it is the only owner left, whatever views, aliases and unfinished kernels there
+were. The end of the loan says when that is worth asking. It is told by a weak reference whose
+callback is a built-in function: no Python runs, so Ctrl-C can't land in it.
 """
 
 import ctypes
 import mmap
 import weakref
 from collections.abc import Callable
-from operator import methodcaller
-from types import SimpleNamespace
 from typing import Any, TypeAlias
 
-import numpy as np
+import dpnp.memory
 from dpctl import SyclQueue
 from dpctl.memory import MemoryUSMDevice, MemoryUSMHost, MemoryUSMShared, USMAllocationError
 
-from syclprims._runtime.sycl.private import address_of
+from syclprims._runtime.sycl.private import address_of, owner_count
 
 Memory: TypeAlias = MemoryUSMDevice | MemoryUSMShared | MemoryUSMHost
-Block: TypeAlias = Any
 Loan: TypeAlias = weakref.ref[Any]
 
 ALIGNMENT = 64
 _HUGE_PAGES_FROM_BYTES = 1 << 20
 
-_new_token = np.empty((), object).copy
 _madvise = ctypes.CDLL(None).madvise
 _madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 
-
-def _block_class(memory_class: type) -> type:
-    """A subclass whose copies are owned by the token of its current loan.
-
-    dpctl gives a copy of a memory object the original's `reference_obj` as its owner. Copying takes
-    a third of the time of wrapping the address anew.
-    """
-    members = {
-        "__slots__": ("loan", "__weakref__"),
-        "memory_class": memory_class,
-        "reference_obj": property(methodcaller("loan")),
-    }
-    return type("Block", (memory_class,), members)
+_CLASSES = {"device": MemoryUSMDevice, "shared": MemoryUSMShared, "host": MemoryUSMHost}
+# dpnp's own subclasses take weak references, and `ndarray.data` accepts no others.
+_LOAN_CLASSES = {kind: getattr(dpnp.memory, cls.__name__) for kind, cls in _CLASSES.items()}
 
 
-_BLOCK_CLASSES: dict[str, Any] = {
-    "device": _block_class(MemoryUSMDevice),
-    "shared": _block_class(MemoryUSMShared),
-    "host": _block_class(MemoryUSMHost),
-}
+class _KindsByClass(dict[type, str]):
+    def __missing__(self, cls: type) -> str:
+        kind = next(kind for kind, base in _CLASSES.items() if issubclass(cls, base))
+        return self.setdefault(cls, kind)
+
+
+KINDS = _KindsByClass()
+"""The USM type of each class of memory. `usm_type` would ask the driver."""
+
+
+class Block:
+    """An allocation, which is freed once the block and all that it was lent to have died."""
+
+    __slots__ = ("__weakref__", "_loan_class", "allocation", "loan", "nbytes", "owners")
+    loan: Loan
+
+    def __init__(self, allocation: Memory) -> None:
+        self.allocation, self.nbytes = allocation, allocation.nbytes
+        self.owners = owner_count(allocation)
+        self._loan_class = _LOAN_CLASSES[KINDS[type(allocation)]]
+
+    def lend(self, on_return: Callable[[Loan], object] | None) -> Memory:
+        """`on_return`, a built-in, is called when the loan ends. Other owners may outlast it."""
+        memory = self._loan_class(self.allocation)
+        memory.block = self
+        self.loan = weakref.ref(memory, on_return)
+        return memory
+
+    def cancel_return(self) -> bool:
+        """Lets it be freed at the end of its loan. False if the loan has ended already."""
+        memory = self.loan()
+        if memory is not None:
+            self.loan = weakref.ref(memory)
+        return memory is not None
 
 
 def new_block(queue: SyclQueue, nbytes: int, usm_type: str) -> Block:
-    """Asks the driver for memory, which is freed when the block dies."""
-    block_class = _BLOCK_CLASSES[usm_type]
+    """Asks the driver for memory."""
     try:
-        allocation = block_class.memory_class(nbytes, alignment=ALIGNMENT, queue=queue)
+        allocation = _CLASSES[usm_type](nbytes, alignment=ALIGNMENT, queue=queue)
     except USMAllocationError:
         device = queue.sycl_device
         raise MemoryError(
@@ -72,22 +85,4 @@ def new_block(queue: SyclQueue, nbytes: int, usm_type: str) -> Block:
         address = address_of(allocation)
         skipped = address % mmap.PAGESIZE
         _madvise(address - skipped, nbytes + skipped, mmap.MADV_HUGEPAGE)
-    # A direct copy of the allocation would share its C++ owner, and ignore the token.
-    interface = allocation.__sycl_usm_array_interface__
-    return block_class(SimpleNamespace(__sycl_usm_array_interface__=interface, owner=allocation))
-
-
-def lend(block: Block, on_return: Callable[[Loan], object] | None) -> Memory:
-    """Memory over `block`. `on_return`, a built-in, is called once nothing can reach it."""
-    token = _new_token()
-    token[()] = block
-    block.loan = weakref.ref(token, on_return)
-    return block.memory_class(block)
-
-
-def cancel_return(block: Block) -> bool:
-    """Lets a lent block be freed at the end of its loan. False if the loan has ended already."""
-    token = block.loan()
-    if token is not None:
-        block.loan = weakref.ref(token)
-    return token is not None
+    return Block(allocation)

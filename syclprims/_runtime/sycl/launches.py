@@ -2,8 +2,9 @@
 
 import threading
 import weakref
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from itertools import filterfalse, starmap
+from itertools import compress, filterfalse, starmap
 from typing import Any, TypeAlias
 
 import dpctl
@@ -11,6 +12,7 @@ from dpctl.utils import SequentialOrderManager
 
 from syclprims._errors import DeviceError
 from syclprims._runtime.sycl.private import events_of
+from syclprims._runtime.sycl.waits import submit_unannounced
 
 InFlight: TypeAlias = dict[dpctl.SyclEvent, object]
 """The arguments of each launch that may be unfinished, as `submit_async` holds no reference."""
@@ -37,10 +39,14 @@ class Submitter:
         self.sycl_queue = queue
         self._in_flight = all_in_flight[weakref.ref(self)] = InFlight()
         self._wait_lock = _CPU_WAIT_LOCK if queue.sycl_device.is_cpu else _NO_LOCK
-        SequentialOrderManager[queue]  # its first use from several threads at once deadlocks
 
     def submit(
-        self, kernel: Any, arguments: list[Any], gws: list[int], lws: list[int] | None
+        self,
+        kernel: Any,
+        arguments: list[Any],
+        gws: list[int],
+        lws: list[int] | None,
+        ticket: Iterable[bool] = (True,),
     ) -> None:
         """Queues a kernel after all that dpnp has queued.
 
@@ -55,13 +61,14 @@ class Submitter:
         order = events_of(SequentialOrderManager[queue])
         # SYCL lists sizes in the reverse of OpenCL's order.
         total, group = (gws, lws) if len(gws) == 1 else (gws[::-1], lws and lws[::-1])
-        calls = ((kernel, arguments, total, group, order.get_submitted_events()),)
+        calls = ((queue, kernel, arguments, total, group, order.get_submitted_events()),)
         # A kernel that is submitted must also be ordered and held, even at a Ctrl-C. Python handles
         # signals only between bytecodes, so the steps are lazy iterators that one built-in call
         # runs. A function that returns None passes every event through `filterfalse`.
-        events = filterfalse(order.add_to_submitted_events, starmap(queue.submit_async, calls))
+        submitted = starmap(submit_unannounced, compress(calls, ticket))
+        events = filterfalse(order.add_to_submitted_events, submitted)
         try:
-            next(map(in_flight.setdefault, events, calls))
+            next(map(in_flight.setdefault, events, calls), None)
         except dpctl.SyclKernelSubmitError as error:
             raise DeviceError(
                 f"{queue.sycl_device.name} refused to launch {kernel.get_function_name()} "

@@ -6,12 +6,14 @@ is to free a block that could have been reused.
 """
 
 import weakref
+from collections import OrderedDict
 from functools import lru_cache, partial
 from types import MethodType
 
-from syclprims._runtime.sycl.blocks import ALIGNMENT, Block, Loan, Memory, cancel_return, lend
+from syclprims._runtime.sycl.blocks import ALIGNMENT, Block, Loan, Memory
 
 _CLASSES_PER_OCTAVE_LOG2 = 3
+_MOST_BLOCKS_TRIED = 4
 
 
 @lru_cache(maxsize=4096)
@@ -38,8 +40,10 @@ class _Bin:
     def __init__(self, nbytes: int) -> None:
         self.nbytes = nbytes
         self.members = _LiveBlocks()
-        self.idle: dict[Block, Loan] = {}
-        """With the loan that each came back from. The last is the likeliest to be in cache."""
+        self.idle: OrderedDict[Block, Loan] = OrderedDict()
+        """With the loan that each came back from. The last is the likeliest to be in cache.
+
+        A kernel of dpnp's, or an alias of the memory, may still own one."""
         self.take_back = self.idle.__setitem__
         """Bound to a block by `MethodType`, which is quicker to make than a `partial`."""
 
@@ -54,23 +58,28 @@ class Pool:
         """Lends an idle block of a size class and USM type, if there is one."""
         try:
             home = self._bins[key]
-            block, _ = home.idle.popitem()
+            for _ in range(_MOST_BLOCKS_TRIED):
+                block, loan = home.idle.popitem()
+                if block.owners.value == 1:
+                    return block.lend(MethodType(home.take_back, block))
+                home.idle[block] = loan
+                home.idle.move_to_end(block, last=False)
         except KeyError:
-            return None
-        return lend(block, MethodType(home.take_back, block))
+            pass
+        return None
 
     def adopt(self, block: Block, usm_type: str) -> Memory:
         """Lends a new block, which is kept for reuse afterwards."""
         key = block.nbytes, usm_type
         home = self._bins.get(key) or self._bins.setdefault(key, _Bin(block.nbytes))
-        memory = lend(block, MethodType(home.take_back, block))
+        memory = block.lend(MethodType(home.take_back, block))
         home.members.add(block)
         return memory
 
     def lend_once(self, block: Block) -> Memory:
         """Lends a new block, which is freed afterwards."""
         self._unpooled.add(block)
-        return lend(block, None)
+        return block.lend(None)
 
     @property
     def pooled_bytes(self) -> int:
@@ -79,7 +88,8 @@ class Pool:
 
     @property
     def cached_bytes(self) -> int:
-        return sum([home.nbytes * len(home.idle) for home in list(self._bins.values())])
+        idle = [block for home in list(self._bins.values()) for block in list(home.idle)]
+        return sum([block.nbytes for block in idle if block.owners.value == 1])
 
     @property
     def used_bytes(self) -> int:
@@ -97,7 +107,7 @@ class Pool:
         """Frees the blocks that have stayed idle since the last call."""
         stale, self._idle_at_last_sweep = self._idle_at_last_sweep, {}
         for home in list(self._bins.values()):
-            for block, loan in home.idle.copy().items():
+            for block, loan in list(home.idle.items()):
                 if id(loan) in stale:
                     home.idle.pop(block, None)
                 else:
@@ -107,6 +117,6 @@ class Pool:
         """Lets every block that is now lent be freed at the end of its loan."""
         for home in list(self._bins.values()):
             for block in home.members.blocks():
-                if cancel_return(block):
+                if block.cancel_return():
                     self._unpooled.add(block)
                     home.members.pop(id(block), None)

@@ -2,16 +2,23 @@
 
 import ctypes
 import functools
+import gc
+import inspect
 import os
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
 from operator import attrgetter
 from typing import Any
 
+import dpctl
 import dpnp
+from dpctl.memory import _memory
 from dpctl.program import _program
-from dpctl.utils import _device_queries
-from dpnp.dpnp_algo.dpnp_elementwise_common import DPNPBinaryFunc, DPNPUnaryFunc
+from dpctl.utils import SequentialOrderManager, _device_queries, _order_manager
+from dpnp.dpnp_algo import dpnp_elementwise_common
+from dpnp.tensor import _copy_utils, _data_types, _device, _scalar_utils, _type_utils
 
 address_of: Callable[[Any], int] = attrgetter("_pointer")
 """The address of a usm_ndarray's first element, or of a USM allocation."""
@@ -27,13 +34,22 @@ DATA_SLOT: Any = vars(dpnp.ndarray)["_array_obj"]
 data_of: Callable[[dpnp.ndarray], Any] = DATA_SLOT.__get__
 set_data: Callable[[dpnp.ndarray, Any], None] = DATA_SLOT.__set__
 
-UFUNC_CLASSES: tuple[type, ...] = (DPNPUnaryFunc, DPNPBinaryFunc)
-"""Those of `dpnp.exp` and `dpnp.add`. An instance has its name in `name_`."""
-
-RAW_ACCESSORS = frozenset(
-    {"_array_obj", "get_array", "get_usm_ndarray", "get_usm_ndarray_or_scalar", "as_usm_ndarray"}
+UFUNC_CLASSES: tuple[type, ...] = (
+    dpnp_elementwise_common.DPNPUnaryFunc,
+    dpnp_elementwise_common.DPNPBinaryFunc,
 )
-"""The names by which dpnp's own code gets a usm_ndarray."""
+"""Those of `dpnp.exp` and `dpnp.add`. An instance has its name in `name_`."""
+TWO_OUTPUT_CLASSES: tuple[type, ...] = (type(dpnp.modf), type(dpnp.divmod))
+
+# The steps by which dpnp's elementwise functions settle their dtypes, and lay out their results.
+dtype_of_scalar, dtype_for_type = _scalar_utils._get_dtype, _data_types._get_dtype
+unary_loop, binary_loop = _type_utils._find_buf_dtype, _type_utils._find_buf_dtype2
+in_place_loop = _type_utils._find_buf_dtype_in_place_op
+empty_like_pair = _copy_utils._empty_like_pair_orderK
+empty_like_triple = _copy_utils._empty_like_triple_orderK
+
+choose_queue = _device.normalize_queue_device
+"""Whatever makes an array from nothing calls it first."""
 
 
 def adopt_namespace(array: Any) -> Any:
@@ -44,6 +60,59 @@ def adopt_namespace(array: Any) -> Any:
 
 events_of: Callable[[Any], Any] = attrgetter("_state")
 """Behind an order manager: has `get_submitted_events()` and `add_to_submitted_events(event)`."""
+
+ORDER_MANAGER_CLASS: type = _order_manager._SequentialOrderManager
+MEMORY_CLASS: type = _memory._Memory
+
+
+def has_queued_work() -> bool:
+    """Whether dpnp, or we, have ever used a queue in this process or in one that it forked from."""
+    return bool(SequentialOrderManager._map.get())
+
+
+def set_on_builtin_class(cls: type, name: str, member: object) -> None:
+    """`setattr`, which the classes of an extension module refuse."""
+    gc.get_referents(vars(cls))[0][name] = member
+    ctypes.pythonapi.PyType_Modified(py_object(cls))
+
+
+def _exported(module: Any, name: str, signature: bytes) -> int:
+    """The address of a function of a Cython module's C interface."""
+    open_capsule = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)
+    pointer_of = open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))
+    address: int = pointer_of(module.__pyx_capi__[name], signature)
+    return address
+
+
+_shared_pointer_of = ctypes.PYFUNCTYPE(ctypes.POINTER(c_size_t), py_object)(
+    _exported(_memory, "Memory_GetOpaquePointer", b"void *(struct Py_MemoryObject *)")
+)
+
+
+def owner_count(allocation: Any) -> c_int:
+    """A live view of the `use_count` of an allocation's `std::shared_ptr`, valid while it lives.
+
+    The pointer's second word leads to its control block, which has the count after its vtable.
+    """
+    return c_int.from_address(_shared_pointer_of(allocation)[1] + ctypes.sizeof(c_void_p))
+
+
+def initialise_extensions() -> None:
+    """Makes each of dpnp's C++ modules set up its static tables, as its first call would.
+
+    That releases the GIL under a C++ lock, so two threads that do it at once deadlock. It happens
+    as the arguments are converted, so a call that is refused will do.
+    """
+    for name, module in sys.modules.copy().items():
+        if name.startswith("dpnp.") and name.endswith("_impl"):
+            functions = filter(inspect.isbuiltin, vars(module).values())
+            function = next(each for each in functions if "usm_ndarray" in (each.__doc__ or ""))
+            for count in range(1, 10):
+                with suppress(TypeError):
+                    function(*[None] * count)
+    events = _order_manager._OrderManager(1)
+    events.add_to_submitted_events(dpctl.SyclEvent())
+
 
 threads_per_eu: Callable[[Any], int | None] = (
     _device_queries.intel_device_info_gpu_hw_threads_per_eu
@@ -87,9 +156,6 @@ def as_sycl_program(opencl_program: c_void_p, context: Any) -> Any:
     keep_ownership, executable, opencl = False, 2, 1
     make_bundle(bundle, opencl_program, context.addressof_ref(), keep_ownership, executable, opencl)
 
-    open_capsule = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)
-    address = open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(
-        _program.__pyx_capi__["SyclProgram_Make"],
-        b"struct PySyclProgramObject *(DPCTLSyclKernelBundleRef)",
-    )
+    signature = b"struct PySyclProgramObject *(DPCTLSyclKernelBundleRef)"
+    address = _exported(_program, "SyclProgram_Make", signature)
     return ctypes.PYFUNCTYPE(py_object, c_void_p)(address)(bundle)

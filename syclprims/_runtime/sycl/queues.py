@@ -12,8 +12,7 @@ from typing import Any
 
 from dpctl import SyclQueue
 
-from syclprims._errors import DeviceError
-from syclprims._runtime.sycl import launches
+from syclprims._runtime.sycl import launches, startup
 from syclprims._runtime.sycl.devices import target_of
 from syclprims._runtime.sycl.pool import Pool
 
@@ -41,15 +40,11 @@ class QueueState(launches.Submitter):
 
 active: dict[SyclQueue, Any] = {}
 """The state of each queue in use."""
-_forked = False
 
 
 def activate(queue: SyclQueue, make: Callable[[SyclQueue], QueueState]) -> Any:
-    if _forked:
-        raise DeviceError(
-            "a forked process can't use its parent's device; "
-            'start workers with multiprocessing.get_context("spawn")'
-        )
+    startup.require_own_device()
+    startup.initialise_once()
     with _registering:
         _start_janitor()
         state = active.setdefault(queue, make(queue))
@@ -111,8 +106,7 @@ _inherited: list[object] = []
 
 def _disown_queues() -> None:
     """In a forked child the driver's threads are gone, so any wait or release would hang."""
-    global _forked, _janitor
-    _forked = _forked or _janitor is not None
+    global _janitor
     _janitor = None
     _inherited.extend([*active.values(), *launches.all_in_flight.values()])
     active.clear()

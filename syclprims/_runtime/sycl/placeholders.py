@@ -4,17 +4,13 @@ import math
 from typing import Any, NamedTuple
 
 import dpnp
-from dpctl.memory import MemoryUSMDevice, MemoryUSMHost, MemoryUSMShared
 from dpnp.tensor import usm_ndarray
 
 from syclprims._ir.specs import DType, Shape
 from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.backend import BACKEND, MEMORY_KINDS, DpctlQueue, queue_for
-from syclprims._runtime.sycl.private import address_of, adopt_namespace, set_data
-
-# `usm_type` asks the driver.
-_KINDS = {MemoryUSMDevice: "device", MemoryUSMShared: "shared", MemoryUSMHost: "host"}
-_PLACEMENT = ("device", "sycl_queue", "sycl_device", "sycl_context", "usm_type")
+from syclprims._runtime.sycl.blocks import KINDS
+from syclprims._runtime.sycl.private import address_of, adopt_namespace, data_of, set_data
 
 
 class Place(NamedTuple):
@@ -23,18 +19,23 @@ class Place(NamedTuple):
     queue: DpctlQueue
     kind: str
 
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """Those that make dpnp put a new array here."""
+        return {"usm_type": self.kind, "sycl_queue": self.queue.sycl_queue}
+
     def empty_array(self, dtype: DType) -> dpnp.ndarray:
         """One with no elements. With it dpnp checks and promotes dtypes, and launches nothing."""
-        return dpnp.ndarray((0,), dtype, usm_type=self.kind, sycl_queue=self.queue.sycl_queue)
+        return dpnp.ndarray((0,), dtype, **self.keywords)
 
     def upload(self, values: object, dtype: DType | None = None) -> dpnp.ndarray:
-        return dpnp.asarray(values, dtype, usm_type=self.kind, sycl_queue=self.queue.sycl_queue)
+        return dpnp.asarray(values, dtype, **self.keywords)
 
 
 def place_of(data: Any) -> Place:
     if isinstance(data, Placeholder):
         return data.place
-    return Place(queue_for(data.sycl_queue), _KINDS.get(type(data.usm_data)) or data.usm_type)
+    return Place(queue_for(data.sycl_queue), KINDS[type(data.usm_data)])
 
 
 def requested_place(
@@ -55,9 +56,14 @@ def requested_place(
 
 
 class Placeholder:
-    """Stands in a dpnp array for the usm_ndarray that it will hold, and describes that one."""
+    """Stands in a dpnp array for the usm_ndarray that it will hold, and describes that one.
 
-    __slots__ = ("dtype", "place", "shape", "strides")
+    Attributes:
+        outcome: What replaces it, once that is known: the usm_ndarray, or another placeholder.
+    """
+
+    __slots__ = ("__weakref__", "dtype", "outcome", "place", "shape", "strides")
+    outcome: Any
     place: Place
     dtype: DType
     shape: Shape
@@ -67,35 +73,31 @@ class Placeholder:
     size = property(lambda self: math.prod(self.shape))
     itemsize = property(lambda self: self.dtype.itemsize)
     nbytes = property(lambda self: self.size * self.itemsize)
+    usm_type = property(lambda self: self.place.kind)
+    sycl_queue = property(lambda self: self.place.queue.sycl_queue)
+    sycl_device = property(lambda self: self.sycl_queue.sycl_device)
+    sycl_context = property(lambda self: self.sycl_queue.sycl_context)
+    device = property(lambda self: dpnp.tensor.Device.create_device(self.sycl_queue))
 
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("len() of unsized object")
         return self.shape[0]
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in _PLACEMENT:
-            raise AttributeError(
-                "this array has no data: the fused call that made it was cut short"
-            )
-        queue, kind = self.place
-        if name == "usm_type":
-            return kind
-        device = dpnp.tensor.Device.create_device(queue.sycl_queue)
-        return device if name == "device" else getattr(device, name)
-
-
-class Selection(Placeholder):
-    """Stands for `values[mask]`, whose length isn't known until dpnp has counted the mask."""
-
-    __slots__ = ()
-
     def __bool__(self) -> bool:
         return True  # or Python would ask for its length
 
-    def resolve(self, array: dpnp.ndarray) -> Any:
-        """Has dpnp make the selection. It gives the result to `array`, and returns it."""
+    def resolve(self) -> None:
+        """Sets `outcome`, or raises the reason why it can't."""
         raise NotImplementedError
+
+
+def current_data(array: dpnp.ndarray) -> Any:
+    """Its usm_ndarray, or a placeholder that has no outcome yet. It launches nothing."""
+    data = data_of(array)
+    while isinstance(data, Placeholder) and data.outcome is not None:
+        set_data(array, data := data.outcome)
+    return data
 
 
 def is_raw(value: object) -> bool:
@@ -109,22 +111,19 @@ def array_holding(data: Any) -> dpnp.ndarray:
     return array
 
 
-def give_memory(array: dpnp.ndarray, held: Placeholder, memory: Memory, offset: int) -> None:
-    """Makes a real array of it, which starts `offset` elements into `memory`."""
-    start = offset if held.size else 0
-    set_data(
-        array,
-        adopt_namespace(usm_ndarray(held.shape, held.dtype.char, held.strides, memory, start)),
-    )
+def data_over(memory: Memory, dtype: DType, shape: Shape, strides: Shape, offset: int) -> Any:
+    """A usm_ndarray that starts `offset` elements into `memory`."""
+    start = 0 if 0 in shape else offset
+    return adopt_namespace(usm_ndarray(shape, dtype.char, strides, memory, start))
 
 
 def view_of(data: usm_ndarray, shape: Shape, strides: Shape, shift: int) -> dpnp.ndarray:
     """A view that starts `shift` elements after the first of `data`."""
     start = BACKEND.offset_of(data) // data.itemsize + shift
-    view = usm_ndarray(shape, data.dtype.char, strides, data.usm_data, 0 if 0 in shape else start)
+    view = data_over(data.usm_data, data.dtype, shape, strides, start)
     if not data.flags.writable:
         view.flags.writable = False
-    return array_holding(adopt_namespace(view))
+    return array_holding(view)
 
 
 def byte_range(memory: Memory) -> range:

@@ -1,0 +1,91 @@
+"""A guard on the one slot through which dpnp reaches an array's data.
+
+It is the backstop for whatever no hook announced, and takes that for a write. An array's metadata
+doesn't go through it, as a placeholder can answer for that.
+"""
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
+
+import dpnp
+from dpnp.tensor import usm_ndarray
+
+from syclprims._runtime.sycl.placeholders import current_data
+from syclprims._runtime.sycl.private import DATA_SLOT, data_of, set_data
+from syclprims._tracing.hazards import note_creation, undeclared_use
+from syclprims._tracing.state import observers, open_tapes
+from syclprims._tracing.tape import Pending
+
+_METADATA = """device dtype itemsize nbytes ndim shape size sycl_context sycl_device sycl_queue
+usm_type"""
+
+
+def _guarded_get(array: dpnp.ndarray) -> Any:
+    data = data_of(array)
+    if open_tapes or observers or type(data) is not usm_ndarray:
+        return undeclared_use(array)
+    return data
+
+
+def _guarded_set(array: dpnp.ndarray, data: Any) -> None:
+    set_data(array, data)
+    if open_tapes or observers:
+        note_creation(data)
+
+
+class _PendingFlags:
+    """The flags of an array that has no data yet. Any use but a test of its layout launches it."""
+
+    __slots__ = ("_array", "c_contiguous", "f_contiguous", "fnc")
+
+    def __init__(self, array: dpnp.ndarray, pending: Pending) -> None:
+        in_c, in_f = pending.view.is_c_contiguous, pending.view.is_f_contiguous
+        for name, value in zip(self.__slots__, (array, in_c, in_f, in_f and not in_c), strict=True):
+            object.__setattr__(self, name, value)
+
+    def _real(self) -> Any:
+        return undeclared_use(self._array).flags
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real(), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._real(), name, value)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._real()[name]
+
+    def __setitem__(self, name: str, value: object) -> None:
+        self._real()[name] = value
+
+    def __eq__(self, other: object) -> Any:
+        return self._real() == (other._real() if isinstance(other, _PendingFlags) else other)
+
+    def __repr__(self) -> str:
+        return repr(self._real())
+
+
+def _flags(array: dpnp.ndarray) -> Any:
+    data = current_data(array)
+    if type(data) is Pending:
+        return _PendingFlags(array, data)
+    return (data if type(data) is usm_ndarray else undeclared_use(array)).flags
+
+
+def _strides(array: dpnp.ndarray) -> tuple[int, ...]:
+    data = data_of(array)
+    return tuple([stride * data.itemsize for stride in data.strides])
+
+
+def _of_data(read: Callable[[Any], Any]) -> Callable[[dpnp.ndarray], Any]:
+    return lambda array: read(data_of(array))
+
+
+def install() -> None:
+    getters = {name: _of_data(attrgetter(name)) for name in _METADATA.split()}
+    for name, getter in (getters | {"flags": _flags, "strides": _strides}).items():
+        original = vars(dpnp.ndarray)[name]
+        setattr(dpnp.ndarray, name, property(getter, original.fset, doc=original.__doc__))
+    dpnp.ndarray.__len__ = _of_data(len)
+    setattr(dpnp.ndarray, DATA_SLOT.__name__, property(_guarded_get, _guarded_set))

@@ -1,0 +1,114 @@
+"""Hooks in all of dpnp's entry points, but for those that only pass their arrays on.
+
+In a fused call a hook runs its handler, if it has one. Otherwise, and in any other thread, it
+launches what is recorded of the call's arguments. While dpnp is calling itself, it does nothing.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import dpnp
+import dpnp.scipy.linalg
+import dpnp.scipy.special
+
+from syclprims._dpnp.effects import EFFECTS, Effect, outputs_of
+from syclprims._runtime.code_swap import swap_code
+from syclprims._runtime.sycl import startup
+from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
+from syclprims._tracing.hazards import settle, unrecorded
+from syclprims._tracing.refusals import Declined
+from syclprims._tracing.state import thread
+
+handlers: dict[Any, Callable[..., Any]] = {}
+"""What stands in for a function, or for a class and the name of its member. It takes a tape too."""
+
+_MODULES = (dpnp, dpnp.linalg, dpnp.fft, dpnp.random, dpnp.scipy.linalg, dpnp.scipy.special)
+# The other subclasses of the ufuncs' classes only call those, after a warning or a test.
+_CLASSES = {
+    dpnp.ndarray: "ndarray",
+    dpnp.flatiter: "flatiter",
+    dpnp.random.RandomState: "RandomState",
+    type(dpnp.mgrid): "mgrid",
+    type(dpnp.ogrid): "ogrid",
+    **dict.fromkeys([*UFUNC_CLASSES, *TWO_OUTPUT_CLASSES, type(dpnp.round)], "ufunc"),
+}
+_NOT_FUSED = Declined("it is not one of the functions that fuse")
+
+
+class EntryPoint(NamedTuple):
+    """`key` is that of its handler, and `replace` puts what it is given round the function."""
+
+    name: str
+    function: FunctionType
+    key: Any
+    replace: Callable[[Callable[[Any], Any]], None]
+
+
+def entry_points() -> Iterator[EntryPoint]:
+    """A function that has several names comes once for each."""
+    for module in _MODULES:
+        for name, value in vars(module).items():
+            if isinstance(value, FunctionType) and not name.startswith("_"):
+                path = f"{module.__name__}.{name}".removeprefix("dpnp.")
+                yield EntryPoint(path, value, value, functools.partial(swap_code, value))
+    for cls, prefix in _CLASSES.items():
+        for name, member in list(vars(cls).items()):
+            is_public = not name.startswith("_") or name.endswith("__")
+            if is_public and (prefix != "ufunc" or name in ("__call__", "outer")):
+                yield from _members(cls, prefix, name, member)
+
+
+def _members(cls: type, prefix: str, name: str, member: Any) -> Iterator[EntryPoint]:
+    """A method, or a property's getter and setter."""
+
+    def replace(function: Any, part: str | None, wrap: Callable[[Any], Any]) -> None:
+        wrapper = functools.update_wrapper(wrap(function), function)
+        setattr(cls, name, getattr(vars(cls)[name], part)(wrapper) if part else wrapper)
+
+    parts = [(member, None, name)]
+    if isinstance(member, property):
+        parts = [(member.fget, "getter", name), (member.fset, "setter", f"{name}=")]  # type: ignore[list-item]
+    for function, part, key in parts:
+        if isinstance(function, FunctionType):
+            install = functools.partial(replace, function, part)
+            yield EntryPoint(f"{prefix}.{key}", function, (cls, key), install)
+
+
+def install() -> None:
+    for name, _, key, replace in {each.key: each for each in entry_points()}.values():
+        if EFFECTS.get(name) is not Effect.PASSES:
+            replace(functools.partial(_hook, name, handlers.get(key)))
+
+
+def _hook(name: str, handler: Callable[..., Any] | None, original: Any) -> Callable[..., Any]:
+    effect, outputs = EFFECTS.get(name), outputs_of(name, original)
+    unhandled = Declined(None) if effect in (Effect.LOOKS, Effect.FETCHES) else _NOT_FUSED
+    is_ufunc, short_name = name == "ufunc.__call__", original.__name__
+
+    def hook(*args: Any, **kwargs: Any) -> Any:
+        if thread.in_call is not None:
+            return original(*args, **kwargs)
+        recorder = thread.recorder
+        if recorder is None:
+            return unrecorded(original, args, kwargs, outputs)
+        if startup.is_forked:
+            startup.require_own_device()
+        result = recorder.record(handler, args, kwargs) if handler else unhandled
+        if type(result) is not Declined:
+            return result
+
+        reason, may_be_wrong = result
+        called = args[0].name_ if is_ufunc else short_name
+        if reason and not may_be_wrong:
+            recorder.report(called, reason)
+        if effect is Effect.FETCHES:
+            settle(args[0], may_write=False)
+            recorder.before_fetch()
+        result = unrecorded(original, args, kwargs, outputs)
+        if reason and may_be_wrong:  # dpnp had no error of its own to raise
+            recorder.report(called, reason)
+        return result
+
+    return hook

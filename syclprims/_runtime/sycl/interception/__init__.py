@@ -1,1 +1,0 @@
-"""How `fuse` sees what a function does with dpnp, whatever names the function calls it by."""

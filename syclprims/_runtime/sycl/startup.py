@@ -1,0 +1,99 @@
+"""Makes dpnp safe to start from several threads, and refuses a device that was forked.
+
+Importing syclprims must not load dpnp, and importing dpnp must not open a device. So each step
+waits until the program takes it.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from syclprims._errors import DeviceError
+from syclprims._runtime.code_swap import swap_code
+
+_PRIVATE = "syclprims._runtime.sycl.private"
+
+is_forked = False
+"""Whether a process that had used its device forked this one. The driver's threads are gone."""
+
+
+def require_own_device() -> None:
+    if is_forked:
+        raise DeviceError(
+            "a forked process can't use its parent's device; "
+            'start workers with multiprocessing.get_context("spawn")'
+        )
+
+
+class _AfterImport:
+    """A finder that calls `then` once the module `name` has been run."""
+
+    def __init__(self, name: str, then: Callable[[], None]) -> None:
+        self._name, self._then = name, then
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        others = [finder for finder in sys.meta_path if not isinstance(finder, _AfterImport)]
+        found = (each.find_spec(name, path, target) for each in others if name == self._name)
+        spec: Any = next(filter(None, found), None)
+        if spec is None:
+            return None
+        run = spec.loader.exec_module
+
+        def exec_module(module: ModuleType) -> None:
+            run(module)
+            if module.__name__ == self._name:
+                self._then()
+
+        spec.loader.exec_module = exec_module
+        return spec  # type: ignore[no-any-return]
+
+
+def prepare_dpnp() -> None:
+    """Now if it is loaded, and otherwise as soon as it is."""
+    os.register_at_fork(after_in_child=_note_fork)
+    if sys.modules.get("dpnp"):
+        _prepare()
+    else:
+        sys.meta_path.insert(0, _AfterImport("dpnp", _prepare))
+
+
+def _note_fork() -> None:
+    global is_forked
+    is_forked = _PRIVATE in sys.modules and sys.modules[_PRIVATE].has_queued_work()
+
+
+def _prepare() -> None:
+    if _PRIVATE in sys.modules:  # it is we who are loading dpnp, and our first queue sees to it
+        return
+    from syclprims._runtime.sycl import private, waits  # noqa: F401 (before any wait is bound)
+
+    def initialising(choose_queue: Any) -> Any:
+        def first_call(*args: Any, **kwargs: Any) -> Any:
+            queue = choose_queue(*args, **kwargs)  # it has the error, if there is no device
+            initialise_once()
+            private.choose_queue.__code__ = choose_queue.__code__
+            return queue
+
+        return first_call
+
+    swap_code(private.choose_queue, initialising)
+
+
+_initialising, _is_initialised = threading.RLock(), False
+
+
+def initialise_once() -> None:
+    """Any other thread waits here, and not inside dpnp with the GIL."""
+    global _is_initialised
+    from syclprims._runtime.sycl.private import initialise_extensions
+
+    with _initialising:
+        if not _is_initialised:
+            initialise_extensions()
+            _is_initialised = True

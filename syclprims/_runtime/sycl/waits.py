@@ -1,0 +1,52 @@
+"""Announces each way to an array's memory that doesn't go through a `dpnp.ndarray`.
+
+A usm_ndarray, a host view or a DLPack view sees dpnp's work only if it is ordered after that work:
+by a wait, by a barrier, by dpctl's order manager, or by a later command on an in-order queue.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from dpctl import SyclQueue
+
+from syclprims._runtime.sycl.private import MEMORY_CLASS, ORDER_MANAGER_CLASS, set_on_builtin_class
+
+_ORDERING_MEMBERS = {
+    SyclQueue: ("wait", "submit_barrier", "submit", "submit_async", "memcpy", "memcpy_async"),
+    MEMORY_CLASS: ("copy_to_host", "copy_from_host", "copy_from_device", "memset", "tobytes"),
+    ORDER_MANAGER_CLASS: ("wait", "submitted_events", "host_task_events"),
+}
+
+submit_unannounced: Any = SyclQueue.submit_async
+
+before_ordering: list[Callable[[], None]] = []
+"""Each is called before anything is ordered after the work that is queued."""
+before_raw_use: list[Callable[[Any], None]] = []
+"""Each is called with a usm_ndarray that one of our operations or kernels is about to use."""
+
+
+def announced(array: Any) -> Any:
+    for listener in before_raw_use:
+        listener(array)
+    return array
+
+
+def _announcing(original: Any) -> Any:
+    @functools.wraps(original)
+    def member(*args: Any, **kwargs: Any) -> Any:
+        for listener in before_ordering:
+            listener()
+        return original(*args, **kwargs)
+
+    return member
+
+
+for _class, _names in _ORDERING_MEMBERS.items():
+    for _name in _names:
+        _member = vars(_class)[_name]
+        if isinstance(_member, property):
+            _member = _member.getter(_announcing(_member.fget))
+        else:
+            _member = _announcing(_member)
+        set_on_builtin_class(_class, _name, _member)

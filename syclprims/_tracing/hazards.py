@@ -1,0 +1,115 @@
+"""Launches what is recorded before anything that isn't recorded could tell the difference."""
+
+from collections.abc import Callable, Iterable, Iterator
+from threading import get_ident
+from typing import Any, TypeAlias, TypeVar
+
+import dpnp
+import numpy as np
+
+from syclprims._runtime.sycl import waits
+from syclprims._runtime.sycl.backend import BACKEND
+from syclprims._runtime.sycl.placeholders import Placeholder, byte_range, current_data, is_raw
+from syclprims._tracing.recovery import launch
+from syclprims._tracing.state import observers, open_tapes, thread
+from syclprims._tracing.tape import Pending, Tape, conflicting
+
+T = TypeVar("T")
+Outputs: TypeAlias = Callable[[Any, Any], Iterable[object]]
+"""Picks, from a call's `args` and `kwargs`, those that it may write to."""
+
+_SCALARS = {bool, int, float, complex, type(None)}
+_ON_THE_HOST = (str, bytes, range, type, np.dtype, np.ndarray, np.generic)
+_WAYS_TO_MEMORY = ("__iter__", "__getitem__", "__dlpack__", "__sycl_usm_array_interface__")
+
+
+def settle(array: Any, may_write: bool) -> tuple[Any, list[Tape]]:
+    """The usm_ndarray of an array of either class, up to date; and the tapes launched for it."""
+    launched = []
+    while isinstance(data := array if is_raw(array) else current_data(array), Placeholder):
+        if type(data) is Pending and (tape := data.tape):
+            launch(tape, data, may_defer=not may_write)
+            launched.append(tape)
+        if data.outcome is None:
+            data.resolve()
+    while open_tapes and (tape := conflicting(byte_range(BACKEND.memory_of(data)), may_write)):
+        launch(tape, may_defer=not may_write)
+        launched.append(tape)
+    if observers and (observer := observers.get(get_ident())):
+        observer.before_use(data, may_write)
+    return data, launched
+
+
+def undeclared_use(array: Any) -> Any:
+    """`settle`, for a use that no call announced. It may be a write."""
+    reads, data = thread.in_call, array if is_raw(array) else current_data(array)
+    is_read = reads and is_raw(data) and byte_range(BACKEND.memory_of(data)).start in reads
+    data, launched = settle(array, may_write=not is_read)
+    if reads is not None:  # dpnp may already have listed the kernels that it will wait for
+        for tape in launched:
+            tape.queue.drain()
+    return data
+
+
+def note_creation(data: Any) -> None:
+    for tape in [*open_tapes]:
+        tape.young.add(byte_range(BACKEND.memory_of(data)).start)
+    if observer := observers.get(get_ident()):
+        observer.after_creation(data)
+
+
+def launch_all() -> None:
+    for first in [*open_tapes]:
+        tape: Tape | None = first
+        while tape and tape in open_tapes:
+            launch(tape)
+            tape = tape.runs[0].successor if tape.runs else None
+
+
+def unrecorded(function: Callable[..., T], args: Any, kwargs: Any, outputs: Outputs | None) -> T:
+    """Makes a call that reads its arguments and writes its `outputs`. None may write anything."""
+    outer = thread.in_call
+    try:
+        thread.in_call = ()
+        if outputs is None:
+            launch_all()
+        elif open_tapes or observers:
+            written = {*_settle_each(outputs(args, kwargs), may_write=True)}
+            thread.in_call = {*_settle_each((*args, *kwargs.values()), may_write=False)} - written
+        return function(*args, **kwargs)
+    finally:
+        thread.in_call = outer
+
+
+def no_outputs(args: Any, kwargs: Any) -> tuple[()]:
+    return ()
+
+
+def _settle_each(values: Iterable[Any], may_write: bool) -> Iterator[int]:
+    """Gives the address of the allocation of each array, at any depth."""
+    for value in values:
+        if isinstance(value, dpnp.ndarray) or is_raw(value):
+            yield byte_range(BACKEND.memory_of(settle(value, may_write)[0])).start
+        elif isinstance(value, list | tuple):
+            if not _SCALARS.issuperset(map(type, value)):
+                yield from _settle_each(value, may_write)
+        elif isinstance(value, slice):
+            yield from _settle_each((value.start, value.stop, value.step), False)
+        elif type(value) in _SCALARS or isinstance(value, _ON_THE_HOST):
+            continue
+        elif any(hasattr(value, name) for name in _WAYS_TO_MEMORY):
+            launch_all()
+
+
+def _before_ordering() -> None:
+    if open_tapes and thread.in_call is None:
+        launch_all()
+
+
+def _before_raw_use(data: Any) -> None:
+    if open_tapes or observers:
+        undeclared_use(data)
+
+
+waits.before_ordering.append(_before_ordering)
+waits.before_raw_use.append(_before_raw_use)

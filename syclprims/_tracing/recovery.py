@@ -1,0 +1,166 @@
+"""Launches a tape, and saves what can be saved if a kernel can't be built or memory runs out.
+
+The program gets the error, and the tape stays open: each array has its data or its statements.
+Using such an array tries again. It is lost only if that fails while something else can't wait.
+"""
+
+from syclprims._compiler.deferral import renumbered
+from syclprims._compiler.statements import Batch, Buffer, Fate, Statement
+from syclprims._compiler.views import COUNTER
+from syclprims._runtime.sycl.placeholders import Placeholder
+from syclprims._runtime.sycl.startup import require_own_device
+from syclprims._tracing.runs import Lost, Run, run, run_whole
+from syclprims._tracing.state import lock, thread
+from syclprims._tracing.tape import Pending, Tape
+
+
+def launch(tape: Tape, wanted: Pending | None = None, may_defer: bool = False) -> None:
+    """Afterwards `wanted` has an outcome. With none, the tape is closed."""
+    if not tape.has_work:
+        return
+    require_own_device()
+    outer = thread.in_call
+    try:
+        thread.in_call = ()
+        with lock:
+            if tape.failure:
+                _retry(tape, wanted)
+            else:
+                _attempt(tape, wanted, may_defer)
+    finally:
+        thread.in_call = outer
+
+
+def _attempt(tape: Tape, wanted: Pending | None, may_defer: bool) -> None:
+    try:
+        run_whole(tape, wanted, may_defer)
+    except MemoryError as error:
+        # A piece at a time needs less, and may all fit.
+        if rest := _salvage(tape, error):
+            tape.owner.after_failure(error)
+            if rest.written:  # the plain function would have stopped before these writes
+                _give_up(rest)
+            raise
+    except Exception as error:
+        _note(tape, error)
+        tape.owner.after_failure(error)
+        raise
+
+
+def _retry(tape: Tape, wanted: Pending | None) -> None:
+    """The program has had the error, so it is raised again only for the array that it wants."""
+    try:
+        run_whole(tape)
+    except Exception as error:
+        rest = _salvage(tape, error)
+        data: object = wanted
+        while isinstance(data, Placeholder) and data.outcome is not None:
+            data = data.outcome
+        if type(data) is Pending:
+            raise
+        if rest and wanted is None:
+            _give_up(rest)
+
+
+def _note(tape: Tape, error: Exception) -> None:
+    kind = MemoryError if isinstance(error, MemoryError) else RuntimeError
+    tape.failure = kind(f"this array has no value, as its fused launch failed: {error}")
+    tape.close_when_unseen()
+
+
+def _salvage(tape: Tape, error: Exception) -> Tape | None:
+    """Launches each visible write by itself, with what it needs. Returns the tape of the others."""
+    _note(tape, error)
+    failed = 0
+    while not tape.runs:
+        statements, goals = tape.seal()[0], _goals(tape)
+        if failed >= max(len(goals), 1):
+            break
+        part = _needed(statements, goals[failed : failed + 1])
+        if not part.isdisjoint(goals[:failed]):
+            failed += 1
+            continue
+        try:
+            if not goals:  # there may be arrays that were never written
+                run_whole(tape)
+                return None
+            successor = _run_part(tape, part, _needed(statements, goals) - part)
+        except Exception as again:
+            error, failed = again, failed + 1
+            continue
+        if successor is None:
+            return None
+        tape = successor
+    _note(tape, error)
+    return tape
+
+
+def _give_up(stalled: Tape) -> None:
+    """Drops the first write that failed and all that depends on it, until the rest can run."""
+    tape: Tape | None = stalled
+    while tape:
+        (statements, _, held), goals, failure = tape.seal(), _goals(tape), tape.failure
+        if tape.runs or not goals:
+            for pending in held:
+                pending.outcome, pending.tape = pending.outcome or Lost(pending, failure), None
+            tape.close()
+            return
+        lost, rest = {statements[goals[0]].target.buffer}, set(range(goals[0]))
+        for time in range(goals[0], len(statements)):
+            if lost.isdisjoint(_buffers_of([statements[time]])):
+                rest.add(time)
+            else:
+                lost.add(statements[time].target.buffer)
+        assert failure is not None
+        successor = _run_part(tape, set(), rest, lost)
+        tape = successor and _salvage(successor, failure)
+
+
+def _goals(tape: Tape) -> list[int]:
+    """The statements whose writes can be seen. The pieces of one new array count as the last."""
+    statements, _, held = tape.seal()
+    new = {pending.view.buffer for pending in held}
+
+    def is_continued(time: int, buffer: int) -> bool:
+        return any(
+            later.target.buffer == buffer and buffer not in [view.buffer for view in later.reads]
+            for later in statements[time + 1 : time + 2]
+        )
+
+    return [
+        time
+        for time, (_, (buffer, *_), _) in enumerate(statements)
+        if buffer in tape.written or (buffer in new and not is_continued(time, buffer))
+    ]
+
+
+def _needed(statements: list[Statement], goals: list[int]) -> set[int]:
+    """The goals, and the statements that must run before them."""
+    needed, used, written = set(goals), set[int](), set[int]()
+    for time, statement in reversed(list(enumerate(statements))):
+        buffers = _buffers_of([statement])
+        if time in needed or statement.target.buffer in used or buffers & written:
+            needed.add(time)
+            used |= buffers
+            written.add(statement.target.buffer)
+    return needed
+
+
+def _buffers_of(statements: list[Statement]) -> set[int]:
+    return {view.buffer for each in statements for view in (each.target, *each.reads)} - {COUNTER}
+
+
+def _run_part(
+    tape: Tape, now: set[int], later: set[int], lost: set[int] | None = None
+) -> Tape | None:
+    """Launches some statements, and leaves others to the tape that it returns."""
+    statements, storages, held = tape.seal()
+    part, rest = ([statements[time] for time in sorted(times)] for times in (now, later))
+    buffers = [storage.buffer for storage in storages]
+    visible = {pending.view.buffer for pending in held} - (lost or set())
+    made = _buffers_of(part) & (visible | _buffers_of(rest))
+    for number in made:
+        if buffers[number].fate is Fate.DEAD:
+            buffers[number] = Buffer(buffers[number].layout, Fate.WANTED)
+    left = renumbered(rest, buffers, sorted(visible - made))
+    return run(tape, Run(tape, Batch(tuple(part), tuple(buffers)), held, left, lost or ()))

@@ -1,0 +1,62 @@
+"""What `fuse` shares between threads, and what it keeps for each."""
+
+import os
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from syclprims._tracing.recorder import Recorder
+    from syclprims._tracing.runs import Run
+    from syclprims._tracing.tape import Tape
+
+
+class _Thread(threading.local):
+    """Each field is changed by one assignment within a `try`, where no signal can land.
+
+    Attributes:
+        recorder: That of the fused call that it is in, if any.
+        in_call: None while the program itself runs. While dpnp or a handler does, and so nothing is
+            recorded, it has the addresses of the allocations that the call is known only to read.
+    """
+
+    recorder: "Recorder | None" = None
+    in_call: Collection[int] | None = None
+
+
+class Observer(Protocol):
+    """Follows which memory one thread's fused call uses."""
+
+    def before_use(self, data: Any, may_write: bool) -> None:
+        """Comes before a usm_ndarray is used, once it is up to date."""
+
+    def after_creation(self, data: Any) -> None:
+        """Comes as dpnp makes an array, which may be only a view."""
+
+    def after_batch(self, run: "Run") -> None: ...
+
+
+thread = _Thread()
+
+open_tapes: dict["Tape", None] = {}
+"""Those with work that isn't all queued. After an interrupt or a failure, one outlives its call."""
+
+observers: dict[int, Observer] = {}
+"""By thread."""
+
+lock = threading.RLock()
+"""Held to record and to launch. Any thread may launch a tape, and one lock can't deadlock."""
+
+os.register_at_fork(after_in_child=open_tapes.clear)
+
+
+@contextmanager
+def suspended() -> Iterator[None]:
+    """Within it nothing is recorded, and a wait launches nothing. It is too slow for every call."""
+    outer = thread.in_call
+    try:
+        thread.in_call = outer or ()
+        yield
+    finally:
+        thread.in_call = outer
