@@ -193,8 +193,13 @@ class Cast(Expr):
                 value = f"as_float(as_uint({cut}) | ({cut} != {value}))"
             return f"from_half(to_half({value}))"
         if source.kind == "f" and target.kind in "iu":
-            # As dpnp's does: by way of a signed type, so that a narrow or unsigned target wraps.
-            value = f"({'long' if target.itemsize == 8 else 'int'}){value}"
+            # By way of a signed type, as in dpnp, so that a narrow or unsigned target wraps.
+            bits = 8 * target.itemsize
+            wrapped = f"({ctype})({'long' if bits == 64 else 'int'}){value}"
+            if target.kind == "i" or bits < 32:
+                return wrapped
+            is_high = f"{value} >= 0x1p{bits - 1}f && {value} < 0x1p{bits}f"
+            return f"{is_high} ? ({ctype}){value} : {wrapped}"
         return f"({ctype}){value}"
 
 

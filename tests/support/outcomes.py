@@ -9,10 +9,8 @@ import numpy as np
 import syclprims as sp
 
 HAS_FP64 = dpnp.empty(0).dtype == np.float64
-DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "c8"] + [
-    "f8",
-    "c16",
-] * HAS_FP64
+DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "c8"]
+DTYPES += ["f8", "c16"] * HAS_FP64
 
 
 def draw(rng, shape, dtype):
