@@ -1,6 +1,7 @@
 """Works out a `CustomPrimitive`'s outputs, defines and sizes from its inputs' layouts alone."""
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -218,20 +219,24 @@ def _resolve(argument: object, name: str, tensors: Mapping[str, Layout]) -> obje
 
 
 def _evaluate(formula: Formula, tensors: Mapping[str, Layout]) -> Shape:
-    axes = {step.axis for step in formula.steps if isinstance(step, Extent)}
-
-    def extent(wanted: Extent) -> int:
+    def extent(wanted: Extent, lacking: int = 0) -> int:
+        """As in OpenVINO, an axis that is lacking from the right has an extent of 0."""
         if wanted.tensor not in tensors:
             raise ValueError(
                 f"the formula {formula!r} needs {wanted.tensor}; there are: {', '.join(tensors)}"
             )
-        shape = tensors[wanted.tensor].shape
-        # With no X, and an axis that isn't there from the right, it can only mean from the left.
-        if wanted.axis < 0 and (-1 in axes or min(axes) >= -len(shape)):
-            return (1, 1, 1, 1, *shape)[wanted.axis]
+        if wanted.axis < 0:
+            return ((lacking,) * 4 + tensors[wanted.tensor].shape)[wanted.axis]
         return as_4d(wanted.tensor, tensors[wanted.tensor]).shape[wanted.axis]
 
-    return formula.evaluate(extent)
+    values = formula.evaluate(extent)
+    if 0 in values and 0 not in formula.evaluate(functools.partial(extent, lacking=1)):
+        raise ValueError(
+            f"the formula {formula!r} gives {values}, so nothing would run: with "
+            'dim="input", X is the last axis and one that the input lacks is 0; name only those '
+            "that it has, or reshape it to four axes"
+        )
+    return values
 
 
 def _call(function: Callable[..., Any], name: str, tensors: Mapping[str, Layout]) -> Any:

@@ -73,6 +73,6 @@ def test_a_family_that_cannot_be_drawn_is_named(capsys):
     assert "'fused' can't be drawn" in capsys.readouterr().err
 
 
-def test_mixed_keeps_its_other_name():
-    mixed, wider = ([*map(str, workloads.chosen([name]))] for name in ("mixed", "wider"))
-    assert mixed == wider != []
+def test_a_family_has_one_name(capsys):
+    assert main(["bench", "wider"]) != 0
+    assert "'wider' is not a workload" in capsys.readouterr().err

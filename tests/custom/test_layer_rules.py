@@ -62,16 +62,24 @@ def test_the_extents_of_an_input_fill_from_the_right(layer):
 @pytest.mark.parametrize(
     ("sizes", "shape", "gws"),
     [
-        ('dim="input" global="X,Y,B*F"', (2, 3, 4), (4, 3, 2)),
+        ('dim="input" global="X,Y,B+F"', (2, 3, 4), (4, 3, 2)),
         ('dim="input,0" global="X,Y,B*F"', (7, 2, 3, 4, 5), (5, 4, 6)),
         ('dim="input" global="Y"', (8, 3), (8,)),
-        ('dim="input" global="F,B"', (8, 3), (3, 8)),  # from the right it would have neither
+        ('dim="input" global="X,Y"', (0, 3), (3, 0)),
+        ('dim="input"', (8, 3), (5,)),
         ('dim="output" global="B,F,X"', (8, 3), (5, 1, 1)),
     ],
 )
 def test_global_sizes(layer, sizes, shape, gws):
     sized = layer("", sizes=f"<WorkSizes {sizes}/>", output_layout=sp.Layout(5, "f4"))
     assert sized.plan(sp.Layout(shape, "f4")).gws == gws
+
+
+@pytest.mark.parametrize(("sizes", "shape"), [("F,B", (8, 3)), ("X,Y,B*F", (2, 3, 4))])
+def test_an_axis_that_the_input_lacks_is_named(layer, sizes, shape):
+    sized = layer("", sizes=f'<WorkSizes dim="input" global="{sizes}"/>')
+    with pytest.raises(ValueError, match=r"nothing would run.* reshape it to four axes"):
+        sized.plan(sp.Layout(shape, "f4"))
 
 
 def test_output_ports_need_not_start_at_0(layer):

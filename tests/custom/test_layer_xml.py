@@ -98,7 +98,7 @@ def test_files_as_people_save_them(load, xml):
     [
         ("", (7,), None),
         ('<WorkSizes global="" local=""/>', (7,), None),
-        ('<WorkSizes dim="input"/>', (120,), None),
+        ('<WorkSizes dim="input"/>', (7,), None),
         ('<WorkSizes dim="input 0" global="x,y," local="x,1"/>', (5, 4), (5, 1)),
         ('<WorkSizes dim="output" global="B % 4 + 10 / 4"/>', (5,), None),
     ],

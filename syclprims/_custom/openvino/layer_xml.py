@@ -186,8 +186,8 @@ def _work_sizes(element: XmlElement | None) -> tuple[Formula | None, Formula | N
     is_input = dim[0].lower() != "output"
     tensor = f"INPUT{int(dim[1] or 0)}" if is_input else "OUTPUT0"
 
-    def sizes(name: str, default: str = "") -> Formula | None:
-        text, place = element.get(name, default), f"{element.place}: {name}"
+    def sizes(name: str) -> Formula | None:
+        text, place = element.get(name), f"{element.place}: {name}"
         return parse(text, place, tensor, most=3, from_right=is_input) if text else None
 
-    return sizes("global", "B*F*Y*X" * is_input), sizes("local")
+    return sizes("global"), sizes("local")

@@ -80,7 +80,6 @@ _STANDARD = {
     ),
 }
 FAMILIES = tuple(_STANDARD)
-_STANDARD["wider"] = _STANDARD["mixed"]  # a released name, which scripts may have
 
 
 def parse(text: str, family: str = "custom") -> Workload:
