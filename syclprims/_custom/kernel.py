@@ -1,8 +1,9 @@
 """`Kernel`: a user's OpenCL C kernel, called on dpnp arrays."""
 
 import functools
+import itertools
 import weakref
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 from syclprims._cache import BoundedCache
@@ -15,7 +16,7 @@ from syclprims._dispatch.executable import Executable, build, launch
 from syclprims._ir.plan import Program
 from syclprims._runtime.arrays import as_array, queue_among, spec_of
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, DeviceArray, Queue
-from syclprims._runtime.overlap import require_writable, view_key
+from syclprims._runtime.overlap import require_writable, shares_memory, view_key
 from syclprims.selector import Explanation
 
 
@@ -122,7 +123,7 @@ def _checked_arrays(
 
     An array that is passed in place adds nothing to the key, so a new shape needs no new plan.
     """
-    backend, arrays = queue.backend, []
+    backend, arrays, staged = queue.backend, [], set()
     key: tuple[object, ...] = (kernel,)
     for pointer in kernel.pointers:
         parameter = pointer.parameter
@@ -133,13 +134,33 @@ def _checked_arrays(
         if not _is_in_place(queue, pointer, array):
             if not parameter.const:
                 require_writable(array, f"the array for `{parameter}`, which is not const,")
-            views = [_view_of(each) for each in arrays]
-            key += (pointer.position, views.index(views[-1]), backend.describe([array]))
+            staged.add(_view_of(array))
+            key += (pointer.position, backend.describe([array]))
         elif backend.memory_of(array).nbytes >= LARGE_BUFFER_BYTES:
             key += ("large",)
         else:
             pointer.last_in_place = weakref.ref(array)
+    if staged:
+        _require_no_lost_writes(kernel, arrays, staged)
+        views = [_view_of(array) for array in arrays]
+        key += (tuple([views.index(view) if view in staged else None for view in views]),)
     return arrays, key
+
+
+def _require_no_lost_writes(
+    kernel: CompiledKernel, arrays: Sequence[DeviceArray], staged: Collection[Hashable]
+) -> None:
+    """A `staged` view is copied back whole, over whatever another pointer wrote there."""
+    pairs = zip((pointer.parameter for pointer in kernel.pointers), arrays, strict=True)
+    written = [(parameter, array) for parameter, array in pairs if not parameter.const]
+    for (parameter, array), (other, other_array) in itertools.permutations(written, 2):
+        view = _view_of(array)
+        if view in staged and view != _view_of(other_array) and shares_memory(array, other_array):
+            raise ValueError(
+                f"the arrays for `{other}` and `{parameter}` share memory, and the second is "
+                "strided or misaligned, so copying it back would undo writes through the first; "
+                "declare const the pointer that is only read, or pass a copy"
+            )
 
 
 def _is_in_place(queue: Queue, pointer: Pointer, array: DeviceArray) -> bool:
@@ -152,13 +173,16 @@ def _view_of(array: DeviceArray) -> Hashable:
 
 
 def _build(queue: Queue, kernel: CompiledKernel, arrays: Sequence[DeviceArray]) -> Executable:
+    pairs = list(zip(kernel.pointers, arrays, strict=True))
+    staged = {
+        _view_of(array) for pointer, array in pairs if not _is_in_place(queue, pointer, array)
+    }
     buffers: dict[Hashable, Buffer] = {}
-    for slot, (pointer, array) in enumerate(zip(kernel.pointers, arrays, strict=True)):
-        staged = not _is_in_place(queue, pointer, array)
+    for slot, (pointer, array) in enumerate(pairs):
         # One view that is passed twice is still one piece of memory.
+        view = _view_of(array)
         buffer = buffers.setdefault(
-            _view_of(array) if staged else slot,
-            Buffer(slot, spec_of(array), staged, copied_in=True),
+            view if view in staged else slot, Buffer(slot, spec_of(array), view in staged)
         )
         buffer.positions.append(pointer.position)
         buffer.copied_back |= not pointer.parameter.const

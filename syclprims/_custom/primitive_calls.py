@@ -19,7 +19,7 @@ from syclprims._ir import dtypes
 from syclprims._ir.specs import ArraySpec
 from syclprims._runtime.arrays import as_array, is_array, queue_of, spec_of
 from syclprims._runtime.backend import DeviceArray, Queue
-from syclprims._runtime.overlap import may_overlap, require_writable
+from syclprims._runtime.overlap import may_overlap, require_apart, require_writable
 from syclprims.selector import Explanation
 
 
@@ -40,13 +40,8 @@ class PrimitiveCalls:
         read = [*inputs, *instance.tables.values()]
         arrays: list[Any] = [*read, *outs]
         arrays += [None] * (count - len(outs))
-        # Writing straight to one of these could change what the kernel reads or writes elsewhere.
-        shared = tuple(
-            [
-                any(may_overlap(target, other) for other in (*read, *outs[:k], *outs[k + 1 :]))
-                for k, target in enumerate(outs)
-            ]
-        )
+        # Writing straight to one of these could change what the kernel reads.
+        shared = tuple([any(may_overlap(target, other) for other in read) for target in outs])
         placement = [
             (a.flags.writable, backend.address(a) % instance.alignment) for a in read + outs
         ]
@@ -191,13 +186,14 @@ class _Instance:
                         spec.is_contiguous, array.flags.writable, queue.backend.address(array)
                     )
                 )
-                buffer = Buffer(slot, spec, staged, not overlaps, isinstance(bound, Output))
-                buffer.zeroed = isinstance(bound, ZeroedIfNew) and (array is None or overlaps)
+                buffer = Buffer(slot, spec, staged, copied_back=isinstance(bound, Output))
+                buffer.zeroed = isinstance(bound, ZeroedIfNew) and array is None
             pointer.check(buffer.spec, self.kernel.signature.name)
-            place = pointer.position if buffer.slot is None else (buffer.slot, buffer.staged)
-            buffer = buffers.setdefault(place, buffer)
-            buffer.positions.append(pointer.position)
-            buffer.zeroed |= isinstance(bound, Output | Scratch) and bound.zeroed
+            # An array that is bound twice is still one piece of memory.
+            first = buffers.setdefault(pointer if buffer.slot is None else buffer.slot, buffer)
+            first.positions.append(pointer.position)
+            first.staged |= buffer.staged
+            first.zeroed |= isinstance(bound, Output | Scratch) and bound.zeroed
         return buffers.values()
 
     def _scratch_spec(self, scratch: Any, parameter: Parameter) -> ArraySpec:
@@ -228,6 +224,7 @@ def _check_outs(outs: Sequence[DeviceArray], layouts: Sequence[Layout]) -> None:
         if array.dtype != layout.dtype:
             raise TypeError(f"out has dtype {array.dtype}, and the output has {layout.dtype}")
         require_writable(array, "out")
+    require_apart(outs)
 
 
 def _convert(table: Any, parameter: Parameter) -> Any:

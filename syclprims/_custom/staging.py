@@ -19,14 +19,13 @@ class Buffer:
         slot: That of the call's array, or None for the kernel's own scratch.
         spec: That array, with its axes in the order that the kernel sees.
         staged: Whether the kernel gets a temporary in place of the array.
-        copied_in, copied_back: Whether that temporary starts as the array, and ends up in it.
+        copied_back: Whether that temporary, which starts as the array, also ends up in it.
         positions: Those of the pointers among the kernel's arguments.
     """
 
     slot: int | None
     spec: ArraySpec
     staged: bool = False
-    copied_in: bool = False
     copied_back: bool = False
     zeroed: bool = False
     positions: list[int] = field(default_factory=list)
@@ -52,7 +51,7 @@ def plan_launch(
         if buffer.zeroed:
             before.append(zero_problem(dense, slot))
         if buffer.staged and buffer.slot is not None:
-            if buffer.copied_in and not buffer.zeroed:
+            if not buffer.zeroed:
                 before.append(copy_problem(buffer.spec, buffer.slot, dense, slot))
             if buffer.copied_back:
                 after.append(copy_problem(dense, slot, buffer.spec, buffer.slot))

@@ -1,7 +1,6 @@
 """Turns the arguments of a fused kernel into a Call."""
 
 import functools
-import itertools
 import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
@@ -10,9 +9,9 @@ from syclprims._dispatch.call import Call
 from syclprims._fusion.definition import Definition
 from syclprims._fusion.parameters import Kind
 from syclprims._runtime.arrays import UNWRAPPERS, as_array, queue_of
-from syclprims._runtime.backend import Array, DeviceArray
+from syclprims._runtime.backend import Array
 from syclprims._runtime.compiler.includes import has_includes
-from syclprims._runtime.overlap import shares_memory
+from syclprims._runtime.overlap import require_apart
 
 Outs: TypeAlias = Array | Sequence[Array | None] | None
 
@@ -68,7 +67,7 @@ def describe(
                 given.append(value := as_array(value, parameter.name))
             kinds.append(None if value is None else value.dtype.str)
         if len(given) > 1:
-            _require_apart(given)
+            require_apart(given)
 
     binding = definition.binding(tuple(kinds), queue_of(inputs[:1] or given).caps.fp64)
     scalars = binding.packed(args) if binding.scalars else b""
@@ -96,9 +95,3 @@ def _outs(definition: Definition, args: tuple[Any, ...], out: Outs) -> tuple[Any
             f"out has {len(outs)} entries; it must have one for each of {', '.join(names)}"
         )
     return outs
-
-
-def _require_apart(outs: Sequence[DeviceArray]) -> None:
-    """Interleaved views are fine."""
-    if any(itertools.starmap(shares_memory, itertools.combinations(outs, 2))):
-        raise ValueError("two outputs share memory; pass a separate array for each")

@@ -1,6 +1,7 @@
 """Whether arrays share memory, with each other or with themselves."""
 
-from collections.abc import Hashable
+import itertools
+from collections.abc import Hashable, Sequence
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -33,6 +34,12 @@ def require_writable(array: DeviceArray, name: str) -> None:
             f"{name} overlaps itself (shape {array.shape}, element strides {array.strides}), as a "
             "broadcast view does; pass an array whose elements are distinct"
         )
+
+
+def require_apart(outs: Sequence[DeviceArray]) -> None:
+    """Interleaved views are fine."""
+    if any(itertools.starmap(shares_memory, itertools.combinations(outs, 2))):
+        raise ValueError("two outputs share memory; pass a separate array for each")
 
 
 def _overlaps_itself(array: DeviceArray) -> bool:

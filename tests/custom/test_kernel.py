@@ -167,6 +167,34 @@ def test_one_view_passed_twice_is_one_piece_of_memory():
     assert host(x).tolist() == [7, 0, 8, 0]
 
 
+def test_a_view_that_only_one_of_two_pointers_is_aligned_for():
+    source = "kernel void both(global float *a, global float4 *b) { a[0] = 0.5f; b[0].y = 1.5f; }"
+    both, expected = sp.Kernel(source), floats(5)
+    x, other = dpnp.asarray(expected), dpnp.asarray(expected)
+    both(other, x[1:], gws=1)
+    both(x[1:], x[1:], gws=1)
+    expected[1:3] = 0.5, 1.5
+    assert_array_equal(host(x), expected)
+
+
+def test_a_copy_back_never_undoes_a_write():
+    source = """kernel void scale(global float *a, global QUALIFIER float *by) {
+        a[get_global_id(0)] *= by[get_global_id(0) / 3];
+    }"""
+    plain, const = (sp.Kernel(source, defines={"QUALIFIER": word}) for word in ("", "const"))
+    values = floats(4, 3)
+    a = dpnp.asarray(values)
+    plain(dpnp.asarray(values), a[:, 0], gws=12)  # the same plan, with nothing shared
+    for views in [(a, a[:, 0]), (a[::-1], a[:2]), (a[::-1], a[:, 0])]:
+        with pytest.raises(ValueError, match=r"share memory.* declare const"):
+            plain(*views, gws=12)
+    const(a, a[:, 0], gws=12)
+    values *= values[:, :1]
+    plain(a[:, 1], a[:, 2], gws=4)
+    values[:, 1] *= values[[0, 0, 0, 1], 2]
+    assert_array_equal(host(a), values)
+
+
 @pytest.mark.parametrize("usm_type", ["device", "shared", "host"])
 def test_usm_ndarrays_of_each_type_by_name(usm_type):
     x, y = (dpnp.ones(4, dtype="f4", usm_type=usm_type) for _ in range(2))

@@ -40,7 +40,29 @@ def test_a_layer_that_adds_gives_the_same_on_every_call(layer):
         np.testing.assert_array_equal(each(dpnp.asarray(X)).asnumpy(), X)
     out = dpnp.ones_like(x := dpnp.asarray(X))
     np.testing.assert_array_equal(adding(x, out=out).asnumpy(), X + 1)
-    np.testing.assert_array_equal(adding(x, out=x).asnumpy(), X)
+    np.testing.assert_array_equal(adding(x, out=x).asnumpy(), 2 * X)
+
+
+OVERLAPS = {
+    "the input itself": lambda a: (a, a),
+    "shifted": lambda a: (a[1:], a[:-1]),
+    "strided": lambda a: (a[:, ::2], a[::-1, 1::2]),
+    "transposed": lambda a: (a, a.T),
+}
+
+
+@pytest.mark.parametrize("format", ["bfyx", "yxfb"])
+@pytest.mark.parametrize("zeroed", [True, False])
+def test_an_out_that_overlaps_an_input_keeps_its_values(layer, zeroed, format):
+    tensors = TENSORS.replace("/>", f' format="{format}"/>')
+    clip = layer(f"{FLAT} if (x[k] < 0) y[k] = 0", tensors, zeroed=zeroed)
+    for name, views in OVERLAPS.items():
+        expected = np.random.default_rng().standard_normal((6, 6), "f4")
+        x, out = views(whole := dpnp.asarray(expected))
+        clip(x, out=out)
+        x, out = views(expected)
+        out[x < 0] = 0
+        np.testing.assert_array_equal(whole.asnumpy(), expected, name)
 
 
 @pytest.mark.parametrize(("zeroed", "launches"), [(True, 2), (False, 1)])

@@ -169,6 +169,29 @@ def test_out_with_any_strides_and_overlap():
     assert_array_equal(host(line)[1:], np.arange(999))
 
 
+def test_outs_may_interleave_but_not_overlap():
+    source = "kernel void two(global float *y, global float *z) { y[0] = 0.5f; z[1] = 1.5f; }"
+    outputs = [sp.Output(0), sp.Output(1)]
+    two = sp.CustomPrimitive(source, None, outputs, output_layout=sp.Layout(3, "f4"), gws=1)
+    expected = np.random.default_rng().random(6, "f4")
+    y = dpnp.asarray(expected)
+    for outs in [(y[:3], y[:3]), (y[:3], y[::2])]:
+        with pytest.raises(ValueError, match="two outputs share memory"):
+            two(out=outs)
+    two(out=(y[::2], y[1::2]))
+    expected[[0, 3]] = 0.5, 1.5
+    assert_array_equal(host(y), expected)
+
+
+def test_an_out_that_is_bound_twice_is_one_piece_of_memory():
+    source = "kernel void two(global float *y, global float4 *v) { y[0] = 0.5f; v[0].y = 1.5f; }"
+    two = sp.CustomPrimitive(source, None, [sp.Output(0)] * 2, output_layout=sp.Layout(4, "f4"))
+    expected = np.random.default_rng().random(5, "f4")
+    two(out=(y := dpnp.asarray(expected))[1:])  # aligned for only the first pointer
+    expected[1:3] = 0.5, 1.5
+    assert_array_equal(host(y), expected)
+
+
 def test_out_is_untouched_after_an_error():
     out = dpnp.ones(3, dtype="i4")
     with pytest.raises(TypeError, match="of int32, not of float32"):
