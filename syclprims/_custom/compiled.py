@@ -20,6 +20,7 @@ from syclprims._ir.specs import Shape
 from syclprims._runtime.backend import Queue
 from syclprims._runtime.compiler.cache import spirv_of
 from syclprims._runtime.compiler.includes import without_comments
+from syclprims._runtime.compiler.spirv import has_global_atomics
 from syclprims.selector import Explanation
 
 Ranges: TypeAlias = tuple[list[int], list[int] | None]
@@ -47,8 +48,9 @@ class CompiledKernel:
     def __init__(self, queue: Queue, program: Program) -> None:
         self._caps, self._device = queue.caps, queue.facts.name
         program = with_extensions(program, queue.extensions)
-        signatures = read_signatures(_described(queue, program))
-        self.signature = choose_entry(signatures, program.entry or None)
+        spirv = _described(queue, program)
+        self.signature = choose_entry(read_signatures(spirv), program.entry or None)
+        self.has_atomics = has_global_atomics(spirv)
         self.program = dataclasses.replace(program, entry=self.signature.name)
         self._require_support()
         kernel = queue.build(self.program)

@@ -15,6 +15,7 @@ from syclprims._custom.staging import Buffer, plan_launch
 from syclprims._dispatch.executable import Executable, build, launch
 from syclprims._ir.plan import Program
 from syclprims._runtime.arrays import as_array, queue_among, spec_of
+from syclprims._runtime.atomics import require_atomic_memory
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, DeviceArray, Queue
 from syclprims._runtime.overlap import require_writable, shares_memory, view_key
 from syclprims.selector import Explanation
@@ -131,6 +132,8 @@ def _checked_arrays(
         if array is pointer.last_in_place() and (parameter.const or array.flags.writable):
             continue
         pointer.check(array, kernel.signature.name)
+        if kernel.has_atomics and not parameter.const:
+            require_atomic_memory(queue, [array], f"`{parameter}`")
         if not _is_in_place(queue, pointer, array):
             if not parameter.const:
                 require_writable(array, f"the array for `{parameter}`, which is not const,")

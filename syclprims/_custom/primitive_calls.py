@@ -18,6 +18,7 @@ from syclprims._errors import DeviceError
 from syclprims._ir import dtypes
 from syclprims._ir.specs import ArraySpec
 from syclprims._runtime.arrays import as_array, is_array, queue_of, spec_of
+from syclprims._runtime.atomics import require_atomic_memory
 from syclprims._runtime.backend import DeviceArray, Queue
 from syclprims._runtime.overlap import may_overlap, require_apart, require_writable
 from syclprims.selector import Explanation
@@ -76,6 +77,9 @@ class PrimitiveCalls:
             _check_outs(outs, instance.plan.outputs)
         if instance.users_tables:
             queue = queue_of([*inputs, *outs, *instance.users_tables])
+        if instance.kernel.has_atomics:
+            for arrays in [[array] for array in outs] or [inputs]:
+                require_atomic_memory(queue, arrays, "out")
         return queue, inputs, outs, instance
 
     def _instance(self, queue: Queue, inputs: Sequence[DeviceArray]) -> "_Instance":

@@ -7,14 +7,13 @@ from typing import Literal, TypeAlias
 
 from syclprims._custom.c_types import CType
 from syclprims._custom.debug_types import Debug, DebugInfo
-from syclprims._runtime.compiler.spirv import Module, Op, Operands, reading, text
+from syclprims._runtime.compiler.spirv import WORKGROUP_STORAGE, Module, Op, Operands, reading, text
 
 Space: TypeAlias = Literal["global", "constant", "local", "value", "unsupported"]
 
 _POINTER_BYTES = 8
-_WORKGROUP_STORAGE = 4
 # A struct by value is a pointer into the function's own storage, class 7.
-_SPACES: dict[int, Space] = {0: "constant", _WORKGROUP_STORAGE: "local", 5: "global", 7: "value"}
+_SPACES: dict[int, Space] = {0: "constant", WORKGROUP_STORAGE: "local", 5: "global", 7: "value"}
 _ALIGNMENT_DECORATION = 44
 _LOCAL_SIZE_MODE, _SUB_GROUP_SIZE_MODE = 17, 35
 
@@ -151,5 +150,5 @@ class _Reader:
         return sum(
             debug.type(fields[1]).nbytes
             for _, fields in debug.each(Debug.GLOBAL_VARIABLE)
-            if fields[5] in scopes and self._storage.get(fields[7]) == _WORKGROUP_STORAGE
+            if fields[5] in scopes and self._storage.get(fields[7]) == WORKGROUP_STORAGE
         )

@@ -9,6 +9,7 @@ from syclprims._dispatch.call import Call
 from syclprims._fusion.definition import Definition
 from syclprims._fusion.parameters import Kind
 from syclprims._runtime.arrays import UNWRAPPERS, as_array, queue_of
+from syclprims._runtime.atomics import require_atomic_memory
 from syclprims._runtime.backend import Array
 from syclprims._runtime.compiler.includes import has_includes
 from syclprims._runtime.overlap import require_apart
@@ -69,7 +70,14 @@ def describe(
         if len(given) > 1:
             require_apart(given)
 
-    binding = definition.binding(tuple(kinds), queue_of(inputs[:1] or given).caps.fp64)
+    queue = queue_of(inputs[:1] or given)
+    binding = definition.binding(tuple(kinds), queue.caps.fp64)
+    if definition.atomic_targets:
+        parameters = (*definition.inputs, *definition.outputs)
+        for p, value in zip(parameters, (*args[:count], *outs), strict=True):
+            if p.name in definition.atomic_targets:
+                arrays = [*inputs, *given] if value is None else [as_array(value, p.name)]
+                require_atomic_memory(queue, arrays, p.name)
     scalars = binding.packed(args) if binding.scalars else b""
     return Call(
         binding.job_of, tuple(inputs), outs, options, kernel, scalars, None, binding.elementwise

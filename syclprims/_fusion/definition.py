@@ -6,14 +6,14 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from syclprims._cache import BoundedCache
-from syclprims._fusion import parameters
+from syclprims._fusion import parameters, tokens
 from syclprims._fusion.language import Generated, in_its_language
 from syclprims._fusion.parameters import Arguments, Kind, ScalarSlot
-from syclprims._fusion.tokens import without_comments
 from syclprims._fusion.user_code import UserCode
 from syclprims._ir import dtypes
 from syclprims._ir.problems import Job
 from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
+from syclprims._runtime.compiler.includes import headers_of
 
 
 class Binding(NamedTuple):
@@ -54,8 +54,27 @@ class Definition:
         if not self.outputs:
             raise ValueError("out_params is empty; it must declare an output, such as 'T y'")
         parameters.require_distinct((*self.inputs, *self.outputs), reserved)
-        self.snippets = {label: without_comments(text) for label, text in snippets.items()}
+        self.snippets = {label: tokens.without_comments(text) for label, text in snippets.items()}
         self._bindings: BoundedCache[Hashable, Binding] = BoundedCache(256)
+
+    @functools.cached_property
+    def headers(self) -> str:
+        """The text of all that the snippets include."""
+        found = headers_of("\n".join(self.snippets.values()), "") or {}
+        return "\n".join(map(tokens.without_comments, found.values()))
+
+    @functools.cached_property
+    def text(self) -> str:
+        """All of the user's that the compiler reads."""
+        return "\n".join([self.headers, *self.snippets.values()])
+
+    @functools.cached_property
+    def atomic_targets(self) -> list[str]:
+        """The raw arrays that an atomic could change."""
+        if not tokens.has_atomics(self.text):
+            return []
+        inputs = [p for p in self.inputs if tokens.takes_address_in(self.text, p.name)]
+        return [p.name for p in (*inputs, *self.outputs) if p.raw]
 
     def binding(self, kinds: tuple[Kind, ...], fp64: bool) -> Binding:
         """`kinds` has an entry for each input and each output."""

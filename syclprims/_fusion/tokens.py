@@ -12,6 +12,7 @@ from syclprims._errors import BuildError
 
 QUOTED = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 NUMBER = r"\.?\d(?:[eEpP][+-]|[\w.])*"
+ATOMIC = r"(?:__\w+_|__)?atomic(?:_|[A-Z])\w+|atom_\w+|__sync_\w+"
 
 _COMMENT = re.compile(rf"({QUOTED})|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
@@ -83,6 +84,12 @@ def directives(text: str) -> str:
 
 def has_directives(text: str) -> bool:
     return "#" in text or "%:" in text  # the second is C's digraph for the first
+
+
+def has_atomics(text: str) -> bool:
+    """Whether it calls one, or a macro names one."""
+    called = re.search(rf"\b({ATOMIC})\s*[(<]", text)
+    return bool(called or re.search(r"\batom(ic|_)", directives(text)))
 
 
 def is_plain(code: str, preamble: str, inlined: Collection[str]) -> bool:

@@ -28,6 +28,31 @@ def test_each_extension_that_the_device_reports_builds(gpu, backend, tmp_path):
     assert all(f"the device lacks {extension}" in said for extension, said in refusals)
 
 
+ATOMICS = """
+import syclprims as sp, dpnp
+count = sp.ElementwiseKernel("T x", "raw T y", "atomicAdd(&y[0], x)")
+for kind in ("device", "shared", "host"):
+    try:
+        count(*[dpnp.empty(8, dtype="i4", usm_type=kind) for _ in "xy"])
+        print(kind)
+    except sp.DeviceError:
+        pass
+"""
+
+
+@pytest.mark.always
+@pytest.mark.parametrize(
+    ("gpu", "backend", "kinds"),
+    [
+        ("dg2", "level_zero", "device"),
+        ("pvc", "opencl", "device"),
+        ("bmg", "level_zero", "device shared host"),
+    ],
+)
+def test_atomics_launch_on_the_memory_that_has_them(gpu, backend, kinds):
+    assert output_of(gpu, "-c", ATOMICS, backend=backend).split() == kinds.split()
+
+
 SNIPPETS = """
 import syclprims as sp, dpnp
 x, picks = dpnp.empty((64, 48), dtype="f4"), dpnp.empty((64, 48), dtype="i8")

@@ -1,4 +1,4 @@
-"""What dpctl can't do, through OpenCL's own interface: build logs, binaries and extensions."""
+"""What dpctl can't do, through OpenCL's own interface: build logs, binaries and features."""
 
 import functools
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 _DEVICE_TYPE_ALL = c_uint64(0xFFFFFFFF)
 _DEVICE_NAME, _DEVICE_EXTENSIONS = 0x102B, 0x1030
+_HOST_MEMORY_CAPABILITIES, _ATOMIC_ACCESS = 0x4190, 2  # of cl_intel_unified_shared_memory
 _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1165, 0x1166
 _PROGRAM_BUILD_LOG = 0x1183
 _MOST_HANDLES = 64
@@ -52,6 +53,16 @@ def extensions_of(device_name: str) -> frozenset[str] | None:
     if not (device := _device_named(device_name)):
         return None
     return frozenset(_text(_library().clGetDeviceInfo, device, _DEVICE_EXTENSIONS).split())
+
+
+@functools.cache
+def has_host_atomics(device_name: str) -> bool:
+    """Whether its kernels can do atomics on host memory. False if OpenCL has no such device."""
+    bits = c_uint64()
+    if device := _device_named(device_name):
+        query = _library().clGetDeviceInfo
+        query(device, _HOST_MEMORY_CAPABILITIES, c_size_t(8), byref(bits), None)
+    return bool(bits.value & _ATOMIC_ACCESS)
 
 
 def _device_named(name: str) -> c_void_p | None:

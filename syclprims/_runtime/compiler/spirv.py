@@ -13,6 +13,9 @@ Operands: TypeAlias = tuple[int, ...]
 _MAGIC = 0x07230203
 _HEADER_WORDS = 5
 _LINKAGE_DECORATION, _IMPORT = 41, 1
+WORKGROUP_STORAGE = 4
+# From OpAtomicExchange to OpAtomicXor, a flag's test-and-set, and a float's min, max and add.
+_ATOMIC_UPDATES = (*range(229, 243), 318, 5614, 5615, 6035)
 
 
 class Op(IntEnum):
@@ -70,6 +73,21 @@ class Module:
     def texts(self, opcode: Op) -> dict[int, str]:
         """For an instruction that is an id and a string."""
         return {operands[0]: text(operands[1:]) for operands in self.by_opcode[opcode]}
+
+
+def has_global_atomics(binary: bytes) -> bool:
+    """Whether it has an atomic update of anything that isn't known to be local memory."""
+    with reading():
+        module = Module(binary)
+        pointers = module.by_opcode[Op.TYPE_POINTER]
+        local_types = {pointer for pointer, storage, _ in pointers if storage == WORKGROUP_STORAGE}
+        local = {
+            operands[1]
+            for opcode, operands in module.instructions
+            if opcode >= Op.FUNCTION_PARAMETER and operands[1:] and operands[0] in local_types
+        }
+        updates = (each for opcode in _ATOMIC_UPDATES for each in module.by_opcode[opcode])
+        return any(pointer not in local for _, _, pointer, *_ in updates)
 
 
 def link_faults(binary: bytes) -> list[str]:
