@@ -17,8 +17,8 @@ _SEEING_RAW_ARRAYS = ("loop_prep", "operation", "after_loop", "map_expr", "post_
 
 
 class CCode(UserCode):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
         self._macros: dict[str, str] = {}
 
     def _respelled(self, text: str) -> str:
@@ -79,7 +79,7 @@ class CCode(UserCode):
             for name in (*types, *dialect.CAST_TYPES)
             if name in used and re.search(rf"\b{name}\s*\(", everything)
         }
-        macros = dialect.macros(used, self._doubles, self._complex, constructors) | self._macros
+        macros = dialect.macros(used, self._wide, self._complex, constructors) | self._macros
         # None of our names at file scope is one letter long, and `.x` has to keep its meaning.
         macros |= {name: f" user_{name}" for name in declared if len(name) > 1}
         as_in_cpp = [f"typedef struct {tag} {tag};" for tag in _STRUCT_TAG.findall(preamble)]

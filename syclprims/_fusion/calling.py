@@ -79,8 +79,9 @@ def describe(
                 arrays = [*inputs, *given] if value is None else [as_array(value, p.name)]
                 require_atomic_memory(queue, arrays, p.name)
     scalars = binding.packed(args) if binding.scalars else b""
+    fault = definition.assertions.raise_fault
     return Call(
-        binding.job_of, tuple(inputs), outs, options, kernel, scalars, None, binding.elementwise
+        binding.job_of, tuple(inputs), outs, options, kernel, scalars, fault, binding.elementwise
     )
 
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from syclprims._fusion import cpp_dialect, tokens
+from syclprims._fusion import assertions, cpp_dialect, tokens
 from syclprims._fusion.address_spaces import without_deduced_spaces
 from syclprims._fusion.parameters import Argument
 from syclprims._fusion.raw_arrays import RawLayout
 from syclprims._fusion.user_code import UserCode, Value, snippet_ctype
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import FLOAT16
-from syclprims._ir.expressions import Expr, Opaque, Variable
+from syclprims._ir.expressions import Expr, Opaque, Snippet, Type, Variable
 from syclprims._ir.specs import DType
 
 
@@ -19,7 +19,27 @@ class CppCode(UserCode):
     _stored_accumulator = ""
 
     def _respelled(self, text: str) -> str:
+        text = assertions.leaving_functions(text) if self._asserts else text
         return without_deduced_spaces(cpp_dialect.without_cuda_headers(text))
+
+    def _define(
+        self,
+        label: str,
+        returns: Type,
+        inputs: Sequence[Value],
+        outputs: Sequence[Value],
+        body: str,
+        result: str,
+    ) -> Snippet:
+        if not self._asserts or label in assertions.WITHOUT_FLAG:
+            return super()._define(label, returns, inputs, outputs, body, result)
+        flag = Variable("c.fault", Opaque("__global int *"))
+        inputs = [*inputs, Value("_flag", flag.type, "__global int *", flag)]
+        return super()._define(label, returns, inputs, outputs, assertions.SETTING + body, result)
+
+    def _located(self, label: str) -> str:
+        leaving = assertions.leaving(label, self._snippets[label]) if self._asserts else ""
+        return leaving + super()._located(label)
 
     def raw(self, p: Argument, layout: RawLayout, writable: bool = False) -> list[Value]:
         item = "float16" if p.dtype == FLOAT16 else snippet_ctype(p.dtype)
@@ -58,7 +78,7 @@ class CppCode(UserCode):
         return Value(plain.name, Opaque("_stored_reduce"), "_type_reduce", converters=converters)
 
     def _one_step(self, statements: str) -> str:
-        step = super()._one_step(statements)
+        step = super()._one_step(statements) + assertions.END_OF_STEP * self._asserts
         if "return" in tokens.tokens(statements + tokens.directives(self._everything)):
             return f"[&]() _METHOD {{ {step} }}();"
         return step
@@ -67,7 +87,8 @@ class CppCode(UserCode):
         everything, names = self._everything, {p.name for p in self._parameters}
         words = set(tokens.tokens(everything))
         own = {*tokens.declared_names(self._snippets["preamble"]), *tokens.macros_of(everything)}
-        macros = cpp_dialect.macros(words - own - names, self._doubles, self._complex)
+        macros = cpp_dialect.macros(words - own - names, self._wide, self._complex)
+        macros |= assertions.MACROS if self._asserts else {}
         for word in cpp_dialect.OPENCL_WORDS:
             if word in names or tokens.is_variable(everything, word):
                 macros[word] = f" user_{word}"
@@ -77,7 +98,8 @@ class CppCode(UserCode):
             '#pragma clang diagnostic ignored "-Wc++11-narrowing"',  # CUDA only warns of it
             self._stored_accumulator,
             "namespace { namespace _user {",
-            cpp_dialect.library(words, self._doubles, self._complex, self._caps),
+            cpp_dialect.library(words, self._wide, self._complex, self._caps),
+            assertions.DECLARATION * self._asserts,
             *self._under(macros, cpp_dialect.missing_functions(called - own)),
             "} }",
             *(f"using _user::_{label};" for label in self._functions),

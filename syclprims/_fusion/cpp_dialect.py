@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator
 
 from syclprims._fusion import dialect
-from syclprims._fusion.dialect import Doubles
 from syclprims._ir.sources import defines, kernel_file
 from syclprims._ir.specs import DeviceCaps
 
@@ -13,7 +12,7 @@ OPENCL_WORDS = ("constant", "generic", "global", "half", "kernel", "local", "pip
 """Ordinary names in CUDA. Our own code spells the address spaces as `__global` does."""
 
 _TESTS = ("isfinite", "isinf", "isnan", "signbit")
-_SPECIAL = {
+SPECIAL = {
     **dict.fromkeys(("erfcx", "erfinv", "erfcinv", "normcdf", "normcdfinv"), "x"),
     **dict.fromkeys(("cyl_bessel_i0", "cyl_bessel_i1", "rcbrt", "nearbyint"), "x"),
     **{"rhypot": "xy", "norm3d": "xyz"},
@@ -54,7 +53,7 @@ def _rounded_to_nearest() -> Iterator[tuple[str, str]]:
 _MACROS = {
     **dict(_conversions()),
     **dict(_rounded_to_nearest()),
-    **{f"{name}f": dialect.in_float(name, xs) for name, xs in _SPECIAL.items()},
+    **{f"{name}f": dialect.in_float(name, xs) for name, xs in SPECIAL.items()},
     "__constant__": " const",  # OpenCL's `constant` data can't be passed as a plain pointer
     "__noinline__": "",
     **dict.fromkeys(("half", "__half"), " float16"),
@@ -81,7 +80,7 @@ _MACROS = {
     **dict.fromkeys(("sincosf", "__sincosf"), " sincos"),
     **{f"{name}f": f" {name}" for name in ("sincospi", "frexp", "modf", "ilogb", "nan")},
     **{f"make_{name}3": f"(...) (({name}3)(__VA_ARGS__))" for name in ("int", "float", "double")},
-    "assert": "(...) ((void)0)",
+    "assert": "(...) ((void)0)",  # under NDEBUG
     "NULL": " 0",
     "CUDART_INF": " INFINITY",
     "CUDART_NAN": " NAN",
@@ -137,13 +136,10 @@ def _file(name: str) -> str:
     return f'#line 1 "{path}"\n{kernel_file(path)}#line 1 "<functions of CUDA>"\n'
 
 
-def library(
-    used: Collection[str], doubles: Doubles, complex_numbers: bool, caps: DeviceCaps
-) -> str:
+def library(used: Collection[str], wide: bool, complex_numbers: bool, caps: DeviceCaps) -> str:
     """The classes and functions for the names in `used`. It must come before `macros`."""
-    wide = doubles is not Doubles.NONE
     used = {*used, *[name.removesuffix("f") for name in used]}
-    special, atomics = ([name for name in names if name in used] for names in (_SPECIAL, _ATOMICS))
+    special, atomics = ([name for name in names if name in used] for names in (SPECIAL, _ATOMICS))
     parts = [
         defines({"_INTEGER_AS": "double" if wide else "float", "_ATOMIC64": caps.atomic64}),
         _file("basics") + _file("arrays") + _file("complex") * complex_numbers,
@@ -169,9 +165,9 @@ def missing_functions(called: Collection[str]) -> str:
     return "\n".join(f"{start} {name}(X...);" for name in _BESSEL if name in called)
 
 
-def macros(used: Collection[str], doubles: Doubles, complex_numbers: bool) -> dict[str, str]:
+def macros(used: Collection[str], wide: bool, complex_numbers: bool) -> dict[str, str]:
     """Those for the names in `used`. One that doesn't port is an error that names the cure."""
-    table = dialect.macros({*used} - _ONLY_IN_C, doubles, complex_numbers, {}) | _MACROS
+    table = dialect.macros({*used} - _ONLY_IN_C, wide, complex_numbers, {}) | _MACROS
     for names, cure in _CURES.items():
         for name in names.split():
             table[name] = f' _Pragma("GCC error \\"{name}: {cure}\\"") {name}'

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 from syclprims._cache import BoundedCache
 from syclprims._fusion import parameters, tokens
-from syclprims._fusion.language import Generated, in_its_language
+from syclprims._fusion.assertions import Assertions
+from syclprims._fusion.element_pointers import require_no_steps
+from syclprims._fusion.language import Generated, Language
 from syclprims._fusion.parameters import Arguments, Kind, ScalarSlot
-from syclprims._fusion.user_code import UserCode
+from syclprims._fusion.precision import Precision
 from syclprims._ir import dtypes
 from syclprims._ir.problems import Job
-from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
+from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
 from syclprims._runtime.compiler.includes import headers_of
 
 
@@ -69,6 +71,10 @@ class Definition:
         return "\n".join([self.headers, *self.snippets.values()])
 
     @functools.cached_property
+    def assertions(self) -> Assertions:
+        return Assertions(self.name, self.text)
+
+    @functools.cached_property
     def atomic_targets(self) -> list[str]:
         """The raw arrays that an atomic could change."""
         if not tokens.has_atomics(self.text):
@@ -88,7 +94,14 @@ class Definition:
 
         @functools.lru_cache(maxsize=64)
         def generate(caps: DeviceCaps, *layout: Any) -> Generated:
-            return in_its_language(functools.partial(self._generate, arguments, caps, layout), caps)
+            code = ";".join(text for label, text in self.snippets.items() if label != "preamble")
+            definitions = f"{self.headers}\n{self.snippets['preamble']}"
+            require_no_steps(self.name, definitions, code, arguments, dict(layout[0]))
+            accumulated = self._accumulated(arguments, caps)
+            precision = Precision(self.name, self.snippets, self.headers, arguments, accumulated)
+            return precision.choose(
+                functools.partial(self._generate, arguments, caps, layout), caps
+            )
 
         def job_of(caps: DeviceCaps, *rest: Any) -> Job:
             for p in bound:
@@ -104,10 +117,14 @@ class Definition:
     def _elementwise(self, arguments: Arguments) -> tuple[int, ...]:
         return ()
 
+    def _accumulated(self, arguments: Arguments, caps: DeviceCaps) -> Sequence[DType]:
+        """The dtypes of the numbers in a reduction's accumulator."""
+        return ()
+
     def _generate(
-        self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: type[UserCode]
+        self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: Language
     ) -> Generated:
-        """`layout` is whatever else the functors depend on. No extent is part of it."""
+        """`layout` is the raw arrays' layouts, and whatever else but an extent they depend on."""
         raise NotImplementedError
 
     def _job(

@@ -1,21 +1,11 @@
 """Lets OpenCL C read the CUDA C of CuPy's snippets. A program gets only what its text uses."""
 
-import enum
 import re
 from collections.abc import Collection, Mapping
 
 from syclprims._fusion.tokens import NUMBER, QUOTED
 
 INLINE = "static inline __attribute__((always_inline))"
-
-
-class Doubles(enum.Enum):
-    """What a program computes in double. The rest is float, unlike in CUDA C."""
-
-    NONE = "nothing"
-    FUNCTIONS = "maths functions of integers"
-    ALL = "those, and literals such as 0.5 and M_PI"
-
 
 _UNARY = """acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi erf erfc exp exp10 exp2 expm1
     fabs floor lgamma log log10 log1p log2 logb rint round rsqrt sin sinh sinpi sqrt tan tanh tgamma
@@ -150,10 +140,10 @@ _LITERAL = re.compile(rf"{QUOTED}|[A-Za-z_]\w*|({NUMBER})")
 _DOUBLE_LITERAL = re.compile(r"(\d*\.\d*|\d+(?=e))(e[+-]?\d+)?|0x[\da-f.]+p[+-]?\d+", re.IGNORECASE)
 
 
-def is_double_in_cuda(token: str) -> bool:
-    """Whether it is a literal, a constant or a function that makes an integer a double there."""
-    constant = token.startswith("M_") and token[2:] in _CONSTANTS.split()
-    return constant or token in MATH or bool(_DOUBLE_LITERAL.fullmatch(token) and token != ".")
+def is_double_constant(token: str) -> bool:
+    """Whether it is a literal or a constant that is a double in CUDA."""
+    named = token == "CUDART_PI" or (token.startswith("M_") and token[2:] in _CONSTANTS.split())
+    return named or bool(_DOUBLE_LITERAL.fullmatch(token) and token != ".")
 
 
 def inlined_names(placeholders: Collection[str]) -> set[str]:
@@ -161,13 +151,13 @@ def inlined_names(placeholders: Collection[str]) -> set[str]:
     return {*placeholders, *CAST_TYPES, *_INLINED.split()}
 
 
-def respelled(text: str, doubles: Doubles) -> str:
+def respelled(text: str, wide: bool) -> str:
     """Rewrites what neither language reads as CUDA does. Columns stay nearly where they were."""
 
     def literal(match: re.Match[str]) -> str:
         if not match[1]:
             return match[0]
-        if doubles is not Doubles.ALL and _DOUBLE_LITERAL.fullmatch(match[1]):
+        if not wide and _DOUBLE_LITERAL.fullmatch(match[1]):
             return match[1] + "f"
         return re.sub("(?i)ll", "L", match[1])
 
@@ -202,7 +192,7 @@ def overloads(wide: bool, complex_numbers: bool, pair: str) -> str:
 
 def macros(
     used: Collection[str],
-    doubles: Doubles,
+    wide: bool,
     complex_numbers: bool,
     constructors: Mapping[str, bool],
 ) -> dict[str, str]:
@@ -214,11 +204,11 @@ def macros(
     for name, xs in MATH.items():  # C++ converts mixed and integer arguments, and OpenCL won't
         total = " + ".join(f"__{x}" for x in xs)
         real = f"{total} + 0.0f"
-        if doubles is not Doubles.NONE:
+        if wide:
             real = f"_Generic({total}, float: 0.0f, default: {total} + 0.0)"
         call = f"{name}({', '.join(f'(__real_t)__{x}' for x in xs)})"
         table[name] = _once_each(xs, f"typedef __typeof__({real}) __real_t; {call}")
-    if doubles is not Doubles.ALL:
+    if not wide:
         table |= {f"M_{name}": f" M_{name}_F" for name in _CONSTANTS.split()}
     for name, several in constructors.items():
         table[name] = f"(...) (({name}){{__VA_ARGS__}})" if several else f"(x) (({name})(x))"

@@ -6,14 +6,14 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
 
-from syclprims._dispatch.call import Call, run
+from syclprims._dispatch.call import Call
 from syclprims._fusion import tokens
 from syclprims._fusion.calling import Outs, definition_of, describe, with_defines
 from syclprims._fusion.definition import Definition, common_shape
-from syclprims._fusion.language import Generated
+from syclprims._fusion.language import Generated, Language
 from syclprims._fusion.parameters import Arguments
 from syclprims._fusion.raw_arrays import RawArrays
-from syclprims._fusion.user_code import UserCode, Value, loaded
+from syclprims._fusion.user_code import Value, loaded
 from syclprims._ir import loops
 from syclprims._ir.dtypes import Element
 from syclprims._ir.expressions import Position
@@ -106,7 +106,8 @@ class ElementwiseKernel:
             kernel: The name of a kernel to force.
             block_size: Ignored: the selector sizes the groups.
         """
-        results = run(self._describe(*args, out=out, size=size, kernel=kernel))
+        call = self._describe(*args, out=out, size=size, kernel=kernel)
+        results = self._definition.assertions.run(call)
         if self._no_return:
             return None
         return tuple(results) if self._return_tuple else results[0]
@@ -214,16 +215,16 @@ class Elementwise(Definition):
             [operand for operand, _ in walked],
             dtype=next(p.dtype for p in (*inputs, *outputs) if not p.is_scalar),
             functors=functors,
-            buffers=raw.buffers,
+            buffers=raw.buffers + self.assertions.buffers,
             constants=raw.constants(functors, _ind_size=math.prod(shape)),
         )
-        return Job(problem, arrays, tuple(targets))
+        return Job(problem, arrays, tuple(targets), checks_inline=bool(self.assertions))
 
     def _generate(
-        self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: type[UserCode]
+        self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: Language
     ) -> Generated:
         raw_layouts, old_slots, coordinates = dict(layout[0]), layout[1], layout[2]
-        code = language(self.name, self.snippets, arguments, caps)
+        code = language(self.name, self.snippets, arguments, caps, asserts=bool(self.assertions))
         seen, results = code.sizes("_ind"), {}
         if coordinates is not None:
             seen += code.indexer([Position(f"coordinate{axis}") for axis in range(coordinates)])

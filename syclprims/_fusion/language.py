@@ -3,8 +3,9 @@
 Only the compiler can tell which, so it is asked. C is first because every OpenCL driver builds it.
 """
 
+import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from syclprims._errors import DeviceError
 from syclprims._fusion.c_code import CCode
@@ -15,6 +16,9 @@ from syclprims._ir.functors import Functors
 from syclprims._ir.plan import Program
 from syclprims._ir.specs import DeviceCaps, DType
 from syclprims._runtime.compiler import cache, frontend
+
+Language: TypeAlias = Callable[..., UserCode]
+"""A subclass of UserCode, with `wide` already given."""
 
 
 class Generated(NamedTuple):
@@ -30,18 +34,21 @@ class Generated(NamedTuple):
     update: Update | None = None
 
 
-def in_its_language(generate: Callable[[type[UserCode]], Generated], caps: DeviceCaps) -> Generated:
+def compiles(generated: Generated, caps: DeviceCaps) -> bool:
+    code = generated.functors
+    return cache.compiles(caps, Program(code.user_code, "", code.options, trusted=False))
+
+
+def in_its_language(
+    generate: Callable[[Language], Generated], wide: bool, caps: DeviceCaps
+) -> Generated:
     """Text that is neither is left to fail as C++, when it is built."""
-
-    def compiles(generated: Generated) -> bool:
-        code = generated.functors
-        return cache.compiles(caps, Program(code.user_code, "", code.options, trusted=False))
-
+    c, cpp = (functools.partial(language, wide=wide) for language in (CCode, CppCode))
     try:
-        in_c = generate(CCode)
+        in_c = generate(c)
     except (ValueError, DeviceError):  # such as a pointer into a view, which a class can stand for
-        if compiles(in_cpp := generate(CppCode)):
+        if compiles(in_cpp := generate(cpp), caps):
             return in_cpp
         raise
     # Under a driver that isn't Intel's there is no front end to ask, and no C++.
-    return in_c if not frontend.is_installed() or compiles(in_c) else generate(CppCode)
+    return in_c if not frontend.is_installed() or compiles(in_c, caps) else generate(cpp)

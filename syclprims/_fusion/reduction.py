@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from syclprims._dispatch.call import Call, run
+from syclprims._dispatch.call import Call
 from syclprims._fusion.calling import Outs, definition_of, describe, with_defines
 from syclprims._fusion.reduction_lowering import Reducing
 from syclprims._ops.options import Ints, as_name, optional_ints
@@ -100,7 +100,8 @@ class ReductionKernel:
             out: The output, or a tuple with an array or None for each.
             kernel: The name of a kernel to force.
         """
-        results = run(self._describe(*args, axis=axis, keepdims=keepdims, out=out, kernel=kernel))
+        call = self._describe(*args, axis=axis, keepdims=keepdims, out=out, kernel=kernel)
+        results = self._definition.assertions.run(call)
         return results[0] if self.nout == 1 else tuple(results)
 
     def _describe(

@@ -10,7 +10,7 @@ from syclprims._fusion import tokens
 from syclprims._fusion.accumulator import Accumulator, accumulator_of
 from syclprims._fusion.definition import Definition, common_shape
 from syclprims._fusion.identity import identity_of, with_limits
-from syclprims._fusion.language import Generated
+from syclprims._fusion.language import Generated, Language
 from syclprims._fusion.parameters import Argument, Arguments
 from syclprims._fusion.raw_arrays import RawArrays
 from syclprims._fusion.updates import Update, handed_over, handing_over
@@ -80,8 +80,9 @@ class Reducing(Definition):
         for p in self.outputs:
             if p.raw or p.name == "a":
                 raise ValueError(f"the output {p.name} can't be raw, or have the result's name, a")
+        finish, preamble = self.snippets["post_map_expr"], self.snippets["preamble"]
         self._reads_old = {
-            p.name for p in self.outputs if tokens.updates(p.name, self.snippets["post_map_expr"])
+            p.name for p in self.outputs if not tokens.overwrites(p.name, finish, preamble)
         }
 
     def _require_own_reducer(self, reduce_expr: str) -> None:
@@ -119,6 +120,9 @@ class Reducing(Definition):
             dtype = np.result_type(dtype, np.complex64)
         return Accumulator.of(dtype)
 
+    def _accumulated(self, arguments: Arguments, caps: DeviceCaps) -> Sequence[DType]:
+        return self._accumulator(arguments, caps).parts
+
     def _job(
         self,
         caps: DeviceCaps,
@@ -144,7 +148,8 @@ class Reducing(Definition):
         constants = raw.constants(functors, **sizes)
         if count_dtype is not None:
             constants += dtypes.scalar_slot(shapes.steps, count_dtype)
-        fields: dict[str, Any] = {"buffers": raw.buffers, "constants": constants}
+        buffers = raw.buffers + self.assertions.buffers
+        fields: dict[str, Any] = {"buffers": buffers, "constants": constants}
         writers = [
             (Operand.of(f"array{p.slot}", Role.OUTPUT, p.slot, target), target)
             for p, target in zip(arguments.outputs, targets, strict=True)
@@ -164,7 +169,14 @@ class Reducing(Definition):
             **fields,
         )
         inputs = len(specs) - len(targets)
-        return Job(problem, inputs, tuple(targets), epilogue=last, handover_bytes=handover_bytes)
+        return Job(
+            problem,
+            inputs,
+            tuple(targets),
+            checks_inline=bool(self.assertions),
+            epilogue=last,
+            handover_bytes=handover_bytes,
+        )
 
     def _readers(
         self, sources: Sequence[Argument], specs: Sequence[Any], shapes: ReducedShape
@@ -187,14 +199,16 @@ class Reducing(Definition):
         return readers
 
     def _generate(
-        self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: type[UserCode]
+        self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: Language
     ) -> Generated:
         raw_layouts, step_bits, old_slots = layout
         accumulator = self._accumulator(arguments, caps)
         snippets = self.snippets.copy()
         if "identity" in snippets:
             snippets["identity"] = with_limits(snippets["identity"], accumulator)
-        code = language(self.name, snippets, arguments, caps, accumulator.parts)
+        self.assertions.require_reportable(snippets, self.headers, accumulator.is_struct)
+        asserts = bool(self.assertions)
+        code = language(self.name, snippets, arguments, caps, accumulator.parts, asserts=asserts)
         a = code.accumulator(accumulator.seen, accumulator.parts)
         shared = code.sizes("_in_ind")
         shared += code.numbers(["_out_ind_size"]) if code.mentions("_j") else code.sizes("_out_ind")

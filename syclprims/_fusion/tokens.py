@@ -5,7 +5,7 @@ result assumes the worst of a text that has a preprocessor directive.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import pairwise
 
 from syclprims._errors import BuildError
@@ -13,6 +13,7 @@ from syclprims._errors import BuildError
 QUOTED = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 NUMBER = r"\.?\d(?:[eEpP][+-]|[\w.])*"
 ATOMIC = r"(?:__\w+_|__)?atomic(?:_|[A-Z])\w+|atom_\w+|__sync_\w+"
+LINE_END = "@"
 
 _COMMENT = re.compile(rf"({QUOTED})|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
@@ -34,6 +35,24 @@ def without_comments(text: str) -> str:
 
 def tokens(text: str) -> list[str]:
     return _TOKEN.findall(text)
+
+
+def with_line_ends(text: str) -> list[str]:
+    """Its tokens, with a LINE_END after each directive, and parameters for every macro."""
+    text = re.sub(r"(#[ \t]*define[ \t]+\w+)\b(?!\()", r"\1()", text)
+    return tokens(_DIRECTIVE.sub(rf"\g<0> {LINE_END}", text).replace("\\\n", " "))
+
+
+def partners(words: Sequence[str]) -> dict[int, int]:
+    """For the place of each bracket, that of the one that matches it."""
+    found, open_ones = {}, []
+    for place, word in enumerate(words):
+        if word in _CLOSERS:
+            open_ones.append(place)
+        elif word in _CLOSERS.values() and open_ones:
+            found[place] = opening = open_ones.pop()
+            found[opening] = place
+    return found
 
 
 def macros_of(text: str) -> list[str]:
@@ -66,7 +85,7 @@ def declared_names(preamble: str) -> list[str]:
 def struct_named(name: str, preamble: str) -> tuple[list[str], list[str]]:
     """Its template parameters and the declarations of its data, or none if it is absent."""
     for match in _STRUCT.finditer(preamble):
-        end = _closing_bracket(preamble, match.end() - 1)
+        end = closing_bracket(preamble, match.end() - 1)
         alias = re.match(r"\}\s*(\w*)", preamble[end:])
         if name and alias and name in (match[2], alias[1]):
             body, removed = preamble[match.end() : end], 1
@@ -127,16 +146,6 @@ def overwrites(name: str, statements: str, preamble: str = "") -> bool:
     return assigning
 
 
-def updates(name: str, statements: str) -> bool:
-    """Whether they plainly read `name` before they have assigned to it."""
-    for statement in statements.split(";"):
-        words = [*tokens(statement), ";"]
-        if uses := [k for k, word in enumerate(words) if word == name and words[k - 1] != "."]:
-            reads = [k for k in uses if words[k + 1] != "=" and words[k - 1] != "&"]
-            return bool(reads) and "," not in words[uses[0] : reads[0]]
-    return False
-
-
 def uses_as_value(text: str, name: str) -> bool:
     """Whether it has the variable `name`, other than for a member or for its type."""
     return bool(re.search(rf"(?<![\w.])(?<!decltype\(){name}\b(?!\s*\.)", text))
@@ -155,7 +164,7 @@ def is_variable(text: str, name: str) -> bool:
 def subscripts_as_calls(text: str, name: str, function: str) -> str:
     """Makes each `name[k]` into `function(k)`."""
     for match in reversed(list(re.finditer(rf"(?<![\w.]){name}\s*\[", text))):
-        end = _closing_bracket(text, match.end() - 1)
+        end = closing_bracket(text, match.end() - 1)
         text = f"{text[: match.start()]}{function}({text[match.end() : end]}){text[end + 1 :]}"
     return text
 
@@ -170,7 +179,7 @@ def in_macros_that_capture(text: str, name: str, rewrite: Callable[[str], str]) 
     return _DIRECTIVE.sub(directive, text)
 
 
-def _closing_bracket(text: str, start: int) -> int:
+def closing_bracket(text: str, start: int) -> int:
     """Where the bracket at `start` is closed."""
     depth = 0
     for match in _TOKEN.finditer(text, start):

@@ -1,4 +1,4 @@
-"""A `post_map_expr` that reads its outputs, as in `y += a`.
+"""A `post_map_expr` that may read an output, as `y += a` does, or leave one as it was.
 
 A reduction's kernel may store an output twice, and would then update it twice. So it only hands its
 results over, in a temporary, and a map of its own runs the snippet.

@@ -8,9 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from syclprims._fusion import dialect, tokens
-from syclprims._fusion.dialect import Doubles
 from syclprims._fusion.parameters import Argument, Arguments
-from syclprims._fusion.precision import doubles_of
 from syclprims._fusion.raw_arrays import RawLayout
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, INT64
@@ -28,6 +26,9 @@ from syclprims._ir.expressions import (
 )
 from syclprims._ir.functors import Functor, Functors
 from syclprims._ir.specs import DeviceCaps, DType
+
+WRAPPER = "#define _WRAPPER _INLINE"
+"""How the functions that wrap the snippets are declared."""
 
 _SIZE = re.compile(r"\b(_ind|_in_ind|_out_ind)\s*\.\s*size\s*\(\s*\)")
 # These run with each element, as if it had one of CuPy's threads to itself.
@@ -105,7 +106,8 @@ def loaded(argument: Argument, prefix: str = "array") -> Value:
 class UserCode:
     """Collects the `user_code`, `scalars` and `constants` of one set of functors.
 
-    A subclass is a language. `options` are what its programs are built with.
+    A subclass is a language. `options` are what its programs are built with. If `wide`, literals
+    and maths functions of integers are doubles, as in CUDA, and otherwise floats.
     """
 
     options = ""
@@ -117,17 +119,19 @@ class UserCode:
         arguments: Arguments,
         caps: DeviceCaps,
         accumulated: Sequence[DType] = (),
+        *,
+        asserts: bool,
+        wide: bool,
     ) -> None:
         for label, text in snippets.items():
             tokens.require_balanced(text, f"<{name} {label}>")
         parameters = [*arguments.inputs, *arguments.outputs]
         every = [*(p.dtype for p in parameters), *accumulated]
         self._caps = caps
-        self._doubles = doubles_of(name, snippets, arguments, accumulated, caps)
-        self._wide = self._doubles is not Doubles.NONE
+        self._asserts, self._wide = asserts, wide
         self._parameters = parameters
         self._snippets = {
-            label: self._respelled(_SIZE.sub(r"\1_size", dialect.respelled(text, self._doubles)))
+            label: self._respelled(_SIZE.sub(r"\1_size", dialect.respelled(text, wide)))
             for label, text in snippets.items()
         }
         self._complex = any(dtype.kind == "c" for dtype in every) or bool(
@@ -228,7 +232,7 @@ class UserCode:
         parameters = ", ".join(f"{value.ctype} _given_{value.name}" for value in passed) or "void"
         self._functions[label] = (
             f'#line 1 "<{self._name} parameters>"\n'
-            f"_INLINE {ctype_of(returns)} _{label}({parameters})\n{{\n"
+            f"_WRAPPER {ctype_of(returns)} _{label}({parameters})\n{{\n"
             + "".join(f"    {line}\n" for line in (*lines, body, f"return {result};"))
             + "}\n"
         )
@@ -266,6 +270,7 @@ class UserCode:
             f'#line 1 "<{self._name} definitions>"',
             *(f"#pragma OPENCL EXTENSION {name} : enable" for name in self._extensions),
             f"#define _INLINE {dialect.INLINE}",
+            WRAPPER,
         ]
 
     def _under(self, macros: Mapping[str, str], *before_preamble: str) -> list[str]:

@@ -147,6 +147,15 @@ def test_out_may_be_strided_and_overlap_an_input():
     assert total(x, out, axis=1).tolist() == [15, 12]
 
 
+@pytest.mark.always
+def test_an_out_that_is_left_alone_keeps_its_values():
+    large = sp.ReductionKernel("T x", "T y", "x", "max", "if (a > 1) y = a")
+    x, old = np.random.default_rng().random((4, 5), "f4"), RANDOM[0, :4]
+    x[::2] += 1
+    result = large(on_device(x), on_device(old), axis=1)
+    np.testing.assert_array_equal(result.asnumpy(), np.where(x.max(1) > 1, x.max(1), old))
+
+
 @pytest.mark.parametrize("is_gpu", [False, True])
 @pytest.mark.parametrize("axis", [(2,), (0, 1), None])
 def test_launches_and_memory_do_not_grow_with_the_broadcast_shape(is_gpu, axis):

@@ -42,9 +42,9 @@ def test_cuda_spellings():
         np.testing.assert_allclose(values, expected[text], rtol=1e-6, err_msg=text)
 
 
-def test_a_literal_is_a_double_only_beside_doubles():
+def test_a_literal_is_a_float_only_without_fp64():
     tenth = sp.ElementwiseKernel("T x", "T y", "y = pow(x, 1) * 0.1")
-    assert "0.1f" in sp.explain(tenth, dpnp.ones(1, dtype="f4")).source
+    assert ("0.1f" in sp.explain(tenth, dpnp.ones(1, dtype="f4")).source) == (not FP64)
     if FP64:
         assert tenth(dpnp.ones(1, dtype="f8")).tolist() == [0.1]
     else:

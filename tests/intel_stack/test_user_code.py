@@ -59,7 +59,7 @@ x, picks = dpnp.empty((64, 48), dtype="f4"), dpnp.empty((64, 48), dtype="i8")
 preamble = "const float K[] = {1, 2}; template <class V> V first(const V *p) { return *p; }"
 scatter = sp.ElementwiseKernel(
     "T x, int64 k", "raw T y, raw int64 n",
-    "if (x < 0) return; int at[] = {k, _ind.get()[1]};"
+    "assert(k >= 0); if (x < 0) return; int at[] = {k, _ind.get()[1]};"
     "atomicAdd(&y[at], erfinv(x) * first(K + i % 2)); atomicMax(&n[0], k)",
     preamble=preamble)
 total = sp.ReductionKernel("T z", "T y", "T{z} * conj(z)", "a + b", "y += a", "0")

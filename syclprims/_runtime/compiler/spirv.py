@@ -35,7 +35,19 @@ class Op(IntEnum):
     FUNCTION_PARAMETER = 55
     FUNCTION_CALL = 57
     VARIABLE = 59
+    LOAD = 61
     DECORATE = 71
+    CONVERT_F_TO_U = 109
+    CONVERT_F_TO_S = 110
+    CONVERT_S_TO_F = 111
+    CONVERT_U_TO_F = 112
+    U_CONVERT = 113
+    S_CONVERT = 114
+    F_NEGATE = 127
+    F_ADD = 129
+    F_SUB = 131
+    F_MUL = 133
+    F_DIV = 136
 
 
 def text(words: Sequence[int]) -> str:
