@@ -11,11 +11,18 @@ from typing import Any, NoReturn
 
 from syclprims._dispatch.call import Call, run
 from syclprims._fusion import tokens
+from syclprims._fusion.user_code import Value
+from syclprims._ir.expressions import Opaque, Variable
 from syclprims._ir.problems import FAULT
 
-DECLARATION = "__global int *_fault;"
-# Every work-item would otherwise write to one cache line.
-SETTING = "if (_fault != _flag) _fault = _flag;\n"
+# Without the test, every work-item would write to one cache line.
+DECLARATIONS = """\
+__global int *_fault;
+_INLINE __global int *_keep(__global int *flag) { return _fault == flag ? flag : _fault = flag; }"""
+_POINTER = Opaque("__global int *")
+FLAG = Value(
+    "_flag", _POINTER, _POINTER.name, Variable("c.fault", _POINTER), converters=("_keep({})", "{}")
+)
 END_OF_STEP = " _end:;"
 WITHOUT_FLAG = ("reduce_expr", "identity")
 """The snippets that kernels call with no context."""
@@ -31,8 +38,8 @@ MACROS = {
 _ASSERT = re.compile(r"\bassert(?=\s*\()")
 # A word and perhaps a `*`, then a name, its parameters and a brace.
 _FUNCTION = re.compile(
-    r"\b(\w+)\s*(\*?)\s*\b(?!__|(?:constexpr|for|if|switch|while)\b)\w+"
-    r"\s*\([^;{}]*\)\s*(?:const\s*)?\{"
+    r"\b(\w+)\s*(\*?)\s*\b(?!(?:constexpr|for|if|switch|while)\b)\w+"
+    r"\s*\((?:[^()]|\([^()]*\))*\)\s*(?:const\s*)?\{"
 )
 _NOT_A_RESULT = re.compile(r"auto|constexpr|define|else|endif|explicit|inline|static|__\w+")
 _LAMBDA_OR_CLASS = re.compile(r"\[[\s&=\w,]*\]\s*[({]|\b(struct|class)\b")

@@ -10,7 +10,7 @@ from syclprims._fusion.raw_arrays import RawLayout
 from syclprims._fusion.user_code import UserCode, Value, snippet_ctype
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import FLOAT16
-from syclprims._ir.expressions import Expr, Opaque, Snippet, Type, Variable
+from syclprims._ir.expressions import Expr, Opaque, Variable
 from syclprims._ir.specs import DType
 
 
@@ -22,20 +22,8 @@ class CppCode(UserCode):
         text = assertions.leaving_functions(text) if self._asserts else text
         return without_deduced_spaces(cpp_dialect.without_cuda_headers(text))
 
-    def _define(
-        self,
-        label: str,
-        returns: Type,
-        inputs: Sequence[Value],
-        outputs: Sequence[Value],
-        body: str,
-        result: str,
-    ) -> Snippet:
-        if not self._asserts or label in assertions.WITHOUT_FLAG:
-            return super()._define(label, returns, inputs, outputs, body, result)
-        flag = Variable("c.fault", Opaque("__global int *"))
-        inputs = [*inputs, Value("_flag", flag.type, "__global int *", flag)]
-        return super()._define(label, returns, inputs, outputs, assertions.SETTING + body, result)
+    def _hidden_inputs(self, label: str) -> list[Value]:
+        return [assertions.FLAG] if self._asserts and label not in assertions.WITHOUT_FLAG else []
 
     def _located(self, label: str) -> str:
         leaving = assertions.leaving(label, self._snippets[label]) if self._asserts else ""
@@ -99,7 +87,7 @@ class CppCode(UserCode):
             self._stored_accumulator,
             "namespace { namespace _user {",
             cpp_dialect.library(words, self._wide, self._complex, self._caps),
-            assertions.DECLARATION * self._asserts,
+            assertions.DECLARATIONS * self._asserts,
             *self._under(macros, cpp_dialect.missing_functions(called - own)),
             "} }",
             *(f"using _user::_{label};" for label in self._functions),

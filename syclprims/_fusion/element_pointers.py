@@ -82,9 +82,11 @@ class _Reader:
         }
 
     def may_step(self, name: str, pointer: _Pointer) -> bool:
+        """A reference or a macro's parameter may stand for `name`, as may what it is passed to."""
         words = self._words
         is_passed_whole = any(
-            words[k + 1] not in ("[", ".") for k in self._places(name, self._code)
+            words[k + 1] not in ("[", ".") and words[k - 2] != "decltype"
+            for k in self._places(name, self._code)
         )
         for start, root, end in self._addresses():
             around = next((f for f in self._functions if start in f.body), None)
@@ -184,7 +186,8 @@ class _Reader:
             opening = self._partner[start - 1]
             return cast_stays(words[opening:start], opening, end)
         if before == "=" and after in (";", ","):
-            return words[start - 3] not in (".", "->") and uses_stay(words[start - 2], scope)
+            is_variable = words[start - 2].isidentifier() and words[start - 3] not in (".", "->")
+            return is_variable and uses_stay(words[start - 2], scope)
         if before not in ("(", ",") or after not in (")", ","):
             return False
 

@@ -107,7 +107,8 @@ class UserCode:
     """Collects the `user_code`, `scalars` and `constants` of one set of functors.
 
     A subclass is a language. `options` are what its programs are built with. If `wide`, literals
-    and maths functions of integers are doubles, as in CUDA, and otherwise floats.
+    and maths functions of integers are doubles, as in CUDA, and otherwise floats. `asserts` says
+    whether `assert` is checked.
     """
 
     options = ""
@@ -227,6 +228,7 @@ class UserCode:
         body: str,
         result: str,
     ) -> Snippet:
+        inputs = [*inputs, *self._hidden_inputs(label)]
         passed = [value for value in (*inputs, *outputs) if value.source]
         lines = [v.declaration("const ") for v in inputs] + [v.declaration("") for v in outputs]
         parameters = ", ".join(f"{value.ctype} _given_{value.name}" for value in passed) or "void"
@@ -260,6 +262,10 @@ class UserCode:
 
     def _respelled(self, text: str) -> str:
         raise NotImplementedError
+
+    def _hidden_inputs(self, label: str) -> list[Value]:
+        """What the language's own macros need in the function for `label`."""
+        return []
 
     def _one_step(self, statements: str) -> str:
         """Wraps an element's statements, so that they can end early."""

@@ -131,7 +131,7 @@ CASES = {
     "top_k of short rows": Case(calls.top_k(array("f4", M, 16), 4)),
     "top_k, general": Case(calls.top_k(array("f2", 99, 999), 300), general=True),
     "fused saxpy": Case(calls.saxpy(MATRIX, MATRIX), WIDE * 2, WIDE),
-    "fused outputs": Case(calls.numbered_halves(MATRIX), WIDE, (16, 8)),
+    "fused outputs": Case(calls.numbered_halves(MATRIX), WIDE, (16, 8), double=None),
     "fused distances": Case(
         calls.distances(array("f4", 2048, 1, 32), array("f4", 1, 512, 32), axis=-1), WIDE * 2
     ),
