@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from syclprims._fusion import cpp_dialect, tokens
+from syclprims._fusion import assertions, cpp_dialect, tokens
 from syclprims._fusion.address_spaces import without_deduced_spaces
 from syclprims._fusion.parameters import Argument
 from syclprims._fusion.raw_arrays import RawLayout
@@ -19,7 +19,15 @@ class CppCode(UserCode):
     _stored_accumulator = ""
 
     def _respelled(self, text: str) -> str:
+        text = assertions.leaving_functions(text) if self._asserts else text
         return without_deduced_spaces(cpp_dialect.without_cuda_headers(text))
+
+    def _hidden_inputs(self, label: str) -> list[Value]:
+        return [assertions.FLAG] if self._asserts and label not in assertions.WITHOUT_FLAG else []
+
+    def _located(self, label: str) -> str:
+        leaving = assertions.leaving(label, self._snippets[label]) if self._asserts else ""
+        return leaving + super()._located(label)
 
     def raw(self, p: Argument, layout: RawLayout, writable: bool = False) -> list[Value]:
         item = "float16" if p.dtype == FLOAT16 else snippet_ctype(p.dtype)
@@ -58,7 +66,7 @@ class CppCode(UserCode):
         return Value(plain.name, Opaque("_stored_reduce"), "_type_reduce", converters=converters)
 
     def _one_step(self, statements: str) -> str:
-        step = super()._one_step(statements)
+        step = super()._one_step(statements) + assertions.END_OF_STEP * self._asserts
         if "return" in tokens.tokens(statements + tokens.directives(self._everything)):
             return f"[&]() _METHOD {{ {step} }}();"
         return step
@@ -67,7 +75,8 @@ class CppCode(UserCode):
         everything, names = self._everything, {p.name for p in self._parameters}
         words = set(tokens.tokens(everything))
         own = {*tokens.declared_names(self._snippets["preamble"]), *tokens.macros_of(everything)}
-        macros = cpp_dialect.macros(words - own - names, self._doubles, self._complex)
+        macros = cpp_dialect.macros(words - own - names, self._wide, self._complex)
+        macros |= assertions.MACROS if self._asserts else {}
         for word in cpp_dialect.OPENCL_WORDS:
             if word in names or tokens.is_variable(everything, word):
                 macros[word] = f" user_{word}"
@@ -77,7 +86,8 @@ class CppCode(UserCode):
             '#pragma clang diagnostic ignored "-Wc++11-narrowing"',  # CUDA only warns of it
             self._stored_accumulator,
             "namespace { namespace _user {",
-            cpp_dialect.library(words, self._doubles, self._complex, self._caps),
+            cpp_dialect.library(words, self._wide, self._complex, self._caps),
+            assertions.DECLARATIONS * self._asserts,
             *self._under(macros, cpp_dialect.missing_functions(called - own)),
             "} }",
             *(f"using _user::_{label};" for label in self._functions),

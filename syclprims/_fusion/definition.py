@@ -6,14 +6,16 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from syclprims._cache import BoundedCache
-from syclprims._fusion import parameters
-from syclprims._fusion.language import Generated, in_its_language
+from syclprims._fusion import parameters, tokens
+from syclprims._fusion.assertions import Assertions
+from syclprims._fusion.element_pointers import require_no_steps
+from syclprims._fusion.language import Generated, Language
 from syclprims._fusion.parameters import Arguments, Kind, ScalarSlot
-from syclprims._fusion.tokens import without_comments
-from syclprims._fusion.user_code import UserCode
+from syclprims._fusion.precision import Precision
 from syclprims._ir import dtypes
 from syclprims._ir.problems import Job
-from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
+from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
+from syclprims._runtime.compiler.includes import headers_of
 
 
 class Binding(NamedTuple):
@@ -54,8 +56,31 @@ class Definition:
         if not self.outputs:
             raise ValueError("out_params is empty; it must declare an output, such as 'T y'")
         parameters.require_distinct((*self.inputs, *self.outputs), reserved)
-        self.snippets = {label: without_comments(text) for label, text in snippets.items()}
+        self.snippets = {label: tokens.without_comments(text) for label, text in snippets.items()}
         self._bindings: BoundedCache[Hashable, Binding] = BoundedCache(256)
+
+    @functools.cached_property
+    def headers(self) -> str:
+        """The text of all that the snippets include."""
+        found = headers_of("\n".join(self.snippets.values()), "") or {}
+        return "\n".join(map(tokens.without_comments, found.values()))
+
+    @functools.cached_property
+    def text(self) -> str:
+        """All of the user's that the compiler reads."""
+        return "\n".join([self.headers, *self.snippets.values()])
+
+    @functools.cached_property
+    def assertions(self) -> Assertions:
+        return Assertions(self.name, self.text)
+
+    @functools.cached_property
+    def atomic_targets(self) -> list[str]:
+        """The raw arrays that an atomic could change."""
+        if not tokens.has_atomics(self.text):
+            return []
+        inputs = [p for p in self.inputs if tokens.takes_address_in(self.text, p.name)]
+        return [p.name for p in (*inputs, *self.outputs) if p.raw]
 
     def binding(self, kinds: tuple[Kind, ...], fp64: bool) -> Binding:
         """`kinds` has an entry for each input and each output."""
@@ -69,7 +94,14 @@ class Definition:
 
         @functools.lru_cache(maxsize=64)
         def generate(caps: DeviceCaps, *layout: Any) -> Generated:
-            return in_its_language(functools.partial(self._generate, arguments, caps, layout), caps)
+            code = ";".join(text for label, text in self.snippets.items() if label != "preamble")
+            definitions = f"{self.headers}\n{self.snippets['preamble']}"
+            require_no_steps(self.name, definitions, code, arguments, dict(layout[0]))
+            accumulated = self._accumulated(arguments, caps)
+            precision = Precision(self.name, self.snippets, self.headers, arguments, accumulated)
+            return precision.choose(
+                functools.partial(self._generate, arguments, caps, layout), caps
+            )
 
         def job_of(caps: DeviceCaps, *rest: Any) -> Job:
             for p in bound:
@@ -85,10 +117,14 @@ class Definition:
     def _elementwise(self, arguments: Arguments) -> tuple[int, ...]:
         return ()
 
+    def _accumulated(self, arguments: Arguments, caps: DeviceCaps) -> Sequence[DType]:
+        """The dtypes of the numbers in a reduction's accumulator."""
+        return ()
+
     def _generate(
-        self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: type[UserCode]
+        self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: Language
     ) -> Generated:
-        """`layout` is whatever else the functors depend on. No extent is part of it."""
+        """`layout` is the raw arrays' layouts, and whatever else but an extent they depend on."""
         raise NotImplementedError
 
     def _job(

@@ -40,7 +40,29 @@ def test_a_layer_that_adds_gives_the_same_on_every_call(layer):
         np.testing.assert_array_equal(each(dpnp.asarray(X)).asnumpy(), X)
     out = dpnp.ones_like(x := dpnp.asarray(X))
     np.testing.assert_array_equal(adding(x, out=out).asnumpy(), X + 1)
-    np.testing.assert_array_equal(adding(x, out=x).asnumpy(), X)
+    np.testing.assert_array_equal(adding(x, out=x).asnumpy(), 2 * X)
+
+
+OVERLAPS = {
+    "the input itself": lambda a: (a, a),
+    "shifted": lambda a: (a[1:], a[:-1]),
+    "strided": lambda a: (a[:, ::2], a[::-1, 1::2]),
+    "transposed": lambda a: (a, a.T),
+}
+
+
+@pytest.mark.parametrize("format", ["bfyx", "yxfb"])
+@pytest.mark.parametrize("zeroed", [True, False])
+def test_an_out_that_overlaps_an_input_keeps_its_values(layer, zeroed, format):
+    tensors = TENSORS.replace("/>", f' format="{format}"/>')
+    clip = layer(f"{FLAT} if (x[k] < 0) y[k] = 0", tensors, zeroed=zeroed)
+    for name, views in OVERLAPS.items():
+        expected = np.random.default_rng().standard_normal((6, 6), "f4")
+        x, out = views(whole := dpnp.asarray(expected))
+        clip(x, out=out)
+        x, out = views(expected)
+        out[x < 0] = 0
+        np.testing.assert_array_equal(whole.asnumpy(), expected, name)
 
 
 @pytest.mark.parametrize(("zeroed", "launches"), [(True, 2), (False, 1)])
@@ -62,16 +84,24 @@ def test_the_extents_of_an_input_fill_from_the_right(layer):
 @pytest.mark.parametrize(
     ("sizes", "shape", "gws"),
     [
-        ('dim="input" global="X,Y,B*F"', (2, 3, 4), (4, 3, 2)),
+        ('dim="input" global="X,Y,B+F"', (2, 3, 4), (4, 3, 2)),
         ('dim="input,0" global="X,Y,B*F"', (7, 2, 3, 4, 5), (5, 4, 6)),
         ('dim="input" global="Y"', (8, 3), (8,)),
-        ('dim="input" global="F,B"', (8, 3), (3, 8)),  # from the right it would have neither
+        ('dim="input" global="X,Y"', (0, 3), (3, 0)),
+        ('dim="input"', (8, 3), (5,)),
         ('dim="output" global="B,F,X"', (8, 3), (5, 1, 1)),
     ],
 )
 def test_global_sizes(layer, sizes, shape, gws):
     sized = layer("", sizes=f"<WorkSizes {sizes}/>", output_layout=sp.Layout(5, "f4"))
     assert sized.plan(sp.Layout(shape, "f4")).gws == gws
+
+
+@pytest.mark.parametrize(("sizes", "shape"), [("F,B", (8, 3)), ("X,Y,B*F", (2, 3, 4))])
+def test_an_axis_that_the_input_lacks_is_named(layer, sizes, shape):
+    sized = layer("", sizes=f'<WorkSizes dim="input" global="{sizes}"/>')
+    with pytest.raises(ValueError, match=r"nothing would run.* reshape it to four axes"):
+        sized.plan(sp.Layout(shape, "f4"))
 
 
 def test_output_ports_need_not_start_at_0(layer):
