@@ -14,6 +14,7 @@ from syclprims._ir.problems import Job, Key, Problem
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import VARIANTS
 from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Variant
+from syclprims._variants.work_limits import pieces_of
 
 __all__ = ["Explanation"]
 
@@ -144,10 +145,12 @@ def best_for(problem: Problem, caps: DeviceCaps) -> Variant[Any]:
 
 
 def stages_of(steps: Iterable[Stage | Problem], caps: DeviceCaps, scratch: Scratch) -> list[Stage]:
-    """`steps`, with each problem replaced by the stages of its best kernel."""
+    """`steps`, with each problem as the stages of its best kernel, and long launches in pieces."""
     stages: list[Stage] = []
     for step in steps:
-        if not isinstance(step, Problem):
+        if isinstance(step, Launch) and step.pieces > 1:
+            stages += pieces_of(step)
+        elif not isinstance(step, Problem):
             stages.append(step)
         elif not step.is_empty:
             best = best_for(step, caps)

@@ -12,6 +12,7 @@ from syclprims._fusion.dialect import Doubles
 from syclprims._fusion.parameters import Argument, Arguments
 from syclprims._fusion.precision import doubles_of
 from syclprims._fusion.raw_arrays import RawLayout
+from syclprims._fusion.snippet_costs import cost_of
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, INT64
 from syclprims._ir.expressions import (
@@ -247,6 +248,7 @@ class UserCode:
             constants=self.constants,
             user_code=self._text(),
             options=self.options,
+            user_cost=cost_of(self._everything),
             **others,
         )
 

@@ -64,9 +64,13 @@ class AxisProblem(Problem):
         return loops.count(axis for axis in self.rows if _source_step(axis) < step)
 
     @property
+    def walk(self) -> Nest:
+        return self.along + self.rows if self.inner_rows == 1 else self.axes
+
+    @property
     def finest(self) -> Axis:
         """The loop along which the source's neighbours lie."""
-        return (self.along if self.inner_rows == 1 else self.rows)[0]
+        return self.walk[0]
 
     def _classes(self) -> tuple[str, str]:
         inner, stride = self.inner_rows == 1, self.finest.strides[SOURCE]

@@ -7,7 +7,7 @@ from typing import Self
 from syclprims._cache import cached_property
 from syclprims._ir import loops
 from syclprims._ir.loops import Nest
-from syclprims._ir.problems import CombiningProblem, Operand, Role, TableAxis, layout_class
+from syclprims._ir.problems import FAULT, CombiningProblem, Operand, Role, TableAxis, layout_class
 
 TARGET, TABLE, BAG = range(3)
 """The first operands. The last of them counts the bags."""
@@ -51,6 +51,11 @@ class BagProblem(CombiningProblem):
     def is_ragged(self) -> bool:
         return self.offsets is not None
 
+    @property
+    def may_overlap(self) -> bool:
+        """Whether bags may share entries. Offsets that are an error are found too late for that."""
+        return self.may_fall or (self.is_ragged and FAULT in self.buffers)
+
     @cached_property
     def row(self) -> Nest:
         """The loops of `nest` that stay within one bag."""
@@ -92,9 +97,13 @@ class BagProblem(CombiningProblem):
         return max(outputs, self.entry_count, loops.count(self.runs))
 
     @cached_property
-    def streamed_bytes(self) -> int:
+    def total_steps(self) -> int:
         rows = self.entry_count * (1 if self.is_ragged else self.bag_count) + self.bag_count
-        return rows * loops.count(self.row) * self.operands[TABLE].element.size
+        return rows * loops.count(self.row)
+
+    @cached_property
+    def streamed_bytes(self) -> int:
+        return self.total_steps * self.operands[TABLE].element.size
 
     def with_operand(self, operand: Operand, strides: Sequence[int] = ()) -> Self:
         """The same with one more operand, which has these strides in `nest`."""

@@ -74,6 +74,7 @@ class Functors:
         has_interior: Whether `extras` has the `map_interior` that map/interior.cl describes.
         rounds_products: Whether a product must be rounded before it is added to. A value that two
             kernels compute is then the same in both.
+        user_cost: About how many instructions the `user_code` runs for one element.
     """
 
     map: Functor
@@ -88,26 +89,27 @@ class Functors:
     is_heavy: bool = False
     has_interior: bool = False
     rounds_products: bool = False
+    user_cost: int = 0
 
     @functools.cached_property
     def _all(self) -> list[Functor]:
         return [*self.extras, self.map, *([self.finish] if self.finish else [])]
 
     @functools.cached_property
-    def _nodes(self) -> list[Expr]:
+    def nodes(self) -> list[Expr]:
         return [node for functor in self._all for node in functor.result.nodes()]
 
     @functools.cached_property
     def is_plain(self) -> bool:
-        return all(node.is_plain for node in self._nodes)
+        return all(node.is_plain for node in self.nodes)
 
     @functools.cached_property
     def fp64(self) -> bool:
-        numbers = (node.type for node in self._nodes if not isinstance(node.type, Opaque))
+        numbers = (node.type for node in self.nodes if not isinstance(node.type, Opaque))
         return any(map(dtypes.needs_fp64, numbers)) or bool(self.reducer and self.reducer.fp64)
 
     @functools.cached_property
     def code(self) -> str:
-        headers = dict.fromkeys(node.header for node in self._nodes)
+        headers = dict.fromkeys(node.header for node in self.nodes)
         pragma = "#pragma OPENCL FP_CONTRACT OFF\n" * self.rounds_products
         return "".join(headers) + pragma + "\n".join(functor.render() for functor in self._all)

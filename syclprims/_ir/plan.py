@@ -44,6 +44,7 @@ class Launch(NamedTuple):
         shifts: For each pointer, the bytes from the slot's first element to the operand's.
         fields: The end of the struct, which is the same in every call.
         takes_scalars: False for a step, such as a copy, whose functors aren't the call's.
+        pieces: How many launches of this size it takes. The selector makes a stage of each.
     """
 
     program: Program
@@ -53,6 +54,7 @@ class Launch(NamedTuple):
     gws: Shape
     lws: Shape
     takes_scalars: bool
+    pieces: int = 1
 
     def parameters(self, offsets: Sequence[int], scalars: bytes) -> bytes:
         """The struct, given each slot's offset in bytes and the call's scalars."""

@@ -142,9 +142,29 @@ class Problem:
         return loops.count(axis for axis in self.axes if axis.extent)
 
     @cached_property
+    def total_steps(self) -> int:
+        """How many elements the functors are called for."""
+        return loops.count(self.axes)
+
+    @cached_property
     def streamed_bytes(self) -> int:
-        """The loop count times the widest element: a measure of the work."""
-        return loops.count(self.axes) * max([operand.element.size for operand in self.operands])
+        """The steps times the widest element: a measure of the work."""
+        return self.total_steps * max([operand.element.size for operand in self.operands])
+
+    @property
+    def walk(self) -> Nest:
+        """The loops that the steps run over, starting with the one that neighbours in memory do."""
+        return self.axes
+
+    @property
+    def looked_up_span(self) -> int:
+        """How far a lookup can move a table, in elements."""
+        return sum([extent * (abs(stride) or 1) for extent, stride in self.table_axes])
+
+    @property
+    def stray_accesses(self) -> int:
+        """Those of one step that no strides describe, such as a snippet's to its raw arrays."""
+        return len(self.buffers) if self.functors.user_code else 0
 
     @property
     def defines(self) -> dict[str, object]:
@@ -249,7 +269,7 @@ class ReduceProblem(CombiningProblem):
 
     Attributes:
         byte_reducer: The function of reduce/bytes.cl that can take the input four at a time.
-        reads_partials: Whether this is the second stage of a split reduction.
+        reads_partials: Whether this is a later stage of a split reduction.
     """
 
     family = "reduce"
@@ -302,7 +322,7 @@ class ReduceProblem(CombiningProblem):
     @cached_property
     def widest_element(self) -> int:
         """The size of the widest input that fills vectors, or member of the accumulator."""
-        finest = (self.reduced if self.reduces_innermost else self.kept)[0]
+        finest = self.walk[0]
         sizes = [self.operands[k].element.size for k in _read(self.operands) if finest.strides[k]]
         return max(self.reducer.member.size, 1, *sizes)
 
@@ -312,9 +332,12 @@ class ReduceProblem(CombiningProblem):
         inputs = _read(self.operands)
         return _widest_step(self.reduced[0], inputs) <= _widest_step(self.kept[0], inputs)
 
+    @property
+    def walk(self) -> Nest:
+        return self.reduced + self.kept if self.reduces_innermost else self.axes
+
     def _classes(self) -> tuple[str, str]:
-        inner = self.reduces_innermost
-        stride = (self.reduced if inner else self.kept)[0].strides[self.lead]
+        inner, stride = self.reduces_innermost, self.walk[0].strides[self.lead]
         axis = "all" if self.outputs == 1 else "inner" if inner else "outer"
         return layout_class(stride), axis
 

@@ -75,6 +75,11 @@ class GroupingProblem(Problem):
     def flat_steps(self) -> int:
         return max(loops.count(self.nest), self.key_count)
 
+    @property
+    def stray_accesses(self) -> int:
+        """The move of an entry."""
+        return 1
+
     def _classes(self) -> tuple[str, str]:
         return layout_class(self.nest[0].strides[self.lead]), "all"
 
@@ -133,9 +138,17 @@ class ScatterProblem(CombiningProblem):
         return self.line_count * max(self.row_count, self.entry_count)
 
     @cached_property
-    def streamed_bytes(self) -> int:
-        widest = max([operand.element.size for operand in self.operands])
-        return self.line_count * self.entry_count * widest
+    def total_steps(self) -> int:
+        return self.line_count * self.entry_count
+
+    @property
+    def walk(self) -> Nest:
+        return self.lines + self.entries if self.has_columns else self.entries + self.lines
+
+    @property
+    def stray_accesses(self) -> int:
+        """The update of a row."""
+        return 1
 
     @property
     def has_old(self) -> bool:
@@ -169,9 +182,8 @@ class ScatterProblem(CombiningProblem):
         return self.has_columns and self.moves_indices(self.lines[0])
 
     def _classes(self) -> tuple[str, str]:
-        finest = (self.lines if self.has_columns else self.entries)[0]
         axis = "all" if self.line_count == 1 else "outer" if self.has_columns else "inner"
-        return layout_class(finest.strides[TABLE]), axis
+        return layout_class(self.walk[0].strides[TABLE]), axis
 
     def after_copy(self) -> tuple[list[Problem], Self]:
         """The copy, if one is needed, and then the same scatter in place."""

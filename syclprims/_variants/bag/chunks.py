@@ -22,9 +22,11 @@ from syclprims._variants.launching import RANKS
 from syclprims._variants.params import Divisor, Value
 from syclprims._variants.reduce.splits import writing_partials
 from syclprims._variants.variant import Scratch, Steps
+from syclprims._variants.work_limits import least_launches, least_parts
 
-MOST_SERIAL_ENTRIES = 1 << 20
-"""For one work-item. It keeps a launch far below the seconds after which a driver resets a GPU."""
+# A part of a bag leaves a whole row of partials. If those would take too much memory, a work-item
+# takes this many entries for each step that it should have, and a launch has fewer work-items.
+_ENTRIES_FOR_A_STEP = 8
 _FAN_IN_LOG2 = 5
 _GPU_CHUNK_LOG2, _CPU_CHUNK_LOG2 = 5, 10
 # For shorter bags, more launches cost more than they save.
@@ -43,6 +45,20 @@ class Chunking(NamedTuple):
     stride: int = 0
     parts: int = 0
     writes: bool = False
+
+    def most_terms(self, problem: BagProblem) -> int:
+        """The entries and partials that one work-item may add."""
+        if problem.takes_last:
+            return 1
+        if self.parts:
+            return loops.ceil_div(problem.longest, self.parts) if self.writes else self.parts
+        if not self.stride:
+            return problem.longest
+        if self.writes:
+            return 1 << (_FAN_IN_LOG2 if self.levels else self.log2)
+        below = self.levels - 1
+        top = problem.longest >> (self.log2 + below * _FAN_IN_LOG2)
+        return min(problem.longest, (2 << self.log2) + below * (2 << _FAN_IN_LOG2) + top)
 
     def defines(self, stage: BagProblem) -> dict[str, object]:
         names = [buffer.name for buffer in stage.buffers]
@@ -94,12 +110,19 @@ def launches(
     wanted = _bags_in_flight(problem, caps, width)
     # The longest bag would keep a few work-items busy after the rest have ended.
     idles = longest >= _LEAST_SPLIT_ENTRIES and wanted * longest > _MOST_IDLE * total
-    if problem.takes_last or not (idles or (caps.is_gpu and longest > MOST_SERIAL_ENTRIES)):
+    needed = least_parts(problem, caps, longest // _ENTRIES_FOR_A_STEP)
+    is_uneven = bool(problem.runs) or longest * bags > _MOST_UNEVEN * total
+    is_long = least_launches(problem, caps, problem.total_steps) > 1
+    if is_long and not is_uneven:
+        affordable = _SCRATCH_BYTES // (loops.count(problem.nest) * problem.reducer.size)
+        needed = max(needed, min(least_parts(problem, caps, longest * width), affordable))
+    # Any piece of a long launch might get the longest bags, and chunks limit what that would cost.
+    if problem.takes_last or not (idles or needed > 1 or (is_long and is_uneven)):
         return [launch_of(problem, Chunking())]
-    if problem.runs or longest * bags > _MOST_UNEVEN * total:
-        return _in_chunks(problem, caps, scratch, launch_of)
+    if is_uneven:
+        return _in_chunks(problem, needed, caps, scratch, launch_of)
     filling = min(loops.ceil_div(_WAVES * wanted, bags), longest // _LEAST_PART_ENTRIES)
-    parts = max(2, filling, 2 * loops.ceil_div(longest, MOST_SERIAL_ENTRIES))
+    parts = max(2, filling, needed)
     # The second launch adds the parts one after another.
     return _in_parts(problem, min(parts, max(_MANY_PARTS, math.isqrt(longest))), scratch, launch_of)
 
@@ -145,15 +168,19 @@ def _in_parts(problem: BagProblem, parts: int, scratch: Scratch, launch_of: Laun
 
 
 def _in_chunks(
-    problem: BagProblem, caps: DeviceCaps, scratch: Scratch, launch_of: LaunchOf
+    problem: BagProblem, needed: int, caps: DeviceCaps, scratch: Scratch, launch_of: LaunchOf
 ) -> Steps:
-    """Chunks are short, unless their partials would take too much memory."""
+    """Chunks are short, unless their partials would take too much memory.
+
+    Even so, the ends of a bag that no chunk covers are at most one of its `needed` parts.
+    """
     stride, entries = loops.count(problem.row), problem.entry_count
     table = loops.footprint(problem.axes, TABLE) * problem.operands[TABLE].element.size
     most_chunks = max(2, max(_SCRATCH_BYTES, table // 8) // (stride * problem.reducer.size))
-    log2 = max(
-        _GPU_CHUNK_LOG2 if caps.is_gpu else _CPU_CHUNK_LOG2, (entries // most_chunks).bit_length()
-    )
+    log2 = (entries // most_chunks).bit_length()
+    if needed > 1:
+        log2 = min(log2, (problem.longest // (4 * needed)).bit_length())
+    log2 = max(log2, _GPU_CHUNK_LOG2 if caps.is_gpu else _CPU_CHUNK_LOG2)
     if problem.longest >> log2 < 2:
         return [launch_of(problem, Chunking())]
     counts = [entries >> log2]

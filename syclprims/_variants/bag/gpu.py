@@ -13,6 +13,7 @@ from syclprims._variants.bag import chunks
 from syclprims._variants.launching import group_size, index_bits, launch, narrow_sub_group
 from syclprims._variants.params import Strides, Value
 from syclprims._variants.variant import GENERAL, Knobs, Scratch, Steps, Variant
+from syclprims._variants.work_limits import least_launches
 
 _SPREAD_WIDTH, _LONG_BAG = 4, 24
 
@@ -62,10 +63,13 @@ def _launches(
     is_spread: bool = False,
 ) -> Steps:
     group = group_size(caps, group)
+    # The bags of one piece of a launch may all be the longest.
+    may_be_long = problem.may_overlap or least_launches(problem, caps, problem.total_steps) > 1
 
     def launch_of(stage: BagProblem, chunking: chunks.Chunking) -> Launch:
         bits = max(index_bits(problem), index_bits(stage))
         more: dict[str, Value] = {"spread": Strides((0,) * len(stage.operands))}
+        steps = loops.count(stage.nest) * chunking.most_terms(problem) if may_be_long else 0
         if is_spread:
             stage, more = _spread(stage, width)
         items, vector = loops.count(stage.nest), 1 if is_spread else width
@@ -87,6 +91,7 @@ def _launches(
             width=width,
             bits=bits,
             sub_group=narrow_sub_group(caps, group) if is_heavy else None,
+            steps=steps,
         )
 
     return chunks.launches(problem, caps, scratch, width, launch_of)

@@ -11,6 +11,7 @@ from syclprims._variants.map import blocks, widening
 from syclprims._variants.map.gpu import coarsened_bytes
 from syclprims._variants.map.widening import SOURCE, TARGET
 from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.work_limits import least_launches
 
 _CAPACITIES = (8 << 10, 16 << 10, 32 << 10)
 """In bytes. Few, as each is a program."""
@@ -97,7 +98,10 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
         width = 1
     parts = ceil_div(loops.count(cut.inner), group * _items(problem))
     count = loops.count(cut.outer)
-    chunk = ceil_div(count * parts * group, knobs["waves"] * caps.resident_items)
+    staged_vectors = _staged_bytes(problem, cut.inner) // VECTOR_BYTES
+    steps = count * parts * (group * _items(problem) + staged_vectors)
+    waves = knobs["waves"] * least_launches(problem, caps, steps)
+    chunk = ceil_div(count * parts * group, waves * caps.resident_items)
     return [
         launch(
             problem,
@@ -119,6 +123,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
             },
             access=["VECTOR", *["STRIDED"] * (len(problem.operands) - 1)],
             width=width,
+            steps=steps,
         )
     ]
 

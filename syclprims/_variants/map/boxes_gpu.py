@@ -13,6 +13,7 @@ from syclprims._variants.map import widening
 from syclprims._variants.map.gpu import coarsened_bytes
 from syclprims._variants.map.widening import SOURCE, TARGET
 from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.work_limits import least_launches
 
 _RANKS = RANKS[2:]
 _BANK_BYTES = 4
@@ -125,6 +126,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
     cuts = tuple(Axis(ceil_div(axis.extent, n), axis.strides) for axis, n in cut)
     outer = [axis for axis, n in zip(nest, sides, strict=True) if n == 1]
     boxes = loops.count(cuts) * loops.count(outer)
+    filling = ceil_div(knobs["waves"] * caps.resident_items, group)
     return [
         launch(
             problem,
@@ -140,7 +142,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
                 "outer": loops.padded(outer, RANKS[1:], operands),
                 "boxes": boxes,
             },
-            groups=min(boxes, ceil_div(knobs["waves"] * caps.resident_items, group)),
+            groups=min(boxes, filling * least_launches(problem, caps, problem.total_steps)),
             group=group,
             # The smallest sub-group has the most registers for each work-item's offsets.
             sub_group=min(caps.sub_group_sizes, default=None) if caps.is_gpu else None,

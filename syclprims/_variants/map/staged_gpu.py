@@ -7,6 +7,7 @@ from syclprims._variants import access
 from syclprims._variants.launching import RANKS, group_size, launch
 from syclprims._variants.map.widening import SOURCE, TARGET
 from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.work_limits import least_parts
 
 _CAPACITIES = (4 << 10, 16 << 10, 32 << 10)
 """In bytes. Few, as each is a program."""
@@ -24,6 +25,8 @@ def _capacity(problem: MapProblem, caps: DeviceCaps) -> int | None:
 def _unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
     if len(problem.table_axes) > 1 or problem.nest[0].strides[SOURCE]:
         return "needs one indexed axis, and one table for each row of the output"
+    if least_parts(problem, caps, problem.nest[0].extent) > _LEAST_GROUP:
+        return "a row of the output is too long for one group"
     return None if _capacity(problem, caps) else "the indexed axis doesn't fit in local memory"
 
 
@@ -65,6 +68,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch)
             },
             access=access.vector_access(problem, width, (run,), outer),
             width=width,
+            steps=runs * (extent + run.extent),
         )
     ]
 

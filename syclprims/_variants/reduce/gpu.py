@@ -19,6 +19,7 @@ from syclprims._variants.variant import (
     Steps,
     Variant,
 )
+from syclprims._variants.work_limits import least_parts
 
 # With fewer steps, a work-item spends longer merging with its neighbours than reading.
 _LEAST_STEPS = 16
@@ -49,7 +50,13 @@ def _plan_general(
     group = group_size(caps, 64)
     wanted = _items_wanted(caps, 1) if caps.is_gpu else cpu.chunk_count(problem, caps) * group
     splits = split(
-        problem, scratch, steps=steps, wanted=wanted // outputs, multiple=256, by_output=False
+        problem,
+        scratch,
+        steps=steps,
+        wanted=wanted // outputs,
+        needed=least_parts(problem, caps, steps),
+        multiple=256,
+        by_output=False,
     )
     items = outputs * splits.number
     return splits.starting_with(
@@ -109,13 +116,15 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     wanted = _items_wanted(caps, knobs["waves"])
     threads = min(group, floor_power_of_two(vectors // unroll))  # per row
     fewest = _LOOKUP_THREADS if problem.table_axes else _COALESCED_THREADS
-    while threads > max(fewest, vectors / _LEAST_STEPS, wanted / outputs):
+    parts = least_parts(problem, caps, problem.steps)
+    while threads > max(fewest, vectors / _LEAST_STEPS, wanted / outputs, parts):
         threads //= 2
     splits = split(
         problem,
         scratch,
         steps=vectors,
         wanted=min(wanted // (outputs * threads), vectors // (threads * _LEAST_STEPS)),
+        needed=ceil_div(parts, threads),
         multiple=threads * unroll,
         by_output=True,
     )
@@ -191,8 +200,11 @@ def _plan_columns(
     # The grid is as tall as leaves each work-item enough steps, and wide enough for whole lines.
     wanted = _items_wanted(caps, knobs["waves"])
     tallest = max(1, min(steps // _LEAST_STEPS, ceil_div(wanted, vectors), knobs["down"]))
+    parts = least_parts(problem, caps, steps * width)
+    if parts * vectors > wanted:  # splits would take much scratch
+        tallest = max(tallest, min(parts, group // _VECTORS_IN_LINE))
     across = min(vectors, group // floor_power_of_two(tallest))
-    if problem.reads_partials:  # it can't be split, so only tall grids make many groups
+    if problem.reads_partials:  # it is seldom split, so only tall grids make many groups
         across = min(vectors, group, max(_VECTORS_IN_LINE, group * unroll // steps))
     elif vectors <= group // 2:
         across = vectors
@@ -207,6 +219,7 @@ def _plan_columns(
             steps // (down * _LEAST_STEPS),
             caps.resident_items // _RESIDENT_ITEMS_PER_SPLIT,
         ),
+        needed=ceil_div(parts, down),
         multiple=down * unroll,
         by_output=problem.outputs <= _FEW_OUTPUTS,
     )

@@ -1,4 +1,4 @@
-"""Splits a reduction that has few outputs: one stage writes partials, and a second reduces them."""
+"""Splits a reduction with few outputs or many steps: a stage writes partials for the next."""
 
 import functools
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ def needs_steps(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
 
 
 @functools.lru_cache(maxsize=512)
-def writing_partials(functors: Functors, operand: str = "partial") -> Functors:
+def writing_partials(functors: Functors, operand: str) -> Functors:
     assert functors.finish is not None
     result = Outputs({operand: Variable("acc", ACCUMULATOR)})
     return replace(functors, finish=functors.finish._replace(result=result))
@@ -73,27 +73,32 @@ def split(
     wanted: int,
     multiple: int,
     by_output: bool,
+    needed: int = 1,
 ) -> Splits:
     """Cuts `steps` into at most `wanted` splits, each of a `multiple` of steps.
 
+    There are `needed` splits if that is more, whatever scratch they take, and even of partials.
     If `by_output`, one output's partials are adjacent in the scratch. If not, one split's are.
     """
     outputs, size = problem.outputs, problem.reducer.size
-    if wanted > 1:
+    if problem.reads_partials:
+        wanted = 1
+    elif wanted > 1:
         input_bytes = sum(
             loops.footprint(problem.axes, k) * problem.operands[k].element.size
             for k in problem.having(Role.INPUT)
         )
         budget = max(_SCRATCH_BYTES, input_bytes // _INPUT_BYTES_PER_SCRATCH_BYTE)
         wanted = min(wanted, budget // (outputs * size))
-    split_steps = loops.ceil_div(steps, max(wanted, 1) * multiple) * multiple
-    if problem.reads_partials or split_steps >= steps:
+    split_steps = loops.ceil_div(steps, max(wanted, needed) * multiple) * multiple
+    if split_steps >= steps:
         return Splits(problem, 1, steps, steps, (0,) * len(problem.operands))
 
     number = loops.ceil_div(steps, split_steps)
     output_stride, split_stride = (number, 1) if by_output else (1, outputs)
     slot = scratch.add(number * outputs * size)
-    partial = Operand("partial", Role.OUTPUT, slot, Element(ACCUMULATOR.name, size))
+    name = "next_partial" if problem.reads_partials else "partial"
+    partial = Operand(name, Role.OUTPUT, slot, Element(ACCUMULATOR.name, size))
     writers = problem.having(Role.OUTPUT)
     readers = [k for k in range(len(problem.operands)) if k not in writers]
 
@@ -113,11 +118,14 @@ def split(
         reduced=tuple(
             Axis(n, (*(strides[k] for k in readers), 0)) for n, strides in problem.reduced
         ),
-        functors=writing_partials(problem.functors),
+        functors=writing_partials(problem.functors, name),
     )
     second = replace(
         problem,
-        operands=(partial._replace(role=Role.INPUT), *(problem.operands[k] for k in writers)),
+        operands=(
+            partial._replace(name="partial", role=Role.INPUT),
+            *(problem.operands[k] for k in writers),
+        ),
         kept=loops.merged(
             (Axis(n, (step, *strides)) for n, step, strides in kept(writers)), len(writers) + 1
         ),

@@ -7,6 +7,7 @@ from syclprims._variants import access
 from syclprims._variants.launching import SUB_GROUP, group_size, launch, narrow_sub_group
 from syclprims._variants.row_threads import RowThreads, vector_width
 from syclprims._variants.variant import SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.work_limits import least_parts
 
 _KNOBS = {"group": (128, 256, 64), "bytes": (64, 32)}
 # With more in registers, a large group would spill.
@@ -16,6 +17,8 @@ _MOST_VECTOR_ROWS, _MOST_GROUP = 4, 1024
 # A longer row may have left the cache by the time that it is read again.
 _MOST_OVERFLOW = 4
 _LEAST_PEELED_VECTORS = 24
+# Of a row that overflows.
+_LEAST_THREADS = 32
 
 
 def _peeled_width(problem: RowwiseProblem) -> int:
@@ -63,6 +66,11 @@ def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThrea
     return RowThreads(problem, width, held, threads, min(columns, group // threads), group, peels)
 
 
+def _unsupported(problem: RowwiseProblem, caps: DeviceCaps) -> str | None:
+    parts = least_parts(problem, caps, problem.length * len(problem.passes.statistics))
+    return None if parts <= _LEAST_THREADS else "a row is too long for one group"
+
+
 def _rank(problem: RowwiseProblem, caps: DeviceCaps) -> int:
     layout = _layout(problem, caps, {name: values[0] for name, values in _KNOBS.items()})
     fills = 4 * layout.row_groups * layout.group >= caps.resident_items
@@ -104,6 +112,7 @@ VARIANTS: tuple[Variant[RowwiseProblem], ...] = (
         name="rowwise_held_gpu",
         families=("rowwise",),
         device="gpu",
+        unsupported=_unsupported,
         rank=_rank,
         knobs=_KNOBS,
         plan=_plan,

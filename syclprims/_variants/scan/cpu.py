@@ -9,6 +9,7 @@ from syclprims._variants.launching import RANKS, group_size
 from syclprims._variants.params import Divisor, Value
 from syclprims._variants.scan.splits import Splits, launches
 from syclprims._variants.variant import GENERAL, SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.work_limits import least_parts
 
 _LEAST_SPLIT_STEPS = 256
 # Interleaved rows are walked one after another, so a split of them all should stay in the cache.
@@ -42,7 +43,8 @@ def _plan_general(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch:
     else:
         interleaved = problem.streamed_bytes // rows * inner if inner > 1 else 0
         wanted = max(_cpu_splits(problem, caps, rows), interleaved // _CACHED_BYTES)
-    splits = Splits.of(problem, wanted, _LEAST_SPLIT_STEPS)
+    needed = least_parts(problem, caps, problem.length)
+    splits = Splits.of(problem, wanted, _LEAST_SPLIT_STEPS, needed)
     tasks, group = rows * splits.number, group_size(caps, 64) if caps.is_gpu else 1
     chunk, items = (1, tasks) if caps.is_gpu else cpu.chunks(tasks, cpu.chunk_count(problem, caps))
     fields: dict[str, Value] = {

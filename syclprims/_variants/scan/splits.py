@@ -14,7 +14,7 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants.launching import group_size, launch
 from syclprims._variants.variant import Scratch, Steps
 
-# One work-item adds up a row's splits, one after another.
+# One work-item adds up a row's splits, one after another, so more are not worth having.
 _MOST_SPLITS = 512
 
 
@@ -23,9 +23,9 @@ class Splits(NamedTuple):
     number: int
 
     @classmethod
-    def of(cls, problem: ScanProblem, wanted: int, multiple: int) -> "Splits":
-        """At most `wanted` splits, each of a `multiple` of steps."""
-        wanted = max(1, min(wanted, _MOST_SPLITS))
+    def of(cls, problem: ScanProblem, wanted: int, multiple: int, needed: int = 1) -> "Splits":
+        """At most `wanted` splits, or `needed` if that is more, each of a `multiple` of steps."""
+        wanted = max(needed, min(wanted, _MOST_SPLITS))
         steps = loops.ceil_div(problem.length, wanted * multiple) * multiple
         return cls(steps, loops.ceil_div(problem.length, steps))
 
@@ -64,6 +64,7 @@ def launches(
         fields={"row_count": rows, "splits": splits.number},
         groups=rows,
         group=group,
-        defines=phase(False, True) | {"MOST_SPLITS": _MOST_SPLITS},
+        defines=phase(False, True) | {"HELD_SPLITS": _MOST_SPLITS},
+        steps=rows * splits.number * group,
     )
     return [launch_of(problem, phase(True, False)), adding, launch_of(problem, phase(False, True))]

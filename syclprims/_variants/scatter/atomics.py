@@ -20,6 +20,7 @@ from syclprims._variants import access
 from syclprims._variants.launching import RANKS, group_size, launch
 from syclprims._variants.params import Divisor, Value
 from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.work_limits import least_launches
 
 _MOST_ADDRESSES = 2**30
 _CACHE_LINES, _UNROLL = 2048, 4
@@ -27,6 +28,9 @@ _CACHE_LINES, _UNROLL = 2048, 4
 _SCRATCH_BYTES, _SCRATCH_BYTES_FOR_AN_UPDATE = 16 << 20, 32
 # Sorting an entry costs about as much as this many atomics.
 _MOST_SLICE_SIZE = 8
+# The planes that a float32 update adds to.
+_TERMS = 2
+_ADDRESSES_IN_LINE = 8
 
 
 def _method(problem: ScatterProblem) -> str | None:
@@ -145,11 +149,11 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
         operands=(*problem.operands, *counters),
         buffers=(*problem.buffers, *buffers),
         rows=elements,
-        entries=tuple(entries),
-        lines=(),
+        entries=(*columns, *entries),
+        lines=(loops.unit_axis(operands),),
     )
 
-    def launch_of(kernel: str, items: int, group: int, **fields: Value) -> Launch:
+    def launch_of(kernel: str, items: int, group: int, steps: int, **fields: Value) -> Launch:
         planes = {"slots": slots, "most_planes": _value_planes(problem)}
         return launch(
             stage,
@@ -160,16 +164,21 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
             group=group,
             defines={"METHOD": method, "CACHE_LINES": _CACHE_LINES, "UNROLL": _UNROLL},
             access=access.scalar_access(updates[0]),
+            steps=steps,
         )
 
     count, group = loops.count(updates), group_size(caps, 256)
+    atomics = count * (min(_value_planes(problem), _TERMS) + problem.combination.needs_size)
+    items = caps.resident_items * least_launches(stage, caps, atomics)
+    plane_lines = ceil_div(_addresses(problem), _ADDRESSES_IN_LINE)
     return [
         *steps,
-        launch_of("scatter_clear", slots, group),
+        launch_of("scatter_clear", slots, group, plane_lines),
         launch_of(
             "scatter_atomics_gpu",
-            min(ceil_div(count, _UNROLL), caps.resident_items),
+            min(ceil_div(count, _UNROLL), items),
             group_size(caps, knobs["group"]),
+            atomics,
             axes=loops.padded(updates, RANKS, operands),
             updates=count,
             row_slots=row_slots,
@@ -178,6 +187,7 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
             "scatter_decode",
             slots,
             group,
+            slots + plane_lines,
             axes=loops.padded(elements, RANKS, operands),
             entry_axes=loops.padded(entries, RANKS, operands),
         ),

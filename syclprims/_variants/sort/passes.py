@@ -16,6 +16,7 @@ from syclprims._variants import access, cpu
 from syclprims._variants.launching import RANKS, group_size, launch
 from syclprims._variants.params import Value
 from syclprims._variants.variant import Scratch, Steps
+from syclprims._variants.work_limits import least_launches, least_parts
 
 Sort = Callable[[GroupingProblem, DeviceCaps, Scratch], Steps]
 
@@ -25,6 +26,10 @@ _GPU_GROUP, _HELD_BYTES = 256, 32
 _CPU_DIGIT_BITS = 11
 _LEAST_PART_ENTRIES = 1 << 14
 _MOST_SERIAL_PARTS = 256
+# So few work-items leave a GPU nearly idle, and each runs this much faster than in a full one.
+_LONGER_PARTS = 16
+# Neighbouring searches probe the same places, but for their last few.
+_PROBES_FOR_A_MISS = 8
 
 
 class _Pass(NamedTuple):
@@ -106,6 +111,7 @@ def _finding_offsets(problem: GroupingProblem, caps: DeviceCaps) -> list[Launch]
             fields=fields | {"chunk": chunk, "items": items},
             groups=ceil_div(items, group),
             group=group,
+            steps=count * problem.total_steps.bit_length() // _PROBES_FOR_A_MISS,
         )
     ]
 
@@ -116,6 +122,8 @@ def in_serial_parts(problem: GroupingProblem, caps: DeviceCaps, scratch: Scratch
     part_entries, parts = cpu.chunks(
         entries, max(1, min(most_parts, entries // _LEAST_PART_ENTRIES))
     )
+    if least_parts(problem, caps, part_entries) > _LONGER_PARTS and caps.max_group_size >= BAND:
+        return in_tiles(problem, caps, scratch)
     # Each part reads every part's counts, which must take less time than its entries do.
     bits = min(_CPU_DIGIT_BITS, max(8, (part_entries // parts).bit_length() - 1))
     counts = _buffer(problem, "counts", 2 * parts << bits, scratch)
@@ -131,7 +139,8 @@ def in_serial_parts(problem: GroupingProblem, caps: DeviceCaps, scratch: Scratch
 def in_tiles(problem: GroupingProblem, caps: DeviceCaps, scratch: Scratch) -> Steps:
     entries, group = loops.count(problem.nest), group_size(caps, _GPU_GROUP)
     held = _HELD_BYTES // problem.order.element.size
-    part_entries, parts = cpu.chunks(entries, caps.resident_items // (2 * group) or 1, held * group)
+    wanted = (caps.resident_items // (2 * group) or 1) * least_launches(problem, caps, entries)
+    part_entries, parts = cpu.chunks(entries, wanted, held * group)
     counts, sums = (_buffer(problem, "counts", group * parts, scratch) for _ in range(2))
     word = ordinal_dtype(problem.key_count, entries)
     summing = ScanProblem.over(

@@ -27,6 +27,9 @@ MOST_K = 128
 GPU_GROUP, _HELD_BYTES, _MOST_HELD = 256, 128, 16
 # In rows as short as this times k, inserting each candidate into a list of two is quicker.
 _SHORT_ROW = 40
+# At worst, half of a split's candidates are compared with half, in local memory. For this many
+# candidates, that adds about as much to each as reading it costs.
+_RANKED_IN_A_STEP = 1024
 
 
 def _is_short(problem: TopKProblem) -> bool:
@@ -51,6 +54,7 @@ def _plan_cpu(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scr
         lists,
         items=items,
         group=1,
+        steps=problem.row_count * problem.candidates,
         fields={"classes": classes, "split_steps": steps, "tasks": tasks, "chunk": chunk},
         defines={"LANES": lanes, "MOST_K": MOST_K},
     )
@@ -86,6 +90,7 @@ def _plan_gpu(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scr
         lists,
         items=tasks * threads,
         group=group,
+        steps=tasks * threads * held * ceil_div(held * threads, _RANKED_IN_A_STEP),
         fields={
             "threads_log2": threads.bit_length() - 1,
             "classes": classes,

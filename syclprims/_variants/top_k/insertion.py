@@ -21,6 +21,7 @@ from syclprims._variants.variant import (
     Steps,
     Variant,
 )
+from syclprims._variants.work_limits import least_launches, least_parts
 
 # Each round in registers reads the candidates again.
 _MOST_ROUNDS = 4
@@ -44,8 +45,10 @@ def _plan_registers(
         else min(cpu_tasks(problem, caps), caps.compute_units) * group
     )
     splits = max(1, min(filling // rows, candidates // max(problem.k, _KEPT[-1])))
-    if problem.k > _MOST_ROUNDS * _KEPT[-1]:  # one round sorts each split, and merges do the rest
-        splits = ceil_div(candidates, _KEPT[-1])
+    rounds = ceil_div(problem.k, _KEPT[-1])
+    if rounds > _MOST_ROUNDS:  # one round sorts each split, and merges do the rest
+        splits, rounds = ceil_div(candidates, _KEPT[-1]), 1
+    splits = max(splits, least_parts(problem, caps, rounds * candidates))
     steps = ceil_div(candidates, splits)
     lists = new_lists(problem, splits, steps, scratch)
     first = launch_lists(
@@ -55,6 +58,7 @@ def _plan_registers(
         lists,
         items=rows * splits,
         group=group,
+        steps=rows * rounds * candidates,
         fields={"inner": Divisor(problem.inner_rows), "split_steps": steps},
         defines={"KEPT": _KEPT[problem.k > _KEPT[0]]},
     )
@@ -72,9 +76,9 @@ def _plan_general(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch:
     steps = min(_GPU_HEAP_STEPS, candidates) if caps.is_gpu else cpu_split_steps(problem, caps)
     lists = new_lists(problem, ceil_div(candidates, steps), steps, scratch)
     tasks = rows * lists.number
-    chunk, items = cpu.chunks(
-        tasks, caps.resident_items if caps.is_gpu else cpu_tasks(problem, caps)
-    )
+    heap_steps = rows * candidates * lists.length.bit_length()
+    wanted = caps.resident_items if caps.is_gpu else cpu_tasks(problem, caps)
+    chunk, items = cpu.chunks(tasks, wanted * least_launches(problem, caps, heap_steps))
     first = launch_lists(
         problem,
         caps,
@@ -82,6 +86,7 @@ def _plan_general(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch:
         lists,
         items=items,
         group=group_size(caps, 64) if caps.is_gpu else 1,
+        steps=heap_steps,
         fields={"split_steps": steps, "tasks": tasks, "chunk": chunk},
         buffers=(ranked_buffer("heaps", problem, items * lists.length, scratch),),
     )

@@ -52,6 +52,7 @@ def launch_lists(
     *,
     items: int,
     group: int,
+    steps: int,
     fields: Mapping[str, Value],
     defines: Mapping[str, object] = {},
     buffers: tuple[Operand, ...] = (),
@@ -74,6 +75,7 @@ def launch_lists(
         },
         groups=ceil_div(items, group),
         group=group,
+        steps=steps,
         defines={
             "RANKED_BITS": 8 * ranked_size(problem),
             "WRITES_LISTS": lists.number > 1,
@@ -94,13 +96,15 @@ def merges(problem: TopKProblem, caps: DeviceCaps, lists: Lists, scratch: Scratc
     is_small = elements <= (4 * caps.resident_items if caps.is_gpu else 1024)
     fan_in = _WIDE_FAN_IN if is_small and lists.number > 2 else 2
     merged = new_lists(problem, ceil_div(lists.number, fan_in), lists.length * fan_in, scratch)
+    items = problem.row_count * merged.number * fan_in * lists.length
     merge = launch_lists(
         problem,
         caps,
         "top_k_merge",
         merged,
-        items=problem.row_count * merged.number * fan_in * lists.length,
+        items=items,
         group=group_size(caps, 128),
+        steps=items * fan_in * lists.length.bit_length(),
         fields={
             "merged_lists": lists.number,
             "merged_length": Divisor(lists.length),

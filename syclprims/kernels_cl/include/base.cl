@@ -5,6 +5,8 @@
 // SUB_GROUP_SIZE  if defined, the sub-group size to require
 // FP64            defined only for float64 data, so that all else runs on devices without it
 // NATIVE_HALF     defined if the device has cl_khr_fp16
+// IN_PIECES       defined if the work is too long for one launch. This is then `p.piece_number` of
+//                 `p.piece_count`, whose grids together make the whole
 
 #ifdef FP64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -46,10 +48,18 @@ typedef struct {
 #endif
 
 // Grid-stride loops. A launch has at most 2^31 - 1 work-items, and an array may need more.
-#define FOR_EACH_ITEM(item, count) \
-    ROLLED for (index_t item = get_global_id(0); item < (count); item += get_global_size(0))
-#define FOR_EACH_GROUP(group, count) \
-    ROLLED for (index_t group = get_group_id(0); group < (count); group += get_num_groups(0))
+#ifdef IN_PIECES
+#define GROUPS_BEFORE(dimension) (p.piece_number * get_num_groups(dimension))
+#define OVER_GRID(turn, count, place, size)                                       \
+    ROLLED for (index_t turn = p.piece_number * (size) + (place); turn < (count); \
+                turn = min(turn + p.piece_count * (long)(size), (long)(count)))
+#else
+#define GROUPS_BEFORE(dimension) 0
+#define OVER_GRID(turn, count, place, size) \
+    ROLLED for (index_t turn = place; turn < (count); turn += size)
+#endif
+#define FOR_EACH_ITEM(item, count) OVER_GRID(item, count, get_global_id(0), get_global_size(0))
+#define FOR_EACH_GROUP(group, count) OVER_GRID(group, count, get_group_id(0), get_num_groups(0))
 
 // On a CPU, a group's work-items are the lanes of one SIMD register. This runs `body` for each
 // `step` from `first` to `end`, one step in each lane. All lanes take the same branches until the

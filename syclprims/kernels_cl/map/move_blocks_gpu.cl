@@ -50,8 +50,9 @@ KERNEL move_blocks_gpu(ARGUMENTS)
 
     target_vector_t vectors[ITEMS / VECTOR_WIDTH];
     index_t picked_from = -1;
-    const index_t end = min(((index_t)get_group_id(1) + 1) * p.chunk, p.blocks);
-    ROLLED for (index_t block = get_group_id(1) * p.chunk; block < end; block++) {
+    const index_t chunk = GROUPS_BEFORE(1) + get_group_id(1);
+    const index_t end = min((chunk + 1) * p.chunk, p.blocks);
+    ROLLED for (index_t block = chunk * p.chunk; block < end; block++) {
         const position_t corner = locate(origin(), p.outer, RANK(p.outer), block);
         if (corner.of[AT_source] != picked_from) {
             picked_from = corner.of[AT_source];
