@@ -139,10 +139,6 @@ class DpctlQueue(queues.QueueState, Queue):
             raise FaultError
         self._clear_flags.append(flag)
 
-    def wait(self) -> None:
-        self.sycl_queue.wait()
-        self.drain()
-
 
 def queue_for(sycl_queue: dpctl.SyclQueue) -> DpctlQueue:
     queue: DpctlQueue = queues.active.get(sycl_queue) or queues.activate(sycl_queue, DpctlQueue)

@@ -10,7 +10,7 @@ import dpctl
 from dpctl.utils import SequentialOrderManager
 
 from syclprims._errors import DeviceError
-from syclprims._runtime.sycl.private import events_of
+from syclprims._runtime.sycl.private import error_of_waiting, events_of
 
 InFlight: TypeAlias = dict[dpctl.SyclEvent, object]
 """The arguments of each launch that may be unfinished, as `submit_async` holds no reference."""
@@ -76,19 +76,45 @@ class Submitter:
         """Waits for our own launches, and drops their arguments."""
         _retire(self._in_flight, self._wait_lock)
 
+    def wait(self) -> None:
+        """For dpnp's work too. Events come first, as `SyclQueue.wait` aborts on a lost device."""
+        self.drain()
+        for event in SequentialOrderManager[self.sycl_queue].submitted_events:
+            _wait_for(event, self._wait_lock)
+        self.sycl_queue.wait()
+
+
+def _is_complete(event: dpctl.SyclEvent) -> bool:
+    """A launch that a reset has cut short never is."""
+    try:
+        return bool(event.execution_status == _COMPLETE)
+    except ValueError:  # OpenCL gives it an error for a status, which dpctl has no name for
+        return False
+
+
+def _wait_for(event: dpctl.SyclEvent, lock: AbstractContextManager[object]) -> None:
+    if _is_complete(event):
+        return
+    with lock:
+        event.wait()
+    if not _is_complete(event) and (error := error_of_waiting(event)):
+        raise DeviceError(
+            f"the device was reset or lost, and left a kernel unfinished ({error}). Its arrays "
+            "can't be trusted, so start the program again. A GPU's driver resets it when one "
+            "launch runs for many seconds"
+        )
+
 
 def _release_finished(in_flight: InFlight) -> None:
     for event in list(in_flight):
-        if event.execution_status == _COMPLETE:
+        if _is_complete(event):
             in_flight.pop(event, None)
 
 
 def _retire(in_flight: InFlight, lock: AbstractContextManager[object], sparing: int = 0) -> None:
     """Waits for all but the newest `sparing`. It goes backwards, so the thread sleeps only once."""
     for event in list(in_flight)[-1 - sparing :: -1]:
-        if event.execution_status != _COMPLETE:
-            with lock:
-                event.wait()
+        _wait_for(event, lock)
         in_flight.pop(event, None)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import dpnp
 from dpctl.program import _program
-from dpctl.utils import _device_queries
+from dpctl.utils import _device_queries, _seq_order_keeper
 from dpnp.dpnp_algo.dpnp_elementwise_common import DPNPBinaryFunc, DPNPUnaryFunc
 
 address_of: Callable[[Any], int] = attrgetter("_pointer")
@@ -44,6 +44,18 @@ def adopt_namespace(array: Any) -> Any:
 
 events_of: Callable[[Any], Any] = attrgetter("_state")
 """Behind an order manager: has `get_submitted_events()` and `add_to_submitted_events(event)`."""
+
+
+def error_of_waiting(event: Any) -> str | None:
+    """What SYCL throws, which `event.wait()` hides. Call that first, as this holds the GIL."""
+    order = _seq_order_keeper._OrderManager(1)
+    try:
+        order.add_to_submitted_events(event)
+        order.wait()
+    except RuntimeError as error:
+        return str(error)
+    return None
+
 
 threads_per_eu: Callable[[Any], int | None] = (
     _device_queries.intel_device_info_gpu_hw_threads_per_eu
