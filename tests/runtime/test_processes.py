@@ -7,7 +7,7 @@ from support.processes import clean_environment, run_python
 from support.views import QUEUE
 
 import syclprims as sp
-from syclprims._runtime.sycl import icd, level_zero
+from syclprims._runtime.sycl import level_zero
 from syclprims._runtime.sycl.devices import find_queue
 
 
@@ -49,16 +49,6 @@ def test_a_users_choice_of_drivers_wins(name, tmp_path):
     code = "import os, syclprims; print({k: v for k, v in os.environ.items() if 'OCL_' in k})"
     setting = {name: str(tmp_path)}
     assert run_python(code, clean_environment(**setting)) == str(setting)
-
-
-def test_without_the_runtimes_wheel_nothing_is_set(monkeypatch):
-    def missing(name):
-        raise icd.metadata.PackageNotFoundError(name)
-
-    monkeypatch.setattr(icd.metadata, "files", missing)
-    monkeypatch.setattr(os, "environ", {})
-    icd.register_cpu_runtime()
-    assert os.environ == {}
 
 
 def test_with_no_device_the_error_says_what_to_do():

@@ -1,7 +1,9 @@
-"""Makes the OpenCL loader and CPU runtime that pip installs with dpnp visible to SYCL."""
+"""Makes the OpenCL loader and CPU runtime that come with dpnp visible to SYCL."""
 
 import ctypes
 import os
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -10,16 +12,21 @@ from pathlib import Path
 _LOADER_SETTINGS = ("OCL_ICD_FILENAMES", "OCL_ICD_VENDORS")
 # The wheel's loader has no search path of its own, so what it links to must be loaded before it.
 _LOADER_LIBRARIES = ("libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so", "libOpenCL.so.1")
+# Where conda's packages have the runtime, within an environment. pip has no record of those.
+_CONDA_FOLDERS = ("lib/intel-ocl-cpu", "lib")
 
 
 def runtime_library(name: str) -> Path | None:
-    """The library `name` of the intel-opencl-rt wheel, wherever pip put it."""
-    try:
+    """The library `name` of intel-opencl-rt, wherever pip or conda put it."""
+    return next((path.resolve() for path in _places_for(name) if path.is_file()), None)
+
+
+def _places_for(name: str) -> Iterator[Path]:
+    with suppress(metadata.PackageNotFoundError):
         files = metadata.files("intel-opencl-rt") or []
-    except metadata.PackageNotFoundError:
-        return None
-    paths = (Path(str(file.locate())).resolve() for file in files if file.name == name)
-    return next((path for path in paths if path.is_file()), None)
+        yield from (Path(str(file.locate())) for file in files if file.name == name)
+    for prefix in (sys.prefix, sys.base_prefix):  # a venv may stand on a conda environment
+        yield from (Path(prefix, folder, name) for folder in _CONDA_FOLDERS)
 
 
 def register_cpu_runtime() -> None:
@@ -32,7 +39,7 @@ def register_cpu_runtime() -> None:
     runtime = runtime_library("libintelocl.so")
     if runtime is None:
         return
-    with suppress(OSError):  # in an unusual layout, SYCL is left to find a loader by itself
+    with suppress(OSError):  # in conda's layout, SYCL is left to find a loader by itself
         for name in _LOADER_LIBRARIES:
             ctypes.CDLL(str(runtime.with_name(name)))
     if not any(name in os.environ for name in _LOADER_SETTINGS):
