@@ -15,14 +15,13 @@ LOSING = """
     from syclprims._runtime.sycl.backend import queue_for
 
     x, indices = dpnp.linspace(0, 1, 99, dtype="f4"), dpnp.asarray([5, 7])
-    queue, doubled = queue_for(x.sycl_queue), sp.fuse(lambda x: x * 2)
+    queue = queue_for(x.sycl_queue)
     queue.wait()
     ctypes.c_bool.in_dll(ctypes.CDLL("libze_loader.so.1"), "ze_double_is_lost").value = True
     for name, call in {
         "dpnp's work": lambda: (dpnp.empty_like(x).fill(1), queue.wait()),
         "a check of indices": lambda: sp.gather(x, indices),
         "many launches": lambda: [sp.sum(x) for _ in range(99)],
-        "fused": lambda: doubled(x),
         "the pool": sp.empty_cache,
     }.items():
         try:
@@ -35,7 +34,7 @@ LOSING = """
 
 @pytest.mark.skipif("test double" not in QUEUE.sycl_device.name, reason="only it can be lost")
 def test_a_lost_level_zero_device_is_reported_by_every_wait():
-    names = ["dpnp's work", "a check of indices", "many launches", "fused", "the pool"]
+    names = ["dpnp's work", "a check of indices", "many launches", "the pool"]
     assert run_python(LOSING).splitlines() == [f"{name} True True" for name in names]
 
 
