@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from threading import get_ident
 from typing import Any, NamedTuple, NoReturn, ParamSpec
 
@@ -13,7 +13,7 @@ from syclprims._ir.copies import copy_problem
 from syclprims._ir.problems import Job
 from syclprims._ir.specs import ArraySpec, DeviceCaps
 from syclprims._runtime.arrays import BACKENDS, as_array, queue_of, spec_of
-from syclprims._runtime.backend import Array, DeviceArray, FaultError, NewArray
+from syclprims._runtime.backend import Array, Arrays, DeviceArray, FaultError, NewArray
 from syclprims._runtime.overlap import may_overlap, require_writable, view_key
 from syclprims.selector import Choice, Selection
 
@@ -119,17 +119,22 @@ def run(call: Call) -> list[Any]:
 
 
 class Planner:
-    """Plans a call for the device of its arrays."""
+    """Plans a call for the device of its arrays.
+
+    Without `arrays`, it launches nothing, and plans for the copies that `arrays_of` would make.
+    """
 
     def __init__(self, call: Call, arrays: list[Any] | None = None) -> None:
         _require_name(call.kernel)
         self.call = call
         self.arrays = arrays_of(call, copy_overlaps=False) if arrays is None else arrays
         self.queue = queue_of(self.arrays)
+        self._specs = [None if array is None else spec_of(array) for array in self.arrays]
+        for slot, array in _overwritten_inputs(call, self.arrays) if arrays is None else ():
+            self._specs[slot] = ArraySpec.contiguous(array.dtype, array.shape)
 
     def job(self, caps: DeviceCaps | None = None) -> Job:
-        specs = [None if array is None else spec_of(array) for array in self.arrays]
-        return self.call.job_of(caps or self.queue.caps, *specs, *self.call.options)
+        return self.call.job_of(caps or self.queue.caps, *self._specs, *self.call.options)
 
     def select(self, choice: Choice | None = None, caps: DeviceCaps | None = None) -> Selection:
         """`choice` overrides the call's `kernel`, which overrides the tuning cache."""
@@ -153,13 +158,22 @@ def arrays_of(call: Call, copy_overlaps: bool) -> list[DeviceArray | None]:
         out = None if given is None else as_array(given, "out")
         if out is not None:
             require_writable(out, "out")
-            for slot, array in enumerate(call.inputs if copy_overlaps else ()):
-                if array is None or arrays[slot] is not array or not may_overlap(array, out):
-                    continue
-                if not (slot in call.elementwise and view_key(array) == view_key(out)):
-                    arrays[slot] = contiguous_copy(array)
         arrays.append(out)
+    for slot, array in _overwritten_inputs(call, arrays) if copy_overlaps else ():
+        arrays[slot] = contiguous_copy(array)
     return arrays
+
+
+def _overwritten_inputs(call: Call, arrays: Arrays) -> Iterable[tuple[int, DeviceArray]]:
+    """Those that a store to an output might change before they are read, each with its slot."""
+    found = {}
+    for out in arrays[len(call.inputs) :]:
+        for slot, array in enumerate(call.inputs):
+            if out is None or array is None or not may_overlap(array, out):
+                continue
+            if not (slot in call.elementwise and view_key(array) == view_key(out)):
+                found[slot] = array
+    return found.items()
 
 
 def _copy_job(caps: DeviceCaps, source: ArraySpec, out: ArraySpec | None) -> Job:
