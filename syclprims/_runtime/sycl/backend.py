@@ -5,6 +5,9 @@ from operator import attrgetter
 from types import MappingProxyType
 from typing import Any
 
+from syclprims._runtime.sycl import versions  # noqa: F401 (before a name that may have moved)
+
+# isort: split
 import dpctl
 import dpnp
 import numpy as np

@@ -8,9 +8,12 @@ from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
 from operator import attrgetter
 from typing import Any
 
+from syclprims._runtime.sycl import versions  # noqa: F401 (before a name that may have moved)
+
+# isort: split
 import dpnp
 from dpctl.program import _program
-from dpctl.utils import _device_queries, _seq_order_keeper
+from dpctl.utils import _device_queries, _order_manager
 from dpnp.dpnp_algo.dpnp_elementwise_common import DPNPBinaryFunc, DPNPUnaryFunc
 
 address_of: Callable[[Any], int] = attrgetter("_pointer")
@@ -48,7 +51,7 @@ events_of: Callable[[Any], Any] = attrgetter("_state")
 
 def error_of_waiting(event: Any) -> str | None:
     """What SYCL throws, which `event.wait()` hides. Call that first, as this holds the GIL."""
-    order = _seq_order_keeper._OrderManager(1)
+    order = _order_manager._OrderManager(1)
     try:
         order.add_to_submitted_events(event)
         order.wait()

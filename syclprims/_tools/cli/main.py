@@ -13,9 +13,9 @@ from syclprims._tools.cli import bench, demo, devices, tune
 
 # Each imports dpnp only in its `run`, so that --help is quick and needs no device.
 _SUBCOMMANDS = {"demo": demo, "devices": devices, "bench": bench, "tune": tune}
-# What the library raises for bad input, a wrong result or a full device.
+# What the library raises for bad input, a wrong result, a full device or a bad installation.
 _REPORTED = (
-    *(BuildError, DeviceError, MemoryError, OSError),
+    *(BuildError, DeviceError, ImportError, MemoryError, OSError),
     *(ArithmeticError, IndexError, TypeError, ValueError),
 )
 
