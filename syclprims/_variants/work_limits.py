@@ -8,9 +8,9 @@ has such a grid for each of `least_launches`.
 
 import struct
 
-from syclprims._ir.loops import ceil_div
+from syclprims._ir.loops import ceil_div, footprint
 from syclprims._ir.plan import Launch
-from syclprims._ir.problems import Problem
+from syclprims._ir.problems import Problem, Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants.step_costs import greatest_step_cost, step_cost
 
@@ -24,6 +24,8 @@ _RESIDENT_ITEM_COST = 1 << 25
 _WAVES = 4
 # With fewer, a work-item's share would be no larger than the partial result that it leaves.
 _LEAST_STEPS = 16
+# No GPU has the memory for an array of this many elements.
+_IMPOSSIBLE_SIZE = 1 << 42
 
 
 def least_parts(problem: Problem, caps: DeviceCaps, steps: int) -> int:
@@ -50,12 +52,19 @@ def least_launches(problem: Problem, caps: DeviceCaps, steps: int) -> int:
 def piece_count(problem: Problem, caps: DeviceCaps, steps: int, groups: int) -> int:
     """For a launch whose `groups` have like shares of its `steps`."""
     launches = least_launches(problem, caps, steps)
+    if launches == 1 or _has_impossible_output(problem):  # whose allocation will raise
+        return 1
     if launches > MOST_PIECES:
         raise ValueError(
             f"the call has {problem.total_steps:.1e} steps, which would take this GPU {launches} "
             f"launches of up to a second each; the most is {MOST_PIECES}, so work on slices"
         )
     return min(launches, groups)
+
+
+def _has_impossible_output(problem: Problem) -> bool:
+    nest, *_ = problem.nests.values()
+    return any(footprint(nest, k) >= _IMPOSSIBLE_SIZE for k in problem.having(Role.OUTPUT))
 
 
 def pieces_of(launch: Launch) -> list[Launch]:

@@ -194,7 +194,10 @@ def test_partials_that_are_too_many_for_a_group_are_split_in_turn(random):
 @always
 def test_a_map_in_place_changes_each_element_once(random):
     values = floats(random, 50_001)
-    x, double = put(values), sp.ElementwiseKernel("T x", "T y", "y = 2 * x")
+    x, double = (
+        put(values),
+        sp.ElementwiseKernel("T x", "T y", "const T &in_cpp = x; y = 2 * in_cpp"),
+    )
     in_pieces(lambda: double(x, out=x))
     np.testing.assert_array_equal(x.asnumpy(), 2 * values)
 

@@ -123,10 +123,16 @@ def test_no_part_of_a_sort_is_huge():
         assert 2 * G / sum(moving) <= 10**5  # each move misses the cache
 
 
-def test_a_job_of_days_is_refused():
-    planner = calls.reduce(repeated((G, G), (0, 1)), "sum").planner(AbsentDevice(IRIS_XE))
+@pytest.mark.parametrize(
+    "call",
+    [
+        calls.reduce(repeated((G, G), (0, 1)), "sum"),
+        counting(spec([1], "i4"), size=G * G),
+    ],
+)
+def test_a_job_of_years_is_refused(call):
     with pytest.raises(ValueError, match=r"1\.0e\+18 steps.*work on slices"):
-        planner.select()
+        call.planner(AbsentDevice(IRIS_XE)).select()
 
 
 def test_a_cpu_has_no_watchdog_and_so_no_pieces():

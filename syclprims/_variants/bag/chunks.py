@@ -26,7 +26,7 @@ from syclprims._variants.work_limits import least_launches, least_parts
 
 # A part of a bag leaves a whole row of partials. If those would take too much memory, a work-item
 # takes this many entries for each step that it should have, and a launch has fewer work-items.
-_ENTRIES_FOR_A_STEP = 8
+_ENTRIES_FOR_A_STEP = 16
 _FAN_IN_LOG2 = 5
 _GPU_CHUNK_LOG2, _CPU_CHUNK_LOG2 = 5, 10
 # For shorter bags, more launches cost more than they save.

@@ -63,7 +63,8 @@ def _launches(
     is_spread: bool = False,
 ) -> Steps:
     group = group_size(caps, group)
-    # The bags of one piece of a launch may all be the longest.
+    # The bags of one piece of a launch may all be the longest. If no launch can be long, their
+    # steps aren't counted.
     may_be_long = problem.may_overlap or least_launches(problem, caps, problem.total_steps) > 1
 
     def launch_of(stage: BagProblem, chunking: chunks.Chunking) -> Launch:
