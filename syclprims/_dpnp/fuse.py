@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import importlib
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, ParamSpec, TypeVar, overload
@@ -111,6 +112,7 @@ _OWN_ATTRIBUTES = frozenset(
 @functools.cache
 def _calls() -> Any:
     """Importing it loads dpnp, and sets the hooks."""
+    importlib.import_module("syclprims._runtime.sycl.versions")
     from syclprims._dpnp import calls
 
     return calls

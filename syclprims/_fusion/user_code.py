@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from syclprims._fusion import dialect, tokens
 from syclprims._fusion.parameters import Argument, Arguments
 from syclprims._fusion.raw_arrays import RawLayout
+from syclprims._fusion.snippet_costs import cost_of
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, INT64
 from syclprims._ir.expressions import (
@@ -253,6 +254,7 @@ class UserCode:
             constants=self.constants,
             user_code=self._text(),
             options=self.options,
+            user_cost=cost_of(self._everything),
             **others,
         )
 

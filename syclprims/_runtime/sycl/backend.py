@@ -5,6 +5,9 @@ from operator import attrgetter
 from types import MappingProxyType
 from typing import Any
 
+from syclprims._runtime.sycl import versions  # noqa: F401 (before a name that may have moved)
+
+# isort: split
 import dpctl
 import dpnp
 import numpy as np
@@ -139,10 +142,6 @@ class DpctlQueue(queues.QueueState, Queue):
         if memoryview(flag)[0]:
             raise FaultError
         self._clear_flags.append(flag)
-
-    def wait(self) -> None:
-        self.sycl_queue.wait()
-        self.drain()
 
 
 def queue_for(sycl_queue: dpctl.SyclQueue) -> DpctlQueue:

@@ -12,6 +12,9 @@ from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
 from operator import attrgetter
 from typing import Any
 
+from syclprims._runtime.sycl import versions  # noqa: F401 (before a name that may have moved)
+
+# isort: split
 import dpctl
 import dpnp
 from dpctl.memory import _memory
@@ -112,6 +115,17 @@ def initialise_extensions() -> None:
                     function(*[None] * count)
     events = _order_manager._OrderManager(1)
     events.add_to_submitted_events(dpctl.SyclEvent())
+
+
+def error_of_waiting(event: Any) -> str | None:
+    """What SYCL throws, which `event.wait()` hides. Call that first, as this holds the GIL."""
+    order = _order_manager._OrderManager(1)
+    try:
+        order.add_to_submitted_events(event)
+        order.wait()
+    except RuntimeError as error:
+        return str(error)
+    return None
 
 
 threads_per_eu: Callable[[Any], int | None] = (

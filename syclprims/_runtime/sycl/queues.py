@@ -12,7 +12,7 @@ from typing import Any
 
 from dpctl import SyclQueue
 
-from syclprims._runtime.sycl import launches, startup
+from syclprims._runtime.sycl import launches, startup, waits
 from syclprims._runtime.sycl.devices import target_of
 from syclprims._runtime.sycl.pool import Pool
 
@@ -51,6 +51,14 @@ def activate(queue: SyclQueue, make: Callable[[SyclQueue], QueueState]) -> Any:
     _wake_janitor.put(True)
     return state
 
+
+def _report_reset(queue: SyclQueue) -> None:
+    """dpctl's wait says nothing of a GPU's reset, or ends the process. Ours raises."""
+    if (state := active.get(queue)) and state.caps.is_gpu:
+        state.drain()
+
+
+waits.before_wait.append(_report_reset)
 
 _registering = threading.RLock()
 _janitor: threading.Thread | None = None

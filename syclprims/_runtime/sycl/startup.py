@@ -71,7 +71,10 @@ def _note_fork() -> None:
 def _prepare() -> None:
     if _PRIVATE in sys.modules:  # it is we who are loading dpnp, and our first queue sees to it
         return
-    from syclprims._runtime.sycl import private, waits  # noqa: F401 (before any wait is bound)
+    try:
+        from syclprims._runtime.sycl import private, waits  # noqa: F401 (before any wait is bound)
+    except ImportError:  # another release of dpnp, which works alone. Our first call will say so
+        return
 
     def initialising(choose_queue: Any) -> Any:
         def first_call(*args: Any, **kwargs: Any) -> Any:

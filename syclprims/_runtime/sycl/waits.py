@@ -18,10 +18,13 @@ _ORDERING_MEMBERS = {
     ORDER_MANAGER_CLASS: ("wait", "submitted_events", "host_task_events"),
 }
 
+_WAIT = SyclQueue.wait
 submit_unannounced: Any = SyclQueue.submit_async
 
 before_ordering: list[Callable[[], None]] = []
 """Each is called before anything is ordered after the work that is queued."""
+before_wait: list[Callable[[SyclQueue], None]] = []
+"""Each is called after those, with a queue that is about to be waited for."""
 before_raw_use: list[Callable[[Any], None]] = []
 """Each is called with a usm_ndarray that one of our operations or kernels is about to use."""
 
@@ -37,6 +40,8 @@ def _announcing(original: Any) -> Any:
     def member(*args: Any, **kwargs: Any) -> Any:
         for listener in before_ordering:
             listener()
+        for waiting in before_wait if original is _WAIT else ():
+            waiting(args[0])
         return original(*args, **kwargs)
 
     return member
