@@ -12,9 +12,6 @@ os.environ["SYCLPRIMS_TUNING_FILE"] = os.path.join(_cache.name, "tuning.json")
 
 import syclprims  # noqa: E402, F401 (before any device query)
 
-# As a float it is huge or NaN, and as an integer or a bool it is far from 0.
-_GARBAGE = 0x7F
-
 
 def pytest_addoption(parser):
     text = "run one test in N, and those marked `always`"
@@ -23,17 +20,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
-    """A block that comes back from the pool would otherwise hold last time's right answer."""
-    from syclprims._runtime.sycl.blocks import Block
+    from support.garbage import lend_only_garbage
 
-    lend = Block.lend
-
-    def lend_garbage(block, on_return):
-        memory = lend(block, on_return)
-        type(memory).memset.__wrapped__(memory, _GARBAGE)  # the wrapper would launch any tape
-        return memory
-
-    Block.lend = lend_garbage
+    lend_only_garbage()
 
 
 def pytest_report_header(config):

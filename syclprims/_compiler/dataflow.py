@@ -5,7 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from syclprims._compiler.statements import Buffer, Fate, Kind, Statement
-from syclprims._compiler.views import Placement, View, overlap, place
+from syclprims._compiler.views import Placement, View, bounds, overlap, place
+
+_MOST_LATER_WRITES = 32
+
+
+def _spans(outer: View, inner: View) -> bool:
+    (low, high), (inner_low, inner_high) = bounds(outer), bounds(inner)
+    return low <= inner_low and inner_high <= high
 
 
 class Dataflow:
@@ -19,12 +26,19 @@ class Dataflow:
         self.results = {
             time
             for time, (_, target, _) in enumerate(statements)
-            if buffers[target.buffer].fate is not Fate.DEAD
-            and not any(
-                self._covers(later, target)
-                for later in self.writes_between(target, time, len(statements))
-            )
+            if buffers[target.buffer].fate is not Fate.DEAD and not self._is_overwritten(time)
         }
+
+    def _is_overwritten(self, time: int) -> bool:
+        """It looks only at the next few writes, so that a stack of many arrays stays linear."""
+        target = self.statements[time].target
+        times = self._writes[target.buffer]
+        start = bisect.bisect_right(times, time)
+        return any(
+            self._covers(later, target)
+            for later in times[start : start + _MOST_LATER_WRITES]
+            if _spans(self.statements[later].target, target)
+        )
 
     def writes_between(self, view: View, after: int, before: int) -> Iterator[int]:
         """The statements that write an element of `view`, latest first."""

@@ -40,7 +40,7 @@ _PASSES = [
         asfarray asfortranarray asnumpy atleast_1d atleast_2d atleast_3d average column_stack cross
         dsplit dstack fliplr flipud frombuffer fromfile fromiter fromstring gradient hsplit hstack
         loadtxt nanprod nansum outer pad permute_dims piecewise ptp ravel real_if_close require
-        rollaxis rot90 row_stack split synchronize_array_data transpose trapezoid vsplit vstack
+        rot90 row_stack split synchronize_array_data transpose trapezoid vsplit vstack
         fromfunction mask_indices
 
         binary_repr broadcast_shapes can_cast check_limitations check_supported_arrays_type
@@ -79,7 +79,7 @@ _FETCHES = ["ndarray.asnumpy", *_operators("bool complex float index int repr st
 _LOOKS = [
     *_names(
         "",
-        """are_same_logical_tensors byte_bounds diagonal from_dlpack result_type unstack
+        """are_same_logical_tensors byte_bounds diagonal from_dlpack result_type rollaxis unstack
         random.seed""",
     ),
     *_names("ndarray.", "imag real to_device view"),

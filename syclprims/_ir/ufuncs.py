@@ -21,10 +21,12 @@ _PLAIN: dict[str, dict[str, str]] = {
     "divide": {"f": "{a} / {b}"},
     "square": {"iu": "({U}){a} * ({U}){a}", "f": "{a} * {a}"},
     "reciprocal": {"f": "1 / {a}"},
-    "negative": {"iu": "-({U}){a}", "fc": "-{a}"},
+    # Intel's GPU compiler folds a plain `-a` or `abs(a)` into an instruction that widens it, where
+    # it no longer wraps. These two forms hide them. {TOP} is the highest bit.
+    "negative": {"iu": "-({a} & ({TOP} - 1)) ^ ({a} & {TOP})", "fc": "-{a}"},
+    "absolute": {"bu": "{a}", "i": "({U})({a} ^ -({a} < 0)) + ({a} < 0)", "f": "fabs({a})"},
     "positive": {"iufc": "{a}"},
     "conjugate": {"iuf": "{a}", "c": "({T})(({a}).x, -({a}).y)"},
-    "absolute": {"bu": "{a}", "i": "abs({a})", "f": "fabs({a})"},
     "sign": {"iu": "({a} > 0) - ({a} < 0)", "f": "{a} != {a} ? {a} : ({a} > 0) - ({a} < 0)"},
     "maximum": {"biuf": "{a} >= {b} || {a} != {a} ? {a} : {b}"},
     "minimum": {"biuf": "{a} <= {b} || {a} != {a} ? {a} : {b}"},
@@ -105,6 +107,7 @@ class Ufunc(Expr):
         real = dtypes.value_ctype(dtypes.real_part(dtype))
         unsigned = "ulong" if dtype.itemsize == 8 else "uint"
         self._types = {"T": dtypes.value_ctype(dtype), "R": real, "U": unsigned}
+        self._types["TOP"] = f"(({unsigned})1 << {8 * dtype.itemsize - 1})"
         if not self.is_plain:
             self.header = include("include/integer_functions.cl")
             if dtype.kind in "fc":

@@ -36,7 +36,8 @@ def _attempt(tape: Tape, wanted: Pending | None, may_defer: bool) -> None:
         run_whole(tape, wanted, may_defer)
     except MemoryError as error:
         # A piece at a time needs less, and may all fit.
-        if rest := _salvage(tape, error):
+        _note(tape, error)
+        if rest := _salvage(tape):
             tape.owner.after_failure(error)
             if rest.written:  # the plain function would have stopped before these writes
                 _give_up(rest)
@@ -52,7 +53,8 @@ def _retry(tape: Tape, wanted: Pending | None) -> None:
     try:
         run_whole(tape)
     except Exception as error:
-        rest = _salvage(tape, error)
+        _note(tape, error)
+        rest = _salvage(tape)
         data: object = wanted
         while isinstance(data, Placeholder) and data.outcome is not None:
             data = data.outcome
@@ -68,9 +70,8 @@ def _note(tape: Tape, error: Exception) -> None:
     tape.close_when_unseen()
 
 
-def _salvage(tape: Tape, error: Exception) -> Tape | None:
+def _salvage(tape: Tape) -> Tape | None:
     """Launches each visible write by itself, with what it needs. Returns the tape of the others."""
-    _note(tape, error)
     failed = 0
     while not tape.runs:
         statements, goals = tape.seal()[0], _goals(tape)
@@ -85,13 +86,14 @@ def _salvage(tape: Tape, error: Exception) -> Tape | None:
                 run_whole(tape)
                 return None
             successor = _run_part(tape, part, _needed(statements, goals) - part)
-        except Exception as again:
-            error, failed = again, failed + 1
+        except Exception as error:
+            _note(tape, error)
+            failed += 1
             continue
         if successor is None:
             return None
         tape = successor
-    _note(tape, error)
+    tape.close_when_unseen()
     return tape
 
 
@@ -111,9 +113,8 @@ def _give_up(stalled: Tape) -> None:
                 rest.add(time)
             else:
                 lost.add(statements[time].target.buffer)
-        assert failure is not None
         successor = _run_part(tape, set(), rest, lost)
-        tape = successor and _salvage(successor, failure)
+        tape = successor and _salvage(successor)
 
 
 def _goals(tape: Tape) -> list[int]:

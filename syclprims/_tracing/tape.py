@@ -190,6 +190,7 @@ class Tape:
         if addresses.start in self.young:
             self._young_bytes += len(addresses)
             if self._young_bytes > _MOST_YOUNG_BYTES and self._committed[0] > self.carried:
+                self.queue.drain()  # which frees what the batch before it read
                 raise Unsettled("the batch holds too much memory", self, may_defer=True)
 
     def adopt(self, place: Place, memory: Memory, start: int, dtype: DType) -> int:

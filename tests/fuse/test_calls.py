@@ -1,6 +1,8 @@
 """A fused function is ordinary Python: its names, its errors, its threads, and `explain`."""
 
+import copy
 import inspect
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -232,6 +234,45 @@ def test_a_method_and_a_fused_function_within_another():
     assert Model.forward.__doc__ == "Doubles it."
     assert len(sp.explain(Model().forward, ones()).launches) == 1
     same_as_plain(lambda x: Model().forward(x) + 1, floats(5), launches=1)
+
+
+class Model:
+    k = 1
+
+    def __call__(self, x):
+        """Scales it."""
+        self.calls = getattr(self, "calls", 0) + 1
+        return x * self.k
+
+    @sp.fuse
+    @staticmethod
+    def doubled(x):
+        return x * 2
+
+    @sp.fuse
+    @classmethod
+    def scaled(cls, x):
+        return x * cls.k
+
+
+@pytest.mark.always
+def test_a_fused_object_shares_its_attributes():
+    model = sp.fuse(original := Model())
+    model.k = 3
+    assert (float(model(ones())[0]), original.k, model.calls) == (3, 3, 1)
+    assert len(sp.explain(model, ones()).launches) == 1
+    for twin in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        twin.k = 5
+        assert (float(twin(ones())[0]), model.k) == (5, 3)
+    del model.k
+    assert original.k == 1
+
+
+@pytest.mark.always
+@pytest.mark.parametrize("owner", [Model, Model()])
+def test_fuse_above_staticmethod_and_classmethod(owner):
+    assert [float(method(ones())[0]) for method in (owner.doubled, owner.scaled)] == [2, 1]
+    assert len(sp.explain(owner.scaled, ones()).launches) == 1
 
 
 def _sorting(x):

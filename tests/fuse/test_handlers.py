@@ -105,7 +105,7 @@ def check(source, *setting, is_pending=False):
         return attempt(lambda: eval(source, scope)), [scope[name] for name in "xyv"]
 
     wanted = program(arguments(*setting))
-    if str(wanted[0]).startswith(("MemoryError", "USMAllocationError")):
+    if any(min(each.shape, default=0) < 0 for each in arrays_in(wanted)):  # dpnp can make one
         return
     got, message = sp.fuse(program)(arguments(*setting)), f"{source} with {setting}"
     assert form_of(got) == form_of(wanted), message
@@ -216,6 +216,23 @@ def test_the_dtypes_and_errors_of_an_elementwise_function(name):
             cases[names] = lambda values=values: function(*values)
         if names[0] in arrays and hasattr(function, "nin"):
             cases[*names, "out"] = lambda values=values: function(*values, out=values[0])
+    assert forms_differ(cases) == {}
+
+
+@pytest.mark.parametrize(
+    "source", ["x + y", "dpnp.where(m, x, y)", "dpnp.clip(x + np.float32(1), y, y)"]
+)
+@pytest.mark.parametrize(
+    "dtypes", [("f4", "f4"), ("i1", "f4"), ("f2", "i2"), ("u1", "i1")], ids=str
+)
+def test_the_strides_of_operands_that_are_cast_or_broadcast(source, dtypes):
+    cases = {}
+    keys = [(), (0,), (slice(1), slice(None), slice(1)), (slice(1),) * 3]
+    for first, second in itertools.product(LAYOUTS, repeat=2):
+        x, y = arguments(dtypes[0], (first,) * 2), arguments(dtypes[1], (second,) * 2)
+        for k, key in enumerate(keys):
+            scope = x | {"y": y["y"][key]}
+            cases[first, second, k] = lambda scope=scope: eval(source, scope)
     assert forms_differ(cases) == {}
 
 

@@ -5,10 +5,10 @@ import dpnp.scipy.special
 import numpy as np
 import pytest
 from support.fusing import floats, same_as_plain
+from support.outcomes import HAS_FP64, assert_close, attempt, form_of
 
 import syclprims as sp
 
-HAS_FP64 = dpnp.ones(0).dtype == np.float64
 FLOATS = ["f4", *["f8"] * HAS_FP64]
 
 
@@ -129,3 +129,56 @@ def test_several_long_sums_at_once_are_compensated():
 
 def test_arrays_with_no_elements():
     same_as_plain(lambda x: (x * 2, x.sum(0), x.prod(), x.T[1:], x.any(1)), floats(0, 3))
+
+
+@pytest.mark.always
+@pytest.mark.parametrize(
+    ("source", "x"),
+    [
+        ("x * np.float64(1e5), x / np.sqrt(2)", floats(9, dtype="f2")),
+        ("x == np.int64(2**62 + 1), x < np.int64(2**62 + 1)", np.arange(3, dtype="u8") + 2**62),
+        ("x == np.int64(2**24 + 1), np.int8(-1) < x", np.arange(3, dtype="u8") + 2**24),
+        ("dpnp.rint(x)", np.int64([1700000000123456789])),
+        ("dpnp.rint(x), dpnp.signbit(x)", np.int32([2**24 + 1, -5])),
+        ("dpnp.arange(*np.int32([0, 9, 2])) * 10**9, dpnp.full(3, np.uint8(200)) * 2", floats(1)),
+        ("x.astype(float)", floats(3)),
+        ("dpnp.zeros(3, dtype=float)", floats(3)),
+        ("x.sum(dtype=float)", floats(3)),
+        ("dpnp.full(2, 2**63)", floats(3)),
+        ("x[:, (i := dpnp.arange(2)), ..., i]", floats(2, 3, 4)),
+        ("dpnp.argmax(x, None, None, True)", floats(3)),
+        ("dpnp.roll(x, 1, axis=()), dpnp.arange(1, 2, 1e39, dtype='f4')", floats(3)),
+        ("x.astype('u8'), x.astype('i4')", np.float32([-40.2, 3e9, np.inf, np.nan])),
+        ("(y := dpnp.nan_to_num(x[::-1])).reshape(-1).__setitem__(0, 99), y", floats(3, 4)),
+        ("dpnp.log(x**-8), dpnp.log((x * 1e22) ** -1.5)", np.float32([1e5, 2e4, 0.5])),
+    ],
+)
+def test_a_call_that_is_easy_to_get_wrong(source, x):
+    def outcome(decorate):
+        scope = {"dpnp": dpnp, "np": np, "x": dpnp.asarray(x)}
+        return attempt(decorate(lambda: eval(f"[{source}]", scope)))
+
+    got, wanted = outcome(sp.fuse), outcome(lambda plain: plain)
+    assert form_of(got) == form_of(wanted)
+    for ours, theirs in zip(got, wanted, strict=True):
+        if isinstance(theirs, dpnp.ndarray):
+            assert_close(ours, theirs, source)
+
+
+@pytest.mark.always
+@pytest.mark.parametrize("dtype", ["u1", "u4", "u8", "i4"])
+def test_our_sum_casts_as_astype_does(dtype):
+    x = dpnp.asarray(np.float32([-40.2, 7.9]))
+    assert sp.sum(x, dtype=dtype) == x.astype(dtype).sum(dtype=dtype)
+
+
+@pytest.mark.always
+def test_the_products_within_a_complex_product_are_rounded():
+    z = floats(999) + 1j * floats(999, seed=1)
+    assert not fused(lambda z: (z * z.conj()).imag, z).any()
+
+
+@pytest.mark.always
+def test_the_lowest_integer_wraps_and_a_mean_of_equal_values_is_exact():
+    assert fused(lambda x: abs(x).sum(), np.int16([-32768, 5])) == -32763
+    assert fused(lambda x: x.mean(), np.full(1000, 3, "f4")) == 3

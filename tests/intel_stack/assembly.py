@@ -45,6 +45,7 @@ class Compiled(NamedTuple):
     accesses: list[Access]
     divides_64: bool
     uses_double: bool
+    text: str
 
     def faults(self, loads=(), stores=(), double=False, large_buffers=False):
         """`loads` and `stores` give the least size of each access that a loop must make."""
@@ -98,6 +99,7 @@ def compile_for(device, source, options=""):
             re.search(r"\b[su](div|rem)( exact)? i64|__precompiled_[su](div|mod)", code)
         ),
         uses_double=bool(re.search(r"\bdouble\b", code)),
+        text=assembly,
     )
 
 

@@ -1,5 +1,6 @@
 """What `fuse` generates for the benchmark's programs, on Intel's real compiler and driver."""
 
+import re
 from functools import partial
 
 import dpnp
@@ -25,6 +26,25 @@ def test_no_kernel_spills(name, device):
     spills = [(each.entry, compile_for(device, each.source).scratch_bytes) for each in programs]
     assert spills
     assert not [spill for spill in spills if spill[1]]
+
+
+def _assembly_of(function, dtype, device):
+    recording = recorded(function, [dpnp.empty(100_000, dtype=dtype)])
+    sources = {launch.program.source for launch in launches_of(recording, INTEL_GPUS[device])}
+    return "".join(compile_for(device, source).text for source in sources)
+
+
+@pytest.mark.parametrize("device", ["dg2", "bmg"])
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4"])
+@pytest.mark.parametrize("function", [dpnp.abs, dpnp.negative], ids=str)
+def test_an_integer_wraps_before_it_is_widened(function, dtype, device):
+    """A modifier on the source of an instruction is applied at the width of its result."""
+    assembly = _assembly_of(lambda x: function(x).astype("f4"), dtype, device)
+    conversions = re.findall(r"mov .*:f +(\S+):u?[bwd] ", assembly)
+    assert conversions
+    assert not [source for source in conversions if source.startswith(("(abs)", "-"))]
+    narrow = re.findall(r"mov .*:u?d +(\S+):u?[bw] ", assembly)
+    assert not [source for source in narrow if source.startswith("(abs)")]
 
 
 LAUNCH = f"""

@@ -107,7 +107,12 @@ def _step(
     if out and (out.shape, out.dtype) != (shape, dtype):
         raise ValueError("out has the wrong shape or dtype")
     casts = [own != wanted for own, wanted in zip(given, working, strict=True)]
-    casts[0] &= op.name != "where"  # dpnp tests a condition as it is
+    if op.name == "where":  # dpnp tests a condition as it is
+        casts[0] = False
+    elif order == "K" and sum(casts) == 2:  # then F wins for an operand that is both C and F
+        views = [each for each in values if isinstance(each, View)]
+        is_c = all(view.is_c_contiguous for view in views)
+        order = "F" if not is_c and all(view.is_f_contiguous for view in views) else order
     strides = resolution.result_strides(place, shape, values, order, casts)
     target = out or tape.next_layout(dtype, shape, strides)
     forms = [

@@ -74,6 +74,8 @@ def _new_like(
     view = tape.view(a)
     place = requested_place(tape.place_of(view), **where)
     wanted = view.dtype if dtype is None else operands.as_dtype(dtype, place)
+    if not (shape is None or operands.is_scalar(shape) or isinstance(shape, tuple | list)):
+        raise TypeError("shape must be an int or a sequence")
     extents = view.shape if shape is None else operands.as_shape(shape)
     if order not in ("K", None):
         return _new(tape, place, wanted, extents, order)

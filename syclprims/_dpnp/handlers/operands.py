@@ -125,6 +125,8 @@ def as_shape(shape: Any) -> Shape:
 
 def as_dtype(dtype: Any, place: Place) -> DType:
     """None is the device's default."""
+    if isinstance(dtype, dpnp.ndarray):
+        raise TypeError("an array is no dtype")
     caps = place.queue.caps
     wanted: DType = dtypes.default_float(caps) if dtype is None else np.dtype(dtype)
     is_missing = (

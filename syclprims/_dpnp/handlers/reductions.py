@@ -103,9 +103,10 @@ def _record_total(function: Any) -> None:
         if (selection := masks.masked(a)) and axis is None and not keepdims:
             a = _with_others_as(tape, selection, mode == "prod")
         view = tape.view(a)
-        place, wanted = tape.place_of(view), None
-        if dtype is not None:  # here dpnp takes float32 for a float64 that the device lacks
-            wanted = operands.as_dtype(dtypes.common(place.queue.caps, np.dtype(dtype)), place)
+        place = tape.place_of(view)
+        if dtype is not None and np.dtype(dtype) in (np.float64, np.complex128):
+            dtype = dtypes.common(place.queue.caps, np.dtype(dtype))  # as dpnp does, only here
+        wanted = None if dtype is None else operands.as_dtype(dtype, place)
         axes = axes_of(view, axis)
         return finished(tape, total(tape, mode, view, axes, wanted), axes, keepdims, out)
 

@@ -1,0 +1,76 @@
+"""`explain` undoes a fused function wholly, or not at all."""
+
+import contextlib
+
+import dpnp
+import numpy as np
+import pytest
+from support.fusing import floats
+
+import syclprims as sp
+
+pytestmark = pytest.mark.always
+START = floats(9)
+
+
+class Log:
+    entries = ()
+
+
+def _in_place(p):
+    p["b"] -= 0.5
+    scratch = dpnp.sort(p["b"])
+    scratch[...] = 4
+    dpnp.put(p["b"], dpnp.arange(2), scratch[:2])
+    return scratch
+
+
+def _raising(p):
+    p["b"] -= (half := dpnp.full(9, 0.5, dtype="f4"))
+    raise KeyError(half)
+
+
+def _rebinding(p):
+    p["b"] = p["b"] - 0.5
+
+
+def _swapping(p):
+    p["w"], p["b"] = p["b"], p["w"]
+
+
+def _logging(p):
+    Log.entries = [dpnp.sort(p["b"])]
+
+
+def explained(rest):
+    @sp.fuse
+    def train(p):
+        p["w"] -= 0.5
+        return rest(p)
+
+    p = {name: dpnp.asarray(START) for name in "wb"}
+    with contextlib.suppress(KeyError):
+        return p, sp.explain(train, p)
+    return p, None
+
+
+@pytest.mark.parametrize("rest", [_in_place, _raising, lambda p: p["b"].get_array().__imul__(2)])
+def test_writes_in_place_are_undone(rest):
+    p, why = explained(rest)
+    assert why is None or why.undone
+    np.testing.assert_array_equal([p["w"].asnumpy(), p["b"].asnumpy()], [START, START])
+
+
+@pytest.mark.parametrize(
+    ("rest", "wanted"),
+    [
+        (_rebinding, [START - 0.5, START - 0.5]),
+        (_swapping, [START, START - 0.5]),
+        (_logging, [START - 0.5, START]),
+    ],
+)
+def test_a_step_that_stores_an_array_is_taken_whole(rest, wanted):
+    p, why = explained(rest)
+    assert not why.undone
+    assert "it has run for real" in str(why)
+    np.testing.assert_array_equal([p["w"].asnumpy(), p["b"].asnumpy()], wanted)

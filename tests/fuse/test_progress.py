@@ -1,0 +1,115 @@
+"""Nothing hangs, and time and memory grow no faster than the job."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import dpnp
+import numpy as np
+import pytest
+from support.fusing import floats
+from support.processes import run_python
+from support.views import QUEUE
+
+import syclprims as sp
+from syclprims._dispatch.call import forget_plans
+
+pytestmark = pytest.mark.always
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not QUEUE.sycl_device.is_cpu, reason="dpnp's LAPACK refuses the double")
+def test_lapack_beside_our_results():
+    code = """
+        import syclprims as sp, dpnp, numpy as np
+        from dpnp.linalg import cholesky, eigh, inv, qr, svd
+        x = dpnp.asarray(np.random.default_rng(0).random((400, 400)))
+        x = x @ x.T + dpnp.eye(400)
+        for make in (lambda: sp.tile(x, 1), sp.fuse(lambda: x * 1)):
+            for factor in (svd, svd, svd, qr, cholesky, eigh):
+                a = make()
+                factor(x)
+                products = [a @ a for _ in range(10)]
+                inverse = inv(x)
+        print(bool(abs(inverse @ a - dpnp.eye(400)).max() < 1e-8))
+    """
+    assert run_python(code) == "True"
+
+
+def test_dpnp_keeps_our_results_alive_without_python():
+    memory = sp.fuse(lambda x: x * 2)(dpnp.asarray(floats(9))).get_array().usm_data
+    assert memory.reference_obj is None
+
+
+@pytest.mark.parametrize("first", ["x + 1", "sp.fuse(abs)(x)"])
+def test_a_fused_call_in_a_forked_child(first):
+    code = f"""
+        import os, signal, warnings, syclprims as sp, dpnp
+        warnings.simplefilter("ignore", DeprecationWarning)  # of forking with threads
+        x = dpnp.asarray([1, 2])
+        {first}
+        if not os.fork():
+            signal.alarm(30)
+            for call in (sp.fuse(abs), sp.fuse(dpnp.sort), sp.sum):
+                try:
+                    call(x)
+                except sp.DeviceError as error:
+                    print("spawn" in str(error), flush=True)
+            os._exit(0)
+        print(os.wait()[1])
+    """
+    assert run_python(code).split() == ["True"] * 3 + ["0"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("imports", ["syclprims as sp, dpnp", "dpnp, syclprims as sp"])
+@pytest.mark.parametrize("call", ["work", "sp.fuse(work)"])
+def test_threads_whose_first_calls_come_together(imports, call):
+    code = f"""
+        import threading, {imports}
+        from concurrent.futures import ThreadPoolExecutor
+        together = threading.Barrier(6)
+
+        def work():
+            return int(sp.sum(dpnp.cumsum(dpnp.sort(dpnp.ones(4, dtype="i4") + 1))))
+
+        def start(_):
+            together.wait()
+            return {call}()
+
+        print(*ThreadPoolExecutor(6).map(start, range(6)))
+    """
+    assert run_python(code).split() == ["20"] * 6
+
+
+def test_what_other_threads_made_counts_towards_a_cut():
+    host, held = floats(2 << 20), []
+
+    @sp.fuse
+    def program(total, pool):
+        for _ in range(40):
+            array = pool.submit(dpnp.asarray, host).result()
+            held.append(array.get_array().usm_data)
+            total += array
+            held[:] = [memory for memory in held if sys.getrefcount(memory) > 3]
+            assert len(held) <= 24
+
+    with ThreadPoolExecutor(1) as pool:
+        program(total := dpnp.zeros(host.size, dtype="f4"), pool)
+    np.testing.assert_allclose(total.asnumpy(), host * 40, 1e-5)
+
+
+@pytest.mark.parametrize("join", [dpnp.stack, lambda arrays: dpnp.hstack([-x for x in arrays])])
+def test_joining_many_arrays_takes_linear_work(join):
+    def python_calls(count):
+        calls, arrays = [], [*map(dpnp.asarray, values := floats(count, 6))]
+        forget_plans()
+        sys.setprofile(lambda frame, event, _: calls.append(None))
+        try:
+            joined = sp.fuse(join, strict=True)(arrays)
+        finally:
+            sys.setprofile(None)
+        np.testing.assert_array_equal(abs(joined.asnumpy()).ravel(), abs(values).ravel())
+        return len(calls)
+
+    python_calls(200)
+    assert python_calls(800) < 4.4 * python_calls(200)
