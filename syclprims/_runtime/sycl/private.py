@@ -107,7 +107,7 @@ def initialise_extensions() -> None:
     as the arguments are converted, so a call that is refused will do.
     """
     for name, module in sys.modules.copy().items():
-        if name.startswith("dpnp.") and name.endswith("_impl"):
+        if name.startswith(("dpnp.tensor.", "dpnp.backend.")) and name.endswith("_impl"):
             functions = filter(inspect.isbuiltin, vars(module).values())
             function = next(each for each in functions if "usm_ndarray" in (each.__doc__ or ""))
             for count in range(1, 10):
