@@ -17,9 +17,10 @@ jobs:
     runs-on: ubuntu-24.04
     # .ci/run installs Debian's packages, which needs root.
     container: python:3.11-bookworm
-    timeout-minutes: 40
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: .ci/run
+      - uses: mamba-org/setup-micromamba@v2
+      - run: git config --global --add safe.directory "$PWD" && .ci/run
