@@ -17,7 +17,7 @@ from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.placeholders import byte_range, current_data, is_raw, place_of
 from syclprims._tracing.hazards import launch_all
 from syclprims._tracing.runs import Run
-from syclprims._tracing.state import suspended
+from syclprims._tracing.state import exclusively
 from syclprims.selector import Selection
 
 _NOT_STATE = (ModuleType, type, FrameType, dpnp.ndarray, dpnp.tensor.usm_ndarray)
@@ -42,15 +42,12 @@ class DryRun:
             self.before_use(data, may_write=True)
 
     def before_use(self, data: Any, may_write: bool) -> None:
-        memory: Any = BACKEND.memory_of(data)
+        memory = BACKEND.memory_of(data)
         addresses = byte_range(memory)
         if addresses not in self._new:
             self._old[addresses] = memory  # held, so that no new array gets its address
             if may_write and addresses not in self._saved:
-                queue = place_of(data).queue
-                with suspended():  # or the wait would launch the tape
-                    queue.wait()
-                    self._saved[addresses] = queue, memory, memory.copy_to_host()
+                self._saved[addresses] = exclusively(_copy_of, place_of(data).queue, memory)
 
     def after_creation(self, data: Any) -> None:
         """It may be only a new view, but then its memory has been used before."""
@@ -79,6 +76,12 @@ class DryRun:
         arrays = [each for each in gc.get_objects() if type(each) is dpnp.ndarray]
         held = filter(is_raw, map(current_data, arrays))
         return any(byte_range(BACKEND.memory_of(data)) in self._new for data in held)
+
+
+def _copy_of(queue: Queue, memory: Any) -> tuple[Queue, Any, NDArray[Any]]:
+    """Outside `exclusively`, its wait would launch the tape."""
+    queue.wait()
+    return queue, memory, memory.copy_to_host()
 
 
 def _reachable(roots: list[Any], cls: type) -> list[Any]:

@@ -17,9 +17,9 @@ from syclprims._dpnp.effects import EFFECTS, Effect, outputs_of
 from syclprims._runtime.code_swap import swap_code
 from syclprims._runtime.sycl import startup
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
-from syclprims._tracing.hazards import settle, unrecorded
+from syclprims._tracing.hazards import before_fetch, unrecorded
 from syclprims._tracing.refusals import Declined
-from syclprims._tracing.state import thread
+from syclprims._tracing.state import open_tapes, thread
 
 handlers: dict[Any, Callable[..., Any]] = {}
 """What stands in for a function, or for a class and the name of its member. It takes a tape too."""
@@ -85,11 +85,14 @@ def install() -> None:
 def _hook(name: str, handler: Callable[..., Any] | None, original: Any) -> Callable[..., Any]:
     effect, outputs = EFFECTS.get(name), outputs_of(name, original)
     unhandled = Declined(None) if effect in (Effect.LOOKS, Effect.FETCHES) else _NOT_FUSED
+    fetches = effect is Effect.FETCHES
     is_ufunc, short_name = name == "ufunc.__call__", original.__name__
 
     def hook(*args: Any, **kwargs: Any) -> Any:
         if thread.in_call is not None:
             return original(*args, **kwargs)
+        if fetches and open_tapes:
+            before_fetch(args[0])
         recorder = thread.recorder
         if recorder is None:
             return unrecorded(original, args, kwargs, outputs)
@@ -103,9 +106,6 @@ def _hook(name: str, handler: Callable[..., Any] | None, original: Any) -> Calla
         called = args[0].name_ if is_ufunc else short_name
         if reason and not may_be_wrong:
             recorder.report(called, reason)
-        if effect is Effect.FETCHES:
-            settle(args[0], may_write=False)
-            recorder.before_fetch()
         result = unrecorded(original, args, kwargs, outputs)
         if reason and may_be_wrong:  # dpnp had no error of its own to raise
             recorder.report(called, reason)

@@ -59,11 +59,18 @@ def note_creation(data: Any) -> None:
 
 
 def launch_all() -> None:
-    for first in [*open_tapes]:
-        tape: Tape | None = first
-        while tape and tape in open_tapes:
-            launch(tape)
-            tape = tape.runs[0].successor if tape.runs else None
+    """Leaves only what is deferred, which no raw memory can reach."""
+    for tape in [*open_tapes]:
+        if tape.failure or not tape.is_only_deferred:
+            launch(tape, may_defer=True)
+
+
+def before_fetch(array: Any) -> None:
+    """To bring a value to the host is to wait for the queue, as far as this thread can tell."""
+    settle(array, may_write=False)
+    for tape in [*open_tapes]:
+        if tape.owner.thread == get_ident() and not (tape.failure or tape.is_only_deferred):
+            launch(tape, may_defer=True)
 
 
 def unrecorded(function: Callable[..., T], args: Any, kwargs: Any, outputs: Outputs | None) -> T:

@@ -15,7 +15,7 @@ from syclprims._runtime.sycl.placeholders import Placeholder
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.refusals import REFUSALS, Declined, Unsettled
 from syclprims._tracing.runs import Run
-from syclprims._tracing.state import Observer, lock, thread
+from syclprims._tracing.state import Observer, exclusively
 from syclprims._tracing.tape import Tape
 from syclprims.selector import Unfused
 
@@ -61,35 +61,33 @@ class Recorder:
         self.strict, self.unfused, self.observer = strict, unfused, observer
         self.selections: list[weakref.ref[Placeholder]] = []
         self._cuts: set[Hashable] = set()
-        self._thread = get_ident()
+        self.thread = get_ident()
 
     def record(self, handler: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """`handler(tape, *args, **kwargs)`, of which all counts or nothing does; or Declined."""
-        try:
-            thread.in_call = ()
-            with lock:
-                while True:
-                    tape = self.tape
-                    if tape is None or not tape.has_work or tape.sealed:
-                        tape = self._next_tape()
-                    elif len(tape.statements) >= _USUAL_BATCH and self._is_cut_due(tape):
-                        launch(tape, may_defer=True)
-                        continue
-                    tape.roll_back()
-                    try:
-                        result = handler(tape, *args, **kwargs)
-                    except REFUSALS as refusal:
-                        if tape.failure:  # it is the launch of an argument that raised
-                            raise
-                        if isinstance(refusal, Unsettled) and refusal.tape.has_work:
-                            launch(refusal.tape, refusal.wanted, refusal.may_defer)
-                        elif not tape.sealed:
-                            return Declined.by(refusal)
-                    else:
-                        if tape.commit():
-                            return result
-        finally:
-            thread.in_call = None
+        return exclusively(self._record, handler, args, kwargs)
+
+    def _record(self, handler: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        while True:
+            tape = self.tape
+            if tape is None or not tape.has_work or tape.sealed:
+                tape = self._next_tape()
+            elif len(tape.statements) >= _USUAL_BATCH and self._is_cut_due(tape):
+                launch(tape, may_defer=True)
+                continue
+            tape.roll_back()
+            try:
+                result = handler(tape, *args, **kwargs)
+            except REFUSALS as refusal:
+                if tape.failure:  # it is the launch of an argument that raised
+                    raise
+                if isinstance(refusal, Unsettled) and refusal.tape.has_work:
+                    launch(refusal.tape, refusal.wanted, refusal.may_defer)
+                elif not tape.sealed:
+                    return Declined.by(refusal)
+            else:
+                if tape.commit():
+                    return result
 
     def _next_tape(self) -> Tape:
         while (tape := self.tape) and tape.sealed:  # a launch was interrupted, or has failed
@@ -108,18 +106,13 @@ class Recorder:
             return False
         frame = _program_frame()
         line = id(frame.f_code), frame.f_lasti
-        if length > tape.carried and (line in self._cuts or length >= _LONGEST_BATCH):
+        if not tape.is_only_deferred and (line in self._cuts or length >= _LONGEST_BATCH):
             self._cuts.add(line)
             return True
         return False
 
     def _prune_selections(self) -> None:
         self.selections = [each for each in self.selections if (x := each()) and x.outcome is None]
-
-    def before_fetch(self) -> None:
-        """To bring a value to the host is to wait for the queue."""
-        if (tape := self.tape) and len(tape.statements) > tape.carried and not tape.failure:
-            launch(tape, may_defer=True)
 
     def after_launch(self, tape: Tape, run: Run) -> None:
         if self.tape is tape:
@@ -131,7 +124,7 @@ class Recorder:
 
     def after_failure(self, error: Exception) -> None:
         """If another thread launched its tape, that one got the error. This call raises it too."""
-        if get_ident() != self._thread:
+        if get_ident() != self.thread:
             self._unseen_error = error
 
     def finish(self) -> None:

@@ -10,7 +10,7 @@ from syclprims._compiler.views import COUNTER
 from syclprims._runtime.sycl.placeholders import Placeholder
 from syclprims._runtime.sycl.startup import require_own_device
 from syclprims._tracing.runs import Lost, Run, run, run_whole
-from syclprims._tracing.state import lock, thread
+from syclprims._tracing.state import exclusively
 from syclprims._tracing.tape import Pending, Tape
 
 
@@ -19,19 +19,13 @@ def launch(tape: Tape, wanted: Pending | None = None, may_defer: bool = False) -
     if not tape.has_work:
         return
     require_own_device()
-    outer = thread.in_call
-    try:
-        thread.in_call = ()
-        with lock:
-            if tape.failure:
-                _retry(tape, wanted)
-            else:
-                _attempt(tape, wanted, may_defer)
-    finally:
-        thread.in_call = outer
+    exclusively(_attempt, tape, wanted, may_defer)
 
 
 def _attempt(tape: Tape, wanted: Pending | None, may_defer: bool) -> None:
+    if tape.failure:
+        _retry(tape, wanted)
+        return
     try:
         run_whole(tape, wanted, may_defer)
     except MemoryError as error:

@@ -2,14 +2,15 @@
 
 import os
 import threading
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from syclprims._tracing.recorder import Recorder
     from syclprims._tracing.runs import Run
     from syclprims._tracing.tape import Tape
+
+T = TypeVar("T")
 
 
 class _Thread(threading.local):
@@ -45,18 +46,22 @@ open_tapes: dict["Tape", None] = {}
 observers: dict[int, Observer] = {}
 """By thread."""
 
-lock = threading.RLock()
-"""Held to record and to launch. Any thread may launch a tape, and one lock can't deadlock."""
+# Any thread may have to launch a tape. With one lock for all, two can't wait for each other.
+_lock = threading.RLock()
 
 os.register_at_fork(after_in_child=open_tapes.clear)
 
 
-@contextmanager
-def suspended() -> Iterator[None]:
-    """Within it nothing is recorded, and a wait launches nothing. It is too slow for every call."""
+def exclusively(function: Callable[..., T], *args: Any) -> T:
+    """Calls it with the lock that all tapes share. Meanwhile nothing is recorded by a hook."""
     outer = thread.in_call
-    try:
-        thread.in_call = outer or ()
-        yield
+    try:  # not `with`, which on Python 3.14 keeps the lock if a Ctrl-C comes just as it is taken
+        thread.in_call = ()
+        _lock.acquire()
+        return function(*args)
     finally:
         thread.in_call = outer
+        try:  # noqa: SIM105 (a signal could land in `suppress`)
+            _lock.release()
+        except RuntimeError:  # the wait for it was interrupted
+            pass

@@ -115,6 +115,10 @@ class Tape:
     def queue(self) -> Any:
         return self.storages[0].place.queue
 
+    @property
+    def is_only_deferred(self) -> bool:
+        return not self.sealed and self._committed[0] == self.carried
+
     def roll_back(self) -> None:
         """Drops what a handler added and didn't commit. Its buffers do no harm."""
         statements, _, pendings = self._committed
@@ -189,7 +193,7 @@ class Tape:
             raise Unsettled("another batch writes to its array", other)
         if addresses.start in self.young:
             self._young_bytes += len(addresses)
-            if self._young_bytes > _MOST_YOUNG_BYTES and self._committed[0] > self.carried:
+            if self._young_bytes > _MOST_YOUNG_BYTES and not self.is_only_deferred:
                 self.queue.drain()  # which frees what the batch before it read
                 raise Unsettled("the batch holds too much memory", self, may_defer=True)
 

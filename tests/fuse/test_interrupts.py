@@ -13,7 +13,7 @@ from support.processes import run_python
 
 import syclprims as sp
 from syclprims._dispatch.call import forget_plans
-from syclprims._tracing.state import open_tapes, thread
+from syclprims._tracing.state import _lock, open_tapes, thread
 
 START = np.round(floats(12) * 64) / 64  # so that adding ones is exact
 
@@ -60,6 +60,7 @@ def test_an_interrupt_at_every_point_of_a_warm_call():
     assert seen == {0, 1, 2, 3}
     s.u.sycl_queue.wait()
     assert not any(tape.has_work for tape in open_tapes)
+    assert not _lock._is_owned()
 
 
 @pytest.mark.always

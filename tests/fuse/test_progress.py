@@ -98,7 +98,7 @@ def test_what_other_threads_made_counts_towards_a_cut():
     np.testing.assert_allclose(total.asnumpy(), host * 40, 1e-5)
 
 
-@pytest.mark.parametrize("join", [dpnp.stack, lambda arrays: dpnp.hstack([-x for x in arrays])])
+@pytest.mark.parametrize("join", [dpnp.stack, lambda arrays: dpnp.stack(arrays, axis=1).T])
 def test_joining_many_arrays_takes_linear_work(join):
     def python_calls(count):
         calls, arrays = [], [*map(dpnp.asarray, values := floats(count, 6))]
@@ -108,7 +108,7 @@ def test_joining_many_arrays_takes_linear_work(join):
             joined = sp.fuse(join, strict=True)(arrays)
         finally:
             sys.setprofile(None)
-        np.testing.assert_array_equal(abs(joined.asnumpy()).ravel(), abs(values).ravel())
+        np.testing.assert_array_equal(joined.asnumpy(), values)
         return len(calls)
 
     python_calls(200)

@@ -108,14 +108,15 @@ def test_a_host_view_after_a_wait(wait):
     np.testing.assert_allclose(seen, values.cumsum(0), 1e-6)
 
 
-def test_a_deferred_array_does_not_see_a_later_write_on_the_host():
+@pytest.mark.parametrize("wait", ["the queue's", "a read of another array"])
+def test_a_deferred_array_does_not_see_a_later_write_on_the_host(wait):
     x = dpnp.asarray(values := floats(300), usm_type="shared")
     view = np.frombuffer(x.data, "f4")
 
     @sp.fuse
     def program():
         table = x[:, None] * x
-        assert float(table.max()) > 0
+        WAITS[wait](x)
         view[:] = 0
         return table
 

@@ -1,6 +1,8 @@
 """Interrupts, debuggers and failures, at a chosen point of a call."""
 
 import contextlib
+import dis
+import inspect
 import itertools
 import os
 import sys
@@ -21,11 +23,14 @@ def at_signal_point(number, action):
     counter = itertools.count()
 
     def profile(frame, event, _):
-        is_ours = frame.f_code.co_filename.startswith(_PACKAGE)
-        is_generator = frame.f_code.co_flags & 0x20  # one that is being closed would swallow it
-        if is_ours and event in ("call", "c_return") and not is_generator:  # noqa: SIM102
-            if next(counter) == number:
-                action()
+        code = frame.f_code
+        # A generator that is being closed would swallow an error.
+        if not code.co_filename.startswith(_PACKAGE) or code.co_flags & inspect.CO_GENERATOR:
+            return
+        # Cython reports its own calls as our frame's, but handles no signal there.
+        is_entry = event == "call" and code.co_code[frame.f_lasti] == dis.opmap["RESUME"]
+        if (is_entry or event == "c_return") and next(counter) == number:
+            action()
 
     sys.setprofile(profile)
     try:
