@@ -11,7 +11,7 @@ from syclprims._compiler import elementwise
 from syclprims._compiler.statements import Buffer, Fate, Kind, Op
 from syclprims._compiler.views import View
 from syclprims._dpnp import resolution
-from syclprims._dpnp.handlers import masks, operands
+from syclprims._dpnp.handlers import assigned, masks, operands
 from syclprims._dpnp.handlers.operands import Operand, records, records_method
 from syclprims._dpnp.resolution import Typing
 from syclprims._ir.dtypes import BOOL
@@ -213,5 +213,5 @@ def _nan_to_num(
     op = Op(Kind.MAP, "nan_to_num", (view.dtype,) * 4)
     strides = resolution.strides_like(place, view.shape, view)
     target = tape.new(place, view.dtype, view.shape, strides)
-    numbers = [operands.stored(tape, value, target) for value in values]
+    numbers = [assigned.stored(tape, value, target) for value in values]
     return tape.array(operands.record_map(tape, op, target, [view, *numbers]))

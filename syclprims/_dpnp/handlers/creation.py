@@ -10,7 +10,7 @@ import numpy as np
 from syclprims._compiler.statements import COPY, Kind, Op
 from syclprims._compiler.views import View, counter
 from syclprims._dpnp import resolution
-from syclprims._dpnp.handlers import copying, operands, shapes
+from syclprims._dpnp.handlers import assigned, copying, operands, shapes
 from syclprims._dpnp.handlers.operands import records
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, INT64
@@ -36,7 +36,7 @@ def _require_possible(place: Place, dtype: DType, shape: Shape) -> None:
 
 def _filled(tape: Tape, target: View, value: Any) -> Any:
     if value is not None:
-        operands.record_map(tape, COPY, target, [operands.stored(tape, value, target)])
+        operands.record_map(tape, COPY, target, [assigned.stored(tape, value, target)])
     return tape.array(target)
 
 
@@ -96,7 +96,7 @@ def _full(
     place = requested_place(**where)
     wanted, extents = _dtype_of([fill_value], dtype, place), operands.as_shape(shape)
     target = _new(tape, place, wanted, extents, order)
-    return _filled(tape, target, operands.filling(tape, fill_value, target))
+    return _filled(tape, target, assigned.filling(tape, fill_value, target))
 
 
 @records(dpnp.full_like)

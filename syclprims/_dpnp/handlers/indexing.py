@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from syclprims._compiler.statements import COPY, Kind, Op
 from syclprims._compiler.views import View
-from syclprims._dpnp.handlers import masks, operands, shapes
+from syclprims._dpnp.handlers import assigned, masks, operands, shapes
 from syclprims._dpnp.handlers.operands import Operand, records, records_method
 from syclprims._ir.dtypes import BOOL, UINT64
 from syclprims._ir.specs import Shape
@@ -209,7 +209,7 @@ def _assign_any(tape: Tape, array: Any, target: View, value: Any) -> None:
         value = _on_device(tape, value, array, target.dtype)
         if value.ndim > target.ndim:
             raise ValueError("the value has too many axes")
-    assign(tape, target, operands.stored(tape, value, target))
+    assign(tape, target, assigned.stored(tape, value, target))
 
 
 def _assign_where(tape: Tape, target: View, mask: View, value: Operand) -> None:
@@ -230,7 +230,7 @@ def _setitem(tape: Tape, a: Any, key: Any, value: Any, /) -> None:
         return _assign_any(tape, a, target, value)
     if len(arrays) > 1 or arrays[0].dtype != BOOL:
         raise Unfusable("it is a scatter; sp.scatter is faster")
-    source = operands.stored(tape, value, target)
+    source = assigned.stored(tape, value, target)
     if isinstance(source, View) and source.ndim:
         raise Unfusable("it assigns an array under a mask; dpnp.where fuses")
     mask = tape.view(arrays[0])
@@ -243,7 +243,7 @@ def _setitem(tape: Tape, a: Any, key: Any, value: Any, /) -> None:
 @records_method("fill")
 def _fill(tape: Tape, a: Any, /, value: Any) -> None:
     target = tape.target(a)
-    source = operands.filling(tape, value, target)
+    source = assigned.filling(tape, value, target)
     if isinstance(source, View) and source.ndim:
         raise ValueError("the value has an axis")
     assign(tape, target, source)
@@ -252,7 +252,7 @@ def _fill(tape: Tape, a: Any, /, value: Any) -> None:
 @records(dpnp.copyto)
 def _copyto(tape: Tape, dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     target = tape.target(dst)
-    source = operands.stored(tape, src, target)
+    source = assigned.stored(tape, src, target)
     dtype = source.dtype if isinstance(source, View) else np.result_type(src)
     if not np.can_cast(dtype, target.dtype, casting):
         raise TypeError(f"casting is {casting!r}")
@@ -272,5 +272,5 @@ def _fill_diagonal(tape: Tape, a: Any, val: Any, wrap: bool = False) -> None:
     assign(
         tape,
         matrix.laid_out([min(matrix.shape)], [sum(matrix.strides)]),
-        operands.stored(tape, val, matrix),
+        assigned.stored(tape, val, matrix),
     )

@@ -1,7 +1,6 @@
 """What the handlers share: how they are hooked, and dpnp's rules for operands and results."""
 
 import functools
-import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
@@ -58,57 +57,6 @@ def operand(tape: Tape, value: Any) -> Operand:
     return value if type(value) in _SCALAR_TYPES else tape.view(value)
 
 
-def stored(tape: Tape, value: Any, target: View) -> Operand:
-    """The operand of an assignment.
-
-    dpnp's functions convert a scalar in several ways, on the host or on the device. They agree if
-    the target's dtype holds it, so any other is left to dpnp.
-    """
-    if not is_scalar(value):
-        return tape.view(value)
-    dtype, number = target.dtype, value.item() if isinstance(value, np.generic) else value
-    is_exact = tape.place_of(target).queue.caps.fp64 or not isinstance(number, float | complex)
-    if (isinstance(number, complex) and dtype.kind != "c") or (
-        isinstance(number, int) and not -(2**63) <= number < 2**64
-    ):
-        fits = False
-    elif dtype.kind in "fc":
-        parts = [abs(part) for part in (number.real, number.imag) if math.isfinite(part)]
-        fits = max(parts, default=0) <= _highest(dtype)
-    else:
-        lowest, highest = _range(dtype)
-        fits = lowest <= number <= highest and (is_exact or _is_single_enough(number, dtype))
-    if not fits:
-        raise Unfusable(f"{value!r} is out of the range of {dtype}")
-    return number  # type: ignore[no-any-return]
-
-
-def filling(tape: Tape, value: Any, target: View) -> Operand:
-    """The same for `full` and `fill`, which convert a NumPy scalar only within its kind."""
-    if isinstance(value, np.generic) and not np.can_cast(value.dtype, target.dtype, "same_kind"):
-        raise Unfusable(f"it casts a {value.dtype} to {target.dtype}")
-    return stored(tape, value, target)
-
-
-@functools.cache
-def _highest(dtype: DType) -> float:
-    return float(np.finfo(dtype).max)
-
-
-@functools.cache
-def _range(dtype: DType) -> tuple[float, float]:
-    return (
-        (-math.inf, math.inf) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    )
-
-
-def _is_single_enough(number: float, dtype: DType) -> bool:
-    """Whether it gives the same integer by way of float32."""
-    with np.errstate(over="ignore"):
-        single = float(np.float32(number))
-    return bool(single) == bool(number) if dtype.kind == "b" else int(single) == int(number)
-
-
 def as_index(value: Any) -> int:
     """dpnp takes a bool for an integer in some places, and not in others."""
     if isinstance(value, bool):
@@ -129,10 +77,8 @@ def as_dtype(dtype: Any, place: Place) -> DType:
         raise TypeError("an array is no dtype")
     caps = place.queue.caps
     wanted: DType = dtypes.default_float(caps) if dtype is None else np.dtype(dtype)
-    is_missing = (
-        not caps.fp64 if dtypes.needs_fp64(wanted) else wanted.char == "e" and not caps.fp16
-    )
-    if is_missing or wanted not in dtypes.C_NAMES:
+    lacked = "dD" * (not caps.fp64) + "e" * (not caps.fp16)
+    if wanted not in dtypes.C_NAMES or wanted.char in lacked:
         raise TypeError(f"the device has no {wanted}")
     return wanted
 
