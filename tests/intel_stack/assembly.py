@@ -82,7 +82,8 @@ def compile_for(device, source, options=""):
         assert done.returncode == 0, done.stdout + done.stderr
         (properties,) = (path.read_text() for path in folder.glob("*.zeinfo"))
         # A kernel that spills is compiled again, and the name of that attempt sorts first.
-        width = re.search(r"simd_size: +(\d+)", properties)[1]
+        # The compiler may list a kernel of its own first.
+        width = re.search(r"(?s)- name: +(?!Intel_| ).*?simd_size: +(\d+)", properties)[1]
         assembly = min(folder.glob(f"*_simd{width}_entry_*.asm")).read_text()
         code = "\n".join(
             line.partition(";")[0]
