@@ -17,12 +17,11 @@ from syclprims._fusion.updates import Update, handed_over, handing_over
 from syclprims._fusion.user_code import UserCode, Value, loaded
 from syclprims._ir import dtypes, reducers
 from syclprims._ir.dtypes import BOOL, INT64
-from syclprims._ir.expressions import Constant, Expr, Position, Scalar
+from syclprims._ir.expressions import Expr, Position, Scalar
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Reducer
 from syclprims._ir.problems import Job, Operand, ReduceProblem, Role
 from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
-from syclprims._ir.ufuncs import ufunc
 from syclprims._ops.checks import broadcast_strides, result_spec
 from syclprims._ops.reduced_shape import ReducedShape
 
@@ -186,11 +185,6 @@ class Reducing(Definition):
         for p in sources:
             source = Operand.of(f"array{p.slot}", Role.INPUT, p.slot, specs[p.slot])
             readers.append((source, broadcast_strides(specs[p.slot], shapes.shape)))
-        if self._mode in reducers.SPREAD_MODES:
-            readers += [
-                (source._replace(name=f"pivot{source.slot}"), shapes.of_first_element(strides))
-                for source, strides in readers
-            ]
         if "_J" in self._counters or self._mode in reducers.POSITION_MODES:
             readers.append((Operand("ordinal", Role.COUNTER), shapes.ordinal_strides()))
         if "_i" in self._counters:
@@ -216,20 +210,17 @@ class Reducing(Definition):
             if not p.is_broadcast:
                 shared += code.raw(p, dict(raw_layouts)[p.name]) if p.raw else [loaded(p)]
 
-        def mapped(prefix: str, ordinal: Expr) -> Expr:
-            """map_expr of the operands whose names start with `prefix`."""
-            seen = [*shared, *(loaded(p, prefix) for p in arguments.inputs if p.is_broadcast)]
-            counters = {"_J": ordinal, "_i": Position("output")}
-            seen += [Value.of(name, counters[name]) for name in self._counters]
-            if code.mentions("_j"):
-                seen.append(Value("_j", INT64, "long", initializer="_J * _out_ind_size + _i"))
-            return reducers.shielded(code.expression("map_expr", seen, a), caps)
+        seen = [*shared, *(loaded(p) for p in arguments.inputs if p.is_broadcast)]
+        counters = {"_J": Position("ordinal"), "_i": Position("output")}
+        seen += [Value.of(name, counters[name]) for name in self._counters]
+        if code.mentions("_j"):
+            seen.append(Value("_j", INT64, "long", initializer="_J * _out_ind_size + _i"))
+        mapped = reducers.shielded(code.expression("map_expr", seen, a), caps)
 
         if self._mode:
             combining = _by_mode(self._mode, accumulator, mapped, step_bits, caps)
         else:
-            lifted = mapped("array", Position("ordinal"))
-            combining = self._by_snippets(code, accumulator, a, lifted)
+            combining = self._by_snippets(code, accumulator, a, mapped)
         result = combining.result
         if old_slots:
             result = handed_over(result)
@@ -274,19 +265,12 @@ class Reducing(Definition):
 
 
 def _by_mode(
-    mode: str,
-    accumulator: Accumulator,
-    mapped: Callable[[str, Expr], Expr],
-    step_bits: int,
-    caps: DeviceCaps,
+    mode: str, accumulator: Accumulator, mapped: Expr, step_bits: int, caps: DeviceCaps
 ) -> _Combining:
     if accumulator.dtype is None:
         raise ValueError(f"reduce_type is {accumulator.seen_as}; for {mode}, it must be one number")
     reduction = reducers.reduction_for(mode, accumulator.dtype, None, step_bits, caps)
-    ordinal = Position("ordinal")
-    value = reduction.prepared(mapped("array", ordinal))
-    if mode in reducers.SPREAD_MODES:  # measured from the first element, as in contract
-        value = ufunc("subtract", value, reduction.prepared(mapped("pivot", Constant(0, INT64))))
-    lifted = reduction.lifted(value, ordinal if mode in reducers.POSITION_MODES else None)
+    ordinal = Position("ordinal") if mode in reducers.POSITION_MODES else None
+    lifted = reduction.lifted(reduction.prepared(mapped), ordinal)
     result = reduction.finished(Scalar("element_count", reduction.count_dtype))
     return _Combining(reduction.reducer, lifted, Value.of("a", result), reduction.count_dtype)

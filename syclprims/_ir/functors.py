@@ -46,6 +46,9 @@ class Reducer(NamedTuple):
         member: A type as wide as the widest member of `acc_t`.
         fp64: Whether `acc_t` holds a double.
         is_costly: Whether a merge takes a division or an exponential.
+        is_scaled: Whether kernels may scale its values, as reduce/scales.cl does.
+        counts: Whether a merge is much cheaper when each side has a known number of values.
+        excess_size: What `total_t` has besides an `acc_t`, if that is known to be less than one.
     """
 
     code: str
@@ -53,6 +56,14 @@ class Reducer(NamedTuple):
     member: Element
     fp64: bool
     is_costly: bool = False
+    is_scaled: bool = False
+    counts: bool = False
+    excess_size: int | None = None
+
+    @property
+    def total_size(self) -> int:
+        """That of `total_t`, or more."""
+        return self.size + (self.excess_size or self.size)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ holds each `x`. The second holds each `e` in its place and sums them, so the map
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from syclprims._ir import dtypes
@@ -39,6 +39,10 @@ class Statistic(Expr):
     """One number for each row: `finish` of the reduction of `term` along it.
 
     The mode is "sum", "mean", "max", "min" or "peak", which is the greatest value that is not NaN.
+
+    Args:
+        is_joint: Whether it shares the last pass, and the mode, with the statistic before it.
+            Its `finish` may then read that one.
     """
 
     def __init__(
@@ -46,9 +50,10 @@ class Statistic(Expr):
         mode: str,
         term: Expr,
         finish: Callable[[Expr], Expr] = lambda reduced: reduced,
+        is_joint: bool = False,
     ) -> None:
         super().__init__(term.dtype)
-        self.mode, self.term, self.finish = mode, term, finish
+        self.mode, self.term, self.finish, self.is_joint = mode, term, finish, is_joint
 
     def combined(self, first: Expr, second: Expr) -> Expr:
         if self.mode == "peak":
@@ -60,23 +65,36 @@ class Statistic(Expr):
         return {"peak": -math.inf, "max": -math.inf, "min": math.inf}.get(self.mode, 0)
 
     def settled(self, total: Expr) -> Expr:
-        is_mean = self.mode == "mean"
-        return self.finish(ufunc("divide", total, row_length(self.dtype)) if is_mean else total)
+        if self.mode == "mean":  # one division serves every row, at the cost of a rounding
+            total = ufunc("multiply", total, ufunc("reciprocal", row_length(self.dtype)))
+        return self.finish(total)
+
+
+class Rescaling(NamedTuple):
+    """A leaf that stands for a row's `scale`, which is 1 at first.
+
+    If `needed`, which reads the statistics, is then not 1, they are found again with that.
+    """
+
+    scale: Expr
+    needed: Expr
 
 
 class Summary(NamedTuple):
-    """One reduction of `element` that gives every statistic, for rows that can't be held.
+    """One reduction of `element` that stands for all the passes, for rows that can't be held.
 
-    `reduced` has what each statistic's own reduction would give, from the accumulator `acc`.
+    `values` gives each node that is the same all along a row, from the accumulator `acc`. The map
+    loads those, and works out the `derived` ones from them.
     """
 
     reduction: Reduction
     element: Expr
-    reduced: Mapping[Statistic, Expr]
+    values: Mapping[Expr, Expr]
+    derived: Mapping[Expr, Expr]
 
 
-def _struct(name: str, members: Sequence[Expr]) -> Expr:
-    return Struct(Opaque(name), members, include("rowwise/types.cl"))
+def _struct(name: str, members: Iterable[Expr]) -> Expr:
+    return Struct(Opaque(name), [*members], include("rowwise/types.cl"))
 
 
 class _ByPass(Expr):
@@ -97,8 +115,12 @@ class Passes:
         summary: Without one, only the kernels that hold a row can serve.
         row_inputs: Nodes that are the same all along a row, and so are loaded once for it.
         constants: The names of the problem's constants that follow `row_length`.
+        rescaling: Without one, the passes are made once.
 
     Attributes:
+        count: Of passes.
+        last_terms: How many statistics the last one finds.
+        rescales: Whether they may be made again, at another scale.
         functors: Those that rowwise/passes.cl describes.
         reducing: Those of a reduction whose outputs are the statistics.
         mapping: Those of a map that takes the statistics as inputs.
@@ -111,35 +133,45 @@ class Passes:
         summary: Summary | None,
         row_inputs: Sequence[Expr] = (),
         constants: tuple[str, ...] = (),
+        rescaling: Rescaling | None = None,
     ) -> None:
         statistics = list(dict.fromkeys(_statistics_under(outputs)))
-        self.real = statistics[0].dtype
-        self.statistics = [f"statistic{k}" for k in range(len(statistics))]
+        self.real = real = statistics[0].dtype
         constants = ("row_length", *constants)
+        self.count = count = sum(not statistic.is_joint for statistic in statistics)
+        passes = [*([each] for each in statistics[: count - 1]), statistics[count - 1 :]]
+        self.last_terms, self.rescales = len(passes[-1]), rescaling is not None
 
-        known = [*statistics, *row_inputs]
-        slots = {node: Variable(f"stats.of[{k}]", self.real) for k, node in enumerate(known)}
-        steps, result, self.held_values = _steps([s.term for s in statistics], outputs, slots)
-        self.functors = Functors(
-            Functor("map", _ELEMENT, result),
-            extras=(
-                Functor("step_of", f"int pass, {_ELEMENT}", _ByPass(steps)),
-                *_statistic_functors(statistics, row_inputs, slots),
-            ),
-            constants=constants,
-        )
+        start: dict[Expr, Expr] = dict.fromkeys(statistics, Constant(0, real))
+        start |= {rescaling.scale: Constant(1, real)} if rescaling else {}
+        start |= {node: node for node in row_inputs}
+        slots = {node: Variable(f"stats.of[{k}]", real) for k, node in enumerate(start)}
+        steps, result, self.held_values = _steps(passes, outputs, slots)
+        extras = [
+            Functor("step_of", f"int pass, {_ELEMENT}", _ByPass(steps)),
+            Functor("first_stats", "context_t c, inputs_t in", _struct("stats_t", start.values())),
+            *_statistic_functors(statistics, slots),
+        ]
         self.defines: dict[str, object] = {
-            "REAL_T": dtypes.value_ctype(self.real),
-            "PASSES": len(statistics),
-            "STATISTICS": len(known),
+            "REAL_T": dtypes.value_ctype(real),
+            "PASSES": count,
+            "LAST_TERMS": self.last_terms,
+            "STATISTICS": len(slots),
             "HELD_VALUES": self.held_values,
         }
+        if rescaling:
+            needed = rescaling.needed.replacing(slots)
+            extras.append(Functor("needed_scale", "context_t c, stats_t stats", needed))
+            self.defines["SCALED"] = ""
+        self.functors = Functors(
+            Functor("map", _ELEMENT, result), extras=tuple(extras), constants=constants
+        )
         if summary is None:
             return
 
-        named = dict(zip(self.statistics, statistics, strict=True))
-        reduction = summary.reduction
-        finished = Outputs({name: s.finish(summary.reduced[s]) for name, s in named.items()})
+        names = {node: f"statistic{k}" for k, node in enumerate(summary.values)}
+        self.statistics, reduction = list(names.values()), summary.reduction
+        finished = Outputs({names[node]: value for node, value in summary.values.items()})
         self.reducing = Functors(
             Functor(
                 "map", ELEMENT_PARAMETERS, reduction.lifted(reduction.prepared(summary.element))
@@ -148,7 +180,9 @@ class Passes:
             reduction.reducer,
             constants=constants,
         )
-        loaded = outputs.replacing({s: Load(name, self.real) for name, s in named.items()})
+        loads: dict[Expr, Expr] = {node: Load(name, real) for node, name in names.items()}
+        derived = {node: value.replacing(loads) for node, value in summary.derived.items()}
+        loaded = outputs.replacing(loads | derived)
         self.mapping = Functors(Functor("map", ELEMENT_PARAMETERS, loaded), constants=constants)
 
 
@@ -161,16 +195,20 @@ def _statistics_under(root: Expr) -> Iterator[Statistic]:
 
 
 def _steps(
-    terms: Sequence[Expr], outputs: Expr, slots: Mapping[Expr, Expr]
+    passes: Sequence[Sequence[Statistic]], outputs: Expr, slots: Mapping[Expr, Expr]
 ) -> tuple[list[Expr], Expr, int]:
     """Each pass's step_t; then `outputs` from what the last holds, and the most that any holds."""
-    real, steps, most = terms[0].dtype, [], 1
+    real, steps, most = passes[0][0].dtype, [], 1
     computed: set[Expr] = set()
     at_hand = dict(slots)
-    for number, term in enumerate(terms):
-        computed |= {node for node in term.nodes() if node.type == real and _varies(node, slots)}
-        held = list(dict.fromkeys(_outermost(computed, [*terms[number + 1 :], outputs])))
-        steps.append(_struct("step_t", [term, _struct("held_t", held)]).replacing(at_hand))
+    terms = [[statistic.term for statistic in statistics] for statistics in passes]
+    for number, own in enumerate(terms):
+        nodes = (node for term in own for node in term.nodes())
+        computed |= {node for node in nodes if node.type == real and _varies(node, slots)}
+        later = [term for others in terms[number + 1 :] for term in others]
+        held = list(dict.fromkeys(_outermost(computed, [*later, outputs])))
+        padded = [*own, *[Constant(0, real)] * (len(terms[-1]) - len(own))]
+        steps.append(_struct("step_t", [*padded, _struct("held_t", held)]).replacing(at_hand))
         at_hand = {**slots, **{v: Variable(f"held.of[{k}]", real) for k, v in enumerate(held)}}
         most = max(most, len(held))
     return steps, outputs.replacing(at_hand), most
@@ -193,7 +231,7 @@ def _outermost(wanted: set[Expr], roots: Sequence[Expr]) -> Iterator[Expr]:
 
 
 def _statistic_functors(
-    statistics: Sequence[Statistic], row_inputs: Sequence[Expr], slots: Mapping[Expr, Expr]
+    statistics: Sequence[Statistic], slots: Mapping[Expr, Expr]
 ) -> list[Functor]:
     real = statistics[0].dtype
     first, second, total = (Variable(name, real) for name in ("first", "second", "total"))
@@ -202,9 +240,7 @@ def _statistic_functors(
         result = _ByPass([value(statistic) for statistic in statistics]).replacing(slots)
         return Functor(name, f"int pass{parameters}", result)
 
-    start = _struct("stats_t", [*[Constant(0, real)] * len(statistics), *row_inputs])
     return [
-        Functor("first_stats", "context_t c, inputs_t in", start),
         by_pass("is_sum", "", lambda s: Constant(s.neutral == 0, BOOL)),
         by_pass("neutral", "", lambda s: Constant(s.neutral, real)),
         by_pass("combine", ", real_t first, real_t second", lambda s: s.combined(first, second)),

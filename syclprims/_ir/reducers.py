@@ -21,6 +21,7 @@ from syclprims._ir.expressions import (
     cast,
 )
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors, Reducer
+from syclprims._ir.scales import SCALES, may_leave_range
 from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import DeviceCaps, DType
 from syclprims._ir.ufuncs import ufunc
@@ -39,6 +40,7 @@ a position, and 64 bits hold a sum of 32-bit integers."""
 ANY_STEP_BITS = _STEP_BITS[-1]
 
 _TRUTH_MODES = ("all", "any")
+_SQUARING_MODES = ("l2", "sum_square", *SPREAD_MODES)
 _WIDENING_MODES = ("sum", "prod", "l1", "sum_square")
 _FLOAT_ONLY_MODES = ("l2", "log_sum", "log_sum_exp", *SPREAD_MODES)
 _REAL_MODES = ("l1", "l2", "sum_square", *SPREAD_MODES)
@@ -69,14 +71,14 @@ class Reduction:
             element = cast(element, FLOAT32)
         if self.mode == "l1":
             element = ufunc("absolute", element)
-        elif self.mode in ("l2", "sum_square"):
-            if self.operand.kind == "c":
-                return Apply("dot", self.value, element, element)
+        elif self.mode == "sum_square" and self.value.kind in "iu":
             return ufunc("square", cast(element, self.value))
         return cast(element, self.value)
 
     def lifted(self, value: Expr, ordinal: Expr | None = None) -> Expr:
         """The accumulator of one prepared value. Only argmax and argmin need its ordinal."""
+        if self.reducer.is_scaled:
+            value = Apply("scaled", self.value, value, Variable("c.scale", self.count_dtype))
         return Apply("lift", ACCUMULATOR, value, ordinal or Constant(0, INT64))
 
     def finished(self, count: Expr, number: Expr | None = None) -> Expr:
@@ -88,8 +90,8 @@ class Reduction:
         result = number
         if self.mode in POSITION_MODES:
             result = Member(whole, "y", INT64)
-        elif self.mode in SPREAD_MODES:
-            result = ufunc("divide", Member(whole, "squares", self.count_dtype), count)
+        elif self.mode in _SQUARING_MODES and self.value.kind in "fc":
+            result = self._from_squares(count)
         elif self.mode == "log_sum_exp":
             result = Apply("log_of_sum", self.value, whole)
         elif self.mode == "log_sum":
@@ -102,7 +104,28 @@ class Reduction:
             result = ufunc("divide", cast(number, self.result), count)
         elif self.mode == "mean":
             result = Apply("divided", self.value, number, count)
-        return cast(ufunc("sqrt", result) if self.mode in ("l2", "std") else result, self.result)
+        return cast(result, self.result)
+
+    @property
+    def unit(self) -> Expr:
+        """In an epilogue, what undoes the scale at which the values were reduced."""
+        real = self.count_dtype
+        return Variable("c.unit", real) if self.reducer.is_scaled else Constant(1, real)
+
+    def mean_square(self, count: Expr) -> Expr:
+        """Of the scaled values, or of their deviations."""
+        real = self.count_dtype
+        if self.mode in SPREAD_MODES:
+            return Apply("variance", real, Variable("acc", ACCUMULATOR), count)
+        return ufunc("divide", Variable("acc", real), count)
+
+    def _from_squares(self, count: Expr) -> Expr:
+        squares = ufunc("absolute", Variable("acc", self.count_dtype))  # a sum of zeros is -0
+        if self.mode in SPREAD_MODES:
+            squares = self.mean_square(count)
+        if self.mode in ("l2", "std"):
+            return ufunc("multiply", ufunc("sqrt", squares), self.unit)
+        return ufunc("multiply", ufunc("multiply", squares, self.unit), self.unit)
 
     def byte_reducer(self, source: DType) -> str | None:
         """The function of reduce/bytes.cl that can do this reduction of `source`."""
@@ -175,7 +198,7 @@ def _reduction(
     if operand == BOOL and mode in _WIDENING_MODES:  # asked for by dtype=bool
         mode = "all" if mode == "prod" else "any"
 
-    value = operand if mode in SPREAD_MODES or mode in POSITION_MODES else result
+    value = operand if mode in _SQUARING_MODES or mode in POSITION_MODES else result
     if value == FLOAT16:
         value = FLOAT32
     elif value.kind in "iu" and mode not in ORDERED_MODES:
@@ -189,7 +212,11 @@ def _reduction(
         needed = 8 * source.itemsize + step_bits
         if needed < (32 if mode == "sum" else 64):
             operand = value = np.dtype(np.int32 if needed < 32 else np.int64)
-    reducer = _reducer(mode, value, step_bits > 31)
+    if mode in _SQUARING_MODES and value.kind in "fc":
+        is_scaled = all(may_leave_range(each, count_dtype) for each in (source, operand))
+        reducer = _squaring_reducer(mode in SPREAD_MODES, value, is_scaled, caps)
+    else:
+        reducer = _reducer(mode, value, step_bits > 31)
     return Reduction(mode, reducer, operand, value, result, count_dtype)
 
 
@@ -220,15 +247,47 @@ def _operand_dtype(mode: str, source: DType, dtype: DType | None, caps: DeviceCa
     return dtype
 
 
-def _reducer(mode: str, value: DType, is_long: bool) -> Reducer:
+def _number_settings(value: DType) -> dict[str, object]:
+    """Those of reducers/numbers.cl."""
     real = dtypes.real_part(value)
-    settings: dict[str, object] = {
+    return {
         "VALUE_T": value_ctype(value),
         "REAL_T": value_ctype(real) if real.kind == "f" else None,
         "COMPLEX": "" if value.kind == "c" else None,
     }
+
+
+def _squaring_reducer(is_centred: bool, value: DType, is_scaled: bool, caps: DeviceCaps) -> Reducer:
+    real = dtypes.real_part(value)
+    is_padded = is_centred and value == FLOAT32 and not caps.is_gpu
+    size = 2 * value.itemsize + (2 + is_padded) * real.itemsize if is_centred else real.itemsize
+    settings = _number_settings(value) | {
+        "REAL_MAX": "FLT_MAX" if real == FLOAT32 else "DBL_MAX",
+        "ON_GPU": caps.is_gpu,
+        "PADDED": "" if is_padded else None,
+    }
+    code = include("reducers/moments.cl" if is_centred else "reducers/squares.cl")
+    if is_scaled:
+        step, least = (Constant(n, real).render() for n in SCALES[real][:2])
+        settings |= {"SCALED": "", "SCALE_STEP": step, "LEAST_SUM": least}
+        settings["REAL_BITS_T"] = dtypes.bits(real.itemsize).ctype
+        code += include("reducers/partials.cl")
+    member, fp64 = dtypes.stored(real), dtypes.needs_fp64(value)
+    return Reducer(
+        defines(settings) + code,
+        size,
+        member,
+        fp64,
+        is_costly=is_centred,
+        is_scaled=is_scaled,
+        counts=is_centred,
+        excess_size=real.itemsize,
+    )
+
+
+def _reducer(mode: str, value: DType, is_long: bool) -> Reducer:
+    settings, member = _number_settings(value), dtypes.stored(dtypes.real_part(value))
     greatest = mode in ("max", "argmax", "any")
-    member = dtypes.stored(real)
     if mode in POSITION_MODES:
         member = dtypes.bits(8 if is_long else max(value.itemsize, 4))
         key = np.dtype(f"{'u' if value.kind == 'u' else 'i'}{member.size}")
@@ -244,11 +303,9 @@ def _reducer(mode: str, value: DType, is_long: bool) -> Reducer:
     elif mode in ORDERED_MODES or mode in _TRUTH_MODES:
         settings |= {"BEATS": ">" if greatest else "<", "WORST": limit(value, not greatest)}
         file, size = "extreme", value.itemsize
-    elif mode in SPREAD_MODES:
-        file, size = "moments", value.itemsize + 2 * real.itemsize
     elif mode == "log_sum_exp":
         file, size = "log_sum_exp", 2 * value.itemsize
     else:
         file, size = "product" if mode == "prod" else "sum", value.itemsize
     code = defines(settings) + include(f"reducers/{file}.cl")
-    return Reducer(code, size, member, dtypes.needs_fp64(value), file in ("moments", "log_sum_exp"))
+    return Reducer(code, size, member, dtypes.needs_fp64(value), mode == "log_sum_exp")

@@ -9,15 +9,8 @@ from syclprims._ir import dtypes
 from syclprims._ir.expressions import Load, Outputs, Position, Scalar
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
 from syclprims._ir.problems import Job, Operand, ReduceProblem, Role
-from syclprims._ir.reducers import (
-    POSITION_MODES,
-    SPREAD_MODES,
-    Reduction,
-    reduction_for,
-    step_bits,
-)
+from syclprims._ir.reducers import POSITION_MODES, Reduction, reduction_for, step_bits
 from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
-from syclprims._ir.ufuncs import ufunc
 from syclprims._ops.checks import result_spec
 from syclprims._ops.options import Ints, as_dtype, as_name, optional_ints
 from syclprims._ops.reduced_shape import ReducedShape
@@ -92,9 +85,6 @@ def contract_job(
     target = result_spec(reduction.result, shapes.result, out)
 
     operands, strides = [Operand.of("source", Role.INPUT, 0, x)], [x.strides]
-    if mode in SPREAD_MODES:
-        operands.append(Operand.of("pivot", Role.INPUT, 0, x))
-        strides.append(shapes.of_first_element(x.strides))
     if mode in POSITION_MODES:
         operands.append(Operand("ordinal", Role.COUNTER))
         strides.append(shapes.ordinal_strides())
@@ -112,9 +102,6 @@ def contract_job(
 @functools.lru_cache(maxsize=512)
 def _functors(reduction: Reduction, dtype: DType) -> Functors:
     value = reduction.prepared(Load("source", dtype))
-    if reduction.mode in SPREAD_MODES:
-        # Measuring from the first element keeps the digits that a large mean would take.
-        value = ufunc("subtract", value, reduction.prepared(Load("pivot", dtype)))
     ordinal = Position("ordinal") if reduction.mode in POSITION_MODES else None
     result = reduction.finished(Scalar("element_count", reduction.count_dtype))
     return Functors(

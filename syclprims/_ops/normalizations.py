@@ -1,38 +1,21 @@
 """softmax, log_softmax, layer_norm and rms_norm: each reduces a row, and then maps over it."""
 
-import functools
 import math
 import numbers
-from collections.abc import Callable, Mapping
 from typing import SupportsIndex
 
 from syclprims._dispatch.call import Call, operation
 from syclprims._ir import dtypes
 from syclprims._ir.axis_problems import RowwiseProblem
-from syclprims._ir.dtypes import FLOAT16, FLOAT32
-from syclprims._ir.expressions import (
-    ACCUMULATOR,
-    Apply,
-    Expr,
-    Load,
-    Member,
-    Outputs,
-    Scalar,
-    Variable,
-    cast,
-)
-from syclprims._ir.passes import Passes, Statistic, Summary, row_length
+from syclprims._ir.normalizing import constants_of, passes_of
 from syclprims._ir.problems import Job, Operand, Role
-from syclprims._ir.reducers import ANY_STEP_BITS, reduction_for
-from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
-from syclprims._ir.ufuncs import cpu_exponential, ufunc
+from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
 from syclprims._ops.checks import broadcast_strides, result_spec
 from syclprims._ops.options import Ints, as_int, as_ints
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._runtime.arrays import as_array
 from syclprims._runtime.backend import Array
 
-_ACC = Variable("acc", ACCUMULATOR)
 _TARGET_SLOT = 3
 
 
@@ -176,7 +159,7 @@ def normalization_job(
             moving.append((Operand.of(role, Role.INPUT, slot, factors), strides))
     operands, all_strides = zip(*moving, strict=True)
     rows, along = shapes.loops(*all_strides)
-    passes = _passes(name, caps, result, *((role, each.dtype) for role, each in arrays.items()))
+    passes = passes_of(name, caps, result, *((role, each.dtype) for role, each in arrays.items()))
     problem = RowwiseProblem.over(
         rows,
         sorted(along, key=lambda axis: abs(axis.strides[0])),
@@ -184,77 +167,6 @@ def normalization_job(
         dtype=x.dtype,
         functors=passes.functors,
         passes=passes,
-        constants=b"".join(dtypes.scalar_slot(n, passes.real) for n in (shapes.steps, eps)),
+        constants=constants_of(shapes.steps, eps, passes.real),
     )
     return Job(problem, _TARGET_SLOT, (target,))
-
-
-@functools.lru_cache(maxsize=256)
-def _passes(name: str, caps: DeviceCaps, result: DType, *arrays: tuple[str, DType]) -> Passes:
-    real, types = FLOAT32 if result == FLOAT16 else result, dict(arrays)
-    x, pivot = (cast(Load(operand, types["x"]), real) for operand in ("source", "pivot"))
-    # Measuring from the first element keeps the digits that a large mean would take.
-    row_inputs = [pivot] if name == "layer_norm" else []
-    element = ufunc("subtract", x, pivot) if row_inputs else x
-    mode, define = _DEFINITIONS[name]
-    value, reduced = define(element, functools.partial(_exp_of_negative, caps, result))
-    for role, function in (("weight", "multiply"), ("bias", "add")):
-        if role in types:
-            value = ufunc(function, value, cast(Load(role, types[role]), real))
-    summary = Summary(reduction_for(mode, real, None, ANY_STEP_BITS, caps), element, reduced)
-    return Passes(Outputs({"target": cast(value, result)}), summary, row_inputs, ("eps",))
-
-
-# Each gives its result, and what its statistics reduce to in terms of its summary's accumulator.
-_Definition = tuple[Expr, Mapping[Statistic, Expr]]
-_Function = Callable[[Expr], Expr]
-
-
-def _exp_of_negative(caps: DeviceCaps, result: DType, x: Expr) -> Expr:
-    """A GPU's own instruction has bits to spare for a float16 result."""
-    if caps.is_gpu:
-        return Apply("native_exp" if result == FLOAT16 else "exp", x.dtype, x)
-    return cpu_exponential("exp_of_negative", x)
-
-
-def _softmax(x: Expr, exp: _Function, logarithm: bool = False) -> _Definition:
-    peak = Statistic("peak", x)
-    shifted = ufunc("subtract", x, peak)
-    power = exp(shifted)
-    total = Statistic("sum", power, functools.partial(ufunc, "log" if logarithm else "reciprocal"))
-    result = ufunc("subtract", shifted, total) if logarithm else ufunc("multiply", power, total)
-    scaled, greatest = Member(_ACC, "scaled", x.dtype), Member(_ACC, "peak", x.dtype)
-    # An infinite peak makes the whole row NaN.
-    poisoned = ufunc("add", scaled, ufunc("subtract", greatest, greatest))
-    return result, {peak: greatest, total: poisoned}
-
-
-def _scale(x: Expr) -> Statistic:
-    """One over the root mean square of `x`."""
-
-    def inverse_root(mean: Expr) -> Expr:
-        return Apply("rsqrt", x.dtype, ufunc("add", mean, Scalar("eps", x.dtype)))
-
-    return Statistic("mean", ufunc("square", x), inverse_root)
-
-
-def _layer_norm(x: Expr, exp: _Function) -> _Definition:
-    mean = Statistic("mean", x)
-    centred = ufunc("subtract", x, mean)
-    scale = _scale(centred)
-    variance = ufunc("divide", Member(_ACC, "squares", x.dtype), row_length(x.dtype))
-    return ufunc("multiply", centred, scale), {mean: Member(_ACC, "mean", x.dtype), scale: variance}
-
-
-def _rms_norm(x: Expr, exp: _Function) -> _Definition:
-    scale, mean_square = _scale(x), ufunc("divide", Variable("acc", x.dtype), row_length(x.dtype))
-    return ufunc("multiply", x, scale), {scale: mean_square}
-
-
-_DEFINITIONS: dict[str, tuple[str, Callable[[Expr, _Function], _Definition]]] = {
-    "softmax": ("log_sum_exp", _softmax),
-    "log_softmax": ("log_sum_exp", functools.partial(_softmax, logarithm=True)),
-    "layer_norm": ("var", _layer_norm),
-    "rms_norm": ("sum_square", _rms_norm),
-}
-"""For each operation: the mode of contract that is its summary, and its definition."""

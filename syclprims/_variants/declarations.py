@@ -108,11 +108,14 @@ def _arguments(structure: Structure) -> Iterator[str]:
     shared += [Field("table_axis_t", f"table_axis{k}") for k in range(structure.table_axes)]
     offsets = [Field("long", f"{name}_offset") for name in arrays]
     yield _struct("params_t", [*offsets, *shared, *map(Field._make, structure.fields)])
-    yield _struct("context_t", [*(Field(f"global {name}_t *", name) for name in arrays), *shared])
+    is_scaled = functors.reducer and functors.reducer.is_scaled
+    scales = [Field("real_t", "scale"), Field("real_t", "unit")] if is_scaled else []
+    members = [*(Field(f"global {name}_t *", name) for name in arrays), *shared, *scales]
+    yield _struct("context_t", members)
 
     pointers = "".join(f"global uchar *{name}_base, " for name in arrays)
     values = [f"(global {name}_t *)({name}_base + p.{name}_offset)" for name in arrays]
-    values += [f"p.{field.name}" for field in shared]
+    values += [f"p.{field.name}" for field in shared] + ["1"] * len(scales)
     yield f"#define ARGUMENTS {pointers}const params_t p"
     yield f"#define CONTEXT {{{', '.join(values)}}}"
 

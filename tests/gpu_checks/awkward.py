@@ -45,8 +45,13 @@ def gather(x, indices, axis=0, mode="raise"):
 
 
 def reduce(x, mode, axis=None, out=None):
-    expected = getattr(np, mode)(x.astype("f8") if x.dtype.kind == "f" else x, axis)
-    return Case(calls.reduce(x, mode, axis, out=out), expected)
+    return Case(calls.reduce(x, mode, axis, out=out), oracles.contract(x, mode, axis))
+
+
+def out_of_range(rows, length):
+    """Rows whose squares overflow, fit, underflow, and are 0, in turn."""
+    scales = np.resize([1e30, 1, 1e-30, 0, 1], rows)[:, None]
+    return (np.random.default_rng(length).uniform(1, 2, (rows, length)) * scales).astype("f4")
 
 
 def copies():
@@ -105,6 +110,9 @@ def reductions():
         "a transposed result": reduce(data("i4", 37, 3, 21).T, "min", 1),
         "bytes": reduce(data("?", 5, 1001, offset=3), "sum", 1),
         "complex": reduce(data("c8", 37, 41).T[::2], "sum", 0),
+        "rows out of range": reduce(out_of_range(11, 37), "l2", 1),
+        "columns out of range": reduce(out_of_range(44, 19).T.copy(), "std", 0),
+        "splits out of range": reduce(out_of_range(5, 8001), "l2"),
         "nothing": reduce(data("f4", 5, 0), "prod", 1),
     }
 
@@ -173,6 +181,13 @@ def along_axes():
     def top_k(x, k, axis=-1):
         return Case(calls.top_k(x, k, axis), np.flip(np.sort(x, axis), axis).take(range(k), axis))
 
+    def rms_norm(x, axis):
+        return Case(calls.rms_norm(x, axis=axis, eps=1e-70), oracles.rms_norm(x, 1, axis, 1e-70))
+
+    def layer_norm(x, axis):
+        nine = np.full(1, 9, "f4")  # so that no result is near 0
+        return Case(calls.layer_norm(x, None, nine, axis=axis), oracles.layer_norm(x, 1, 9, axis))
+
     x, weight, bias = data("f4", 5, 70), data("f4", 70), data("f4", 70, offset=1) + 50
     return {
         "short rows": softmax(data("f4", 301, 3)),
@@ -180,6 +195,9 @@ def along_axes():
         "rows that overflow": softmax(data("f4", 1, 8300, offset=1)),
         "columns": softmax(data("f4", 2, 37, 12), 1),
         "weights": Case(calls.layer_norm(x, weight, bias), oracles.layer_norm(x, weight, bias)),
+        "rows out of range": layer_norm(out_of_range(70, 35), 1),
+        "tall columns": layer_norm(out_of_range(8, 1100).T.copy(), 0),
+        "columns out of range": rms_norm(out_of_range(44, 11).T.copy(), 0),
         "a split scan": cumsum(data("f4", 7003, offset=1)),
         "short scans": cumsum(data("u1", 67, 5), 1),
         "scans of columns": cumsum(data("f4", 19, 37).T, 1),

@@ -43,7 +43,7 @@ gather, gather_elements, gather_nd = map(deferred, (sp.gather, sp.gather_element
 bag, reduce = deferred(sp.gather_reduce), deferred(sp.contract)
 scatter, scatter_elements = deferred(sp.scatter), deferred(sp.scatter_elements)
 segment_reduce, top_k, cumsum = map(deferred, (sp.segment_reduce, sp.top_k, sp.cumsum))
-softmax, layer_norm = deferred(sp.softmax), deferred(sp.layer_norm)
+softmax, layer_norm, rms_norm = map(deferred, (sp.softmax, sp.layer_norm, sp.rms_norm))
 
 saxpy = deferred(sp.ElementwiseKernel("T a, T x, T y", "T z", "z = a * x + y"), 2)
 # Two outputs of different widths, the counter, and literals that CUDA C reads as doubles.

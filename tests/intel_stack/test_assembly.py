@@ -94,6 +94,10 @@ CASES = {
     "max channels": Case(calls.reduce(IMAGES, "max", (1,)), WIDE),
     "max uint8 columns": Case(calls.reduce(array("u1", 4096, 8192), "max", (0,)), WIDE),
     "var batches": Case(calls.reduce(IMAGES, "var", (0, 2, 3)), WIDE),
+    "var complex128 columns": Case(
+        calls.reduce(array("c16", 512, 8192), "var", (0,)), WIDE, double=True
+    ),
+    "l2 columns": Case(calls.reduce(MATRIX, "l2", (0,)), WIDE * 4),
     "var float16": Case(calls.reduce(array("f2", 4096, 8191), "var", (1,)), WIDE),
     "log_sum_exp complex64": Case(calls.reduce(array("c8", 999, 8192), "log_sum_exp", (0,)), WIDE),
     "argmax rows": Case(calls.reduce(MATRIX, "argmax", (1,)), WIDE),
@@ -123,6 +127,9 @@ CASES = {
     "softmax of columns": Case(calls.softmax(IMAGES, 1), (8,), (8,)),
     "softmax, general": Case(calls.softmax(array("f4", 64 * M)), WIDE, general=True),
     "layer_norm": Case(calls.layer_norm(MATRIX, array("f4", 8192), array("f4", 8192)), WIDE, WIDE),
+    "layer_norm of columns": Case(calls.layer_norm(IMAGES, axis=1), (8,), (8,)),
+    "layer_norm, general": Case(calls.layer_norm(array("f4", 64 * M)), WIDE, general=True),
+    "rms_norm of odd rows": Case(calls.rms_norm(ODD), WIDE, WIDE),
     "cumsum": Case(calls.cumsum(array("f4", 64 * M)), WIDE),
     "cumsum of columns": Case(calls.cumsum(array("i4", 99, M), 0), (8,)),
     "cumsum, general": Case(calls.cumsum(stepped("f4", 99, 99), 1), general=True),

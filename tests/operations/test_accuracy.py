@@ -62,6 +62,47 @@ def test_variance_survives_a_large_mean_and_an_outlier(axis):
         np.testing.assert_allclose(result, rows.var(1, "f8"), 1e-6, 1e-20, err_msg=kernel)
 
 
+def with_outliers(bulk, outlier):
+    """A row for each of several places of the outlier."""
+    length = bulk.shape[1]
+    bulk[range(len(bulk)), [0, 1, 8, length // 2, -1]] = outlier
+    return bulk.astype("f4")
+
+
+@pytest.mark.parametrize(
+    ("length", "axis"),
+    [pytest.param(10**6 + 1, 1, marks=pytest.mark.always), (30_000, 0), (768, 1), (16, 0)],
+)
+def test_layer_norm_is_as_accurate_as_two_passes_wherever_an_outlier_stands(length, axis):
+    rows = with_outliers(0.01 * np.random.default_rng(5).standard_normal((5, length)), 1e4)
+    exact, x = oracles.layer_norm(rows), put(rows if axis else rows.T)
+    # Two passes round the mean, and then each deviation from it.
+    allowed = 4 * EPSILON * (abs(exact) + abs(exact).mean(1, keepdims=True))
+    for kernel in sp.explain(sp.layer_norm, x, axis=axis).candidates:
+        result = sp.layer_norm(x, axis=axis, kernel=kernel).asnumpy()
+        assert (abs((result if axis else result.T) - exact) <= allowed).all(), kernel
+
+
+@pytest.mark.always
+def test_layer_norm_loses_nothing_to_a_large_mean():
+    rows = np.float32(1e4 + np.random.default_rng(6).standard_normal((5, 768)))
+    rows[0] = 1234.567
+    x = put(rows)
+    for kernel in sp.explain(sp.layer_norm, x).candidates:
+        result = sp.layer_norm(x, kernel=kernel).asnumpy()
+        assert not result[0].any(), kernel
+        np.testing.assert_allclose(result, oracles.layer_norm(rows), 0, 6e-7, err_msg=kernel)
+
+
+@along_either_axis
+def test_variance_loses_nothing_to_an_outlier_among_few_distinct_values(axis):
+    """Measured from the outlier, each value would round the same way every time."""
+    rows = with_outliers(np.random.default_rng(7).choice([-7.3, 7.3], (5, LONG)), 1e4)
+    rows = np.concatenate([rows, np.sort(rows[:1])[:, ::-1], 1e4 + rows[:2]])
+    for kernel, result in on_every_kernel(rows, "var", axis):
+        np.testing.assert_allclose(result, rows.var(1, "f8"), 3 * EPSILON, err_msg=kernel)
+
+
 @pytest.mark.slow
 def test_variance_of_thirty_million_after_an_outlier():
     row = np.random.default_rng(4).standard_normal((1, 30_000_000), "f4")
@@ -94,6 +135,7 @@ def test_float64_is_rounded_to_float16_once():
 
 def test_the_deviation_of_equal_values_is_zero():
     assert_same(sp.std(put(np.full(1000, 1e30, "f4"))), np.float32(0))
+    assert_same(sp.var(put(np.full(64, 3e37, "f4"))), np.float32(0))
 
 
 @along_either_axis

@@ -67,8 +67,13 @@ def _launch_strips(
     )
 
 
+def _strip(output_bytes: int, caps: DeviceCaps) -> int:
+    """The most outputs in a strip. It leaves local memory for the kernel's other needs."""
+    return loops.floor_power_of_two(min(_STRIP_BYTES, caps.local_bytes // 2) // output_bytes)
+
+
 def _row_strip(problem: ReduceProblem, caps: DeviceCaps) -> int:
-    return loops.floor_power_of_two(_STRIP_BYTES // (_lanes(problem, caps) * problem.reducer.size))
+    return _strip(_lanes(problem, caps) * problem.reducer.size, caps)
 
 
 def _has_interleaved_runs(problem: ReduceProblem) -> bool:
@@ -130,7 +135,7 @@ def _plan_columns(
 ) -> Steps:
     steps = problem.steps
     short = steps <= _SHORT_STEPS
-    most = loops.floor_power_of_two(_STRIP_BYTES // (2 * problem.reducer.size))
+    most = _strip(problem.reducer.total_size, caps)
     # Partials are in the order of the input, so axes that only the output keeps apart can merge.
     inputs = [k for k in range(len(problem.operands)) if k not in problem.having(Role.OUTPUT)]
     run, *runs = loops.merged(

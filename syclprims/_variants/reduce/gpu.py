@@ -29,6 +29,7 @@ _SHORT_ROW_BYTES = 32
 _COALESCED_THREADS = 32
 # Each thread of a looked-up row waits for its index first. These few still read whole sectors.
 _LOOKUP_THREADS = 8
+_SECTOR_THREADS = access.SECTOR_BYTES // access.VECTOR_BYTES
 _LOADS_IN_FLIGHT = 4
 _BYTES_IN_FLIGHT = 64
 _VECTORS_IN_LINE = 8
@@ -81,13 +82,14 @@ def _unroll(problem: ReduceProblem, width: int) -> int:
     if width * problem.operands[problem.lead].element.size <= 4 and width * size <= 16:
         return 2 * _LOADS_IN_FLIGHT
     # Intel's compiler won't unroll a block with too much code, and then keeps its arrays in memory.
-    bulky = width > 8 or width * size > MOST_ACCUMULATOR_BYTES or size >= (16 if width > 1 else 32)
+    has_large_total = problem.reducer.total_size >= (32 if width > 1 else 64)
+    bulky = width > 8 or width * size > MOST_ACCUMULATOR_BYTES or has_large_total
     return _LOADS_IN_FLIGHT // (2 if bulky and not problem.byte_reducer else 1)
 
 
 def _sub_group(problem: ReduceProblem, caps: DeviceCaps) -> int:
     """A sub-group shares one thread's registers, so a smaller one has more for each work-item."""
-    bulky = problem.reducer.size + problem.operands[problem.lead].element.size > 16
+    bulky = problem.reducer.total_size // 2 + problem.operands[problem.lead].element.size > 16
     return SUB_GROUP // 2 if bulky and SUB_GROUP // 2 in caps.sub_group_sizes else SUB_GROUP
 
 
@@ -116,6 +118,8 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     wanted = _items_wanted(caps, knobs["waves"])
     threads = min(group, floor_power_of_two(vectors // unroll))  # per row
     fewest = _LOOKUP_THREADS if problem.table_axes else _COALESCED_THREADS
+    if problem.reducer.counts:  # a merge between threads costs as much as several vectors
+        fewest = _SECTOR_THREADS if vectors >= _VECTORS_IN_LINE else 1
     parts = least_parts(problem, caps, problem.steps)
     while threads > max(fewest, vectors / _LEAST_STEPS, wanted / outputs, parts):
         threads //= 2
@@ -195,7 +199,8 @@ def _plan_columns(
     aligned_width, columns = _column_vector_width(problem, caps, group), problem.kept[0].extent
     width = max(aligned_width, _unaligned_width(problem, caps))
     vectors = ceil_div(columns, width) * loops.count(problem.kept[1:])
-    unroll = _unroll(problem, width) if steps > _LOADS_IN_FLIGHT else _LOADS_IN_FLIGHT
+    is_bulky = problem.operands[problem.lead].element.size > MOST_ACCUMULATOR_BYTES  # a partial
+    unroll = _unroll(problem, width) if steps > _LOADS_IN_FLIGHT or is_bulky else _LOADS_IN_FLIGHT
 
     # The grid is as tall as leaves each work-item enough steps, and wide enough for whole lines.
     wanted = _items_wanted(caps, knobs["waves"])

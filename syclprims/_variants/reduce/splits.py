@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from syclprims._ir import loops
-from syclprims._ir.dtypes import Element
-from syclprims._ir.expressions import ACCUMULATOR, Load, Outputs, Variable
+from syclprims._ir import loops, partials
+from syclprims._ir.expressions import Outputs
 from syclprims._ir.functors import Functors
 from syclprims._ir.loops import Axis
 from syclprims._ir.plan import Launch
@@ -56,13 +55,16 @@ def needs_steps(problem: ReduceProblem, caps: DeviceCaps) -> str | None:
 @functools.lru_cache(maxsize=512)
 def writing_partials(functors: Functors, operand: str) -> Functors:
     assert functors.finish is not None
-    result = Outputs({operand: Variable("acc", ACCUMULATOR)})
+    assert functors.reducer is not None
+    result = Outputs({operand: partials.written(functors.reducer)})
     return replace(functors, finish=functors.finish._replace(result=result))
 
 
 @functools.lru_cache(maxsize=512)
 def _reading_partials(functors: Functors) -> Functors:
-    return replace(functors, map=functors.map._replace(result=Load("partial", ACCUMULATOR)))
+    assert functors.reducer is not None
+    result = partials.read("partial", functors.reducer)
+    return replace(functors, map=functors.map._replace(result=result))
 
 
 def split(
@@ -80,7 +82,8 @@ def split(
     There are `needed` splits if that is more, whatever scratch they take, and even of partials.
     If `by_output`, one output's partials are adjacent in the scratch. If not, one split's are.
     """
-    outputs, size = problem.outputs, problem.reducer.size
+    element = partials.element(problem.reducer)
+    outputs, size = problem.outputs, element.size
     if problem.reads_partials:
         wanted = 1
     elif wanted > 1:
@@ -98,7 +101,7 @@ def split(
     output_stride, split_stride = (number, 1) if by_output else (1, outputs)
     slot = scratch.add(number * outputs * size)
     name = "next_partial" if problem.reads_partials else "partial"
-    partial = Operand(name, Role.OUTPUT, slot, Element(ACCUMULATOR.name, size))
+    partial = Operand(name, Role.OUTPUT, slot, element)
     writers = problem.having(Role.OUTPUT)
     readers = [k for k in range(len(problem.operands)) if k not in writers]
 

@@ -12,7 +12,7 @@ from syclprims._ir.expressions import Load
 from syclprims._ir.functors import Functor
 from syclprims._ir.loops import Axis
 from syclprims._ir.problems import MapProblem, Operand, ReduceProblem, Role
-from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.specs import MAX_ALIGNMENT, DeviceCaps
 from syclprims._variants.variant import GENERAL, Knobs, Scratch, Steps, Variant
 
 
@@ -23,9 +23,11 @@ def _read_by(functor: Functor, problem: RowwiseProblem) -> list[int]:
 
 def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
     passes, element = problem.passes, dtypes.stored(problem.passes.real)
+    each_bytes = loops.ceil_div(problem.row_count * element.size, MAX_ALIGNMENT) * MAX_ALIGNMENT
+    slot = scratch.add(len(passes.statistics) * each_bytes)
     statistics = [
-        Operand(name, Role.OUTPUT, scratch.add(problem.row_count * element.size), element)
-        for name in passes.statistics
+        Operand(name, Role.OUTPUT, slot, element, shift=k * each_bytes)
+        for k, name in enumerate(passes.statistics)
     ]
 
     def axis_for(operands: Sequence[int], axis: Axis, statistic_stride: int) -> Axis:

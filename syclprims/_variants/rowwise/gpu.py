@@ -33,11 +33,23 @@ def _peeled_width(problem: RowwiseProblem) -> int:
     return width if in_step and is_aligned and is_run and is_long else 1
 
 
+def _most_held_bytes(problem: RowwiseProblem, caps: DeviceCaps) -> int:
+    """The passes for a rescaled row take registers too, the more so for two terms of doubles."""
+    passes = problem.passes
+    if not caps.has_few_registers:
+        return _MOST_HELD_BYTES
+    if not passes.rescales:
+        return _MOST_HELD_BYTES * 3 // 4
+    has_wide_terms = passes.last_terms * passes.real.itemsize > 8
+    return _MOST_HELD_BYTES * 3 // 8 if has_wide_terms else _MOST_HELD_BYTES // 2
+
+
 def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThreads:
     """Work-items hold `bytes` of the source if a usual group then holds a row, and else more."""
     size, across = problem.operands[SOURCE].element.size, problem.inner_rows > 1
-    most_bytes = _MOST_HELD_BYTES * 3 // 4 if caps.has_few_registers else _MOST_HELD_BYTES
-    most_values = most_bytes // (problem.passes.real.itemsize * problem.passes.held_values)
+    most_values = _most_held_bytes(problem, caps) // (
+        problem.passes.real.itemsize * problem.passes.held_values
+    )
     # Across rows, each component of a vector has statistics of its own.
     most_rows = _MOST_VECTOR_ROWS // 2 if caps.has_few_registers else _MOST_VECTOR_ROWS
     width = vector_width(problem, most_rows if across else floor_power_of_two(most_values // 2))
@@ -67,7 +79,7 @@ def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThrea
 
 
 def _unsupported(problem: RowwiseProblem, caps: DeviceCaps) -> str | None:
-    parts = least_parts(problem, caps, problem.length * len(problem.passes.statistics))
+    parts = least_parts(problem, caps, problem.length * problem.passes.count)
     return None if parts <= _LEAST_THREADS else "a row is too long for one group"
 
 
@@ -85,9 +97,12 @@ def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
     scatters = layout.would_scatter(adjacent) and problem.length > layout.width
     shuffles = not layout.is_across_rows and layout.group >= SUB_GROUP
     sub_group = SUB_GROUP if shuffles else narrow_sub_group(caps, layout.group)
+    totals = problem.passes.last_terms * layout.vector_rows * layout.group
+    has_room = 3 * totals * problem.passes.real.itemsize <= caps.local_bytes
     defines = {
         "OVERFLOWS": overflows,
         "STREAMED": max(2, layout.held // 2),
+        "TERM_BY_TERM": caps.has_few_registers or not has_room,
         "PEELS": layout.peels,
         "STAGED": scatters and not overflows and layout.can_stage(caps),
     }

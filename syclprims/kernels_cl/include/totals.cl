@@ -3,10 +3,13 @@
 //
 // The reducer, one of reducers/ or a user's, gives the accumulator acc_t, identity() and merge().
 // It may also define:
-// COMPENSATED  if merge() is a float sum
-// OWN_TOTAL    if it gives total_t and add_block() itself. A total_t starts with `acc_t value`, its
-//              other members start as zero, and it is at most twice the size of acc_t
-// merge_next   for when the second accumulator is known to come later in the input
+// COMPENSATED    if merge() is a float sum
+// OWN_TOTAL      if it gives total_t and add_block() itself. A total_t starts with `acc_t value`,
+//                its other members start as zero, and it is at most twice the size of acc_t
+// COUNTS         as true, if merge() is much cheaper when each side has a known number of values.
+//                A GPU then merges a tail's values in turn, and doesn't pad them to a block
+// merge_next     for when the second accumulator is known to come later in the input
+// merge_element  for when it is known to be that of one element
 
 #include "include/base.cl"
 
@@ -14,6 +17,12 @@
 
 #ifndef merge_next
 #define merge_next merge
+#endif
+#ifndef COUNTS
+#define COUNTS false
+#endif
+#ifndef merge_element
+#define merge_element merge
 #endif
 
 // Reduces `block` as a tree, and overwrites it. `size` must be a constant power of two, and

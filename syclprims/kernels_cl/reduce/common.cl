@@ -12,9 +12,9 @@
 //
 // generated.cl has the reducer, and two functors. The prologue, `acc_t map(context_t, inputs_t,
 // position_t)`, makes an accumulator of one element. The epilogue is `outputs_t finish(context_t,
-// acc_t)`.
+// acc_t)`. scales.cl describes what happens to a sum of squares that is out of range.
 
-#include "generated.cl"
+#include "reduce/scales.cl"
 
 INLINE acc_t element(context_t c, position_t at) { return map(c, load(c, at), at); }
 

@@ -11,6 +11,7 @@
 //        row of a strip prefetches `p.prefetch_bytes`, starting `p.ahead` elements further on
 // strips.cl and common.cl describe the parameters and the functors.
 
+#include "reduce/mending.cl"
 #include "reduce/strips.cl"
 #include "reduce/struct_of_arrays.cl"
 #include "include/prefetch.cl"
@@ -52,48 +53,82 @@ INLINE void add_rows(context_t c, local MEMBER_T *totals, index_t slot, const po
     write_total(totals, STRIP, slot, add_block(total, reduce_block(block, UNROLL)));
 }
 
-INLINE void reduce_short_column(context_t c, const params_t *p, position_t top)
+INLINE acc_t reduce_short_column(context_t c, const params_t *p, position_t top)
 {
     acc_t acc = element(c, top);
     SCALAR_LOOP for (index_t step = 1; step < p->steps; step++)
-        acc = merge(acc, element(c, locate(top, p->reduced, RANK(p->reduced), step)));
-    store(c, top, finish(c, acc));
+        acc = merge_element(acc, element(c, locate(top, p->reduced, RANK(p->reduced), step)));
+    return acc;
+}
+
+INLINE acc_t result_of(context_t c, const params_t *p, position_t top, local const MEMBER_T *totals,
+                       index_t slot)
+{
+    return SHORT ? reduce_short_column(c, p, top) : read_total(totals, STRIP, slot).value;
+}
+
+INLINE void store_column(context_t c, const params_t *p, position_t top, index_t split,
+                         local const MEMBER_T *totals, index_t slot, watch_t *watch)
+{
+    const acc_t acc = result_of(c, p, top, totals, slot);
+    watch_range(watch, acc);
+    store_result(c, p, top, SHORT ? 0 : split, acc);
+}
+
+INLINE void mend_column(context_t c, const params_t *p, position_t top, index_t split,
+                        local const MEMBER_T *totals, index_t slot)
+{
+    const enum scale scale = scale_for(result_of(c, p, top, totals, slot));
+    if (scale == UNSCALED) return;
+    c = at_scale(c, scale);
+    store_result(c, p, top, split, reduce_again(c, top, p->reduced, RANK(p->reduced),
+                                                split * p->split_steps, 1, split_end(p, split)));
+}
+
+// Leaves the total of each column of a strip in `totals`.
+INLINE void add_strip(context_t c, const params_t *p, strip_t strip, index_t split,
+                      local MEMBER_T *totals)
+{
+    const position_t stride = inner_stride(p->kept[0]);
+    const index_t first = split * p->split_steps, steps = split_end(p, split) - first;
+    const index_t blocks = steps / UNROLL, left = steps % UNROLL, width = strip.outputs;
+    ACROSS_COLUMNS(slot, x, width, write_total(totals, STRIP, slot, empty_total()))
+    position_t rows[UNROLL];
+    for (index_t block = 0; block < blocks; block++) {
+        locate_rows(p, strip.at, first + block, blocks, rows);
+        UNROLLED for (int row = 0; row < UNROLL; row++) prefetch_row(c, p, rows[row]);
+        ACROSS_COLUMNS(slot, x, width, add_rows(c, totals, slot, rows, stride, x, UNROLL, false))
+    }
+    if (left) {
+        locate_rows(p, strip.at, first + blocks * UNROLL, 1, rows);
+        for (int row = 0; row < left; row++)
+            prefetch_row(c, p, advance(rows[0], p->reduced[0].stride, row));
+        ACROSS_COLUMNS(slot, x, width, add_rows(c, totals, slot, rows, stride, x, left, true))
+    }
 }
 
 KERNEL reduce_columns_cpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
     local MEMBER_T totals[MEMBERS(total_t) * STRIP];
+    local int ballot;
+    open_ballot(&ballot);
     const position_t stride = inner_stride(p.kept[0]);
-    const index_t split = get_group_id(1), first = split * p.split_steps;
-    const index_t steps = split_end(&p, split) - first;
-    const index_t blocks = steps / UNROLL, left = steps % UNROLL;
+    const index_t split = get_group_id(1);
 
     FOR_EACH_GROUP(index, p.strips) {
         const strip_t strip = find_strip(&p, stride, index);
-        const index_t width = strip.outputs;
-        if (SHORT) {
-            for (index_t row = 0; row < steps; row++)
+        if (SHORT)
+            for (index_t row = 0; row < p.steps; row++)
                 prefetch_row(c, &p, locate(strip.at, p.reduced, RANK(p.reduced), row));
-            ACROSS_COLUMNS(slot, x, width, reduce_short_column(c, &p, advance(strip.at, stride, x)))
-            continue;
-        }
-        ACROSS_COLUMNS(slot, x, width, write_total(totals, STRIP, slot, empty_total()))
-        position_t rows[UNROLL];
-        for (index_t block = 0; block < blocks; block++) {
-            locate_rows(&p, strip.at, first + block, blocks, rows);
-            UNROLLED for (int row = 0; row < UNROLL; row++) prefetch_row(c, &p, rows[row]);
-            ACROSS_COLUMNS(slot, x, width,
-                           add_rows(c, totals, slot, rows, stride, x, UNROLL, false))
-        }
-        if (left) {
-            locate_rows(&p, strip.at, first + blocks * UNROLL, 1, rows);
-            for (int row = 0; row < left; row++)
-                prefetch_row(c, &p, advance(rows[0], p.reduced[0].stride, row));
-            ACROSS_COLUMNS(slot, x, width, add_rows(c, totals, slot, rows, stride, x, left, true))
-        }
-        ACROSS_COLUMNS(slot, x, width,
-                       store_result(c, &p, advance(strip.at, stride, x), split,
-                                    read_total(totals, STRIP, slot).value))
+        else
+            add_strip(c, &p, strip, split, totals);
+        watch_t watch = start_watch();
+        ACROSS_COLUMNS(slot, x, strip.outputs,
+                       store_column(c, &p, advance(strip.at, stride, x), split, totals, slot,
+                                    &watch))
+        if (must_mend(&ballot, watch))
+            ACROSS_COLUMNS(slot, x, strip.outputs,
+                           mend_column(c, &p, advance(strip.at, stride, x), split, totals, slot))
     }
 }

@@ -20,7 +20,9 @@
 KERNEL reduce_columns_gpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
-    local acc_t shared[GROUP_SIZE * VECTOR_WIDTH];
+    local acc_t shared[GROUP_SIZE * VECTOR_WIDTH] WIDELY_ALIGNED;
+    local shared_scales_t shared_scales;
+    open_ballot(&shared_scales.ballot);
     const int y = quotient(get_local_id(0), p.across), x = get_local_id(0) - y * p.across.value;
 
     FOR_EACH_GROUP(group, p.groups) {
@@ -33,15 +35,18 @@ KERNEL reduce_columns_gpu(ARGUMENTS)
                                             column - in_run + min(in_run, p.last_column));
 
         acc_t accs[VECTOR_WIDTH];
-        reduce_columns(c, &p, top, split * p.split_steps + y, p.down,
-                       active ? split_end(&p, split) : 0, accs);
-        reduce_in_local(shared, accs, VECTOR_WIDTH, y, p.down, p.across.value, 1);
+        int scales = UNSCALED;
+        AGAIN_IF(must_rescale(&shared_scales, accs, VECTOR_WIDTH, x, &scales)) {
+            reduce_columns(c, &p, top, split * p.split_steps + y, p.down,
+                           active ? split_end(&p, split) : 0, scales, accs);
+            reduce_in_local(shared, accs, VECTOR_WIDTH, y, p.down, p.across.value, 1);
+        }
 
         if (active && y == 0) {
             position_t at[VECTOR_WIDTH];
             outputs_t out[VECTOR_WIDTH];
             vector_positions(advance(top, p.split_stride, split), inner_stride(p.kept[0]), at);
-            EACH_COMPONENT(k) out[k] = finish(c, accs[k]);
+            EACH_COMPONENT(k) out[k] = finish(at_own_scale(c, scales, k), accs[k]);
             store_vector(c, at, out);
         }
     }

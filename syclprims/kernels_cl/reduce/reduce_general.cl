@@ -16,7 +16,9 @@ KERNEL reduce_general(ARGUMENTS)
         const index_t split = quotient(item, p.outputs), output = item - split * p.outputs.value;
         const position_t at = locate(origin(), p.kept, RANK(p.kept), output);
         acc_t acc;
-        reduce_columns(c, &p, at, split * p.split_steps, 1, split_end(&p, split), &acc);
-        store_result(c, &p, at, split, acc);
+        enum scale scale = UNSCALED;
+        AGAIN_IF(scale = scale_for(acc))
+            reduce_columns(c, &p, at, split * p.split_steps, 1, split_end(&p, split), scale, &acc);
+        store_result(at_scale(c, scale), &p, at, split, acc);
     }
 }

@@ -14,8 +14,10 @@
 // SHORT         whether each output is one run, too short to need blocks
 // strips.cl and common.cl describe the parameters and the functors.
 
+#include "reduce/mending.cl"
 #include "reduce/strips.cl"
 #include "reduce/struct_of_arrays.cl"
+#include "reduce/shuffles.cl"
 #include "include/runs.cl"
 
 #define EACH_ROW(r) UNROLLED for (int r = 0; r < ROWS_AT_ONCE; r++)
@@ -112,10 +114,33 @@ INLINE acc_t merge_lanes(local const MEMBER_T *results, index_t output)
     return reduce_block(lanes, GROUP_SIZE);
 }
 
+INLINE void store_output(context_t c, const params_t *p, position_t at, index_t split, acc_t acc,
+                         watch_t *watch)
+{
+    watch_range(watch, acc);
+    store_result(c, p, at, split, acc);
+}
+
+// All lanes share the work, as the output may be the group's only one.
+INLINE void mend_output(context_t c, const params_t *p, position_t at, index_t split, acc_t acc,
+                        local acc_t *shared)
+{
+    if (is_in_range(acc)) return;
+    c = at_scale(c, scale_for(acc));
+    const index_t first = split * p->split_steps + get_local_id(0);
+    acc = reduce_again(c, at, p->reduced, RANK(p->reduced), first, GROUP_SIZE, split_end(p, split));
+    SCALAR_LOOP for (int mask = 1; mask < GROUP_SIZE; mask *= 2)
+        acc = merge(acc, exchange(shared, acc, mask));
+    if (get_local_id(0) == 0) store_result(c, p, at, split, acc);
+}
+
 KERNEL reduce_rows_cpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
     local MEMBER_T results[MEMBERS(acc_t) * STRIP * GROUP_SIZE];
+    local acc_t shared[GROUP_SIZE];
+    local int ballot;
+    open_ballot(&ballot);
     const position_t stride = p.kept[0].stride;
     const index_t split = get_group_id(1), lane = get_local_id(0);
     const strip_t strip = find_strip(&p, stride, get_group_id(0));
@@ -131,7 +156,12 @@ KERNEL reduce_rows_cpu(ARGUMENTS)
         EACH_ROW(r) write_acc(results, STRIP * GROUP_SIZE, outputs[r] * GROUP_SIZE + lane, accs[r]);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
+    watch_t watch = start_watch();
     ACROSS_LANES(output, 0, strip.outputs,
-                 store_result(c, &p, advance(strip.at, stride, output), split,
-                              merge_lanes(results, output)));
+                 store_output(c, &p, advance(strip.at, stride, output), split,
+                              merge_lanes(results, output), &watch));
+    if (must_mend(&ballot, watch))
+        SCALAR_LOOP for (index_t output = 0; output < strip.outputs; output++)
+            mend_output(c, &p, advance(strip.at, stride, output), split,
+                        merge_lanes(results, output), shared);
 }

@@ -91,6 +91,14 @@ INLINE acc_t reduce_vectors(context_t c, const params_t *p, position_t start, in
         vector_positions(advance(run, stride, column), stride, vectors[k].at);
         if (!tail || first + k * gap < end) fetch(c, &vectors[k]);
     }
+    if (tail && COUNTS) {
+        acc_t acc = reduce_vector(c, &vectors[0]);
+        UNROLLED for (int k = 1; k < UNROLL; k++) {
+            if (first + k * gap >= end) break;
+            acc = merge(acc, reduce_vector(c, &vectors[k]));
+        }
+        return acc;
+    }
     acc_t block[UNROLL];
     UNROLLED for (int k = 0; k < UNROLL; k++) {
         block[k] = identity();
@@ -107,10 +115,31 @@ INLINE acc_t edge_element(context_t c, const params_t *p, position_t start, inde
     return element(c, advance(run, inner_stride(p->reduced[0]), column));
 }
 
+// Reduces this thread's share of one split of the output at `at`.
+INLINE acc_t reduce_share(context_t c, const params_t *p, position_t at, index_t split, int thread,
+                          int threads)
+{
+    total_t total = empty_total();
+    const index_t end = split_end(p, split);
+    index_t vector = split * p->split_steps + thread;
+    ROLLED for (; vector + (UNROLL - 1) * threads < end; vector += UNROLL * threads)
+        total = add_block(total, reduce_vectors(c, p, at, vector, threads, end, false));
+    if (vector < end)
+        total = add_block(total, reduce_vectors(c, p, at, vector, threads, end, true));
+
+    const index_t last_edge = min((split + 1) * p->split_edges, p->edges);
+    index_t edge = split * p->split_edges + thread;
+    ROLLED for (; VECTOR_WIDTH > 1 && edge < last_edge; edge += threads)
+        total = add_block(total, edge_element(c, p, at, edge));
+    return total.value;
+}
+
 KERNEL reduce_rows_gpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
-    local acc_t shared[GROUP_SIZE];
+    local acc_t shared[GROUP_SIZE] WIDELY_ALIGNED;
+    local shared_scales_t shared_scales;
+    open_ballot(&shared_scales.ballot);
     const int threads = 1 << p.threads_log2, thread = get_local_id(0) & (threads - 1);
     const int row_in_group = get_local_id(0) >> p.threads_log2;
 
@@ -119,22 +148,15 @@ KERNEL reduce_rows_gpu(ARGUMENTS)
         const index_t split = quotient(row, p.outputs);
         const position_t at = locate(origin(), p.kept, RANK(p.kept), row - split * p.outputs.value);
 
-        total_t total = empty_total();
-        if (row < p.rows) {
-            const index_t end = split_end(&p, split);
-            index_t vector = split * p.split_steps + thread;
-            ROLLED for (; vector + (UNROLL - 1) * threads < end; vector += UNROLL * threads)
-                total = add_block(total, reduce_vectors(c, &p, at, vector, threads, end, false));
-            if (vector < end)
-                total = add_block(total, reduce_vectors(c, &p, at, vector, threads, end, true));
-
-            const index_t last_edge = min((split + 1) * p.split_edges, p.edges);
-            index_t edge = split * p.split_edges + thread;
-            ROLLED for (; VECTOR_WIDTH > 1 && edge < last_edge; edge += threads)
-                total = add_block(total, edge_element(c, &p, at, edge));
+        acc_t acc;
+        int scale = UNSCALED;
+        AGAIN_IF(must_rescale(&shared_scales, &acc, 1, get_local_id(0) - thread, &scale)) {
+            acc = identity();
+            if (row < p.rows)
+                acc = reduce_share(at_own_scale(c, scale, 0), &p, at, split, thread, threads);
+            acc = reduce_adjacent(shared, acc, thread, threads);
         }
-
-        const acc_t acc = reduce_adjacent(shared, total.value, thread, threads);
-        if (row < p.rows && thread == 0) store_result(c, &p, at, split, acc);
+        if (row < p.rows && thread == 0)
+            store_result(at_own_scale(c, scale, 0), &p, at, split, acc);
     }
 }

@@ -15,12 +15,10 @@ INLINE value_t times(value_t a, value_t b)
 {
     return (value_t)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
 }
-INLINE REAL_T squared_norm(value_t a) { return a.x * a.x + a.y * a.y; }
 INLINE value_t logarithm(value_t a) { return (value_t)(log(hypot(a.x, a.y)), atan2(a.y, a.x)); }
 #else
 #define from_real(x) ((value_t)(x))
 INLINE value_t times(value_t a, value_t b) { return a * b; }
-INLINE value_t squared_norm(value_t a) { return a * a; }
 #ifdef REAL_T
 INLINE value_t logarithm(value_t a) { return log(a); }
 #endif

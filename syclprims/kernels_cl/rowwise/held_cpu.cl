@@ -19,13 +19,13 @@ INLINE held_t held_before(int pass, context_t c, inputs_t in, local const real_t
     return held;
 }
 
-// The term of the element at `at`.
-INLINE real_t visit(int pass, context_t c, position_t at, local real_t *slot, stats_t stats)
+// The terms of the element at `at`.
+INLINE step_t visit(int pass, context_t c, position_t at, local real_t *slot, stats_t stats)
 {
     const inputs_t in = load(c, at);
     const step_t step = step_of(pass, c, in, held_before(pass, c, in, slot, stats), stats);
     if (HOLDS) UNROLLED for (int k = 0; k < HELD_VALUES; k++) slot[k * SLOTS] = step.held.of[k];
-    return step.term;
+    return step;
 }
 
 INLINE void map_element(context_t c, position_t at, local const real_t *slot, stats_t stats)

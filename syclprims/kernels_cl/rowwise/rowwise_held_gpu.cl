@@ -3,18 +3,24 @@
 // The threads of a row take its vectors in turn. After each pass they all get the row's statistic,
 // through local memory. With float rows of 1,024, 128 threads share a row and hold 2 vectors each.
 //
-// OVERFLOWS  whether rows are longer than their threads can hold. The rest is then read again in
-//            each pass, and most likely comes from the cache
-// STREAMED   how many vectors of that rest are in flight
-// PEELS      whether rows start anywhere within a vector. The elements before the first whole
-//            vector and after the last then go to a thread each
-// p.groups   groups in all
+// OVERFLOWS     whether rows are longer than their threads can hold. The rest is then read again in
+//               each pass, and most likely comes from the cache
+// STREAMED      how many vectors of that rest are in flight
+// PEELS         whether rows start anywhere within a vector. The elements before the first whole
+//               vector and after the last then go to a thread each
+// TERM_BY_TERM  whether a pass's terms take turns in local memory. That takes more barriers, and
+//               fewer registers for addresses
+// p.groups      groups in all
 // passes.cl and include/row_threads.cl describe the functors and the other parameters.
 
 #include "rowwise/passes.cl"
 #include "include/row_threads.cl"
 
 #define MOST_AT_ONCE (HELD > STREAMED ? HELD : STREAMED)
+
+// A pass has a total for each term of each row: that of term `j` of row `r` is `j * ROWS + r`.
+#define TOTALS (LAST_TERMS * ROWS)
+#define EACH_TOTAL(t, pass) UNROLLED for (int t = 0; t < TOTALS; t++) if (t / ROWS < TERMS_IN(pass))
 
 // The step at which this thread's vector number `n` starts.
 INLINE index_t step_at(const params_t *p, seat_t seat, index_t n)
@@ -46,16 +52,19 @@ INLINE void add_vectors(int pass, context_t c, const params_t *p, seat_t seat, i
     inputs_t in[MOST_AT_ONCE][VECTOR_WIDTH];
     fetch(c, p, seat, first, count, in);
     UNROLLED for (int n = 0; n < count; n++) {
-        real_t terms[ROWS];
+        real_t terms[TOTALS];
         EACH_COMPONENT(k) {
             const int r = k % ROWS;
             const held_t before = are_held ? held[n][k] : replay(pass, c, in[n][k], stats[r]);
             const step_t step = step_of(pass, c, in[n][k], before, stats[r]);
             if (are_held) held[n][k] = step.held;
-            terms[r] = k < ROWS ? step.term : combine(pass, terms[r], step.term);
+            EACH_TERM(j, pass) {
+                real_t *term = &terms[j * ROWS + r];
+                *term = k < ROWS ? step.terms[j] : combine(pass, *term, step.terms[j]);
+            }
         }
         const bool counts = has_vector(p, seat, first + n);
-        EACH_ROW(r) totals[r] = combine(pass, totals[r], counts ? terms[r] : neutral(pass));
+        EACH_TOTAL(t, pass) totals[t] = combine(pass, totals[t], counts ? terms[t] : neutral(pass));
     }
 }
 
@@ -83,19 +92,21 @@ INLINE void map_vectors(context_t c, const params_t *p, seat_t seat, index_t fir
 }
 
 // Gives every thread of a row the total of them all. Each adds in the same order, so they agree.
+// There are `count` totals, a constant.
+#define EACH_SHARED(t) UNROLLED for (int t = 0; t < TOTALS; t++) if (t < count)
 INLINE void share_totals(int pass, const params_t *p, seat_t seat, local real_t *shared,
-                         real_t *totals)
+                         real_t *totals, int count)
 {
     UNROLLED for (int shift = 0; shift < SHUFFLED_LOG2; shift++)
-        totals[0] = combine(pass, totals[0], SHUFFLE_XOR(totals[0], 1 << shift));
+        EACH_SHARED(t) totals[t] = combine(pass, totals[t], SHUFFLE_XOR(totals[t], 1 << shift));
     UNROLLED for (int shift = SHUFFLED_LOG2; shift < THREADS_LOG2; shift += RADIX_LOG2) {
-        EACH_ROW(r) shared[r * GROUP_SIZE + get_local_id(0)] = totals[r];
+        EACH_SHARED(t) shared[t * GROUP_SIZE + get_local_id(0)] = totals[t];
         barrier(CLK_LOCAL_MEM_FENCE);
-        EACH_ROW(r) totals[r] = neutral(pass);
+        EACH_SHARED(t) totals[t] = neutral(pass);
         UNROLLED for (int digit = 0; digit < RADIX; digit++) {
             local const real_t *theirs = shared + sibling(p, seat, shift, digit);
             if ((!ACROSS_ROWS || seat.is_active) && digit < siblings_of(shift))
-                EACH_ROW(r) totals[r] = combine(pass, totals[r], theirs[r * GROUP_SIZE]);
+                EACH_SHARED(t) totals[t] = combine(pass, totals[t], theirs[t * GROUP_SIZE]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
@@ -104,6 +115,7 @@ INLINE void share_totals(int pass, const params_t *p, seat_t seat, local real_t 
 // An element that is peeled off a row.
 typedef struct {
     position_t at;
+    inputs_t in;
     held_t held;
     bool is_there;
 } edge_t;
@@ -115,16 +127,58 @@ INLINE edge_t peel(const params_t *p, seat_t *seat)
     const index_t head = -seat->at.of[AT_source] & (VECTOR_WIDTH - 1);
     const index_t whole = (p->length - head) & -VECTOR_WIDTH;
     const index_t step = seat->thread < head ? seat->thread : seat->thread + whole;
-    const edge_t edge = {advance(seat->at, stride, step), {0}, seat->is_active && step < p->length};
+    const bool is_there = seat->is_active && step < p->length;
+    const edge_t edge = {advance(seat->at, stride, step), {0}, {0}, is_there};
     seat->at = advance(seat->at, stride, head), seat->length = whole;
     return edge;
+}
+
+// Whether any row of the group needs another scale. The whole group must call it.
+INLINE bool must_rescale(context_t c, seat_t seat, stats_t *stats, local int *ballot)
+{
+    bool is_rescaled = false;
+    EACH_ROW(r) is_rescaled |= rescale(c, &stats[r]);
+    return any_in_group(ballot, is_rescaled && seat.is_active);
+}
+
+INLINE void make_pass(int pass, context_t c, const params_t *p, seat_t seat,
+                      held_t (*held)[VECTOR_WIDTH], edge_t *edge, local real_t *shared,
+                      stats_t *stats)
+{
+    real_t totals[TOTALS];
+    EACH_TOTAL(t, pass) totals[t] = neutral(pass);
+    add_vectors(pass, c, p, seat, 0, HELD, true, held, stats, totals);
+    if (edge->is_there) {
+        const step_t step = step_of(pass, c, edge->in, edge->held, stats[0]);
+        edge->held = step.held;
+        EACH_TERM(j, pass) totals[j] = combine(pass, totals[j], step.terms[j]);
+    }
+#if OVERFLOWS
+    running_t running[TOTALS];
+    EACH_TOTAL(t, pass) running[t] = (running_t){totals[t], 0};
+    ROLLED for (index_t n = HELD; has_vector(p, seat, n); n += STREAMED) {
+        EACH_TOTAL(t, pass) totals[t] = neutral(pass);
+        add_vectors(pass, c, p, seat, n, STREAMED, false, held, stats, totals);
+        EACH_TOTAL(t, pass) running[t] = add_terms(pass, running[t], totals[t]);
+    }
+    EACH_TOTAL(t, pass) totals[t] = running[t].value;
+#endif
+#if TERM_BY_TERM
+    EACH_TERM(j, pass) share_totals(pass, p, seat, shared, totals + j * ROWS, ROWS);
+#else
+    share_totals(pass, p, seat, shared, totals, TERMS_IN(pass) * ROWS);
+#endif
+    EACH_TERM(j, pass)
+        EACH_ROW(r) stats[r].of[pass + j] = settle(pass + j, c, totals[j * ROWS + r], stats[r]);
 }
 
 KERNEL rowwise_held_gpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
-    local real_t shared[ROWS * GROUP_SIZE];
+    local real_t shared[(TERM_BY_TERM ? ROWS : TOTALS) * GROUP_SIZE];
     local outputs_t staged[STAGED_RESULTS];
+    local int ballot;
+    open_ballot(&ballot);
 
     FOR_EACH_GROUP(group, p.groups) {
         seat_t seat = find_seat(&p, group);
@@ -133,38 +187,19 @@ KERNEL rowwise_held_gpu(ARGUMENTS)
         stats_t stats[ROWS] = {0};
         if (seat.is_active) EACH_ROW(r) stats[r] = first_stats(c, load(c, first[r]));
         edge_t edge = {0};
-        inputs_t edge_inputs = {0};
 #if PEELS
         edge = peel(&p, &seat);
-        if (edge.is_there) edge_inputs = load(c, edge.at);
+        if (edge.is_there) edge.in = load(c, edge.at);
 #endif
 
         held_t held[HELD][VECTOR_WIDTH];
-        EACH_PASS(pass) {
-            real_t totals[ROWS];
-            EACH_ROW(r) totals[r] = neutral(pass);
-            add_vectors(pass, c, &p, seat, 0, HELD, true, held, stats, totals);
-            if (edge.is_there) {
-                const step_t step = step_of(pass, c, edge_inputs, edge.held, stats[0]);
-                edge.held = step.held, totals[0] = combine(pass, totals[0], step.term);
-            }
-#if OVERFLOWS
-            running_t running[ROWS];
-            EACH_ROW(r) running[r] = (running_t){totals[r], 0};
-            ROLLED for (index_t n = HELD; has_vector(&p, seat, n); n += STREAMED) {
-                EACH_ROW(r) totals[r] = neutral(pass);
-                add_vectors(pass, c, &p, seat, n, STREAMED, false, held, stats, totals);
-                EACH_ROW(r) running[r] = add_terms(pass, running[r], totals[r]);
-            }
-            EACH_ROW(r) totals[r] = running[r].value;
-#endif
-            share_totals(pass, &p, seat, shared, totals);
-            EACH_ROW(r) stats[r].of[pass] = settle(pass, c, totals[r], stats[r]);
-        }
+        EACH_PASS(pass) make_pass(pass, c, &p, seat, held, &edge, shared, stats);
+        if (must_rescale(c, seat, stats, &ballot))
+            EACH_PASS(pass) make_pass(pass, c, &p, seat, held, &edge, shared, stats);
         map_vectors(c, &p, seat, 0, HELD, true, held, stats, staged);
         ROLLED for (index_t n = HELD; OVERFLOWS && has_vector(&p, seat, n); n += STREAMED)
             map_vectors(c, &p, seat, n, STREAMED, false, held, stats, staged);
-        if (edge.is_there) store(c, edge.at, map(c, edge_inputs, edge.held, stats[0]));
+        if (edge.is_there) store(c, edge.at, map(c, edge.in, edge.held, stats[0]));
         flush_staged(c, &p, staged, group, 0, p.length);
     }
 }

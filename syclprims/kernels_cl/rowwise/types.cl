@@ -9,12 +9,12 @@ typedef struct {
     real_t of[HELD_VALUES];
 } held_t;
 
-// What is known of a row. Member `pass` is the statistic that this pass finds.
+// What is known of a row. Member `pass + j` is the statistic from term `j` of this pass.
 typedef struct {
     real_t of[STATISTICS];
 } stats_t;
 
 typedef struct {
-    real_t term;
+    real_t terms[LAST_TERMS];
     held_t held;
 } step_t;
