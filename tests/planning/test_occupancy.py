@@ -1,5 +1,6 @@
 """Plans fit the work-items that a GPU holds, and every knob can change one."""
 
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -69,16 +70,28 @@ def test_the_paths_that_were_tuned_are_taken(caps):
 
 
 @pytest.mark.parametrize(
-    "job_of", [bags((1, 10**7)), bags([10**7], 1), bags([10**7], 10**6), bags((10**4, 10**7))]
+    ("job_of", "stages", "megabytes"),
+    [
+        (bags((1, 10**7)), 2, 8),
+        (bags([10**7], 1), 2, 8),
+        # Any of these bags may be the long one, so every 64 entries leave a row of partials. They
+        # are pooled in three more levels, and then into the bags.
+        (bags([10**7], 10**6), 5, 40),
+        # 10**11 entries: parts that keep each launch short take all the scratch that is allowed.
+        (bags((10**4, 10**7)), 2, 64),
+    ],
 )
 @pytest.mark.parametrize("kernel", ["bag_packs_gpu", "bag_general"])
-def test_a_bag_that_may_be_long_is_split(job_of, kernel):
+def test_a_bag_that_may_be_long_is_split(job_of, stages, megabytes, kernel):
     caps = INTEL_GPUS["tgllp"]
-    selection = Selection(job_of(caps), caps, kernel)
-    plan, why = selection.plan, selection.explanation
-    assert [entry for entry, *_ in why.launches].count("bag_packs") >= 2
-    assert why.gws[0] >= min(caps.resident_items, 10**4)
-    assert sum(plan.scratch_bytes) <= max(70 << 20, 20 * plan.outputs[0].nbytes)
+    plan = Selection(job_of(caps), caps, kernel).plan
+    # A long stage is launched in pieces, which differ only in their fields.
+    launches = [each for each in plan.launches if each.program.entry == "bag_packs"]
+    pieces = Counter(each._replace(fields=b"") for each in launches)
+    assert len(pieces) == stages
+    first, count = next(iter(pieces.items()))
+    assert first.gws[0] * count >= min(caps.resident_items, 10**4)
+    assert sum(plan.scratch_bytes) <= megabytes << 20
 
 
 @on_every_intel_gpu
