@@ -14,7 +14,7 @@ from support.planning import AbsentDevice
 
 from syclprims._ir.plan import Plan
 from syclprims._ir.specs import DeviceCaps
-from syclprims._variants import launching
+from syclprims._variants import cpu, launching
 from syclprims._variants.map import rows_gpu
 from syclprims.selector import Choice, candidates_for
 
@@ -42,21 +42,28 @@ def _as_if_huge(caps):
     )
 
 
+def _on_every_core():
+    return replanned(mock.patch.object(cpu, "_LEAST_CHUNK_BYTES", 1))
+
+
 def runs(family, caps):
     """Each case on each kernel that can serve it; and each knob, where its kernel is chosen."""
     knobs_tried = set()
     for name, case in FAMILIES[family]().items():
         planner = case.call.planner(AbsentDevice(caps))
         for rank, variant in enumerate(candidates_for(planner.job().problem, caps).able.values()):
-            if (variant.device == "cpu") == caps.is_gpu:
-                continue
             kernel, knobs = variant.name, [{}]
+            has_cpu_tables = kernel == "scatter_serial" and not caps.is_gpu
+            if (variant.device == "cpu") == caps.is_gpu and not has_cpu_tables:
+                continue
             if caps.is_gpu and rank == 0 and kernel not in knobs_tried:
                 knobs_tried.add(kernel)
                 knobs += [{k: v} for k, each in variant.knobs.items() for v in each[1:]]
             settings = {str(each or ""): partial(as_defaults, kernel, each) for each in knobs}
             if caps.is_gpu and rank == 0:
                 settings["as if huge"] = partial(_as_if_huge, caps)
+            if has_cpu_tables:
+                settings["on every core"] = _on_every_core
             distinct = {}
             for label, setting in settings.items():
                 with setting():

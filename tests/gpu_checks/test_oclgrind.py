@@ -1,5 +1,6 @@
 """Every kernel in a simulator that sees races, stray accesses and divergent barriers."""
 
+import itertools
 import os
 import pickle
 import re
@@ -12,6 +13,7 @@ pytest.importorskip("pyopencl")
 
 from functools import partial
 from importlib import resources
+from unittest import mock
 
 import dpnp
 import numpy as np
@@ -20,9 +22,12 @@ from gpu_checks import simulate
 from gpu_checks.awkward import FAMILIES
 from gpu_checks.runs import SMALL_CPU, SMALL_GPU, runs
 from programs import PROGRAMS, Input, inputs_of
-from support.effort import SEED
+from support.effort import EFFORT, SEED
 from support.fusing import launches_of
+from support.random_programs import Program
 
+import syclprims as sp
+from syclprims._runtime.sycl.backend import DpctlQueue
 from syclprims._variants import VARIANTS
 
 
@@ -31,10 +36,19 @@ def complaints(require_program):
     """What was said of each run, by its name. Oclgrind exits 0 whatever it finds."""
     require_program("oclgrind", "oclgrind")
 
-    def of(name):
+    def of(name, *options):
         checks = ["--data-races", "--num-threads", "1", "--max-errors", "20"]
         done = subprocess.run(
-            ["oclgrind", *checks, sys.executable, "-Wignore", "-m", simulate.__name__, name],
+            [
+                "oclgrind",
+                *checks,
+                *options,
+                sys.executable,
+                "-Wignore",
+                "-m",
+                simulate.__name__,
+                name,
+            ],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYOPENCL_NO_CACHE": "1"},
             capture_output=True,
             text=True,
@@ -71,6 +85,43 @@ def test_oclgrind_finds_nothing_in_fused_programs(complaints, tmp_path):
     assert not found, found
 
 
+def _recording_of(program):
+    """None unless a replay needs only the inputs: no call is left to dpnp, and no data is read."""
+    function, early_launch = program.with_arguments_returned(), mock.Mock()
+
+    def watched(*arguments):
+        with mock.patch.object(DpctlQueue, "submit", early_launch):
+            return function(*arguments)
+
+    try:
+        recording = recorded(watched, program.arguments())
+    except Exception as error:  # a recording launches nothing, so what is read is garbage
+        if not (early_launch.called or isinstance(error, sp.FusionError)):
+            raise
+        return None
+    if early_launch.called:
+        return None
+    used = {k for run in recording.runs for k in run.given} | {k for k, *_ in recording.outputs}
+    made = {k for run in recording.runs for k in set(run.kept) - set(run.given)}
+    return recording if used - made <= {None, *range(len(program.inputs))} else None
+
+
+def _random_programs():
+    for seed in itertools.count(1000 * SEED):
+        if recording := _recording_of(program := Program(seed, lines=6)):
+            wanted = [x.asnumpy() for x in program.with_arguments_returned()(*program.arguments())]
+            yield f"seed {seed}", (recording, program.inputs, wanted)
+
+
+@pytest.mark.slow
+def test_oclgrind_finds_nothing_in_random_programs(complaints, tmp_path):
+    programs = dict(itertools.islice(_random_programs(), 6 * EFFORT))
+    (path := tmp_path / "programs.pickle").write_bytes(pickle.dumps(programs))
+    # Its optimiser leaves what it can't run: integers of over 64 bits, and the marks of inlining.
+    found = complaints(str(path), "--build-options", "-cl-opt-disable -Dalways_inline=")
+    assert not found, found
+
+
 @pytest.mark.parametrize(
     ("fault", "report"),
     [
@@ -93,20 +144,31 @@ def test_no_kernel_is_left_out(every_run):
     assert {run.kernel for run in every_run} == {variant.name for variant in VARIANTS}
 
 
-def test_each_switch_of_a_gpu_kernel_is_run_on_and_off(every_run):
+def _switches(text):
+    """Each macro that a condition tests, and what it is compared with, if anything."""
+    for condition in re.findall(r"^#(?:el)?if(?:n?def)? ([^/\n]+)", text, re.M):
+        yield from re.findall(r"\b([A-Z_]+)\b(?: == (\w+))?", condition)
+
+
+def _is_on(switch, value, source):
+    setting = f" {value}$" if value else r"(?! 0$)\b"
+    return bool(re.search(f"^#define {switch}{setting}", source, re.M))
+
+
+def test_each_switch_of_a_kernel_is_run_on_and_off(every_run):
+    """Those for a CPU alone are left out: many of their paths need arrays too large to simulate."""
     programs = {launch.program for run in every_run for launch in run.plan.launches}
     for _, (recording, _, _) in _benchmark_programs():
         programs |= {launch.program for launch in launches_of(recording, SMALL_GPU)}
-    gpu_kernels = {variant.name for variant in VARIANTS if variant.device != "cpu"}
-    gpu_kernels.remove("scatter_serial")  # its switches are for a CPU's tables
-    for entry in {program.entry for program in programs if program.entry in gpu_kernels}:
-        sources = [program.source for program in programs if program.entry == entry]
-        (path,) = resources.files("syclprims").glob(f"kernels_cl/*/{entry}.cl")
-        for switch in re.findall(
-            r"^#if(?:def | defined\(| )(\w+)\b(?! ==)", path.read_text(), re.M
-        ):
-            on = {bool(re.search(f"^#define {switch}(?! 0$)\\b", text, re.M)) for text in sources}
-            assert on == {False, True}, f"{switch} of {entry}"
+    for path in resources.files("syclprims").glob("kernels_cl/*/*.cl"):
+        text = path.read_text()
+        if "\nKERNEL " not in text or path.stem.endswith("_cpu"):
+            continue
+        sources = [program.source for program in programs if program.entry == path.stem]
+        assert sources, f"nothing runs {path.stem}"
+        for switch, value in _switches(text):
+            on = {_is_on(switch, value, source) for source in sources}
+            assert on == {False, True}, f"{switch} {value} of {path.stem}"
 
 
 def test_each_gpu_reduction_is_run_split(every_run):
