@@ -11,7 +11,7 @@ from syclprims._ir import dtypes, ufuncs
 from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32
 from syclprims._ir.expressions import Apply, Constant, Expr, Load, Member, Struct, Where, cast
 from syclprims._ir.specs import DType
-from syclprims._ir.ufuncs import cpu_exponential, ufunc
+from syclprims._ir.ufuncs import averaged, cpu_exponential, ufunc
 
 CHAINED_POWERS = {halves / 2: f"power {halves / 2}" for halves in range(-16, 25)}
 """The name of the function for each exponent that multiplications and a square root can do."""
@@ -19,6 +19,7 @@ CHAINED_POWERS = {halves / 2: f"power {halves / 2}" for halves in range(-16, 25)
 # In simple vector instructions.
 _CALL_COST = 24
 _COSTS = {"divide": 4, "reciprocal": 4, "sqrt": 5, "rsqrt": 5, "copy": 0, "power": 48}
+_COSTS |= {f"divided_{number}": 4 for number in ("float", "double", "float2", "double2")}
 _COSTS |= dict.fromkeys(["floor", "ceil", "trunc", "rint", "fabs", "isinf", "isfinite"], 1)
 
 
@@ -34,6 +35,8 @@ def expression(op: Op, dtype: DType, arguments: list[Expr], is_gpu: bool = True)
     wide = [cast(each, FLOAT32) if each.dtype == FLOAT16 else each for each in arguments]
     if op.name == "exp" and not is_gpu and dtype.kind == "f":
         return cast(cpu_exponential("exp", *wide), dtype)
+    if op.name == "average" and is_gpu:  # a CPU's division is correctly rounded
+        return cast(averaged(*wide), dtype)
     return cast(_COMPOSED[op.name](*wide), dtype)
 
 

@@ -137,7 +137,7 @@ def _strides_in_order_k(place: Place, shape: Shape, arrays: list[Any], casts: An
     if len(arrays) == 1:
         return dpnp.tensor.empty_like(*arrays)
     empty_like = private.empty_like_pair if len(arrays) == 2 else private.empty_like_triple
-    return empty_like(*arrays, BOOL, shape, place.kind, place.queue.sycl_queue)
+    return empty_like(*arrays, BOOL, shape, place.kind, arrays[0].device)
 
 
 def _strides_of_empty_like(place: Place, shape: Shape, arrays: list[Any], casts: Any) -> Any:

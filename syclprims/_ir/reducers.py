@@ -24,7 +24,7 @@ from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functo
 from syclprims._ir.scales import SCALES, may_leave_range
 from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import DeviceCaps, DType
-from syclprims._ir.ufuncs import ufunc
+from syclprims._ir.ufuncs import averaged, ufunc
 
 MODES = (
     *("sum", "prod", "all", "any", "max", "min", "mean", "argmax", "argmin"),
@@ -103,7 +103,7 @@ class Reduction:
         elif self.mode == "mean" and self.value.kind == "i":
             result = ufunc("divide", cast(number, self.result), count)
         elif self.mode == "mean":
-            result = Apply("divided", self.value, number, count)
+            result = averaged(number, count)
         return cast(result, self.result)
 
     @property

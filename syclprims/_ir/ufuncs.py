@@ -137,6 +137,15 @@ def cpu_exponential(name: str, x: Expr) -> Expr:
     return power
 
 
+def averaged(total: Expr, count: Expr) -> Expr:
+    """`total / count`, exact where the quotient is. `total` is a float32 or wider."""
+    real, number = dtypes.real_part(total.dtype), dtypes.value_ctype(total.dtype)
+    mean = Apply(f"divided_{number}", total.dtype, total, cast(count, real))
+    names = {"NUMBER": number, "REAL": dtypes.value_ctype(real), "NAMED(name)": f"name##_{number}"}
+    mean.header = instantiate("include/quotient.cl", names)
+    return mean
+
+
 def _compare_across_signs(name: str, first: Expr, second: Expr) -> Expr:
     """No dtype holds both int64 and uint64, so a negative value is settled apart."""
     signed = first if first.dtype.kind == "i" else second

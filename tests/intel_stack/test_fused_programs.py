@@ -47,6 +47,16 @@ def test_an_integer_wraps_before_it_is_widened(function, dtype, device):
     assert not [source for source in narrow if source.startswith("(abs)")]
 
 
+@pytest.mark.parametrize("device", ["dg2", "bmg"])
+def test_a_mean_corrects_its_quotient(device):
+    """The division is a product with a reciprocal, which an fma's residual then mends."""
+    count = [
+        len(re.findall(r"^ +mad .*:f", _assembly_of(function, "f4", device), re.MULTILINE))
+        for function in (dpnp.mean, lambda x: x.sum() / x.size)
+    ]
+    assert count[0] > count[1]
+
+
 LAUNCH = f"""
 import sys; sys.path.append("{TESTS.parent / "benchmarks"}")
 import syclprims as sp, dpnp

@@ -26,13 +26,6 @@ INLINE value_t logarithm(value_t a) { return log(a); }
 
 #ifdef REAL_T
 typedef REAL_T real_t;
-
-// OpenCL lets a quotient be 2.5 ulp off. One correction makes the mean of equal values exact.
-INLINE value_t divided(value_t a, real_t b)
-{
-    const value_t rough = a / b, fine = rough + fma(-rough, (value_t)b, a) / b;
-    return isfinite(fine) ? fine : rough;
-}
 #endif
 
 // The mean of integers, in long or ulong. The mean of none is 0.
