@@ -15,6 +15,8 @@ from syclprims._compiler.statements import Buffer, Fate, Number, Source, Stateme
 from syclprims._compiler.views import COUNTER, View
 
 _LEAST_DEFERRED_BYTES = 128 << 10
+# Every later batch plans them again. The largest are chosen, and then the latest.
+_MOST_DEFERRED = 16
 
 
 class Deferred(NamedTuple):
@@ -36,7 +38,8 @@ def defer(statements: list[Statement], buffers: list[Buffer], carried: set[int])
     It adds the copies to `statements`. `carried` are the buffers that an earlier batch deferred.
     """
     expanding = _expanding(statements, buffers, carried)
-    needed = {number for number in expanding if buffers[number].fate is Fate.LIVE}
+    live = [number for number in reversed(expanding) if buffers[number].fate is Fate.LIVE]
+    needed = set(sorted(live, key=lambda k: -buffers[k].layout.size)[:_MOST_DEFERRED])
     chosen = []
     copies: dict[View, View] = {}
 

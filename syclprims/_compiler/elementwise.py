@@ -85,8 +85,9 @@ def _part(name: str, z: Expr) -> Expr:
 def _exp(z: Expr) -> Expr:
     if z.dtype.kind != "c":
         return ufunc("exp", z)
-    size, angle = ufunc("exp", _part("x", z)), _part("y", z)
-    real, imaginary = (ufunc("multiply", size, ufunc(name, angle)) for name in ("cos", "sin"))
+    # The size may overflow where a part of the result doesn't, so it comes in two factors.
+    root, angle = ufunc("exp", _scaled(0.5, _part("x", z))), _part("y", z)
+    real, imaginary = (_folded("multiply", ufunc(f, angle), root, root) for f in ("cos", "sin"))
     is_real = ufunc("equal", angle, Constant(0, angle.dtype))  # infinity times 0 would be NaN
     return Struct(z.dtype, [real, Where(is_real, angle, imaginary)])
 

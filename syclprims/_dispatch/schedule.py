@@ -54,6 +54,7 @@ class Schedule:
 
     Attributes:
         deferred: What is left for the next batch.
+        kept: The new buffers that have memory afterwards.
         first: The choice of its first kernel, if it has any.
         launches: For each: its kernel, itself, what picks its memories, and its Numbers' slots.
     """
@@ -61,7 +62,7 @@ class Schedule:
     def __init__(self, batch: Batch, queue: Queue) -> None:
         kernels, buffers, self.deferred = partition(batch, queue.caps)
         self._nbytes = [each.layout.size * each.layout.dtype.itemsize for each in buffers]
-        self._kept = [k for k, each in enumerate(buffers) if each.fate in (Fate.LIVE, Fate.WANTED)]
+        self.kept = [k for k, each in enumerate(buffers) if each.fate in (Fate.LIVE, Fate.WANTED)]
         self.first: Selection | None = None
         steps = [self._build(kernel, buffers, queue) for kernel in kernels]
 
@@ -114,7 +115,7 @@ class Schedule:
             kinds: The kind of memory of each of them.
         """
         kept: list[Any] = [*memories, *[None] * (len(self._nbytes) - len(memories))]
-        for slot in self._kept:
+        for slot in self.kept:
             kind = kinds[slot] if slot < len(kinds) else "device"
             kept[slot] = queue.allocate(self._nbytes[slot], kind)
         return kept, [*map(queue.allocate, self._block_sizes)]

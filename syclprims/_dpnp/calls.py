@@ -36,7 +36,7 @@ def run_fused(function: Callable[..., Any], args: Any, kwargs: Any, strict: bool
         return function(*args, **kwargs)  # a signal handler, say, in the middle of a dpnp call
     was_strict = outer.strict
     try:
-        outer.strict = was_strict or strict
+        outer.strict = was_strict or (strict and outer.unfused is None)
         return function(*args, **kwargs)
     finally:
         outer.strict = was_strict
@@ -52,10 +52,10 @@ def run_recorded(recorder: Recorder, function: Callable[..., Any], args: Any, kw
         finally:
             thread.recorder = thread.in_call = None
             recorders.pop(ident, None)
+        recorder.finish()
     except BaseException as error:
         recorder.abandon(is_interrupted=not isinstance(error, Exception))
         raise
-    recorder.finish()
     return result
 
 

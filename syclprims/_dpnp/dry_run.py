@@ -14,13 +14,15 @@ from numpy.typing import NDArray
 
 from syclprims._runtime.backend import Memory, Queue
 from syclprims._runtime.sycl.backend import BACKEND
-from syclprims._runtime.sycl.placeholders import byte_range, current_data, is_raw, place_of
+from syclprims._runtime.sycl.launches import drain_all
+from syclprims._runtime.sycl.placeholders import byte_range, place_of
 from syclprims._tracing.hazards import launch_all
 from syclprims._tracing.runs import Run
-from syclprims._tracing.state import exclusively
+from syclprims._tracing.state import unhooked
 from syclprims.selector import Selection
 
-_NOT_STATE = (ModuleType, type, FrameType, dpnp.ndarray, dpnp.tensor.usm_ndarray)
+_CODE = (ModuleType, FunctionType, type)
+_NOT_STATE = (FrameType, dpnp.ndarray, dpnp.tensor.usm_ndarray)
 
 
 class DryRun:
@@ -47,7 +49,8 @@ class DryRun:
         if addresses not in self._new:
             self._old[addresses] = memory  # held, so that no new array gets its address
             if may_write and addresses not in self._saved:
-                self._saved[addresses] = exclusively(_copy_of, place_of(data).queue, memory)
+                queue = place_of(data).queue
+                self._saved[addresses] = queue, memory, unhooked(queue.snapshot, memory)
 
     def after_creation(self, data: Any) -> None:
         """It may be only a new view, but then its memory has been used before."""
@@ -73,15 +76,9 @@ class DryRun:
         return True
 
     def _has_escaped(self) -> bool:
-        arrays = [each for each in gc.get_objects() if type(each) is dpnp.ndarray]
-        held = filter(is_raw, map(current_data, arrays))
+        drain_all()  # an unfinished kernel holds its arguments
+        held = [each for each in gc.get_objects() if type(each) is dpnp.tensor.usm_ndarray]
         return any(byte_range(BACKEND.memory_of(data)) in self._new for data in held)
-
-
-def _copy_of(queue: Queue, memory: Any) -> tuple[Queue, Any, NDArray[Any]]:
-    """Outside `exclusively`, its wait would launch the tape."""
-    queue.wait()
-    return queue, memory, memory.copy_to_host()
 
 
 def _reachable(roots: list[Any], cls: type) -> list[Any]:
@@ -96,6 +93,9 @@ def _reachable(roots: list[Any], cls: type) -> list[Any]:
             if type(value) is FunctionType:
                 named = map(value.__globals__.get, value.__code__.co_names)
                 waiting += [*named, value.__closure__, value.__defaults__]
+            elif issubclass(type(value), ModuleType):  # its code and its imports would be endless
+                members = [*vars(value).values()]
+                waiting += [x for x in members if not issubclass(type(x), _CODE)]
             else:
                 waiting += gc.get_referents(value)
     return found

@@ -15,10 +15,8 @@ class Effect(enum.Enum):
     PASSES = enum.auto()
     """It only passes its arrays on to other entry points, or looks at their metadata. It runs as
     the program's own code does, so what it calls is recorded."""
-    FETCHES = enum.auto()
-    """It waits for the queue, and copies its first argument to the host."""
     LOOKS = enum.auto()
-    """It reads its arguments, but is no work for the device."""
+    """It makes a view of its arguments or copies them to the host, and runs no kernel."""
     COMPUTES = enum.auto()
     """It reads its arguments, and writes those of `WRITTEN`."""
 
@@ -74,18 +72,16 @@ HANDS_OUT_DATA = [
 ]
 """These pass too. They meet the guard, which takes the use for a write."""
 
-_FETCHES = ["ndarray.asnumpy", *_operators("bool complex float index int repr str")]
-
 _LOOKS = [
     *_names(
         "",
         """are_same_logical_tensors byte_bounds diagonal from_dlpack result_type rollaxis unstack
         random.seed""",
     ),
-    *_names("ndarray.", "imag real to_device view"),
+    *_names("ndarray.", "asnumpy imag real to_device view"),
     *_names("RandomState.", "__init__ __repr__ __str__ __getstate__"),
     *_names("RandomState.", "get_state get_sycl_device get_sycl_queue"),
-    *_operators("array_namespace dlpack_device"),
+    *_operators("array_namespace bool complex dlpack_device float index int repr str"),
 ]
 
 WRITTEN = {
@@ -158,7 +154,6 @@ _COMPUTES = [
 
 EFFECTS = {
     **dict.fromkeys([*_PASSES, *HANDS_OUT_DATA], Effect.PASSES),
-    **dict.fromkeys(_FETCHES, Effect.FETCHES),
     **dict.fromkeys(_LOOKS, Effect.LOOKS),
     **dict.fromkeys(_COMPUTES, Effect.COMPUTES),
 }

@@ -3,6 +3,7 @@
 import copy
 import functools
 import importlib
+import operator
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, ParamSpec, TypeVar, overload
@@ -49,11 +50,11 @@ def fuse(function: Any = None, /, *, strict: bool = False) -> Any:
     def fused(*args: Any, **kwargs: Any) -> Any:
         return _calls().run_fused(function, args, kwargs, strict)
 
-    vars(fused).update(_explain=functools.partial(_explain, function), _describe=None)
+    vars(fused).update(_explain_call=_explain_call, _describe=None)
     return fused
 
 
-def _explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
+def _explain_call(function: Callable[..., Any], args: Any, kwargs: Any) -> Explanation:
     explanation: Explanation = _calls().explain_fused(function, args, kwargs)
     return explanation
 
@@ -64,7 +65,7 @@ class _FusedObject:
     __slots__ = ("__weakref__", "__wrapped__", "_is_strict")
     __wrapped__: Any
     _is_strict: bool
-    _describe = None
+    _describe, _explain_call = None, staticmethod(_explain_call)
 
     def __init__(self, original: Callable[..., Any], strict: bool) -> None:
         object.__setattr__(self, "__wrapped__", original)
@@ -72,9 +73,6 @@ class _FusedObject:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return _calls().run_fused(self.__wrapped__, args, kwargs, self._is_strict)
-
-    def _explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
-        return _explain(self.__wrapped__, *args, **kwargs)
 
     def __getattribute__(self, name: str) -> Any:
         if name in _OWN_ATTRIBUTES:
@@ -97,6 +95,9 @@ class _FusedObject:
     def __reduce_ex__(self, protocol: object) -> Any:
         return _FusedObject, (self.__wrapped__, self._is_strict)
 
+    def __copy__(self) -> "_FusedObject":
+        return _FusedObject(copy.copy(self.__wrapped__), self._is_strict)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> "_FusedObject":
         return _FusedObject(copy.deepcopy(self.__wrapped__, memo), self._is_strict)
 
@@ -104,9 +105,22 @@ class _FusedObject:
         return f"fuse({self.__wrapped__!r})"
 
 
-_OWN_ATTRIBUTES = frozenset(
-    ("__call__", "__class__", "__deepcopy__", "__reduce_ex__", "__wrapped__")
-) | {"_describe", "_explain", "_is_strict"}
+_OWN_ATTRIBUTES = {"__call__", "__class__", "__deepcopy__", "__reduce_ex__", "__wrapped__"}
+_OWN_ATTRIBUTES |= {"_describe", "_explain_call", "_is_strict"}
+
+
+def _forward(*functions: Callable[..., Any]) -> None:
+    """Python looks for a method such as `__len__` on the class, and so past `__getattribute__`."""
+    for function in functions:
+
+        def method(self: _FusedObject, *args: Any, function: Any = function) -> Any:
+            return function(self.__wrapped__, *args)
+
+        setattr(_FusedObject, f"__{function.__name__}__", method)
+
+
+_forward(bool, dir, iter, len, operator.contains)
+_forward(operator.getitem, operator.setitem, operator.delitem)
 
 
 @functools.cache

@@ -5,6 +5,7 @@ launches what is recorded of the call's arguments. While dpnp is calling itself,
 """
 
 import functools
+import os
 from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -17,13 +18,14 @@ from syclprims._dpnp.effects import EFFECTS, Effect, outputs_of
 from syclprims._runtime.code_swap import swap_code
 from syclprims._runtime.sycl import startup
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
-from syclprims._tracing.hazards import before_fetch, unrecorded
+from syclprims._tracing.hazards import unrecorded
 from syclprims._tracing.refusals import Declined
-from syclprims._tracing.state import open_tapes, thread
+from syclprims._tracing.state import thread
 
 handlers: dict[Any, Callable[..., Any]] = {}
 """What stands in for a function, or for a class and the name of its member. It takes a tape too."""
 
+_DPNP = os.path.dirname(dpnp.__file__) + os.sep
 _MODULES = (dpnp, dpnp.linalg, dpnp.fft, dpnp.random, dpnp.scipy.linalg, dpnp.scipy.special)
 # The other subclasses of the ufuncs' classes only call those, after a warning or a test.
 _CLASSES = {
@@ -77,22 +79,21 @@ def _members(cls: type, prefix: str, name: str, member: Any) -> Iterator[EntryPo
 
 
 def install() -> None:
-    for name, _, key, replace in {each.key: each for each in entry_points()}.values():
-        if EFFECTS.get(name) is not Effect.PASSES:
+    """It may be run again after a Ctrl-C. What the program has put into dpnp is the program's."""
+    for name, function, key, replace in {each.key: each for each in entry_points()}.values():
+        is_dpnps = function.__code__.co_filename.startswith(_DPNP)
+        if is_dpnps and EFFECTS.get(name) is not Effect.PASSES:
             replace(functools.partial(_hook, name, handlers.get(key)))
 
 
 def _hook(name: str, handler: Callable[..., Any] | None, original: Any) -> Callable[..., Any]:
     effect, outputs = EFFECTS.get(name), outputs_of(name, original)
-    unhandled = Declined(None) if effect in (Effect.LOOKS, Effect.FETCHES) else _NOT_FUSED
-    fetches = effect is Effect.FETCHES
+    unhandled = Declined(None) if effect is Effect.LOOKS else _NOT_FUSED
     is_ufunc, short_name = name == "ufunc.__call__", original.__name__
 
     def hook(*args: Any, **kwargs: Any) -> Any:
         if thread.in_call is not None:
             return original(*args, **kwargs)
-        if fetches and open_tapes:
-            before_fetch(args[0])
         recorder = thread.recorder
         if recorder is None:
             return unrecorded(original, args, kwargs, outputs)

@@ -1,6 +1,5 @@
 """explain: which kernel a call would run."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -25,8 +24,9 @@ def explain(operation: Callable[..., object], /, *args: Any, **kwargs: Any) -> E
         >>> "map_general" in why.candidates
         True
     """
-    if inspect.ismethod(operation) and hasattr(operation, "_explain"):  # a fused method
-        return explain(operation.__func__, operation.__self__, *args, **kwargs)
+    if explain_call := getattr(operation, "_explain_call", None):  # it is fused, or wraps what is
+        of_call: Explanation = explain_call(operation, args, kwargs)
+        return of_call
     if describe := getattr(operation, "_describe", None):
         return Planner(describe(*args, **kwargs)).select().explanation
     if explain_itself := getattr(operation, "_explain", None):

@@ -65,14 +65,6 @@ def launch_all() -> None:
             launch(tape, may_defer=True)
 
 
-def before_fetch(array: Any) -> None:
-    """To bring a value to the host is to wait for the queue, as far as this thread can tell."""
-    settle(array, may_write=False)
-    for tape in [*open_tapes]:
-        if tape.owner.thread == get_ident() and not (tape.failure or tape.is_only_deferred):
-            launch(tape, may_defer=True)
-
-
 def unrecorded(function: Callable[..., T], args: Any, kwargs: Any, outputs: Outputs | None) -> T:
     """Makes a call that reads its arguments and writes its `outputs`. None may write anything."""
     outer = thread.in_call
@@ -108,9 +100,17 @@ def _settle_each(values: Iterable[Any], may_write: bool) -> Iterator[int]:
             launch_all()
 
 
-def _before_ordering() -> None:
+def _before_ordering(is_wait: bool) -> None:
+    """Within a call, a wait is dpnp's as it reads a value, or a signal handler's.
+
+    That leaves other threads' tapes alone, or their batches would end at random and never repeat.
+    """
     if open_tapes and thread.in_call is None:
         launch_all()
+    elif open_tapes and is_wait:
+        for tape in [*open_tapes]:
+            if tape.owner.thread == get_ident() and not (tape.failure or tape.is_only_deferred):
+                launch(tape, may_defer=True)
 
 
 def _before_raw_use(data: Any) -> None:

@@ -13,9 +13,9 @@ import dpnp
 from syclprims._errors import FusionError
 from syclprims._runtime.sycl.placeholders import Placeholder
 from syclprims._tracing.recovery import launch
-from syclprims._tracing.refusals import REFUSALS, Declined, Unsettled
+from syclprims._tracing.refusals import BAD_ARGUMENTS, Declined, NoWork, Unfusable, Unsettled
 from syclprims._tracing.runs import Run
-from syclprims._tracing.state import Observer, exclusively
+from syclprims._tracing.state import Observer, unhooked
 from syclprims._tracing.tape import Tape
 from syclprims.selector import Unfused
 
@@ -53,6 +53,7 @@ class Recorder:
     """
 
     tape: Tape | None = None
+    _has_ended = False
     _unseen_error: Exception | None = None
 
     def __init__(
@@ -65,29 +66,39 @@ class Recorder:
 
     def record(self, handler: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """`handler(tape, *args, **kwargs)`, of which all counts or nothing does; or Declined."""
-        return exclusively(self._record, handler, args, kwargs)
+        return unhooked(self._record, handler, args, kwargs)
 
     def _record(self, handler: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        while True:
+        """An error that doesn't come again was not the arguments', but a signal handler's."""
+        errors: dict[str, Exception] = {}
+        while len(errors) < 3:
             tape = self.tape
             if tape is None or not tape.has_work or tape.sealed:
                 tape = self._next_tape()
-            elif len(tape.statements) >= _USUAL_BATCH and self._is_cut_due(tape):
-                launch(tape, may_defer=True)
+            elif len(tape.storages) + len(tape.statements) >= _USUAL_BATCH and self._cut(tape):
                 continue
             tape.roll_back()
             try:
                 result = handler(tape, *args, **kwargs)
-            except REFUSALS as refusal:
+            except BAD_ARGUMENTS as error:
                 if tape.failure:  # it is the launch of an argument that raised
                     raise
+                if errors.pop(repr(error), None) is None:
+                    errors[repr(error)] = error
+                    continue
+                result = Declined.by(error)
+            except (Unfusable, NoWork) as refusal:
                 if isinstance(refusal, Unsettled) and refusal.tape.has_work:
                     launch(refusal.tape, refusal.wanted, refusal.may_defer)
-                elif not tape.sealed:
-                    return Declined.by(refusal)
-            else:
-                if tape.commit():
-                    return result
+                    continue
+                if tape.sealed:
+                    continue
+                result = Declined.by(refusal)
+            if errors:
+                break
+            if type(result) is Declined or tape.commit():
+                return result
+        raise errors.popitem()[1]
 
     def _next_tape(self) -> Tape:
         while (tape := self.tape) and tape.sealed:  # a launch was interrupted, or has failed
@@ -99,17 +110,20 @@ class Recorder:
             tape = self.tape = Tape(self)
         return tape
 
-    def _is_cut_due(self, tape: Tape) -> bool:
-        length = len(tape.statements)
+    def _cut(self, tape: Tape) -> bool:
+        """Launches the tape if it is long enough, and says whether it did."""
+        if (length := tape.length) < _USUAL_BATCH:
+            return False
         self._prune_selections()
         if self.selections and length < 2 * _LONGEST_BATCH:  # their masks are compared on the tape
             return False
         frame = _program_frame()
         line = id(frame.f_code), frame.f_lasti
-        if not tape.is_only_deferred and (line in self._cuts or length >= _LONGEST_BATCH):
-            self._cuts.add(line)
-            return True
-        return False
+        if line not in self._cuts and length < _LONGEST_BATCH:
+            return False
+        self._cuts.add(line)
+        launch(tape, may_defer=True)
+        return True
 
     def _prune_selections(self) -> None:
         self.selections = [each for each in self.selections if (x := each()) and x.outcome is None]
@@ -117,6 +131,8 @@ class Recorder:
     def after_launch(self, tape: Tape, run: Run) -> None:
         if self.tape is tape:
             self.tape = None if tape.failure else run.successor
+        elif run.successor and self._has_ended:
+            run.successor.close_when_unseen()
         if self.selections:
             self._prune_selections()
         if self.observer:
@@ -136,7 +152,7 @@ class Recorder:
         finally:
             while (tape := self.tape) and tape.has_work and not tape.failure:
                 launch(tape)
-            self.tape = None
+        self.tape = None
         if self._unseen_error:
             raise self._unseen_error
 
@@ -145,11 +161,11 @@ class Recorder:
 
         What stays recorded is launched when it is needed. After a Ctrl-C, that is everything.
         """
-        if (tape := self.tape) and not (is_interrupted or tape.failure):
-            launch(tape, may_defer=True)
-        if (tape := self.tape) and tape.has_work:
+        self._has_ended, self.strict, tape, self.tape = True, False, self.tape, None
+        if tape and tape.has_work:
             tape.close_when_unseen()
-        self.tape = None
+            if not (is_interrupted or tape.failure):
+                launch(tape, may_defer=True)
 
     def report(self, name: str, reason: str, line: tuple[str, int] | None = None) -> None:
         """Notes a call that is left to dpnp."""

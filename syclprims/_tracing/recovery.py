@@ -10,7 +10,7 @@ from syclprims._compiler.views import COUNTER
 from syclprims._runtime.sycl.placeholders import Placeholder
 from syclprims._runtime.sycl.startup import require_own_device
 from syclprims._tracing.runs import Lost, Run, run, run_whole
-from syclprims._tracing.state import exclusively
+from syclprims._tracing.state import unhooked
 from syclprims._tracing.tape import Pending, Tape
 
 
@@ -19,7 +19,7 @@ def launch(tape: Tape, wanted: Pending | None = None, may_defer: bool = False) -
     if not tape.has_work:
         return
     require_own_device()
-    exclusively(_attempt, tape, wanted, may_defer)
+    unhooked(_attempt, tape, wanted, may_defer)
 
 
 def _attempt(tape: Tape, wanted: Pending | None, may_defer: bool) -> None:

@@ -27,7 +27,7 @@ class NoWork(Exception):
     """The call is dpnp's, but only moves data to or from the host, or makes a view."""
 
 
-REFUSALS = (Unfusable, NoWork, TypeError, ValueError, IndexError, ArithmeticError)
+BAD_ARGUMENTS = (TypeError, ValueError, IndexError, ArithmeticError)
 
 
 class Declined(NamedTuple):

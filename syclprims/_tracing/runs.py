@@ -2,7 +2,7 @@
 
 All that can fail or take long comes first, and changes nothing: planning, building and allocating.
 Each step after that happens once, however often it is asked for. So whoever finds a launch half
-done, be it a signal handler or the program after a Ctrl-C, simply finishes it.
+done, be it another thread, a signal's handler or the program after a Ctrl-C, finishes it.
 """
 
 import copy
@@ -12,7 +12,8 @@ from syclprims._compiler.deferral import Deferred
 from syclprims._compiler.statements import Batch, Buffer, Fate
 from syclprims._dispatch.call import fused_plans
 from syclprims._dispatch.schedule import Schedule
-from syclprims._runtime.sycl.placeholders import Placeholder, data_over
+from syclprims._runtime.sycl.placeholders import Placeholder, byte_range, data_over
+from syclprims._tracing.state import open_tapes
 from syclprims._tracing.tape import Pending, Storage, Tape
 
 # What a plan takes beside its statements, counted in statements.
@@ -85,7 +86,7 @@ class Run:
                 successor.adopt(place, self.kept[old], start, layout.dtype)
         successor.statements += rest.statements
         successor.numbers += [self.numbers[slot] for slot in rest.numbers]
-        successor.carried, successor.failure = len(rest.statements), tape.failure
+        successor.failure = tape.failure
         targets = {statement.target.buffer for statement in rest.statements}
         successor.written = {k for k in targets if successor.storages[k].memory is not None}
         renumbered = {old: layout.buffer for old, layout in rest.buffers}
@@ -93,6 +94,7 @@ class Run:
             if self.kept[pending.view.buffer] is None and pending not in self._outcomes:
                 view = pending.view._replace(buffer=renumbered[pending.view.buffer])
                 self._outcomes[pending] = successor.pending(view)
+        successor.inherit()
         return successor
 
     def finish(self, tape: Tape) -> Tape | None:
@@ -100,8 +102,11 @@ class Run:
         if self._unsent:
             memories = [*self.kept, *self._temporaries]
             self.schedule.submit(tape.queue, memories, self.starts, self.numbers, self._unsent)
-        if self.successor and not self.successor.has_work:
-            self.successor.commit()
+        if self.successor and not self.successor.sealed:
+            open_tapes[self.successor] = None
+        for other in [*open_tapes] if len(open_tapes) > 1 else ():
+            if other.owner is not tape.owner:
+                other.young.update([byte_range(self.kept[k]).start for k in self.schedule.kept])
         for pending in self._held:
             if pending.outcome is None:
                 buffer, dtype, shape, strides, offset = pending.view
@@ -115,7 +120,7 @@ class Run:
 
 
 def run(tape: Tape, prepared: Run) -> Tape | None:
-    """A launch that began and ended while this one was being prepared takes its place."""
+    """A launch that was begun while this one was being prepared takes its place."""
     tape.runs.append(prepared)
     return tape.runs[0].finish(tape)
 

@@ -1,4 +1,7 @@
-"""What `fuse` shares between threads, and what it keeps for each."""
+"""What `fuse` shares between threads, and what it keeps for each.
+
+There is no lock, as a signal's handler may wait for another thread wherever it lands.
+"""
 
 import os
 import threading
@@ -46,22 +49,14 @@ open_tapes: dict["Tape", None] = {}
 observers: dict[int, Observer] = {}
 """By thread."""
 
-# Any thread may have to launch a tape. With one lock for all, two can't wait for each other.
-_lock = threading.RLock()
-
 os.register_at_fork(after_in_child=open_tapes.clear)
 
 
-def exclusively(function: Callable[..., T], *args: Any) -> T:
-    """Calls it with the lock that all tapes share. Meanwhile nothing is recorded by a hook."""
+def unhooked(function: Callable[..., T], *args: Any) -> T:
+    """Calls it with the hooks of this thread doing nothing."""
     outer = thread.in_call
-    try:  # not `with`, which on Python 3.14 keeps the lock if a Ctrl-C comes just as it is taken
+    try:
         thread.in_call = ()
-        _lock.acquire()
         return function(*args)
     finally:
         thread.in_call = outer
-        try:  # noqa: SIM105 (a signal could land in `suppress`)
-            _lock.release()
-        except RuntimeError:  # the wait for it was interrupted
-            pass

@@ -1,8 +1,8 @@
 """One batch of statements as it is recorded, with its buffers and its arrays.
 
-A tape only grows, and is launched once. So a view of it keeps its meaning, even if a signal handler
-or a debugger launches the tape under a handler's feet. What a handler adds counts only once it is
-committed, and a handler whose tape was sealed meanwhile is run again on the next one.
+A tape only grows, and is launched once. So a view of it keeps its meaning, even if another thread,
+a signal's handler or a debugger launches the tape under a handler's feet. What a handler adds
+counts only once it is committed, and if its tape was sealed meanwhile it is run again on the next.
 """
 
 import weakref
@@ -93,7 +93,7 @@ class Tape:
     failure: Exception | None = None
     has_work = False
     carried = _young_bytes = 0
-    _committed = _NOTHING
+    _committed = _inherited = _NOTHING
 
     def __init__(self, owner: "Recorder") -> None:
         self.owner = owner
@@ -117,7 +117,18 @@ class Tape:
 
     @property
     def is_only_deferred(self) -> bool:
-        return not self.sealed and self._committed[0] == self.carried
+        return self._committed[:2] == self._inherited[:2]
+
+    @property
+    def length(self) -> int:
+        """That of what was added to it. Buffers that no statement has count a little."""
+        statements, buffers, _ = self._committed
+        return max(statements - self.carried, (buffers - self._inherited[1]) // 4)
+
+    def inherit(self) -> None:
+        """Commits all that it has, as left by the tape before it. It isn't open yet."""
+        self._committed = len(self.statements), len(self.storages), len(self._pendings)
+        self._inherited, self.carried, self.has_work = self._committed, len(self.statements), True
 
     def roll_back(self) -> None:
         """Drops what a handler added and didn't commit. Its buffers do no harm."""
@@ -136,9 +147,12 @@ class Tape:
 
     def seal(self) -> tuple[list[Statement], list[Storage], list[Pending]]:
         """What was committed. Of the arrays, it gives those that the program still holds."""
-        self.sealed = statements, storages, pendings = self.sealed or self._committed
-        held = [pending for each in self._pendings[:pendings] if (pending := each())]
-        return self.statements[:statements], self.storages[:storages], held
+        self.sealed = statements, storages, _ = self.sealed or self._committed
+        return self.statements[:statements], self.storages[:storages], self._held()
+
+    def _held(self) -> list[Pending]:
+        *_, count = self.sealed or self._committed
+        return [pending for each in self._pendings[:count] if (pending := each())]
 
     def close(self) -> None:
         open_tapes.pop(self, None)
@@ -148,10 +162,10 @@ class Tape:
         """For one that outlives its call: it frees its inputs once no result can be seen."""
 
         def check(dead: object = None) -> None:
-            if not (self.written or self.seal()[2]):
+            if not (self.written or self._held()):
                 self.close()
 
-        self._watches = [weakref.ref(pending, check) for pending in self.seal()[2]]
+        self._watches = [weakref.ref(pending, check) for pending in self._held()]
         check()
 
     def place_of(self, view: View) -> Place:

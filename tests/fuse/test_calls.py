@@ -1,6 +1,7 @@
 """A fused function is ordinary Python: its names, its errors, its threads, and `explain`."""
 
 import copy
+import functools
 import inspect
 import pickle
 import threading
@@ -261,7 +262,7 @@ def test_a_fused_object_shares_its_attributes():
     model.k = 3
     assert (float(model(ones())[0]), original.k, model.calls) == (3, 3, 1)
     assert len(sp.explain(model, ones()).launches) == 1
-    for twin in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+    for twin in (copy.copy(model), copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
         twin.k = 5
         assert (float(twin(ones())[0]), model.k) == (5, 3)
     del model.k
@@ -273,6 +274,19 @@ def test_a_fused_object_shares_its_attributes():
 def test_fuse_above_staticmethod_and_classmethod(owner):
     assert [float(method(ones())[0]) for method in (owner.doubled, owner.scaled)] == [2, 1]
     assert len(sp.explain(owner.scaled, ones()).launches) == 1
+
+
+def test_a_fused_container_and_a_decorator_above_fuse():
+    class Layers(list):
+        def __call__(self, x):
+            return functools.reduce(lambda y, layer: layer(y), self, x)
+
+    model = sp.fuse(Layers([abs, abs]))
+    model[1] = dpnp.negative
+    assert (len(model), [*model], float(model(ones())[0])) == (2, [abs, dpnp.negative], -1)
+    inner = sp.fuse(lambda x, k: dpnp.sort(x * k), strict=True)
+    outer = functools.wraps(inner)(lambda x: inner(x, 2))
+    assert [call.name for call in sp.explain(outer, ones()).unfused] == ["sort"]
 
 
 def _sorting(x):

@@ -14,7 +14,7 @@ START = floats(9)
 
 
 class Log:
-    entries = ()
+    entries, old, new = (), dpnp.asarray(START), dpnp.asarray(START)
 
 
 def _in_place(p):
@@ -36,6 +36,14 @@ def _rebinding(p):
 
 def _swapping(p):
     p["w"], p["b"] = p["b"], p["w"]
+
+
+def _swapping_on_a_class(p):
+    Log.old, Log.new = Log.new, Log.old
+
+
+def _storing_raw_data(p):
+    Log.entries = [(p["w"] * 2).get_array()]
 
 
 def _logging(p):
@@ -67,6 +75,8 @@ def test_writes_in_place_are_undone(rest):
         (_rebinding, [START - 0.5, START - 0.5]),
         (_swapping, [START, START - 0.5]),
         (_logging, [START - 0.5, START]),
+        (_swapping_on_a_class, [START - 0.5, START]),
+        (_storing_raw_data, [START - 0.5, START]),
     ],
 )
 def test_a_step_that_stores_an_array_is_taken_whole(rest, wanted):

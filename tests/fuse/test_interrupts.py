@@ -1,19 +1,20 @@
 """A Ctrl-C loses no state, and a signal's handler sees the values, wherever they land."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import dpnp
 import numpy as np
 import pytest
-from support.disturbances import at_signal_point, failing, interrupt, only_call
+from support.disturbances import at_signal_point, failing, only_call
 from support.effort import EFFORT
 from support.fusing import floats
 from support.processes import run_python
 
 import syclprims as sp
 from syclprims._dispatch.call import forget_plans
-from syclprims._tracing.state import _lock, open_tapes, thread
+from syclprims._tracing.state import open_tapes, thread
 
 START = np.round(floats(12) * 64) / 64  # so that adding ones is exact
 
@@ -49,28 +50,37 @@ def signal_points():
 
 
 @pytest.mark.always
-def test_an_interrupt_at_every_point_of_a_warm_call():
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
+def test_an_interrupt_at_every_point_of_a_warm_call(error):
+    def handler():
+        raise error
+
     seen = set()
     for point in signal_points():
         s = state()
-        with contextlib.suppress(KeyboardInterrupt), at_signal_point(point, interrupt):
+        with contextlib.suppress(error), at_signal_point(point, handler) as counter:
             step(s)
+            assert next(counter) <= point, "the error was swallowed"
         assert (thread.recorder, thread.in_call) == (None, None)
         seen.add(steps_taken(s))
     assert seen == {0, 1, 2, 3}
     s.u.sycl_queue.wait()
     assert not any(tape.has_work for tape in open_tapes)
-    assert not _lock._is_owned()
 
 
 @pytest.mark.always
-def test_a_handler_that_saves_the_state_at_every_point():
+@pytest.mark.parametrize("is_by_a_thread", [False, True])
+def test_a_handler_that_saves_the_state_at_every_point(is_by_a_thread):
+    def save():
+        seen.add(pool.submit(steps_taken, s).result(60) if is_by_a_thread else steps_taken(s))
+
     seen = set()
-    for point in signal_points():
-        s = state()
-        with at_signal_point(point, lambda s=s: seen.add(steps_taken(s))):
-            step(s)
-        assert steps_taken(s) == 3
+    with ThreadPoolExecutor(1) as pool:
+        for point in signal_points():
+            s = state()
+            with at_signal_point(point, save):
+                step(s)
+            assert steps_taken(s) == 3
     assert seen == {0, 1, 2, 3}
 
 
@@ -83,6 +93,67 @@ def test_an_interrupt_within_a_launch(method, number):
     with pytest.raises(KeyboardInterrupt), failing(method, KeyboardInterrupt, only_call(number)):
         step(s)
     assert steps_taken(s) >= 2
+
+
+def test_a_handler_that_waits_and_reads_a_host_view():
+    @sp.fuse
+    def program(x):
+        x += 1
+        done.append(1)
+        x *= 1
+
+    def look():
+        x.sycl_queue.wait()
+        assert not done or np.array_equal(view, START + 1)
+
+    for point in signal_points()[:300]:
+        x, done = dpnp.asarray(START, usm_type="shared"), []
+        view = np.frombuffer(x.data, "f4")
+        with at_signal_point(point, look):
+            program(x)
+
+
+def test_an_interrupted_call_leaves_nothing_once_its_arrays_are_gone():
+    @sp.fuse
+    def program(s):
+        table = s.u[:, None] * dpnp.ones(4000, dtype="f4")
+        s.u = s.u + 1
+        raise KeyboardInterrupt(table.shape)
+
+    s = state()
+    try:
+        program(s)
+    except KeyboardInterrupt:
+        assert float(s.u[0]) == START[0] + 1
+    assert not open_tapes
+
+
+@pytest.mark.always
+def test_an_interrupt_while_the_hooks_are_set_and_a_function_added_to_dpnp():
+    code = """
+        import syclprims as sp, dpnp
+        from syclprims._dpnp import hooks
+        dpnp.mine = (lambda f: lambda x: f(x))(dpnp.sort)
+        install = hooks.install
+
+        def cut_short():
+            install()
+            hooks.install = install
+            raise KeyboardInterrupt
+
+        @sp.fuse
+        def program(x):
+            y = x * 2
+            dpnp.put(x, dpnp.arange(1), 9)
+            return dpnp.mine(y)
+
+        hooks.install, x = cut_short, dpnp.asarray([1, 2])
+        try:
+            program(x)
+        except KeyboardInterrupt:
+            print(program(x))
+    """
+    assert run_python(code) == "[2 4]"
 
 
 def test_a_function_may_catch_an_interrupt_and_go_on():

@@ -1,7 +1,9 @@
 """Nothing hangs, and time and memory grow no faster than the job."""
 
+import operator
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import dpnp
 import numpy as np
@@ -12,6 +14,7 @@ from support.views import QUEUE
 
 import syclprims as sp
 from syclprims._dispatch.call import forget_plans
+from syclprims._tracing.runs import Run
 
 pytestmark = pytest.mark.always
 
@@ -81,21 +84,44 @@ def test_threads_whose_first_calls_come_together(imports, call):
     assert run_python(code).split() == ["20"] * 6
 
 
-def test_what_other_threads_made_counts_towards_a_cut():
-    host, held = floats(2 << 20), []
+@pytest.mark.parametrize("use", [operator.iadd, lambda total, x: dpnp.asarray(x)])
+@pytest.mark.parametrize("make", [dpnp.copy, sp.fuse(dpnp.copy)])
+def test_what_other_threads_made_counts_towards_a_cut(make, use):
+    x, held = dpnp.asarray(floats(2 << 20)), []
 
     @sp.fuse
     def program(total, pool):
         for _ in range(40):
-            array = pool.submit(dpnp.asarray, host).result()
+            array = pool.submit(make, x).result()
             held.append(array.get_array().usm_data)
-            total += array
+            use(total, array)
             held[:] = [memory for memory in held if sys.getrefcount(memory) > 3]
             assert len(held) <= 24
 
     with ThreadPoolExecutor(1) as pool:
-        program(total := dpnp.zeros(host.size, dtype="f4"), pool)
-    np.testing.assert_allclose(total.asnumpy(), host * 40, 1e-5)
+        program(dpnp.zeros_like(x), pool)
+
+
+def test_arrays_that_are_only_looked_at_are_let_go():
+    @sp.fuse
+    def program(x):
+        memory = x.get_array().usm_data
+        before = sys.getrefcount(memory)
+        dpnp.asarray(x)
+        x.sycl_queue.wait()
+        return sys.getrefcount(memory) - before
+
+    assert program(dpnp.asarray(floats(9))) == 0
+
+
+def test_many_deferred_arrays_do_not_make_a_batch_of_each_call():
+    @sp.fuse
+    def program():
+        return [dpnp.zeros(40_000, dtype="f4") for _ in range(600)]
+
+    with mock.patch.object(Run, "finish", autospec=True, side_effect=Run.finish) as finish:
+        assert not dpnp.stack(program()[::50]).any()
+    assert finish.call_count <= 6
 
 
 @pytest.mark.parametrize("join", [dpnp.stack, lambda arrays: dpnp.stack(arrays, axis=1).T])

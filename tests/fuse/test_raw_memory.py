@@ -156,6 +156,16 @@ def test_a_usm_ndarray_that_was_taken_earlier(read):
     assert run(sp.fuse) == run(lambda plain: plain)
 
 
+@pytest.mark.parametrize("use", [lambda v, k: v[k], lambda v, k: v[:k], dpnp.roll])
+def test_a_usm_ndarray_as_an_index(use):
+    def program(v, k):
+        raw = k.get_array()
+        k += 1
+        return use(v * 2, raw)
+
+    same_as_plain(program, floats(5), np.array(1))
+
+
 def test_data_of_a_view_that_is_taken_before_a_write():
     def program(y):
         data = y[:].data

@@ -141,6 +141,8 @@ def test_arrays_with_no_elements():
         ("dpnp.rint(x)", np.int64([1700000000123456789])),
         ("dpnp.rint(x), dpnp.signbit(x)", np.int32([2**24 + 1, -5])),
         ("dpnp.arange(*np.int32([0, 9, 2])) * 10**9, dpnp.full(3, np.uint8(200)) * 2", floats(1)),
+        ("dpnp.tril(x, k=2**63 - 1), dpnp.triu(x, k=-(2**70)), dpnp.eye(2, k=2**70)", floats(6, 7)),
+        ("dpnp.exp(x).real / 1e37", np.complex64([89 + 1.6j])),
         ("x.astype(float)", floats(3)),
         ("dpnp.zeros(3, dtype=float)", floats(3)),
         ("x.sum(dtype=float)", floats(3)),

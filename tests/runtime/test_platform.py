@@ -1,6 +1,8 @@
 """What the runtime assumes of dpctl and dpnp, and how it meets a device's limits."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import dpnp
 import numpy as np
@@ -11,7 +13,7 @@ from support.views import QUEUE, View, put
 
 import syclprims as sp
 from syclprims._dispatch.call import forget_plans
-from syclprims._runtime.sycl import blocks, private
+from syclprims._runtime.sycl import blocks, launches, private
 from syclprims._runtime.sycl.backend import DpctlQueue
 
 
@@ -81,3 +83,23 @@ def test_kernels_whose_group_limit_is_below_the_devices(monkeypatch, request, ca
 def test_an_output_past_the_cap_on_one_allocation():
     with pytest.raises(MemoryError, match="cannot allocate"):
         sp.broadcast(put(1, "u1"), QUEUE.sycl_device.max_mem_alloc_size + 1)
+
+
+def test_no_python_runs_within_a_submission():
+    """A signal or another thread could otherwise come between a ticket and its kernel."""
+    x, calls, submit = put(np.zeros(9, "f4")), [], DpctlQueue.submit
+
+    def profiled(queue, *arguments):
+        def ticket():
+            sys.setprofile(lambda frame, event, _: calls.append((event, frame.f_code.co_filename)))
+            yield True
+
+        try:
+            submit(queue, *arguments, ticket())
+        finally:
+            sys.setprofile(None)
+
+    with mock.patch.object(DpctlQueue, "submit", profiled):
+        sp.tile(x, 2)
+    files = {file for event, file in calls if file.endswith(".py")}
+    assert files == {__file__, launches.__file__}

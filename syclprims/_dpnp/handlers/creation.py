@@ -170,7 +170,7 @@ def _linspace(
 def _diagonals(tape: Tape, place: Place, name: str, shape: Shape, k: int) -> View:
     """Compares each element's diagonal, which is its column less its row, with `k`."""
     mask = tape.new(place, BOOL, shape, c_strides(shape))
-    diagonal = counter(shape, (-1, 1), -operator.index(k))
+    diagonal = counter(shape, (-1, 1), -min(max(operator.index(k), -shape[0]), shape[1]))
     return operands.record_map(tape, Op(Kind.MAP, name, (INT64, INT64)), mask, [diagonal, 0])
 
 

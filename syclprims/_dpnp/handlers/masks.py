@@ -47,7 +47,8 @@ class Masked(Placeholder):
         values, mask = self.values, self.mask
         if self.outcome is None:
             chosen = unrecorded(operator.getitem, (values, mask.array), {}, no_outputs)
-            self.outcome = current_data(chosen)
+            data = current_data(chosen)
+            self.outcome = data if self.outcome is None else self.outcome  # as in another thread
             self.values, self.mask = None, mask._replace(array=None)
             reason = "the shape of its result depends on the data"
             self._recorder.report("__getitem__", reason, mask.line)

@@ -116,6 +116,12 @@ class DpctlQueue(queues.QueueState, Queue):
         values: NDArray[Any] = dpnp.asnumpy(array)
         return values
 
+    def snapshot(self, allocation: Any) -> NDArray[Any]:
+        """Its bytes once the queued work is done. What `fuse` has only recorded isn't launched."""
+        waits.wait_unannounced(self.sycl_queue)
+        contents: NDArray[Any] = allocation.copy_to_host()
+        return contents
+
     def asarray(self, values: NDArray[Any]) -> dpnp.ndarray:
         """An array on this queue, as a user would make it."""
         return dpnp.asarray(values, sycl_queue=self.sycl_queue)

@@ -1,9 +1,9 @@
 """Launches kernels in order with dpnp's work, and keeps their arguments alive until they end."""
 
+import operator
 import threading
 import weakref
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
 from itertools import compress, filterfalse, starmap
 from typing import Any, TypeAlias
 
@@ -29,7 +29,6 @@ launch_logs: dict[int, list[tuple[str, tuple[int, ...], tuple[int, ...]]]] = {}
 
 # The CPU's driver can deadlock when several threads wait in it, each for a queue of its own.
 _CPU_WAIT_LOCK = threading.RLock()
-_NO_LOCK = nullcontext()
 
 
 class Submitter:
@@ -38,7 +37,7 @@ class Submitter:
     def __init__(self, queue: dpctl.SyclQueue) -> None:
         self.sycl_queue = queue
         self._in_flight = all_in_flight[weakref.ref(self)] = InFlight()
-        self._wait_lock = _CPU_WAIT_LOCK if queue.sycl_device.is_cpu else _NO_LOCK
+        self._wait_lock = _CPU_WAIT_LOCK if queue.sycl_device.is_cpu else None
 
     def submit(
         self,
@@ -65,6 +64,7 @@ class Submitter:
         # A kernel that is submitted must also be ordered and held, even at a Ctrl-C. Python handles
         # signals only between bytecodes, so the steps are lazy iterators that one built-in call
         # runs. A function that returns None passes every event through `filterfalse`.
+        # None of them releases the GIL, so no other thread comes between them either.
         submitted = starmap(submit_unannounced, compress(calls, ticket))
         events = filterfalse(order.add_to_submitted_events, submitted)
         try:
@@ -99,11 +99,11 @@ def _is_complete(event: dpctl.SyclEvent) -> bool:
         return False
 
 
-def _wait_for(event: dpctl.SyclEvent, lock: AbstractContextManager[object]) -> None:
+def _wait_for(event: dpctl.SyclEvent, lock: Any) -> None:
     if _is_complete(event):
         return
-    with lock:
-        event.wait()
+    # One built-in call, so that no signal's handler runs while the lock is held.
+    list(map(operator.call, (lock.acquire, event.wait, lock.release) if lock else (event.wait,)))
     if not _is_complete(event) and (error := error_of_waiting(event)):
         raise DeviceError(
             f"the device was reset or lost, and left a kernel unfinished ({error}). Its arrays "
@@ -118,7 +118,7 @@ def _release_finished(in_flight: InFlight) -> None:
             in_flight.pop(event, None)
 
 
-def _retire(in_flight: InFlight, lock: AbstractContextManager[object], sparing: int = 0) -> None:
+def _retire(in_flight: InFlight, lock: Any, sparing: int = 0) -> None:
     """Waits for all but the newest `sparing`. It goes backwards, so the thread sleeps only once."""
     for event in list(in_flight)[-1 - sparing :: -1]:
         _wait_for(event, lock)
@@ -134,4 +134,4 @@ def release_all_finished() -> None:
 
 def drain_all() -> None:
     for in_flight in list(all_in_flight.values()):
-        _retire(in_flight, _NO_LOCK)
+        _retire(in_flight, None)

@@ -6,6 +6,8 @@ A user's source goes through the front end and the driver in a child process fir
 """
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import dpctl
@@ -24,6 +26,21 @@ from syclprims._runtime.sycl.devices import Target, facts_of, is_intel_gpu
 # A built program, and those of its kernels that were asked for. Level Zero frees no kernel.
 _built: BoundedCache[Any, tuple[Any, dict[str, BuiltKernel]]] = BoundedCache(1024)
 _build_lock = threading.RLock()
+_LONGEST_WAIT_SECONDS = 5
+
+
+@contextmanager
+def _building() -> Iterator[None]:
+    """Keeps two threads from building the same program.
+
+    It doesn't wait for long: the other thread may be in a signal's handler that waits for this one.
+    """
+    try:
+        _build_lock.acquire(timeout=_LONGEST_WAIT_SECONDS)
+        yield
+    finally:
+        with suppress(RuntimeError):  # it wasn't taken
+            _build_lock.release()
 
 
 def build_kernel(
@@ -40,7 +57,7 @@ def build_kernel(
     )
     if (found := _built.get(key)) and program.entry in found[1]:
         return found[1][program.entry]
-    with _build_lock:
+    with _building():
         built, kernels = _built.get(key) or _built.put(
             key, (_build(queue, target, program, key[-1]), {})
         )

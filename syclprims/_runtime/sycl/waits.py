@@ -18,11 +18,11 @@ _ORDERING_MEMBERS = {
     ORDER_MANAGER_CLASS: ("wait", "submitted_events", "host_task_events"),
 }
 
-_WAIT = SyclQueue.wait
+wait_unannounced: Any = SyclQueue.wait
 submit_unannounced: Any = SyclQueue.submit_async
 
-before_ordering: list[Callable[[], None]] = []
-"""Each is called before anything is ordered after the work that is queued."""
+before_ordering: list[Callable[[bool], None]] = []
+"""Each is called before anything is ordered after the queued work, with whether it is a wait."""
 before_wait: list[Callable[[SyclQueue], None]] = []
 """Each is called after those, with a queue that is about to be waited for."""
 before_raw_use: list[Callable[[Any], None]] = []
@@ -36,11 +36,13 @@ def announced(array: Any) -> Any:
 
 
 def _announcing(original: Any) -> Any:
+    is_wait = original.__name__ == "wait"
+
     @functools.wraps(original)
     def member(*args: Any, **kwargs: Any) -> Any:
         for listener in before_ordering:
-            listener()
-        for waiting in before_wait if original is _WAIT else ():
+            listener(is_wait)
+        for waiting in before_wait if original is wait_unannounced else ():
             waiting(args[0])
         return original(*args, **kwargs)
 
