@@ -133,6 +133,7 @@ def _copied_by_dpctl(raw):
     [
         dpnp.tensor.copy,
         dpnp.copy,
+        lambda raw: dpnp.from_dlpack(raw, copy=True),
         lambda raw: raw + float(raw[0]),
         lambda raw: dpnp.array([[raw]]),
         lambda raw: sp.tile(raw, 2),

@@ -26,7 +26,7 @@ from syclprims._runtime.sycl.devices import Target, facts_of, is_intel_gpu
 # A built program, and those of its kernels that were asked for. Level Zero frees no kernel.
 _built: BoundedCache[Any, tuple[Any, dict[str, BuiltKernel]]] = BoundedCache(1024)
 _build_lock = threading.RLock()
-_LONGEST_WAIT_SECONDS = 5
+_LONGEST_WAIT_SECONDS = 1
 
 
 @contextmanager

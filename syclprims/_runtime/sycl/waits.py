@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dpctl import SyclQueue
+from dpnp.tensor import usm_ndarray
 
 from syclprims._runtime.sycl.private import MEMORY_CLASS, ORDER_MANAGER_CLASS, set_on_builtin_class
 
@@ -49,6 +50,19 @@ def _announcing(original: Any) -> Any:
     return member
 
 
+def _exporting(original: Any) -> Any:
+    """dpnp copies for DLPack without waiting, and so would miss a kernel that was just queued."""
+
+    @functools.wraps(original)
+    def member(array: usm_ndarray, **options: Any) -> Any:
+        if options.get("copy"):
+            array.sycl_queue.wait()
+        return original(array, **options)
+
+    return member
+
+
+set_on_builtin_class(usm_ndarray, "__dlpack__", _exporting(usm_ndarray.__dlpack__))
 for _class, _names in _ORDERING_MEMBERS.items():
     for _name in _names:
         _member = vars(_class)[_name]
