@@ -103,10 +103,14 @@ def _power(base: Expr, exponent: Expr) -> Expr:
 def _chained_power(exponent: float, x: Expr) -> Expr:
     if exponent < 0 and x.dtype.kind != "f":
         raise TypeError("no kernel computes a negative power of this dtype")
+    # A positive power overflows while its reciprocal is still subnormal. So the reciprocal is taken
+    # first; or, to keep a whole power such as 10 ** -2 exact, a large one is scaled down.
+    if exponent < -1 and exponent % 1:
+        return _chained_power(-exponent, ufunc("reciprocal", x))
     whole, one = int(abs(exponent)), Constant(1, x.dtype)
     scale: Expr = one
     factors: list[Expr] = []
-    if exponent < -1:  # the positive power would overflow while its reciprocal is still subnormal
+    if exponent < -1:
         tiny = Constant(2.0 ** -(8 * x.dtype.itemsize), x.dtype)
         scale = Where(ufunc("greater", ufunc("absolute", x), one), tiny, one)
         factors.append(scale)
