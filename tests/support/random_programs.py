@@ -369,7 +369,9 @@ def check_cut_short(program, disturbance):
     try:
         with disturbance:
             sp.fuse(program.function())(*arguments, results)
-    except (KeyboardInterrupt, sp.BuildError) as error:
+    except (KeyboardInterrupt, sp.BuildError, ValueError) as error:
+        # An assignment to a usm_ndarray turns any error into a ValueError.
+        assert not isinstance(error, ValueError) or type(error.__context__) is sp.BuildError  # noqa: PT017
         lines *= bool(results)
         for frame, line in traceback.walk_tb(error.__traceback__):
             if frame.f_code.co_filename == _FILE and frame.f_code.co_name == "program":
