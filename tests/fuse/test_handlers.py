@@ -220,7 +220,13 @@ def test_the_dtypes_and_errors_of_an_elementwise_function(name):
 
 
 @pytest.mark.parametrize(
-    "source", ["x + y", "dpnp.where(m, x, y)", "dpnp.clip(x + np.float32(1), y, y)"]
+    "source",
+    [
+        "x + y",
+        "dpnp.where(m, x, y)",
+        "dpnp.clip(x + np.float32(1), y, y)",
+        "x.clip(0, 2), x.clip(0, 255)",
+    ],
 )
 @pytest.mark.parametrize(
     "dtypes", [("f4", "f4"), ("i1", "f4"), ("f2", "i2"), ("u1", "i1")], ids=str

@@ -192,9 +192,13 @@ def _clip_typing(bounds: list[str], place: Place, values: Any, in_place: bool) -
 def _clip(
     tape: Tape, a: Any, /, min: Any = None, max: Any = None, *, out: Any = None, order: str = "K"
 ) -> Any:
+    if isinstance(a, dpnp.ndarray) and a.dtype.kind in "iu":  # dpnp drops a bound that is no limit
+        limits = np.iinfo(a.dtype)
+        min = None if isinstance(min, int) and min <= limits.min else min
+        max = None if isinstance(max, int) and max >= limits.max else max
+    if min is None and max is None:
+        min = a  # which copies it
     bounds = {name: each for name, each in (("min", min), ("max", max)) if each is not None}
-    if not bounds:
-        raise Unfusable("it has no bounds")
     name = "clip above" if min is None else "clip below" if max is None else "clip"
     return _elementwise(tape, _clip_typing, [*bounds], name, (a, *bounds.values()), out, order)
 
