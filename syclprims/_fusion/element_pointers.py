@@ -19,6 +19,8 @@ _TAKES_ONE_ELEMENT = re.compile(
     rf"{tokens.ATOMIC}|(__)?(sincos|sincospi|modf|frexp|fract|remquo|lgamma_r|ldg)f?"
     r"|__builtin_memcpy|printf|sizeof|decltype"
 )
+# `&&` and `||` are two tokens each.
+_TESTS = ("==", "!=", "&", "|", "?")
 _NOT_FUNCTIONS = ("if", "for", "while", "switch", "return")
 
 
@@ -72,6 +74,12 @@ class _Reader:
         self._code = range(len(before), len(words))
         self._partner = tokens.partners(words)
         self._sizes = {name: dtype.itemsize for dtype, name in dtypes.C_NAMES.items()}
+        self._sizes |= {f"{dtype}_t": dtype.itemsize for dtype in dtypes.C_NAMES}
+        self._sizes |= {
+            f"{name}{lanes}": size * lanes
+            for name, size in self._sizes.items()
+            for lanes in (2, 4, 8, 16)
+        }
         self._sizes |= {"unsigned": 4, **placeholders}
         self._functions = list(self._find_functions())
         self._references = {
@@ -109,6 +117,8 @@ class _Reader:
         words = self._words
         for start, end in self._partner.items():
             name = words[start - 1]
+            if name == "]" and words[self._partner.get(start - 1, 0) - 1] == "=":  # a lambda
+                name = words[self._partner[start - 1] - 2]
             if words[start] != "(" or not name.isidentifier() or name in _NOT_FUNCTIONS:
                 continue
             groups = self._between_commas(start)
@@ -160,7 +170,7 @@ class _Reader:
         """Whether the pointer that is the words from `start` to `end` stays on its element."""
         words = self._words
         before, after = words[start - 1], words[end]
-        if start in seen or after in ("->", "==", "!=", "=") or before in ("==", "!="):
+        if start in seen or after in ("->", "=", *_TESTS) or before in ("!", "==", "!="):
             return True
         seen |= {start}
 
@@ -171,21 +181,27 @@ class _Reader:
 
         def cast_stays(type: list[str], start: int, end: int) -> bool:
             size = next((self._sizes[w] for w in reversed(type) if w in self._sizes), None)
-            lanes = [int(m[1]) for w in type if (m := re.fullmatch(r"[a-z]+(\d+)", w))]
-            items = pointer.nbytes // (size or pointer.nbytes * max(lanes, default=1))
+            is_odd_vector = any(re.fullmatch(r"[a-z]+3", w) for w in type)
+            items = 0 if is_odd_vector else pointer.nbytes // (size or pointer.nbytes)
             return items > 0 and self._stays(start, end, pointer._replace(items=items), scope, seen)
 
-        if after == "[":
-            index = "".join(words[end + 1 : self._partner.get(end, end)])
-            if index.isdigit():
-                return int(index) < pointer.items and before != "&"
+        def item_stays(index: list[str]) -> bool:
+            """A computed one does if the pointer takes a copy of an element apart."""
+            if "".join(index).isdigit():
+                return int("".join(index)) < pointer.items
             return pointer.items > 1 and not pointer.is_raw
+
+        if after == "[":
+            return item_stays(words[end + 1 : self._partner.get(end, end)]) and before != "&"
         if before == "*":
-            return after not in ("++", "--")
+            return after not in ("++", "--") or item_stays([after])
+        if words[start - 2 : start] == ["*", "("] and after == "+":
+            return item_stays(words[end + 1 : self._partner.get(start - 1, end)])
         if self._ends_cast(start - 1):
             opening = self._partner[start - 1]
             return cast_stays(words[opening:start], opening, end)
-        if before == "=" and after in (";", ","):
+        is_braced = (before, after, words[start - 3]) == ("{", "}", "*")
+        if is_braced or (before == "=" and after in (";", ",")):
             is_variable = words[start - 2].isidentifier() and words[start - 3] not in (".", "->")
             return is_variable and uses_stay(words[start - 2], scope)
         if before not in ("(", ",") or after not in (")", ","):

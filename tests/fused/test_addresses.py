@@ -24,6 +24,11 @@ STEPS = [
     "y = ((const float *)&X)[1]",
     "y = reinterpret_cast<const float2 *>(&X)->y",
     "y = vload2(0, &X).y",
+    "y = *((const ushort *)&X + 2)",
+    "y = ((const uint16_t *)&X)[2]",
+    "y = (*(const short4 *)&X).w",
+    "auto next = [](const T *p) { return p[1]; }; y = next(&X)",
+    "const T *p{&X}; y = p ? p[1] : 0",
     "const T &same = X; y = (&same)[1]",
     "y = AFTER(X)",
     "#define NEXT (&X)[1]\ny = NEXT",
@@ -83,3 +88,22 @@ def test_a_pointer_that_stays_on_its_element_works_in_any_view():
     np.testing.assert_array_equal(y.asnumpy(), 2 * (table[::2] + x) + 1)
     np.testing.assert_array_equal(z.asnumpy(), 1 + x)
     np.testing.assert_array_equal(top.asnumpy(), x.view("u1")[3::4])
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        "y = *((const unsigned short *)&x + 1)",
+        "y = ((const uint16_t *)&x)[1]",
+        "y = (*(const ushort2 *)&x).y",
+        "const ushort *p = (const ushort *)&x; for (int k = 0; k < 2; k++) y = *p++",
+        "ushort *p{&y}; *p = as_uint(x) >> 16",
+        "store(&y, as_uint(x) >> 16)",
+        "auto set = [](ushort *to, uint v) { *to = v; }; set(&y, as_uint(x) >> 16)",
+    ],
+)
+def test_a_pointer_may_be_tested_and_may_take_its_element_apart(operation):
+    store = "void store(ushort *to, uint v) { if (!to) return; if (to && v) *to = to ? v : 0; }"
+    kernel = sp.ElementwiseKernel("float32 x", "uint16 y", operation, preamble=store)
+    x = values()
+    np.testing.assert_array_equal(kernel(on_device(x)).asnumpy(), x.view("u2")[1::2])
