@@ -142,7 +142,6 @@ def test_arrays_with_no_elements():
         ("dpnp.rint(x), dpnp.signbit(x)", np.int32([2**24 + 1, -5])),
         ("dpnp.arange(*np.int32([0, 9, 2])) * 10**9, dpnp.full(3, np.uint8(200)) * 2", floats(1)),
         ("dpnp.tril(x, k=2**63 - 1), dpnp.triu(x, k=-(2**70)), dpnp.eye(2, k=2**70)", floats(6, 7)),
-        ("dpnp.exp(x).real / 1e37", np.complex64([89 + 1.6j])),
         ("x.astype(float)", floats(3)),
         ("dpnp.zeros(3, dtype=float)", floats(3)),
         ("x.sum(dtype=float)", floats(3)),
@@ -178,6 +177,15 @@ def test_our_sum_casts_as_astype_does(dtype):
 def test_the_products_within_a_complex_product_are_rounded():
     z = floats(999) + 1j * floats(999, seed=1)
     assert not fused(lambda z: (z * z.conj()).imag, z).any()
+
+
+@pytest.mark.always
+def test_a_complex_exponential_keeps_the_part_that_fits():
+    """Without fp64, dpnp's overflows in both."""
+    z = np.complex64([89 + 1.6j])
+    np.testing.assert_allclose(
+        fused(lambda z: dpnp.exp(z).real, z), np.exp(z.astype("D")).real, 1e-5
+    )
 
 
 @pytest.mark.always
