@@ -50,9 +50,11 @@ class Recorder:
 
     Attributes:
         selections: The placeholders for `values[mask]`.
+        new_selection: One that the handler has made. It joins them once that is committed.
     """
 
     tape: Tape | None = None
+    new_selection: weakref.ref[Placeholder] | None = None
     _has_ended = False
     _unseen_error: Exception | None = None
 
@@ -78,6 +80,7 @@ class Recorder:
             elif len(tape.storages) + len(tape.statements) >= _USUAL_BATCH and self._cut(tape):
                 continue
             tape.roll_back()
+            self.new_selection = None
             try:
                 result = handler(tape, *args, **kwargs)
             except BAD_ARGUMENTS as error:
@@ -96,7 +99,11 @@ class Recorder:
                 result = Declined.by(refusal)
             if errors:
                 break
-            if type(result) is Declined or tape.commit():
+            if type(result) is Declined:
+                return result
+            if tape.commit():
+                if self.new_selection:
+                    self.selections.append(self.new_selection)
                 return result
         raise errors.popitem()[1]
 

@@ -31,9 +31,9 @@ def _attempt(tape: Tape, wanted: Pending | None, may_defer: bool) -> None:
     except MemoryError as error:
         # A piece at a time needs less, and may all fit.
         _note(tape, error)
-        if rest := _salvage(tape):
+        if (rest := _salvage(tape)) or _was_given_up(tape):
             tape.owner.after_failure(error)
-            if rest.written:  # the plain function would have stopped before these writes
+            if rest and rest.written:  # the plain function would have stopped before these writes
                 _give_up(rest)
             raise
     except Exception as error:
@@ -64,13 +64,26 @@ def _note(tape: Tape, error: Exception) -> None:
     tape.close_when_unseen()
 
 
-def _salvage(tape: Tape) -> Tape | None:
-    """Launches each visible write by itself, with what it needs. Returns the tape of the others."""
+def _salvage(failing: Tape) -> Tape | None:
+    """Launches each visible write by itself, with what it needs. Returns the tape of the others.
+
+    Another thread may be doing the same. Where its launch came first, the count starts again.
+    """
+    tape: Tape | None = failing
     failed = 0
-    while not tape.runs:
+    while tape:
         statements, goals = tape.seal()[0], _goals(tape)
+        if tape.runs:
+            try:
+                successor = tape.runs[0].finish(tape)
+            except Exception as error:
+                _note(tape, error)
+                return tape
+            tape, failed = successor, 0
+            continue
         if failed >= max(len(goals), 1):
-            break
+            tape.close_when_unseen()
+            return tape
         part = _needed(statements, goals[failed : failed + 1])
         if not part.isdisjoint(goals[:failed]):
             failed += 1
@@ -78,37 +91,55 @@ def _salvage(tape: Tape) -> Tape | None:
         try:
             if not goals:  # there may be arrays that were never written
                 run_whole(tape)
-                return None
+                continue
             successor = _run_part(tape, part, _needed(statements, goals) - part)
         except Exception as error:
             _note(tape, error)
             failed += 1
             continue
-        if successor is None:
-            return None
-        tape = successor
-    tape.close_when_unseen()
-    return tape
+        if len(tape.runs) == 1:
+            tape = successor
+    return None
 
 
 def _give_up(stalled: Tape) -> None:
     """Drops the first write that failed and all that depends on it, until the rest can run."""
     tape: Tape | None = stalled
     while tape:
-        (statements, _, held), goals, failure = tape.seal(), _goals(tape), tape.failure
-        if tape.runs or not goals:
-            for pending in held:
-                pending.outcome, pending.tape = pending.outcome or Lost(pending, failure), None
+        try:
+            successor = _run_part(tape, set(), *_without_first_goal(tape))
+        except Exception:
+            if not tape.runs:
+                raise
+            for pending in tape.seal()[2]:  # the queue doesn't take the rest of a launch
+                if pending.outcome is None:
+                    pending.outcome, pending.tape = Lost(pending, tape.failure), None
             tape.close()
             return
-        lost, rest = {statements[goals[0]].target.buffer}, set(range(goals[0]))
-        for time in range(goals[0], len(statements)):
-            if lost.isdisjoint(_buffers_of([statements[time]])):
-                rest.add(time)
-            else:
-                lost.add(statements[time].target.buffer)
-        successor = _run_part(tape, set(), rest, lost)
         tape = successor and _salvage(successor)
+
+
+def _was_given_up(tape: Tape | None) -> bool:
+    """Whether a part of it was lost, as another thread's wait may have caused."""
+    while tape and tape.runs:
+        if tape.runs[0].lost:
+            return True
+        tape = tape.runs[0].successor
+    return False
+
+
+def _without_first_goal(tape: Tape) -> tuple[set[int], set[int]]:
+    """The statements that are left, and the buffers that are lost."""
+    (statements, _, held), goals = tape.seal(), _goals(tape)
+    if not goals:
+        return set(), {pending.view.buffer for pending in held}
+    lost, rest = {statements[goals[0]].target.buffer}, set(range(goals[0]))
+    for time in range(goals[0], len(statements)):
+        if lost.isdisjoint(_buffers_of([statements[time]])):
+            rest.add(time)
+        else:
+            lost.add(statements[time].target.buffer)
+    return rest, lost
 
 
 def _goals(tape: Tape) -> list[int]:

@@ -70,6 +70,7 @@ class Run:
         self.kept, self._temporaries = schedule.allocate(queue, self.given, kinds)
         self._unsent = dict.fromkeys(range(len(schedule.launches)), True)
         self._outcomes: dict[Pending, Placeholder] = {}
+        self.lost = lost
         if lost:
             self._outcomes = {x: Lost(x, tape.failure) for x in held if x.view.buffer in lost}
         if (rest := rest or schedule.deferred).buffers:

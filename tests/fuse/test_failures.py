@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import dpnp
 import numpy as np
 import pytest
-from support.disturbances import failing
+from support.disturbances import at_signal_point, failing
 from support.fusing import floats, noting
 
 import syclprims as sp
@@ -139,6 +139,32 @@ def test_a_failure_in_another_threads_hands_is_raised_by_the_call_too(s):
     with pytest.raises(sp.BuildError):
         step()
     assert_holds(s.v, START + 1)
+
+
+def test_another_thread_waits_at_any_point_of_a_call_that_runs_out_of_memory(s):
+    @sp.fuse
+    def step():
+        s.u = s.u + 1
+        s.w += 1
+        s.v = s.v * 2
+        s.huge = s.big[:, None] * s.big
+
+    def disturbed(point):
+        s.u, s.v, s.w = (dpnp.asarray(START) for _ in range(3))
+        with pytest.raises(MemoryError), at_signal_point(point, wait) as counter:
+            step()
+        assert_holds(s.u, START + 1), assert_holds(s.w, START + 1), assert_holds(s.v, START * 2)
+        del s.huge
+        return next(counter)
+
+    def wait():
+        error = pool.submit(s.big.sycl_queue.wait).exception(60)
+        assert isinstance(error, MemoryError | None)
+
+    with ThreadPoolExecutor(1) as pool:
+        disturbed(-1)
+        for point in range(0, disturbed(-1), 3):
+            disturbed(point)
 
 
 @pytest.mark.parametrize("error", [MemoryError, KeyError])

@@ -85,6 +85,29 @@ def test_a_handler_that_saves_the_state_at_every_point(is_by_a_thread):
 
 
 @pytest.mark.always
+def test_a_handler_that_reads_a_selection_at_every_point():
+    @sp.fuse
+    def program(x):
+        shown.append(z := x[x > 0])
+        tripled = z * 3
+        z += tripled
+        return z, tripled, z.sum()
+
+    def disturbed(point):
+        shown.clear()
+        with at_signal_point(point, lambda: [z.asnumpy() for z in shown]) as counter:
+            results = program(x)
+        for got, wanted in zip(results, (chosen * 4, chosen * 3, chosen.sum() * 4), strict=True):
+            np.testing.assert_array_equal(got.asnumpy(), wanted, strict=True)
+        return next(counter)
+
+    x, chosen, shown = dpnp.asarray(START), START[START > 0], []
+    disturbed(-1)
+    for point in range(disturbed(-1)):
+        disturbed(point)
+
+
+@pytest.mark.always
 @pytest.mark.parametrize("number", [0, 1])
 @pytest.mark.parametrize("method", ["build", "allocate", "submit"])
 def test_an_interrupt_within_a_launch(method, number):

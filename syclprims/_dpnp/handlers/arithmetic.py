@@ -51,8 +51,9 @@ def _elementwise(
     out: Any,
     order: str | None,
 ) -> Any:
-    if tape.owner.selections and (mask := masks.shared_by(*arguments, out)):
-        whole = _elementwise(tape, typer, function, name, *masks.unmasked(arguments, out), order)
+    if tape.owner.selections and (unmasked := masks.unmasked(tape, arguments, out)):
+        whole_arguments, whole_out, mask = unmasked
+        whole = _elementwise(tape, typer, function, name, whole_arguments, whole_out, order)
         return masks.selected(tape, whole, mask) if out is None else out
     values = [operands.operand(tape, each) for each in arguments]
     target = None if out is None else tape.target(out)

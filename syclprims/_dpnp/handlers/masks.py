@@ -16,7 +16,7 @@ from syclprims._dpnp.handlers import operands
 from syclprims._runtime.sycl.placeholders import Placeholder, array_holding, current_data, place_of
 from syclprims._tracing.hazards import no_outputs, unrecorded
 from syclprims._tracing.recorder import Recorder, program_line
-from syclprims._tracing.tape import Tape
+from syclprims._tracing.tape import Pending, Tape
 
 
 class Mask(NamedTuple):
@@ -27,14 +27,22 @@ class Mask(NamedTuple):
     line: tuple[str, int]
 
 
+class Selection(NamedTuple):
+    """`values[mask]`. `values` has the mask's shape, and the program can't reach it."""
+
+    values: dpnp.ndarray
+    mask: Mask
+
+
 class Masked(Placeholder):
-    """Stands for `values[mask]`. `values` has the mask's shape, and only this refers to it."""
+    """Stands for a selection. Another thread may make it at any time, so read `selection` once."""
 
-    __slots__ = ("_recorder", "mask", "values")
+    __slots__ = ("_recorder", "selection")
 
-    def __init__(self, recorder: Recorder, values: dpnp.ndarray, mask: Mask) -> None:
-        self._recorder, self.values, self.mask = recorder, values, mask
-        self.place, self.dtype, self.outcome = place_of(current_data(values)), values.dtype, None
+    def __init__(self, recorder: Recorder, selection: Selection) -> None:
+        self._recorder, self.outcome = recorder, None
+        self.selection: Selection | None = selection
+        self.place, self.dtype = place_of(current_data(selection.values)), selection.values.dtype
 
     def __getattr__(self, name: str) -> Any:
         """Its shape isn't known until dpnp has counted the mask."""
@@ -44,12 +52,10 @@ class Masked(Placeholder):
         return getattr(self.outcome, name)
 
     def resolve(self) -> None:
-        values, mask = self.values, self.mask
-        if self.outcome is None:
-            chosen = unrecorded(operator.getitem, (values, mask.array), {}, no_outputs)
-            data = current_data(chosen)
-            self.outcome = data if self.outcome is None else self.outcome  # as in another thread
-            self.values, self.mask = None, mask._replace(array=None)
+        if selection := self.selection:
+            values, mask = selection
+            data = current_data(unrecorded(operator.getitem, (values, mask.array), {}, no_outputs))
+            self.outcome, self.selection = data if self.outcome is None else self.outcome, None
             reason = "the shape of its result depends on the data"
             self._recorder.report("__getitem__", reason, mask.line)
 
@@ -66,41 +72,44 @@ def select(tape: Tape, array: dpnp.ndarray, mask: dpnp.ndarray) -> dpnp.ndarray:
 
 
 def selected(tape: Tape, values: dpnp.ndarray, mask: Mask) -> dpnp.ndarray:
-    selection = Masked(tape.owner, values, mask)
-    tape.owner.selections.append(weakref.ref(selection))
-    return array_holding(selection)
+    placeholder = Masked(tape.owner, Selection(values, mask))
+    tape.owner.new_selection = weakref.ref(placeholder)
+    return array_holding(placeholder)
 
 
-def masked(value: object) -> Masked | None:
+def selection_of(value: object) -> Selection | None:
     data = current_data(value) if isinstance(value, dpnp.ndarray) else None
-    return data if isinstance(data, Masked) else None
+    return data.selection if isinstance(data, Masked) else None
 
 
-def shared_by(*arguments: Any) -> Mask | None:
-    """The one mask of the arguments, if each array with an axis is a selection by it.
+def unmasked(tape: Tape, arguments: Sequence[Any], out: Any) -> tuple[list[Any], Any, Mask] | None:
+    """The whole arrays and their one mask, if each array with an axis is a selection by it.
 
     If not, any selections among them are made, and so become arrays like any other.
     """
-    arrays = [each for each in arguments if isinstance(each, dpnp.ndarray)]
-    found = [each for each in map(masked, arrays) if each]
-    others = [each for each in arrays if not masked(each)]
-    is_output_masked = arguments[-1] is None or masked(arguments[-1])
+    pairs = [(each, selection_of(each)) for each in (*arguments, out)]
+    found = [selection for _, selection in pairs if selection]
+    others = [each for each, selection in pairs if not selection and isinstance(each, dpnp.ndarray)]
     has_one_mask = len({each.mask.value for each in found}) == 1
-    if has_one_mask and is_output_masked and not any(each.ndim for each in others):
-        return found[0].mask
-    for selection in found:
-        selection.resolve()
+    can_write = out is None or _is_recorded_on(tape, pairs[-1][1])
+    if has_one_mask and can_write and not any(each.ndim for each in others):
+        *whole, whole_out = [selection.values if selection else each for each, selection in pairs]
+        return whole, whole_out, found[0].mask
+    for each, selection in pairs:
+        if selection and isinstance(data := current_data(each), Masked):
+            data.resolve()
     return None
 
 
-def unmasked(arguments: Sequence[Any], out: Any) -> tuple[list[Any], Any]:
-    whole = [x.values if (x := masked(each)) else each for each in (*arguments, out)]
-    return whole[:-1], whole[-1]
+def _is_recorded_on(tape: Tape, selection: Selection | None) -> bool:
+    """Whoever makes such a selection seals the tape first, so no write to it can be missed."""
+    data = selection and current_data(selection.values)
+    return type(data) is Pending and data.tape is tape
 
 
 def values_under(tape: Tape, value: object, key: object) -> dpnp.ndarray | None:
     """The whole array behind `value`, if that is a selection by the mask `key`."""
-    if not (selection := masked(value)) or not isinstance(key, dpnp.ndarray):
+    if not (selection := selection_of(value)) or not isinstance(key, dpnp.ndarray):
         return None
     is_same = tape.value_of(tape.view(key)) == selection.mask.value
     return selection.values if is_same else None

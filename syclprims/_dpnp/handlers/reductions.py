@@ -81,7 +81,7 @@ def finished(tape: Tape, result: View, axes: Shape, keepdims: bool, out: Any) ->
     return operands.delivered(tape, result.with_axes(kept), out)
 
 
-def _with_others_as(tape: Tape, selection: masks.Masked, neutral: bool) -> Any:
+def _with_others_as(tape: Tape, selection: masks.Selection, neutral: bool) -> Any:
     return arithmetic.where(tape, selection.mask.array, selection.values, neutral)
 
 
@@ -100,7 +100,7 @@ def _record_total(function: Any) -> None:
         where: Any = True,
     ) -> Any:
         operands.require_defaults(initial=(initial, None), where=(where, True))
-        if (selection := masks.masked(a)) and axis is None and not keepdims:
+        if (selection := masks.selection_of(a)) and axis is None and not keepdims:
             a = _with_others_as(tape, selection, mode == "prod")
         view = tape.view(a)
         place = tape.place_of(view)
@@ -219,7 +219,7 @@ def _mean(
     where: Any = True,
 ) -> Any:
     operands.require_defaults(where=(where, True))
-    selection = masks.masked(a) if axis is None and not keepdims else None
+    selection = masks.selection_of(a) if axis is None and not keepdims else None
     view = tape.view(_with_others_as(tape, selection, False) if selection else a)
     axes = axes_of(view, axis)
     if selection:
