@@ -182,8 +182,9 @@ _COMPOSED: dict[str, Callable[..., Expr]] = {
     **dict.fromkeys(["deg2rad", "radians"], functools.partial(_scaled, np.pi / 180)),
     **dict.fromkeys(["rad2deg", "degrees"], functools.partial(_scaled, 180 / np.pi)),
     **{name: functools.partial(_chained_power, n) for n, name in CHAINED_POWERS.items()},
+    "fold add": lambda *terms: _folded("add", Constant(0, terms[0].dtype), *terms),  # never -0
     **{
         f"fold {name}": functools.partial(_folded, name)
-        for name in ("add", "multiply", "maximum", "minimum")
+        for name in ("multiply", "maximum", "minimum")
     },
 }

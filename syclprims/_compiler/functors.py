@@ -128,7 +128,7 @@ def of_reduction(signature: Signature, step_bits: int, caps: DeviceCaps) -> Func
         total = Member(Variable("acc", ACCUMULATOR), f"part{len(terms)}", part.value)
         terms.append(shielded(part.prepared(arguments[0]), caps))
         ordinals.extend(arguments[1:])
-        return part.finished(Constant(1, INT64), total if len(reductions) > 1 else None)
+        return part.contracted(Constant(1, INT64), total if len(reductions) > 1 else None)
 
     values, parts = _values(signature, caps.is_gpu, reduced), list(reductions.values())
     if len(parts) == 1:

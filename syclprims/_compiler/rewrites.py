@@ -75,7 +75,7 @@ def with_short_axes_unrolled(statements: Iterable[Statement]) -> Iterator[Statem
     reduction of its own, and those can share one kernel and its prologue.
     """
     for statement in statements:
-        op, target, sources = statement
+        op, target, _ = statement
         if op.kind is not Kind.REDUCE or op.name not in _FOLDS:
             yield statement
             continue
@@ -83,10 +83,9 @@ def with_short_axes_unrolled(statements: Iterable[Statement]) -> Iterator[Statem
         reduced = reduced_axes(target)
         steps = target.size // target.footprint
         is_short = steps <= _MOST_FOLDED_STEPS and target.footprint >= _LEAST_OTHER_STEPS
-        if not reduced:
-            yield Statement(COPY, target, sources)
-        elif len(reduced) == 1 and is_short:
-            terms = tuple([source.along(reduced[0], k, 1) for k in range(steps)])
+        if not reduced or (len(reduced) == 1 and is_short):
+            terms = tuple([source.along(axis, k, 1) for axis in reduced for k in range(steps)])
+            terms = terms or (source,)
             working = FLOAT32 if target.dtype == FLOAT16 else target.dtype
             fold = Op(Kind.MAP, f"fold {_FOLDS[op.name]}", (working,) * steps)
             yield Statement(fold, target.without_repeats(), terms)

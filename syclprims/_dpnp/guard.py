@@ -74,12 +74,12 @@ def _flags(array: dpnp.ndarray) -> Any:
 
 
 def _strides(array: dpnp.ndarray) -> tuple[int, ...]:
-    data = data_of(array)
+    data = current_data(array)
     return tuple([stride * data.itemsize for stride in data.strides])
 
 
 def _of_data(read: Callable[[Any], Any]) -> Callable[[dpnp.ndarray], Any]:
-    return lambda array: read(data_of(array))
+    return lambda array: read(current_data(array))
 
 
 def install() -> None:

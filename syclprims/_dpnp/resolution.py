@@ -10,6 +10,7 @@ import dpnp
 from syclprims._cache import BoundedCache
 from syclprims._compiler.views import View, dense_strides
 from syclprims._ir.dtypes import BOOL
+from syclprims._ir.loops import span
 from syclprims._ir.specs import DType, Shape
 from syclprims._runtime.sycl import private
 from syclprims._runtime.sycl.placeholders import Place, array_holding, data_over
@@ -105,8 +106,8 @@ def _enlarged(
     small, layouts = _shrunk(shape), [_miniature(view.shape, view.strides) for view in views]
     key = lay_out, small, casts, *layouts
     if (steps := _miniature_strides.get(key)) is None:
-        memory = place.queue.allocate(4 * (len(shape) + 2) ** 2)
-        middle = memory.nbytes // 2
+        middle = 1 + max([abs(end) for layout in layouts for end in span(0, *layout)])
+        memory = place.queue.allocate(2 * middle)
         arrays = [data_over(memory, BOOL, *layout, middle) for layout in layouts]
         steps = _miniature_strides.put(key, lay_out(place, small, arrays, casts).strides)
 

@@ -14,7 +14,7 @@ from syclprims._fusion.parameters import Arguments, Kind, ScalarSlot
 from syclprims._fusion.precision import Precision
 from syclprims._ir import dtypes
 from syclprims._ir.problems import Job
-from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
+from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape, broadcast_shapes
 from syclprims._runtime.compiler.includes import headers_of
 
 
@@ -140,14 +140,11 @@ class Definition:
 
 
 def common_shape(arrays: Mapping[str, ArraySpec]) -> Shape:
-    """NumPy's broadcasting, at ranks past those that `numpy.broadcast_shapes` takes."""
-    ndim = max(array.ndim for array in arrays.values())
-    shapes = [(1,) * (ndim - array.ndim) + array.shape for array in arrays.values()]
-    extents = [set(column) - {1} or {1} for column in zip(*shapes, strict=True)]
-    if any(len(choices) > 1 for choices in extents):
+    shape = broadcast_shapes([array.shape for array in arrays.values()])
+    if shape is None:
         listed = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
         raise ValueError(
             f"the shapes can't be broadcast together: {listed}; "
             "aligned to the right, extents must be equal or 1"
         )
-    return tuple(choices.pop() for choices in extents)
+    return shape

@@ -272,5 +272,5 @@ def _by_mode(
     reduction = reducers.reduction_for(mode, accumulator.dtype, None, step_bits, caps)
     ordinal = Position("ordinal") if mode in reducers.POSITION_MODES else None
     lifted = reduction.lifted(reduction.prepared(mapped), ordinal)
-    result = reduction.finished(Scalar("element_count", reduction.count_dtype))
+    result = reduction.contracted(Scalar("element_count", reduction.count_dtype))
     return _Combining(reduction.reducer, lifted, Value.of("a", result), reduction.count_dtype)

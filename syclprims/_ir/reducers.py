@@ -106,6 +106,12 @@ class Reduction:
             result = averaged(number, count)
         return cast(result, self.result)
 
+    def contracted(self, count: Expr, number: Expr | None = None) -> Expr:
+        """`finished`, for whole axes. Their sum starts from +0, as in NumPy, and so is never -0."""
+        if self.mode == "sum" and self.value.kind in "fc":
+            number = ufunc("add", number or Variable("acc", self.value), Constant(0, self.value))
+        return self.finished(count, number)
+
     @property
     def unit(self) -> Expr:
         """In an epilogue, what undoes the scale at which the values were reduced."""

@@ -1,5 +1,6 @@
 """What planning knows of an array and of a device."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,13 @@ MAX_ALIGNMENT = 32
 """No kernel asks for more, so plans don't tell greater alignments apart."""
 MAX_RANK = 64
 """NumPy's limit."""
+
+
+def broadcast_shapes(shapes: Sequence[Shape]) -> Shape | None:
+    """None if they don't agree. NumPy's own takes only 32 axes."""
+    columns = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
+    extents = [set(column) - {1} or {1} for column in columns][::-1]
+    return None if any(len(each) > 1 for each in extents) else tuple(map(set.pop, extents))
 
 
 def c_strides(shape: Sequence[int]) -> Shape:

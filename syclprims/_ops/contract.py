@@ -103,7 +103,7 @@ def contract_job(
 def _functors(reduction: Reduction, dtype: DType) -> Functors:
     value = reduction.prepared(Load("source", dtype))
     ordinal = Position("ordinal") if reduction.mode in POSITION_MODES else None
-    result = reduction.finished(Scalar("element_count", reduction.count_dtype))
+    result = reduction.contracted(Scalar("element_count", reduction.count_dtype))
     return Functors(
         map=Functor("map", ELEMENT_PARAMETERS, reduction.lifted(value, ordinal)),
         finish=Functor("finish", FINISH_PARAMETERS, Outputs({"target": result})),

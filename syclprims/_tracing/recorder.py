@@ -5,6 +5,7 @@ import sys
 import weakref
 from collections.abc import Callable, Hashable
 from threading import get_ident
+from traceback import walk_tb
 from types import FrameType
 from typing import Any
 
@@ -71,8 +72,8 @@ class Recorder:
         return unhooked(self._record, handler, args, kwargs)
 
     def _record(self, handler: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        """An error that doesn't come again was not the arguments', but a signal handler's."""
-        errors: dict[str, Exception] = {}
+        """An error that doesn't come again from the same place was a signal handler's."""
+        errors: dict[Hashable, Exception] = {}
         while len(errors) < 3:
             tape = self.tape
             if tape is None or not tape.has_work or tape.sealed:
@@ -86,8 +87,9 @@ class Recorder:
             except BAD_ARGUMENTS as error:
                 if tape.failure:  # it is the launch of an argument that raised
                     raise
-                if errors.pop(repr(error), None) is None:
-                    errors[repr(error)] = error
+                path = tuple([(at.f_code, line) for at, line in walk_tb(error.__traceback__)])
+                if errors.pop(path, None) is None:
+                    errors[path] = error
                     continue
                 result = Declined.by(error)
             except (Unfusable, NoWork) as refusal:

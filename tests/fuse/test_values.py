@@ -142,6 +142,12 @@ def test_arrays_with_no_elements():
         ("dpnp.rint(x), dpnp.signbit(x)", np.int32([2**24 + 1, -5])),
         ("dpnp.arange(*np.int32([0, 9, 2])) * 10**9, dpnp.full(3, np.uint8(200)) * 2", floats(1)),
         ("dpnp.tril(x, k=2**63 - 1), dpnp.triu(x, k=-(2**70)), dpnp.eye(2, k=2**70)", floats(6, 7)),
+        ("dpnp.zeros_like(x), dpnp.nan_to_num(x), x.swapaxes(0, 3) + x", floats(*[2] * 10)),
+        ("x + 1, x.sum(-1), x[..., ::-1] * x", floats(*[1] * 40, 3)),
+        ("dpnp.arange(np.float32(2), 1j, dtype='i8')", floats(1)),
+        ("setattr((y := x + 1).reshape(12), 'shape', (3, 4)), y", floats(12)),
+        ("setattr((y := x + 1).squeeze(), 'shape', (3, 4)), y", floats(12)),
+        ("setattr(dpnp.broadcast_arrays(x, -x)[0], 'shape', (3, 4)), x", floats(12)),
         ("x.astype(float)", floats(3)),
         ("dpnp.zeros(3, dtype=float)", floats(3)),
         ("x.sum(dtype=float)", floats(3)),
@@ -186,6 +192,14 @@ def test_a_complex_exponential_keeps_the_part_that_fits():
     np.testing.assert_allclose(
         fused(lambda z: dpnp.exp(z).real, z), np.exp(z.astype("D")).real, 1e-5
     )
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+@pytest.mark.parametrize("shape", [(4, 1), (4, 3), (64, 3), (3, 64)], ids=str)
+def test_a_sum_of_negative_zeros_is_positive(shape, dtype):
+    x = -np.zeros(shape, dtype)
+    assert not any(fused(lambda x: x.sum(1), x).tobytes())
+    assert not any(sp.sum(dpnp.asarray(x), 1).asnumpy().tobytes())
 
 
 @pytest.mark.always

@@ -126,9 +126,9 @@ def _arange(
     place = requested_place(**where)
     start, stop = (0, start) if stop is None else (start, stop)
     wanted = _dtype_of([start, stop, step], dtype, place)
-    if wanted.kind not in "iuf" or wanted.itemsize < 4:
-        raise Unfusable("it fuses only for real numbers of 32 or 64 bits")
     steps = (stop - start) / step
+    if wanted.kind not in "iuf" or wanted.itemsize < 4 or np.iscomplexobj(steps):
+        raise Unfusable("it fuses only for real numbers of 32 or 64 bits")
     target = _new(tape, place, wanted, (max(int(steps + (0 <= int(steps) < steps)), 0),))
     # dpnp steps by the distance between the first two elements, once they are rounded.
     first = np.asarray(start, wanted)[None]

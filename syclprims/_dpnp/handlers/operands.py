@@ -14,7 +14,7 @@ from syclprims._compiler.views import COUNTER, View, dense_strides
 from syclprims._dpnp import hooks
 from syclprims._dpnp.resolution import result_strides
 from syclprims._ir import dtypes
-from syclprims._ir.specs import MAX_RANK, DType, Shape
+from syclprims._ir.specs import MAX_RANK, DType, Shape, broadcast_shapes
 from syclprims._runtime.sycl.backend import MEMORY_KINDS
 from syclprims._runtime.sycl.placeholders import Place
 from syclprims._tracing.refusals import Unfusable
@@ -102,7 +102,9 @@ def new_result(tape: Tape, dtype: DType, shape: Shape, operands: Sequence[object
 
 @functools.lru_cache(maxsize=1024)
 def broadcast_shape(*shapes: Shape) -> Shape:
-    return np.broadcast_shapes(*shapes)
+    if (shape := broadcast_shapes(shapes)) is None:
+        raise ValueError("the shapes can't be broadcast together")
+    return shape
 
 
 def shape_of(operands: Iterable[object]) -> Shape:

@@ -35,6 +35,11 @@ def viewed(tape: Tape, array: Any, view: View) -> Any:
     return tape.array(view)
 
 
+def _unchanged(array: Any) -> Any:
+    """dpnp gives a new array with the same usm_ndarray, so the two share a shape and flags."""
+    return array_holding(current_data(array))
+
+
 def _with_axes(tape: Tape, array: Any, axes: Sequence[int | None]) -> Any:
     return viewed(tape, array, geometry(tape, array).with_axes(axes))
 
@@ -96,7 +101,8 @@ def _squeeze(tape: Tape, a: Any, /, axis: Any = None) -> Any:
     dropped = units if axis is None else set(normalize_axis_tuple(axis, len(shape)))
     if not dropped <= units:
         raise ValueError("an axis has more than one element")
-    return _with_axes(tape, a, [k for k in range(len(shape)) if k not in dropped])
+    kept = [k for k in range(len(shape)) if k not in dropped]
+    return _with_axes(tape, a, kept) if dropped else _unchanged(a)
 
 
 @records(dpnp.flip)
@@ -118,6 +124,8 @@ def _broadcast_to(tape: Tape, array: Any, /, shape: Any) -> Any:
 @records(dpnp.broadcast_arrays)
 def broadcast_arrays(tape: Tape, *arrays: Any) -> Any:
     shape = operands.shape_of([geometry(tape, array) for array in arrays])
+    if all(array.shape == shape for array in arrays):
+        return [*map(_unchanged, arrays)]
     return [_broadcast_to(tape, array, shape) for array in arrays]
 
 
@@ -146,6 +154,8 @@ def reshape(
         extents[extents.index(-1)] = view.size // -math.prod(extents)
     if min(extents, default=0) < 0 or math.prod(extents) != view.size:
         raise ValueError("the sizes differ")
+    if not copy and tuple(extents) == view.shape:
+        return _unchanged(a)
 
     def in_order(view: View) -> View:
         return view.with_axes(range(view.ndim)[::-1]) if order == "F" else view
