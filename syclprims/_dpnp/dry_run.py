@@ -6,10 +6,12 @@ the program would be left with half of a step.
 
 import gc
 import operator
-from types import FrameType, FunctionType, ModuleType
+import sys
+from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 import dpnp
+import numpy as np
 from numpy.typing import NDArray
 
 from syclprims._runtime.backend import Memory, Queue
@@ -22,6 +24,7 @@ from syclprims._tracing.state import unhooked
 from syclprims.selector import Selection
 
 _CODE = (ModuleType, FunctionType, type)
+_STATELESS = {"dpctl", "dpnp", "numpy", "syclprims", *sys.stdlib_module_names}
 _NOT_STATE = (FrameType, dpnp.ndarray, dpnp.tensor.usm_ndarray)
 
 
@@ -91,11 +94,28 @@ def _reachable(roots: list[Any], cls: type) -> list[Any]:
         elif id(value) not in seen and not issubclass(type(value), _NOT_STATE):
             seen.add(id(value))
             if type(value) is FunctionType:
-                named = map(value.__globals__.get, value.__code__.co_names)
-                waiting += [*named, value.__closure__, value.__defaults__]
+                waiting += _used_by(value)
+            elif issubclass(type(value), np.ndarray):
+                waiting += value.ravel().tolist() if value.dtype == object else ()
             elif issubclass(type(value), ModuleType):  # its code and its imports would be endless
                 members = [*vars(value).values()]
                 waiting += [x for x in members if not issubclass(type(x), _CODE)]
             else:
                 waiting += gc.get_referents(value)
     return found
+
+
+def _used_by(function: FunctionType) -> list[Any]:
+    """What it may name: a global, a member of one of the program's modules, a cell or a default."""
+    names = _names_in(function.__code__)
+    used = [*map(function.__globals__.get, names)]
+    for each in used:  # it grows, for `package.module.name`
+        if type(each) is ModuleType and each.__name__.partition(".")[0] not in _STATELESS:
+            members = map(vars(each).get, names)
+            used += [x for x in members if not any(x is other for other in used)]
+    return [*used, function.__closure__, function.__defaults__, function.__kwdefaults__]
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = [each for each in code.co_consts if type(each) is CodeType]
+    return [*code.co_names, *[name for each in inner for name in _names_in(each)]]

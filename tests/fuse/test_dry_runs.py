@@ -1,6 +1,7 @@
 """`explain` undoes a fused function wholly, or not at all."""
 
 import contextlib
+from types import ModuleType
 
 import dpnp
 import numpy as np
@@ -84,3 +85,25 @@ def test_a_step_that_stores_an_array_is_taken_whole(rest, wanted):
     assert not why.undone
     assert "it has run for real" in str(why)
     np.testing.assert_array_equal([p["w"].asnumpy(), p["b"].asnumpy()], wanted)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "def step(): advance(objects)",
+        "def step(*, default=pair): advance(default)",
+        "def step(): (lambda: advance(pair))()",
+        "def step(): advance(package.module.Grid.pair)",
+    ],
+)
+def test_a_swap_is_seen_wherever_the_arrays_are_kept(step):
+    def advance(pair):
+        pair[1][:] = pair[0] + 1
+        pair[0], pair[1] = pair[1], pair[0]
+
+    pair, objects, package = [dpnp.zeros(2), dpnp.ones(2)], np.empty(2, object), ModuleType("mine")
+    objects[0], objects[1] = pair
+    package.module = ModuleType("mine.module")
+    package.module.Grid = type("Grid", (), {"pair": pair})
+    exec(step, scope := {"advance": advance, "pair": pair, "objects": objects, "package": package})
+    assert not sp.explain(sp.fuse(scope["step"])).undone
