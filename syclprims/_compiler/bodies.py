@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, NamedTuple
 
-from syclprims._compiler.statements import Kind, Op
+from syclprims._compiler.statements import Kind, Op, Statement
 from syclprims._compiler.views import COUNTER, View
-from syclprims._ir import dtypes
+from syclprims._ir import dtypes, loops
 from syclprims._ir.plan import MAX_ARGUMENT_BYTES
 from syclprims._ir.specs import DType, Shape
 
@@ -13,6 +13,9 @@ _MOST_INSTRUCTIONS = 224
 """A longer kernel is slow to compile, and spills registers."""
 # For the kernel's own fields, and the partials of a split reduction.
 _RESERVED_ARGUMENT_BYTES = 256
+
+SURE_TO_FIT = 8
+"""A statement with no more axes than this, and no more sources, fits a kernel."""
 
 LOAD, NUMBER, INSIDE, STORE = map(Op, (Kind.LOAD, Kind.NUMBER, Kind.INSIDE, Kind.STORE))
 
@@ -131,8 +134,18 @@ def fits_a_kernel(instructions: Collection[Instruction], rank: int) -> bool:
             slots += 2 * len(arguments)
         elif op is NUMBER or op is INSIDE or (op is LOAD and not _is_plain_input(instruction)):
             slots += 1
-    # An operand has a pointer, an offset and a stride on each axis, and nests are padded.
+    return _fits_arguments(len(operands), slots, rank) and len(instructions) <= _MOST_INSTRUCTIONS
+
+
+def fits_alone(statement: Statement) -> bool:
+    """Whether a kernel that has only this statement could take its arguments."""
+    views, rank = (statement.target, *statement.reads), statement.target.ndim
+    axes = loops.axes_of(statement.target.shape, *[view.strides[:rank] for view in views])
+    return _fits_arguments(len(views), 2 * len(views), len(loops.merged(axes, len(views))))
+
+
+def _fits_arguments(operands: int, slots: int, rank: int) -> bool:
+    """An operand has a pointer, an offset and a stride on each axis, and nests are padded."""
     axes = 5 if rank <= 4 else 10 if rank <= 8 else rank + 16
-    size = 8 * (len(operands) * (2 + axes) + 3 * axes) + dtypes.SCALAR_BYTES * slots
-    fits_arguments = size + _RESERVED_ARGUMENT_BYTES <= MAX_ARGUMENT_BYTES
-    return fits_arguments and len(instructions) <= _MOST_INSTRUCTIONS
+    size = 8 * (operands * (2 + axes) + 3 * axes) + dtypes.SCALAR_BYTES * slots
+    return size + _RESERVED_ARGUMENT_BYTES <= MAX_ARGUMENT_BYTES

@@ -86,9 +86,12 @@ def _exp(z: Expr) -> Expr:
     if z.dtype.kind != "c":
         return ufunc("exp", z)
     # The size may overflow where a part of the result doesn't, so it comes in two factors.
-    root, angle = ufunc("exp", _scaled(0.5, _part("x", z))), _part("y", z)
+    x, y = _part("x", z), _part("y", z)
+    root, zero = ufunc("exp", _scaled(0.5, x)), Constant(0, x.dtype)
+    vanishes = ufunc("equal", x, Constant(-math.inf, x.dtype))  # even at an angle that is NaN
+    angle = Where(ufunc("isfinite", y), y, Where(vanishes, zero, y))
     real, imaginary = (_folded("multiply", ufunc(f, angle), root, root) for f in ("cos", "sin"))
-    is_real = ufunc("equal", angle, Constant(0, angle.dtype))  # infinity times 0 would be NaN
+    is_real = ufunc("equal", angle, zero)  # infinity times 0 would be NaN
     return Struct(z.dtype, [real, Where(is_real, angle, imaginary)])
 
 

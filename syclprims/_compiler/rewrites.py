@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from syclprims._compiler.bodies import SURE_TO_FIT
 from syclprims._compiler.statements import (
     COPY,
     Buffer,
@@ -25,7 +26,8 @@ _MOST_FOLDED_STEPS = 8
 _MOST_COMPONENTS = 4
 # With fewer steps of the other loops, a short axis isn't worth a program of its own.
 _LEAST_OTHER_STEPS = 64
-_MOST_PIECES = 5
+# Each piece has a guard on each axis, and all are a kernel's arguments.
+_MOST_PIECES, _MOST_GUARDED_AXES = 5, 5
 _GUARDED_EXTENT_LIMIT = 2**31
 
 
@@ -83,7 +85,7 @@ def with_short_axes_unrolled(statements: Iterable[Statement]) -> Iterator[Statem
         reduced = reduced_axes(target)
         steps = target.size // target.footprint
         is_short = steps <= _MOST_FOLDED_STEPS and target.footprint >= _LEAST_OTHER_STEPS
-        if not reduced or (len(reduced) == 1 and is_short):
+        if not reduced or (len(reduced) == 1 and is_short and target.ndim <= SURE_TO_FIT):
             terms = tuple([source.along(axis, k, 1) for axis in reduced for k in range(steps)])
             terms = terms or (source,)
             working = FLOAT32 if target.dtype == FLOAT16 else target.dtype
@@ -147,7 +149,7 @@ def _as_piece(target: View, frame: View) -> tuple[tuple[int, ...], list[int | No
     is_middling = frame.size < 8 * target.size < 6 * frame.size
     if not isinstance(found, Placement) or is_middling:
         return None
-    if max(frame.shape, default=0) >= _GUARDED_EXTENT_LIMIT:
+    if frame.ndim > _MOST_GUARDED_AXES or max(frame.shape, default=0) >= _GUARDED_EXTENT_LIMIT:
         return None
     axes: list[int | None] = [None] * frame.ndim
     for axis, step in enumerate(found.steps):

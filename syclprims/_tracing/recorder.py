@@ -6,10 +6,11 @@ import weakref
 from collections.abc import Callable, Hashable
 from threading import get_ident
 from traceback import walk_tb
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import dpnp
+import numpy as np
 
 from syclprims._errors import FusionError
 from syclprims._runtime.sycl.placeholders import Placeholder
@@ -24,14 +25,19 @@ from syclprims.selector import Unfused
 _USUAL_BATCH, _LONGEST_BATCH = 128, 256
 
 _LIBRARIES = tuple(
-    os.path.dirname(each) + os.sep for each in (dpnp.__file__, os.path.dirname(__file__))
+    os.path.dirname(each) + os.sep
+    for each in (dpnp.__file__, np.__file__, os.path.dirname(__file__))
 )
 
 
+def _is_library(code: CodeType) -> bool:
+    return code.co_filename.startswith(_LIBRARIES) or code.co_filename.endswith(".pyx")
+
+
 def _program_frame() -> FrameType:
-    """The innermost that is neither dpnp's nor ours."""
+    """The innermost that is no library's."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
+    while frame.f_back and _is_library(frame.f_code):
         frame = frame.f_back
     return frame
 
@@ -72,7 +78,7 @@ class Recorder:
         return unhooked(self._record, handler, args, kwargs)
 
     def _record(self, handler: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        """An error that doesn't come again from the same place was a signal handler's."""
+        """An error of the program's own code that doesn't come again was a signal handler's."""
         errors: dict[Hashable, Exception] = {}
         while len(errors) < 3:
             tape = self.tape
@@ -88,7 +94,8 @@ class Recorder:
                 if tape.failure:  # it is the launch of an argument that raised
                     raise
                 path = tuple([(at.f_code, line) for at, line in walk_tb(error.__traceback__)])
-                if errors.pop(path, None) is None:
+                is_foreign = not all(_is_library(code) for code, _ in path)
+                if is_foreign and errors.pop(path, None) is None:
                     errors[path] = error
                     continue
                 result = Declined.by(error)

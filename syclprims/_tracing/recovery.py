@@ -59,7 +59,7 @@ def _retry(tape: Tape, wanted: Pending | None) -> None:
 
 
 def _note(tape: Tape, error: Exception) -> None:
-    kind = MemoryError if isinstance(error, MemoryError) else RuntimeError
+    kind = type(error) if isinstance(error, MemoryError) else RuntimeError
     tape.failure = kind(f"this array has no value, as its fused launch failed: {error}")
     tape.close_when_unseen()
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dpnp
 
+from syclprims._compiler.bodies import SURE_TO_FIT, fits_alone
 from syclprims._compiler.statements import Buffer, Fate, Number, Op, Source, Statement
 from syclprims._compiler.views import View
 from syclprims._ir import dtypes
@@ -276,8 +277,13 @@ class Tape:
 
     def record(self, op: Op, target: View, *sources: Source) -> None:
         """The sources must have the target's shape already."""
-        if 0 not in target.shape:
-            self.statements.append(Statement(op, target, sources))
+        if 0 in target.shape:
+            return
+        statement = Statement(op, target, sources)
+        is_large = len(target.shape) > SURE_TO_FIT or len(sources) > SURE_TO_FIT
+        if is_large and not fits_alone(statement):
+            raise Unfusable("it has too many axes or operands for a kernel's arguments")
+        self.statements.append(statement)
 
     def pending(self, view: View) -> Pending:
         """Its buffer is kept if it still lives at the launch."""

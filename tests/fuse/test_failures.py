@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import dpnp
 import numpy as np
 import pytest
+from dpctl.memory import USMAllocationError
 from support.disturbances import at_signal_point, failing
 from support.fusing import floats, noting
 
@@ -55,7 +56,7 @@ def test_a_function_may_catch_it_and_go_on(s):
         s.u = s.u + 1
         huge = s.big[:, None] * s.big
         s.big += 1
-        with pytest.raises(MemoryError):
+        with pytest.raises(USMAllocationError):  # as plain dpnp raises
             dpnp.sort(huge)
         return dpnp.sort(s.u) * s.big[0]
 

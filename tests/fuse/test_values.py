@@ -143,6 +143,11 @@ def test_arrays_with_no_elements():
         ("dpnp.arange(*np.int32([0, 9, 2])) * 10**9, dpnp.full(3, np.uint8(200)) * 2", floats(1)),
         ("dpnp.tril(x, k=2**63 - 1), dpnp.triu(x, k=-(2**70)), dpnp.eye(2, k=2**70)", floats(6, 7)),
         ("dpnp.zeros_like(x), dpnp.nan_to_num(x), x.swapaxes(0, 3) + x", floats(*[2] * 10)),
+        ("dpnp.pad(x, 1), x[dpnp.ix_(*[dpnp.array([1, 0])] * 9)]", floats(*[2] * 9)),
+        ("x[(dpnp.array([0, -1]),) * 28]", floats(2, 3, *[1] * 26)),
+        ("dpnp.flip(x, (1, 3, 5, 7, 9, 11)).sum(0)", floats(8, *[2] * 12)),
+        ("dpnp.exp(x)", np.complex64([complex(-np.inf, np.inf), complex(-np.inf, np.nan)])),
+        ("x[x.real > 5].prod().real", np.complex64([np.inf, 2])),
         ("x + 1, x.sum(-1), x[..., ::-1] * x", floats(*[1] * 40, 3)),
         ("dpnp.arange(np.float32(2), 1j, dtype='i8')", floats(1)),
         ("setattr((y := x + 1).reshape(12), 'shape', (3, 4)), y", floats(12)),
@@ -200,6 +205,15 @@ def test_a_sum_of_negative_zeros_is_positive(shape, dtype):
     x = -np.zeros(shape, dtype)
     assert not any(fused(lambda x: x.sum(1), x).tobytes())
     assert not any(sp.sum(dpnp.asarray(x), 1).asnumpy().tobytes())
+
+
+def test_an_error_is_dpnps_although_its_arguments_had_to_be_launched():
+    def program(x):
+        y = x + 1
+        return y[y.argmax() :, 99]
+
+    with pytest.raises(IndexError, match="Index 99 is out of range"):
+        fused(program, floats(3, 4))
 
 
 @pytest.mark.always

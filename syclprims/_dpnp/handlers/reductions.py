@@ -82,6 +82,8 @@ def finished(tape: Tape, result: View, axes: Shape, keepdims: bool, out: Any) ->
 
 
 def _with_others_as(tape: Tape, selection: masks.Selection, neutral: bool) -> Any:
+    if neutral and selection.values.dtype.kind == "c":
+        raise Unfusable("a complex infinity changes when it is multiplied by 1")
     return arithmetic.where(tape, selection.mask.array, selection.values, neutral)
 
 

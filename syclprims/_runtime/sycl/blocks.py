@@ -70,13 +70,17 @@ class Block:
         return memory is not None
 
 
+class OutOfMemoryError(MemoryError, USMAllocationError):  # type: ignore[misc]
+    """A program that was written for dpnp catches the second."""
+
+
 def new_block(queue: SyclQueue, nbytes: int, usm_type: str) -> Block:
     """Asks the driver for memory."""
     try:
         allocation = _CLASSES[usm_type](nbytes, alignment=ALIGNMENT, queue=queue)
     except USMAllocationError:
         device = queue.sycl_device
-        raise MemoryError(
+        raise OutOfMemoryError(
             f"cannot allocate {nbytes} bytes on {device.name}: its memory is full, or this is "
             f"past its limit of {device.max_mem_alloc_size} bytes for one array"
         ) from None

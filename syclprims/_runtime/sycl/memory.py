@@ -1,6 +1,6 @@
 """Allocates device memory from the pools, and keeps them within their budget."""
 
-from syclprims._runtime.sycl.blocks import Block, Memory, new_block
+from syclprims._runtime.sycl.blocks import Block, Memory, OutOfMemoryError, new_block
 from syclprims._runtime.sycl.pool import size_class
 from syclprims._runtime.sycl.queues import QueueState, active
 
@@ -21,7 +21,8 @@ def allocate(queue: QueueState, nbytes: int, kind: str = "device") -> Memory:
 def _allocate_new(queue: QueueState, nbytes: int, usm_type: str) -> Memory:
     target, rounded = queue.target, size_class(nbytes)
     if nbytes > target.memory_bytes:
-        raise MemoryError(f"cannot allocate {nbytes} bytes: the device has {target.memory_bytes}")
+        has = target.memory_bytes
+        raise OutOfMemoryError(f"cannot allocate {nbytes} bytes: the device has {has}")
     queues = [other for other in list(active.values()) if other.target.device == target.device]
 
     def fits() -> bool:
