@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from syclprims._runtime.backend import Memory, Queue
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.launches import drain_all
-from syclprims._runtime.sycl.placeholders import byte_range, place_of
+from syclprims._runtime.sycl.placeholders import byte_range, current_data, is_raw, place_of
 from syclprims._tracing.hazards import launch_all
 from syclprims._tracing.runs import Run
 from syclprims._tracing.state import unhooked
@@ -43,7 +43,8 @@ class DryRun:
         self._old: dict[range, Memory] = {}
         self._saved: dict[range, tuple[Queue, Any, NDArray[Any]]] = {}
         self._bound = _reachable(roots, dpnp.ndarray)
-        for data in _reachable(roots, dpnp.tensor.usm_ndarray):  # no guard sees writes to these
+        self._raw = _reachable(roots, dpnp.tensor.usm_ndarray)
+        for data in self._raw:  # no guard sees writes to these
             self.before_use(data, may_write=True)
 
     def before_use(self, data: Any, may_write: bool) -> None:
@@ -71,6 +72,9 @@ class DryRun:
         bound = _reachable(self._roots, dpnp.ndarray)
         if len(bound) != len(self._bound) or any(map(operator.is_not, bound, self._bound)):
             return False
+        known = filter(is_raw, [*self._raw, *map(current_data, bound)])
+        if self._saved.keys() - {byte_range(BACKEND.memory_of(data)) for data in known}:
+            return False  # what holds it wasn't found, so it may have been swapped for another
         if has_returned and self._has_escaped() and (gc.collect() == 0 or self._has_escaped()):
             return False
         for queue, memory, contents in reversed(self._saved.values()):
@@ -86,17 +90,18 @@ class DryRun:
 
 def _reachable(roots: list[Any], cls: type) -> list[Any]:
     """The instances of `cls` behind containers, attributes, and the names that functions use."""
-    found, seen, waiting = [], set(), roots.copy()
+    found, waiting = [], roots.copy()
+    seen: dict[int, object] = {}  # it holds each, so that no later one gets its id
     while waiting:
         value = waiting.pop()
         if issubclass(type(value), cls):
             found.append(value)
         elif id(value) not in seen and not issubclass(type(value), _NOT_STATE):
-            seen.add(id(value))
+            seen[id(value)] = value
             if type(value) is FunctionType:
                 waiting += _used_by(value)
             elif issubclass(type(value), np.ndarray):
-                waiting += value.ravel().tolist() if value.dtype == object else ()
+                waiting += [value.dtype.hasobject and value.tolist(), *gc.get_referents(value)]
             elif issubclass(type(value), ModuleType):  # its code and its imports would be endless
                 members = [*vars(value).values()]
                 waiting += [x for x in members if not issubclass(type(x), _CODE)]
@@ -106,14 +111,15 @@ def _reachable(roots: list[Any], cls: type) -> list[Any]:
 
 
 def _used_by(function: FunctionType) -> list[Any]:
-    """What it may name: a global, a member of one of the program's modules, a cell or a default."""
+    """What it may name: globals, members of the program's modules, and what it holds itself."""
     names = _names_in(function.__code__)
     used = [*map(function.__globals__.get, names)]
     for each in used:  # it grows, for `package.module.name`
         if type(each) is ModuleType and each.__name__.partition(".")[0] not in _STATELESS:
             members = map(vars(each).get, names)
             used += [x for x in members if not any(x is other for other in used)]
-    return [*used, function.__closure__, function.__defaults__, function.__kwdefaults__]
+    defaults = function.__defaults__, function.__kwdefaults__
+    return [*used, *defaults, function.__closure__, vars(function)]
 
 
 def _names_in(code: CodeType) -> list[str]:

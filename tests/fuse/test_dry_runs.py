@@ -93,6 +93,8 @@ def test_a_step_that_stores_an_array_is_taken_whole(rest, wanted):
         "def step(): advance(objects)",
         "def step(*, default=pair): advance(default)",
         "def step(): (lambda: advance(pair))()",
+        "def step(): advance(step.pair)\nstep.pair = pair",
+        "def step(): advance(globals()['pair'])",
         "def step(): advance(package.module.Grid.pair)",
     ],
 )
