@@ -1,5 +1,6 @@
 """Order with dpnp and lifetimes. Faults here show only behind a slow kernel and a host task."""
 
+import functools
 import gc
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
@@ -13,6 +14,7 @@ from support.views import QUEUE, assert_same, put
 
 import syclprims as sp
 from syclprims._runtime.sycl.backend import queue_for
+from syclprims._runtime.sycl.blocks import Block
 from syclprims._runtime.sycl.launches import MAX_IN_FLIGHT
 from syclprims._runtime.sycl.private import events_of
 
@@ -24,21 +26,42 @@ kernel void spin(global uint *state) {
     for (int step = 0; step < 30000000; step++) value = value * value + step;
     *state = value;
 }"""
+GATE = """
+kernel void gate(volatile global int *is_open) {
+    for (long step = 0; step < 20000000000 && !*is_open; step++);
+}"""
+
+
+def host_task_after(kernel, array):
+    """It holds back all that is queued next."""
+    kernel(array, gws=1)
+    order = SequentialOrderManager[QUEUE]
+    task = QUEUE._submit_keep_args_alive((array,), order.submitted_events)
+    order.add_event_pair(task, task)
+    return task
 
 
 @pytest.fixture(scope="module")
 def stall():
-    """Holds back all that is queued next, behind a slow kernel and then a host task."""
-    spin, state = sp.Kernel(SPIN), put([1], "u4")
+    return functools.partial(host_task_after, sp.Kernel(SPIN), put([1], "u4"))
 
-    def stall():
-        spin(state, gws=1)
-        order = SequentialOrderManager[QUEUE]
-        task = QUEUE._submit_keep_args_alive((state,), order.submitted_events)
-        order.add_event_pair(task, task)
-        return task
 
-    return stall
+@pytest.fixture
+def gate(monkeypatch):
+    """A stall that lasts to the end of the test, unless the test waits for it."""
+    if not QUEUE.sycl_device.is_cpu:
+        pytest.skip("the double finishes each command at once")
+    monkeypatch.setattr(Block, "lend", Block.lend.__wrapped__)  # filling it with garbage waits
+    is_open = dpnp.zeros(1, dtype="i4", usm_type="shared", sycl_queue=QUEUE)
+    on_host = np.frombuffer(is_open.data, "i4")
+
+    def close():
+        QUEUE.wait()
+        return host_task_after(sp.Kernel(GATE), is_open)
+
+    yield close
+    on_host[0] = 1
+    QUEUE.wait()
 
 
 def twice(scenario):
@@ -47,8 +70,7 @@ def twice(scenario):
         scenario()
 
 
-@pytest.mark.skipif(not QUEUE.sycl_device.is_cpu, reason="the double finishes each command at once")
-def test_calls_do_not_wait(stall):
+def test_calls_do_not_wait(gate):
     x, indices = put(VALUES), put([3, 1], "i8")
 
     def calls():
@@ -60,15 +82,14 @@ def test_calls_do_not_wait(stall):
         )
 
     calls()
-    task = stall()
+    task = gate()
     calls()
     assert task.execution_status != dpctl.event_status_type.complete
 
 
-@pytest.mark.skipif(not QUEUE.sycl_device.is_cpu, reason="the double finishes each command at once")
-def test_events_of_is_what_the_order_manager_holds(stall):
+def test_events_of_is_what_the_order_manager_holds(gate):
     order = SequentialOrderManager[QUEUE]
-    events, task = events_of(order), stall()
+    events, task = events_of(order), gate()
     pending = QUEUE._submit_keep_args_alive((), [task])
     events.add_to_submitted_events(pending)
     assert len(events.get_submitted_events()) == len(order.submitted_events) >= 3
