@@ -69,6 +69,7 @@ def with_outliers(bulk, outlier):
     return bulk.astype("f4")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("length", "axis"),
     [pytest.param(10**6 + 1, 1, marks=pytest.mark.always), (30_000, 0), (768, 1), (16, 0)],

@@ -166,6 +166,7 @@ def kernels_for(case, random):
     return ON_GPUS.intersection(sp.explain(operation, *args, **kwargs).candidates)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", [pytest.param(x, marks=[always] * (x in KEY)) for x in CASES])
 def test_each_kernel_is_right_in_pieces_and_gives_the_same_bits_again(case, random):
     def values(call, kernel):

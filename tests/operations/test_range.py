@@ -66,6 +66,7 @@ def test_huge_and_tiny_pairs():
     close(sp.std(x, 1).asnumpy(), [5e19, 5e-26])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("modes", "dtype", "length", "axis"),
     [
@@ -76,7 +77,7 @@ def test_huge_and_tiny_pairs():
         (["l2", "std"], "c8", SHORT, 1),
         (["std"], "f2", SHORT, 1),
         pytest.param(["l2", "std"], "f8", SHORT, 0, marks=needs_fp64),
-        pytest.param(["std"], "c16", LONG, 1, marks=[needs_fp64, pytest.mark.slow]),
+        pytest.param(["std"], "c16", LONG, 1, marks=needs_fp64),
     ],
     ids=str,
 )
@@ -94,6 +95,7 @@ def test_a_reduction_is_right_wherever_it_fits(modes, dtype, length, axis):
             assert not np.signbit(result[result == 0]).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "dtype", "length", "axis"),
     [
