@@ -24,8 +24,8 @@ from syclprims._tracing.state import unhooked
 from syclprims.selector import Selection
 
 _CODE = (ModuleType, FunctionType, type)
-_STATELESS = {"dpctl", "dpnp", "numpy", "syclprims", *sys.stdlib_module_names}
-_NOT_STATE = (FrameType, dpnp.ndarray, dpnp.tensor.usm_ndarray)
+_LIBRARIES = {"dpctl", "dpnp", "numpy", "syclprims", *sys.stdlib_module_names}
+_ARRAYS = (dpnp.ndarray, dpnp.tensor.usm_ndarray)
 
 
 class DryRun:
@@ -42,9 +42,8 @@ class DryRun:
         self._new: set[range] = set()
         self._old: dict[range, Memory] = {}
         self._saved: dict[range, tuple[Queue, Any, NDArray[Any]]] = {}
-        self._bound = _reachable(roots, dpnp.ndarray)
-        self._raw = _reachable(roots, dpnp.tensor.usm_ndarray)
-        for data in self._raw:  # no guard sees writes to these
+        self._bound = _reachable(roots)
+        for data in filter(is_raw, self._bound):  # no guard sees writes to these
             self.before_use(data, may_write=True)
 
     def before_use(self, data: Any, may_write: bool) -> None:
@@ -69,10 +68,10 @@ class DryRun:
 
     def undo(self, has_returned: bool) -> bool:
         """Whether it could. If the function raised, its traceback holds its new arrays."""
-        bound = _reachable(self._roots, dpnp.ndarray)
+        bound = _reachable(self._roots)
         if len(bound) != len(self._bound) or any(map(operator.is_not, bound, self._bound)):
             return False
-        known = filter(is_raw, [*self._raw, *map(current_data, bound)])
+        known = filter(is_raw, [x if is_raw(x) else current_data(x) for x in bound])
         if self._saved.keys() - {byte_range(BACKEND.memory_of(data)) for data in known}:
             return False  # what holds it wasn't found, so it may have been swapped for another
         if has_returned and self._has_escaped() and (gc.collect() == 0 or self._has_escaped()):
@@ -88,38 +87,48 @@ class DryRun:
         return any(byte_range(BACKEND.memory_of(data)) in self._new for data in held)
 
 
-def _reachable(roots: list[Any], cls: type) -> list[Any]:
-    """The instances of `cls` behind containers, attributes, and the names that functions use."""
+def _reachable(roots: list[Any]) -> list[Any]:
+    """The arrays of both classes behind containers, attributes, and the names that code uses."""
     found, waiting = [], roots.copy()
     seen: dict[int, object] = {}  # it holds each, so that no later one gets its id
     while waiting:
         value = waiting.pop()
-        if issubclass(type(value), cls):
+        if issubclass(type(value), _ARRAYS):
             found.append(value)
-        elif id(value) not in seen and not issubclass(type(value), _NOT_STATE):
+        elif id(value) not in seen:
             seen[id(value)] = value
-            if type(value) is FunctionType:
-                waiting += _used_by(value)
-            elif issubclass(type(value), np.ndarray):
-                waiting += [value.dtype.hasobject and value.tolist(), *gc.get_referents(value)]
-            elif issubclass(type(value), ModuleType):  # its code and its imports would be endless
-                members = [*vars(value).values()]
-                waiting += [x for x in members if not issubclass(type(x), _CODE)]
-            else:
-                waiting += gc.get_referents(value)
+            waiting += _held_by(value)
     return found
 
 
-def _used_by(function: FunctionType) -> list[Any]:
-    """What it may name: globals, members of the program's modules, and what it holds itself."""
+def _held_by(value: Any) -> list[Any]:
+    """A library's modules, classes and globals are left out, as they lead to the whole heap."""
+    kind = type(value)
+    if kind is FunctionType:
+        named = [] if _is_library(value.__globals__.get("__name__")) else _named_by(value)
+        return [*named, value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
+    if issubclass(kind, ModuleType):
+        members = [] if _is_library(value.__name__) else [*vars(value).items()]
+        return [x for name, x in members if name[:2] != "__" and not issubclass(type(x), _CODE)]
+    if kind is FrameType or (issubclass(kind, type) and _is_library(value.__module__)):
+        return []
+    has_objects = issubclass(kind, np.ndarray) and value.dtype.hasobject
+    return [has_objects and value.tolist(), *gc.get_referents(value)]
+
+
+def _is_library(module: object) -> bool:
+    return str(module).partition(".")[0] in _LIBRARIES
+
+
+def _named_by(function: FunctionType) -> list[Any]:
+    """The globals that it may use, and the members of the program's modules among them."""
     names = _names_in(function.__code__)
-    used = [*map(function.__globals__.get, names)]
-    for each in used:  # it grows, for `package.module.name`
-        if type(each) is ModuleType and each.__name__.partition(".")[0] not in _STATELESS:
+    named = [*map(function.__globals__.get, names)]
+    for each in named:  # it grows, for `package.module.name`
+        if type(each) is ModuleType and not _is_library(each.__name__):
             members = map(vars(each).get, names)
-            used += [x for x in members if not any(x is other for other in used)]
-    defaults = function.__defaults__, function.__kwdefaults__
-    return [*used, *defaults, function.__closure__, vars(function)]
+            named += [x for x in members if not any(x is other for other in named)]
+    return named
 
 
 def _names_in(code: CodeType) -> list[str]:

@@ -9,6 +9,7 @@ import pytest
 from support.fusing import floats
 
 import syclprims as sp
+from syclprims._dpnp.dry_run import _reachable
 
 pytestmark = pytest.mark.always
 START = floats(9)
@@ -109,3 +110,10 @@ def test_a_swap_is_seen_wherever_the_arrays_are_kept(step):
     package.module.Grid = type("Grid", (), {"pair": pair})
     exec(step, scope := {"advance": advance, "pair": pair, "objects": objects, "package": package})
     assert not sp.explain(sp.fuse(scope["step"])).undone
+
+
+def test_the_search_for_arrays_stays_out_of_libraries(monkeypatch):
+    monkeypatch.setattr(contextlib, "unrelated", dpnp.ones(1), raising=False)
+    own = dpnp.ones(1)
+    (found,) = _reachable([sp.fuse(lambda: (contextlib.nullcontext(), sp.sum(own)))])
+    assert found is own
