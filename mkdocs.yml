@@ -34,8 +34,8 @@ nav:
   - Reference:
       - fuse.md
       - operations.md
-      - fused-kernels.md
       - snippets.md
+      - snippet-language.md
       - custom-kernels.md
       - custom-primitives.md
       - tuning.md

@@ -24,7 +24,7 @@ from programs import PROGRAMS, Input, inputs_of, torch_as_numpy
 
 import syclprims as sp
 from syclprims._runtime.sycl.backend import open_queue
-from syclprims._tools.bench.report import OURS, Report, Row, markdown_table
+from syclprims._tools.bench.report import OURS, Measurement, Report, markdown_table
 from syclprims._tools.bench.timing import best_times
 
 dpnp = importlib.import_module("dpnp")  # after syclprims, which lets it find the CPU
@@ -42,7 +42,7 @@ _SMALL_CALLS = {
 PEERS = ("dpnp", "NumPy", "PyTorch", "torch.compile")
 
 
-def time_program(name: str, seed: int, elements: int, peers: list[str]) -> Row:
+def time_program(name: str, seed: int, elements: int, peers: list[str]) -> Measurement:
     queue, function = open_queue(), PROGRAMS[name].function
     inputs = inputs_of(name, seed, elements)
     host = [each.values(k) for k, each in enumerate(inputs)]
@@ -64,7 +64,7 @@ def time_program(name: str, seed: int, elements: int, peers: list[str]) -> Row:
     launches = sp.explain(sp.fuse(function), dpnp, *map(dpnp.asarray, host)).launches
     seconds = best_times({peer: calls[peer] for peer in (OURS, *peers)})
     shapes = " ".join(dict.fromkeys("x".join(map(str, each.shape)) for each in inputs))
-    return Row(name, shapes, " ".join(entry for entry, _, _ in launches), 0, seconds)
+    return Measurement(name, shapes, " ".join(entry for entry, _, _ in launches), 0, seconds)
 
 
 def print_overheads() -> None:

@@ -22,7 +22,7 @@ from gpu import cuda_peers, cuda_seconds, opencl_seconds
 from opencl_backend import OpenCLQueue, first_gpu
 from programs import PROGRAMS, Input, torch_as_numpy
 
-from syclprims._tools.bench.report import OURS, Report, Row
+from syclprims._tools.bench.report import OURS, Measurement, Report
 
 
 def time_program(
@@ -31,7 +31,7 @@ def time_program(
     inputs: list[Input],
     recording: Recording,
     modules: dict[str, Any],
-) -> Row:
+) -> Measurement:
     torch, host = modules["torch"], [each.values(k) for k, each in enumerate(inputs)]
     with queue.recording() as replay:
         results = recording.replay(queue, host)
@@ -54,7 +54,7 @@ def time_program(
     torch.cuda.empty_cache()
     shapes = " ".join(dict.fromkeys("x".join(map(str, x.shape)) for x in inputs))
     launches = [f"{(event.profile.end - event.profile.start) / 1e3:.0f}us" for event in events]
-    return Row(name, shapes, " ".join(launches), 0, seconds)
+    return Measurement(name, shapes, " ".join(launches), 0, seconds)
 
 
 def main() -> None:

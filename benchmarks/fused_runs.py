@@ -7,7 +7,7 @@ import numpy as np
 
 from syclprims._compiler.statements import Batch
 from syclprims._dispatch.schedule import Schedule
-from syclprims._tools.bench.report import OURS, Report, Row, markdown_table
+from syclprims._tools.bench.report import OURS, Measurement, Report, markdown_table
 
 _EAGER = ("NumPy", "CuPy", "PyTorch")
 # A comparison or an argmin may go either way where two values differ only by rounding.
@@ -67,7 +67,7 @@ def program_table(report: Report) -> str:
     eager = [peer for peer in peers if peer in _EAGER]
     columns = {" or ".join(eager) if peer in eager else peer: peer for peer in peers}
 
-    def speedup(row: Row, peer: str) -> float:
+    def speedup(row: Measurement, peer: str) -> float:
         return min(map(row.speedup, eager if peer in eager else [peer]))
 
     def line(name: str, launches: str, time: str, speedups: Any) -> list[str]:

@@ -30,7 +30,7 @@ from opencl_backend import OpenCLQueue, first_gpu
 from syclprims._dispatch.call import Planner
 from syclprims._dispatch.executable import launch
 from syclprims._tools.bench import answers, workloads
-from syclprims._tools.bench.report import OURS, Report, Row
+from syclprims._tools.bench.report import OURS, Measurement, Report
 from syclprims._tools.bench.workload import OurCall, Workload
 from syclprims._tools.cli.workload_arguments import add_draws, drawn
 from syclprims.selector import Choice, candidates_for
@@ -212,7 +212,9 @@ def main() -> None:
                     print_other_plans(queue, call)
                 times = {OURS: seconds} | time_peers(modules, workload, arrays)
                 rows.append(
-                    Row(str(workload), workload.family, call.kernel, workload.bytes_moved(), times)
+                    Measurement(
+                        str(workload), workload.family, call.kernel, workload.bytes_moved(), times
+                    )
                 )
                 print(f"{len(rows)}/{len(chosen)} {workload}", file=sys.stderr, end="\r")
 

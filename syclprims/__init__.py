@@ -8,8 +8,6 @@ from syclprims._custom.kernel import Kernel
 from syclprims._custom.primitive import CustomPrimitive
 from syclprims._dpnp.fuse import fuse
 from syclprims._errors import BuildError, DeviceError, FusionError
-from syclprims._fusion.elementwise import ElementwiseKernel
-from syclprims._fusion.reduction import ReductionKernel
 from syclprims._ops.bags import gather_reduce
 from syclprims._ops.contract import contract
 from syclprims._ops.copies import broadcast, permute, tile
@@ -26,6 +24,8 @@ from syclprims._ops.top_k import top_k
 from syclprims._runtime.sycl import icd as _icd
 from syclprims._runtime.sycl import level_zero as _level_zero
 from syclprims._runtime.sycl import startup as _startup
+from syclprims._snippets.elementwise import ElementwiseKernel
+from syclprims._snippets.reduction import ReductionKernel
 from syclprims._tools.tuner.tune import tune
 from syclprims.selector import Explanation
 

@@ -13,7 +13,7 @@ from syclprims._ir.plan import FaultCheck, Launch, Plan, Stage
 from syclprims._ir.problems import Job, Key, Problem
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import VARIANTS
-from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Variant
 from syclprims._variants.work_limits import pieces_of
 
 __all__ = ["Explanation"]
@@ -148,7 +148,7 @@ def best_for(problem: Problem, caps: DeviceCaps) -> Variant[Any]:
     return max(ranked, key=itemgetter(0))[1]
 
 
-def stages_of(steps: Iterable[Stage | Problem], caps: DeviceCaps, scratch: Scratch) -> list[Stage]:
+def stages_of(steps: Iterable[Stage | Problem], caps: DeviceCaps, scratch: Arena) -> list[Stage]:
     """`steps`, with each problem as the stages of its best kernel, and long launches in pieces."""
     stages: list[Stage] = []
     for step in steps:
@@ -181,7 +181,7 @@ class Selection:
         self._variant = self._candidates.named(choice.kernel) if choice else best_for(problem, caps)
         self._knobs = self._variant.default_knobs | dict(choice.knobs if choice else {})
 
-        scratch = Scratch(job.inputs + len(job.outputs))
+        scratch = Arena(job.inputs + len(job.outputs))
         if job.epilogue:
             scratch.add(job.handover_bytes)
         steps = [] if problem.is_empty else self._variant.plan(problem, caps, self._knobs, scratch)

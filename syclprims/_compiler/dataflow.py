@@ -4,7 +4,7 @@ import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 
-from syclprims._compiler.statements import Buffer, Fate, Kind, Statement
+from syclprims._compiler.statements import Buffer, Kind, Liveness, Statement
 from syclprims._compiler.views import Placement, View, bounds, overlap, place
 
 _MOST_LATER_WRITES = 32
@@ -26,7 +26,8 @@ class Dataflow:
         self.results = {
             time
             for time, (_, target, _) in enumerate(statements)
-            if buffers[target.buffer].fate is not Fate.DEAD and not self._is_overwritten(time)
+            if buffers[target.buffer].liveness is not Liveness.DEAD
+            and not self._is_overwritten(time)
         }
 
     def _is_overwritten(self, time: int) -> bool:
@@ -64,7 +65,9 @@ class Dataflow:
 
     def _covers(self, time: int, view: View) -> bool:
         target = self.statements[time].target
-        layout, fate, *_ = self.buffers[target.buffer]
-        if target == view or (fate is not Fate.EXTERNAL and target.footprint == layout.size):
+        layout, liveness, *_ = self.buffers[target.buffer]
+        if target == view or (
+            liveness is not Liveness.EXTERNAL and target.footprint == layout.size
+        ):
             return True
         return isinstance(place(view, target), Placement)

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from syclprims._compiler.rewrites import EXPANSION, snapshot
-from syclprims._compiler.statements import Buffer, Fate, Number, Source, Statement
+from syclprims._compiler.statements import Buffer, Liveness, Number, Source, Statement
 from syclprims._compiler.views import COUNTER, View
 
 _LEAST_DEFERRED_BYTES = 128 << 10
@@ -38,13 +38,13 @@ def defer(statements: list[Statement], buffers: list[Buffer], carried: set[int])
     It adds the copies to `statements`. `carried` are the buffers that an earlier batch deferred.
     """
     expanding = _expanding(statements, buffers, carried)
-    live = [number for number in reversed(expanding) if buffers[number].fate is Fate.LIVE]
+    live = [number for number in reversed(expanding) if buffers[number].liveness is Liveness.LIVE]
     needed = set(sorted(live, key=lambda k: -buffers[k].layout.size)[:_MOST_DEFERRED])
     chosen = []
     copies: dict[View, View] = {}
 
     def private(view: View) -> View:
-        if view.buffer == COUNTER or buffers[view.buffer].fate is not Fate.EXTERNAL:
+        if view.buffer == COUNTER or buffers[view.buffer].liveness is not Liveness.EXTERNAL:
             return view
         if view not in copies:  # it can come last, as `with_snapshots` has dealt with later writes
             copies[view], copying = snapshot(view, buffers)
@@ -58,9 +58,9 @@ def defer(statements: list[Statement], buffers: list[Buffer], carried: set[int])
             chosen.append(statement)
             needed.update(view.buffer for view in statement.reads)
     for number in needed - {COUNTER}:
-        if buffers[number].fate is not Fate.EXTERNAL:
-            fate = Fate.DEAD if number in expanding else Fate.WANTED
-            buffers[number] = buffers[number]._replace(fate=fate)
+        if buffers[number].liveness is not Liveness.EXTERNAL:
+            liveness = Liveness.DEAD if number in expanding else Liveness.WANTED
+            buffers[number] = buffers[number]._replace(liveness=liveness)
     return renumbered(chosen[::-1], buffers)
 
 
@@ -76,10 +76,10 @@ def _expanding(
     found = {}
     for statement in statements:
         target, reads = statement.target, statement.reads
-        layout, fate, *_ = buffers[target.buffer]
+        layout, liveness, *_ = buffers[target.buffer]
         size = max([made_from.get(view.buffer, view.footprint) for view in reads], default=0)
         if (
-            fate in (Fate.LIVE, Fate.DEAD)
+            liveness in (Liveness.LIVE, Liveness.DEAD)
             and writes[target.buffer] == 1
             and EXPANSION * size <= target.footprint == layout.size
             and layout.size * layout.dtype.itemsize >= _LEAST_DEFERRED_BYTES

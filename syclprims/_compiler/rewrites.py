@@ -7,8 +7,8 @@ from syclprims._compiler.bodies import SURE_TO_FIT
 from syclprims._compiler.statements import (
     COPY,
     Buffer,
-    Fate,
     Kind,
+    Liveness,
     Op,
     Statement,
     reduced_axes,
@@ -110,7 +110,9 @@ def with_pieces_joined(statements: list[Statement], buffers: list[Buffer]) -> li
     The array can then be computed where it is read, or be written in one pass.
     """
     runs: dict[int, list[int]] = defaultdict(list)
-    ended = {number for number, buffer in enumerate(buffers) if buffer.fate is Fate.EXTERNAL}
+    ended = {
+        number for number, buffer in enumerate(buffers) if buffer.liveness is Liveness.EXTERNAL
+    }
     for time, statement in enumerate(statements):
         ended.update(view.buffer for view in statement.reads)
         buffer = statement.target.buffer

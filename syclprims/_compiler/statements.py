@@ -70,7 +70,7 @@ def reduced_axes(target: View) -> tuple[int, ...]:
     return tuple([axis for axis, stride in enumerate(target.strides) if not stride])
 
 
-class Fate(enum.IntEnum):
+class Liveness(enum.IntEnum):
     """Who may look at a buffer once a batch has run."""
 
     EXTERNAL = enum.auto()
@@ -86,7 +86,7 @@ class Buffer(NamedTuple):
     """`layout` is all of a new buffer. For an external one, it has only the dtype."""
 
     layout: View
-    fate: Fate
+    liveness: Liveness
     alignment: int = MAX_ALIGNMENT
     is_large: bool = False
 
@@ -107,5 +107,5 @@ def temporary(buffers: list[Buffer], like: View) -> View:
     """Adds a buffer to hold the elements of `like`. The result repeats them as `like` does."""
     shape: Shape = like.without_repeats().shape
     layout = View(len(buffers), like.dtype, shape, dense_strides(shape, memory_order(like)))
-    buffers.append(Buffer(layout, Fate.DEAD))
+    buffers.append(Buffer(layout, Liveness.DEAD))
     return layout.broadcast_to(like.shape)

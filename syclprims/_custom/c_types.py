@@ -10,7 +10,7 @@ from syclprims._ir.specs import DType
 
 
 @dataclass(frozen=True)
-class Member:
+class StructMember:
     name: str
     offset: int
     type: "CType"
@@ -30,7 +30,7 @@ class CType:
     dtypes: frozenset[DType] = frozenset()
     item: "CType | None" = None
     count: int = 1
-    members: tuple[Member, ...] = ()
+    members: tuple[StructMember, ...] = ()
 
     @classmethod
     def scalar(cls, dtype: DType) -> "CType":

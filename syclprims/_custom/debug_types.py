@@ -9,8 +9,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from syclprims._custom.c_types import CType, Member
-from syclprims._runtime.compiler.spirv import Module, Op, Operands
+from syclprims._custom.c_types import CType, StructMember
+from syclprims._runtime.compiler.spirv import Module, Opcode, Operands
 
 
 class Debug(IntEnum):
@@ -36,16 +36,16 @@ _POINTER_BYTES = 8
 
 class DebugInfo:
     def __init__(self, module: Module) -> None:
-        self.strings = module.texts(Op.STRING)
-        sets = module.texts(Op.EXT_INST_IMPORT)
+        self.strings = module.texts(Opcode.STRING)
+        sets = module.texts(Opcode.EXT_INST_IMPORT)
         self.nodes: dict[int, tuple[int, Operands]] = {
             operands[1]: (operands[3], operands[4:])
-            for operands in module.by_opcode[Op.EXT_INST]
+            for operands in module.by_opcode[Opcode.EXT_INST]
             if sets[operands[2]] == "OpenCL.DebugInfo.100"
         }
         self._constants = {
             result: sum(word << 32 * place for place, word in enumerate(words[:2]))
-            for _, result, *words in module.by_opcode[Op.CONSTANT]
+            for _, result, *words in module.by_opcode[Opcode.CONSTANT]
         }
         self._types: dict[int, CType] = {}
 
@@ -107,7 +107,7 @@ class DebugInfo:
 
     def _composite(self, fields: Operands, alias: str) -> CType:
         members = tuple(
-            Member(self.strings[member[0]], self._bytes(member[6]), self.type(member[1]))
+            StructMember(self.strings[member[0]], self._bytes(member[6]), self.type(member[1]))
             for kind, member in map(self.nodes.__getitem__, fields[9:])
             if kind == Debug.MEMBER
         )

@@ -11,7 +11,7 @@ from syclprims._custom import sources
 from syclprims._custom.compiled import CompiledKernel
 from syclprims._custom.defines import with_user_defines
 from syclprims._custom.pointers import Pointer
-from syclprims._custom.staging import Buffer, plan_launch
+from syclprims._custom.staging import PointedMemory, plan_launch
 from syclprims._dispatch.executable import Executable, build, launch
 from syclprims._ir.plan import Program
 from syclprims._runtime.arrays import as_array, queue_among, spec_of
@@ -180,12 +180,12 @@ def _build(queue: Queue, kernel: CompiledKernel, arrays: Sequence[DeviceArray]) 
     staged = {
         _view_of(array) for pointer, array in pairs if not _is_in_place(queue, pointer, array)
     }
-    buffers: dict[Hashable, Buffer] = {}
+    buffers: dict[Hashable, PointedMemory] = {}
     for slot, (pointer, array) in enumerate(pairs):
         # One view that is passed twice is still one piece of memory.
         view = _view_of(array)
         buffer = buffers.setdefault(
-            view if view in staged else slot, Buffer(slot, spec_of(array), view in staged)
+            view if view in staged else slot, PointedMemory(slot, spec_of(array), view in staged)
         )
         buffer.positions.append(pointer.position)
         buffer.copied_back |= not pointer.parameter.const

@@ -12,7 +12,7 @@ from syclprims._custom.compiled import CompiledKernel
 from syclprims._custom.packing import describe
 from syclprims._custom.planning import CustomPlan, Declaration
 from syclprims._custom.signature import Parameter
-from syclprims._custom.staging import Buffer, plan_launch
+from syclprims._custom.staging import PointedMemory, plan_launch
 from syclprims._dispatch.executable import Executable, build, launch
 from syclprims._errors import DeviceError
 from syclprims._ir import dtypes
@@ -164,13 +164,13 @@ class _Instance:
         arrays: Sequence[Any],
         outputs: Sequence[ArraySpec],
         shared: Sequence[bool],
-    ) -> Iterable[Buffer]:
+    ) -> Iterable[PointedMemory]:
         plan, first_output = self.plan, len(arrays) - len(outputs)
-        buffers: dict[Hashable, Buffer] = {}
+        buffers: dict[Hashable, PointedMemory] = {}
         for pointer in self.kernel.pointers:
             bound, overlaps = plan.arguments[pointer.position], False
             if isinstance(bound, Scratch):
-                buffer = Buffer(None, self._scratch_spec(bound, pointer.parameter))
+                buffer = PointedMemory(None, self._scratch_spec(bound, pointer.parameter))
             else:
                 if isinstance(bound, Output):
                     slot, order = first_output + bound.index, plan.outputs[bound.index].axis_order
@@ -189,7 +189,7 @@ class _Instance:
                         spec.is_contiguous, array.flags.writable, queue.backend.address(array)
                     )
                 )
-                buffer = Buffer(slot, spec, staged, copied_back=isinstance(bound, Output))
+                buffer = PointedMemory(slot, spec, staged, copied_back=isinstance(bound, Output))
                 buffer.zeroed = isinstance(bound, ZeroedIfNew) and array is None
             pointer.check(buffer.spec, self.kernel.signature.name)
             # An array that is bound twice is still one piece of memory.

@@ -7,7 +7,14 @@ from typing import Literal, TypeAlias
 
 from syclprims._custom.c_types import CType
 from syclprims._custom.debug_types import Debug, DebugInfo
-from syclprims._runtime.compiler.spirv import WORKGROUP_STORAGE, Module, Op, Operands, reading, text
+from syclprims._runtime.compiler.spirv import (
+    WORKGROUP_STORAGE,
+    Module,
+    Opcode,
+    Operands,
+    reading,
+    text,
+)
 
 Space: TypeAlias = Literal["global", "constant", "local", "value", "unsupported"]
 
@@ -81,32 +88,34 @@ def choose_entry(signatures: Mapping[str, Signature], entry: str | None) -> Sign
 def read_signatures(spirv: bytes) -> dict[str, Signature]:
     """Each kernel of a module that was compiled with debug information."""
     with reading():
-        reader = _Reader(Module(spirv))
+        reader = _SignatureReader(Module(spirv))
         return {name: reader.signature(name, function) for name, function in reader.kernels.items()}
 
 
-class _Reader:
+class _SignatureReader:
     def __init__(self, module: Module) -> None:
         found = module.by_opcode
         self._debug = DebugInfo(module)
-        self.kernels = {text(name): function for _, function, *name in found[Op.ENTRY_POINT]}
-        self._modes = {mode[:2]: mode[2:] for mode in found[Op.EXECUTION_MODE]}
-        self._decorations = {decoration[:2]: decoration[2:] for decoration in found[Op.DECORATE]}
-        self._storage = {variable[1]: variable[2] for variable in found[Op.VARIABLE]}
+        self.kernels = {text(name): function for _, function, *name in found[Opcode.ENTRY_POINT]}
+        self._modes = {mode[:2]: mode[2:] for mode in found[Opcode.EXECUTION_MODE]}
+        self._decorations = {
+            decoration[:2]: decoration[2:] for decoration in found[Opcode.DECORATE]
+        }
+        self._storage = {variable[1]: variable[2] for variable in found[Opcode.VARIABLE]}
         self._spaces: dict[int, Space] = {
             operands[0]: "value"
-            for opcode in (Op.TYPE_INT, Op.TYPE_FLOAT, Op.TYPE_VECTOR)
+            for opcode in (Opcode.TYPE_INT, Opcode.TYPE_FLOAT, Opcode.TYPE_VECTOR)
             for operands in found[opcode]
         }
-        for pointer, storage, _ in found[Op.TYPE_POINTER]:
+        for pointer, storage, _ in found[Opcode.TYPE_POINTER]:
             self._spaces[pointer] = _SPACES.get(storage, "unsupported")
 
         self._parameters: dict[int, list[Operands]] = defaultdict(list)
         function = 0
         for opcode, operands in module.instructions:
-            if opcode == Op.FUNCTION:
+            if opcode == Opcode.FUNCTION:
                 function = operands[1]
-            elif opcode == Op.FUNCTION_PARAMETER:
+            elif opcode == Opcode.FUNCTION_PARAMETER:
                 self._parameters[function].append(operands)
 
         self._scopes = {fields[9]: scope for scope, fields in self._debug.each(Debug.FUNCTION)}

@@ -7,12 +7,12 @@ from syclprims._ir.copies import copy_problem, zero_problem
 from syclprims._ir.plan import Plan, Program, Stage, UserLaunch
 from syclprims._ir.problems import Problem
 from syclprims._ir.specs import ArraySpec, DeviceCaps
-from syclprims._variants.variant import Scratch as ScratchBuffers
+from syclprims._variants.variant import Arena
 from syclprims.selector import stages_of
 
 
 @dataclass
-class Buffer:
+class PointedMemory:
     """The contiguous memory behind one or more of a kernel's pointers.
 
     Attributes:
@@ -33,13 +33,13 @@ class Buffer:
 
 def plan_launch(
     program: Program | None,
-    buffers: Iterable[Buffer],
+    buffers: Iterable[PointedMemory],
     slots: int,
     outputs: tuple[ArraySpec, ...],
     caps: DeviceCaps,
 ) -> Plan:
     """The last of the call's `slots` arrays are `outputs`. With no `program` it only copies."""
-    scratch = ScratchBuffers(slots)
+    scratch = Arena(slots)
     before: list[Stage | Problem] = []
     after: list[Problem] = []
     pointers = []

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from syclprims._compiler.lowering import Kernel
 from syclprims._compiler.partition import partition
-from syclprims._compiler.statements import Batch, Buffer, Fate
+from syclprims._compiler.statements import Batch, Buffer, Liveness
 from syclprims._dispatch import tuning_cache
 from syclprims._errors import DeviceError
 from syclprims._ir.plan import Launch
@@ -62,13 +62,15 @@ class Schedule:
     def __init__(self, batch: Batch, queue: Queue) -> None:
         kernels, buffers, self.deferred = partition(batch, queue.caps)
         self._nbytes = [each.layout.size * each.layout.dtype.itemsize for each in buffers]
-        self.kept = [k for k, each in enumerate(buffers) if each.fate in (Fate.LIVE, Fate.WANTED)]
+        self.kept = [
+            k for k, each in enumerate(buffers) if each.liveness in (Liveness.LIVE, Liveness.WANTED)
+        ]
         self.first: Selection | None = None
         steps = [self._build(kernel, buffers, queue) for kernel in kernels]
 
         count, blocks = len(buffers), _Blocks()
         last_use = {slot: step for step in steps for slot in step.slots}
-        homes = {k: k for k, each in enumerate(buffers) if each.fate is not Fate.DEAD}
+        homes = {k: k for k, each in enumerate(buffers) if each.liveness is not Liveness.DEAD}
         self.launches: list[tuple[Any, Launch, Any, tuple[int, ...]]] = []
         for step in steps:
             for slot in step.slots:

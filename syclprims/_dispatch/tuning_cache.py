@@ -7,7 +7,7 @@ from pathlib import Path
 
 from syclprims._dispatch import tuning_file
 from syclprims._dispatch.problem_classes import problem_class, source_digest
-from syclprims._dispatch.tuning_file import Entry, Labels
+from syclprims._dispatch.tuning_file import Labels, TunedChoice
 from syclprims._ir.problems import Problem
 from syclprims._runtime.device_facts import DeviceFacts
 from syclprims.selector import Choice, candidates_for
@@ -33,7 +33,7 @@ class TuningCache:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._warned = False
-        self._entries: dict[Hashable, list[Entry]] = {}
+        self._entries: dict[Hashable, list[TunedChoice]] = {}
         self._fault: str | None = None
         try:
             _, entries, damage = tuning_file.read(path)
@@ -66,13 +66,13 @@ class TuningCache:
     def add(self, device: DeviceFacts, problem: Problem, choice: Choice) -> None:
         """The choice serves this process even if saving it raises an OSError."""
         labels = _device_labels(device), device.driver, source_digest()
-        entry = Entry(*labels, problem_class(problem, device.caps), *choice)
+        entry = TunedChoice(*labels, problem_class(problem, device.caps), *choice)
         self._remember(entry)
         self._fault = None  # saving mends it, or says why it can't
         if copy := tuning_file.add(self.path, entry):
             warn(f"the tuning file {self.path} was damaged; it is kept as {copy}")
 
-    def _remember(self, entry: Entry) -> None:
+    def _remember(self, entry: TunedChoice) -> None:
         self._entries.setdefault(_place(entry.device, dict(entry.problem)), []).insert(0, entry)
 
     def _warn_once(self, message: str) -> None:
@@ -81,7 +81,7 @@ class TuningCache:
             warn(message)
 
 
-def _why_stale(entry: Entry, device: DeviceFacts, problem: Problem) -> str | None:
+def _why_stale(entry: TunedChoice, device: DeviceFacts, problem: Problem) -> str | None:
     if entry.driver != device.driver:
         return f"it was timed with driver {entry.driver}, and this is {device.driver}"
     if entry.source != source_digest():

@@ -26,7 +26,7 @@ class NewerFormatError(OSError):
 
 
 @dataclass(frozen=True)
-class Entry:
+class TunedChoice:
     """One tuned choice: `kernel` and `knobs`. The other fields are its key."""
 
     device: Labels
@@ -36,7 +36,7 @@ class Entry:
     kernel: str
     knobs: Mapping[str, int]
 
-    def has_key_of(self, other: "Entry") -> bool:
+    def has_key_of(self, other: "TunedChoice") -> bool:
         key = ("device", "driver", "source", "problem")
         return all(getattr(self, name) == getattr(other, name) for name in key)
 
@@ -45,7 +45,7 @@ class Contents(NamedTuple):
     """`document` is the JSON less what is damaged, and `entries` follow its list one for one."""
 
     document: dict[str, Any]
-    entries: list[Entry]
+    entries: list[TunedChoice]
     damage: str | None = None
 
 
@@ -83,7 +83,7 @@ def read(path: Path) -> Contents:
     lost = len(records) - len(sound)
     return Contents(
         document | {"entries": sound},
-        [Entry(*(record[field.name] for field in fields(Entry))) for record in sound],
+        [TunedChoice(*(record[field.name] for field in fields(TunedChoice))) for record in sound],
         f"a field is missing or of the wrong type in {lost} of its entries" if lost else None,
     )
 
@@ -104,7 +104,7 @@ def _is_entry(record: object) -> bool:
     )
 
 
-def add(path: Path, entry: Entry) -> Path | None:
+def add(path: Path, entry: TunedChoice) -> Path | None:
     """Writes `entry` in place of any with its key, and keeps all else that is sound.
 
     Writers take turns, and a reader sees the old file or the new. If the file was damaged, returns

@@ -102,7 +102,7 @@ class BagProblem(CombiningProblem):
         return rows * loops.count(self.row)
 
     @cached_property
-    def streamed_bytes(self) -> int:
+    def work_bytes(self) -> int:
         return self.total_steps * self.operands[TABLE].element.size
 
     def with_operand(self, operand: Operand, strides: Sequence[int] = ()) -> Self:

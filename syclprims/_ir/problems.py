@@ -147,7 +147,7 @@ class Problem:
         return loops.count(self.axes)
 
     @cached_property
-    def streamed_bytes(self) -> int:
+    def work_bytes(self) -> int:
         """The steps times the widest element: a measure of the work."""
         return self.total_steps * max([operand.element.size for operand in self.operands])
 

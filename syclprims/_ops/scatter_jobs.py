@@ -35,7 +35,7 @@ class Grouped(NamedTuple):
     longest: int
 
 
-class Placement(NamedTuple):
+class Destinations(NamedTuple):
     """Where the updates go.
 
     Attributes:
@@ -51,7 +51,9 @@ class Placement(NamedTuple):
     index_strides: Shape = ()
 
     @classmethod
-    def of_slices(cls, target: Shape, indexed: range, picks: Shape, strides: Shape) -> "Placement":
+    def of_slices(
+        cls, target: Shape, indexed: range, picks: Shape, strides: Shape
+    ) -> "Destinations":
         """Indices of shape `picks` take the place of the `indexed` axes."""
         before, after = range(indexed.start), range(indexed.stop, len(target))
         return cls(
@@ -74,7 +76,7 @@ def row_indexing(
 
 def _problem(
     combination: Combination,
-    placement: Placement,
+    placement: Destinations,
     updates: ArraySpec,
     old: ArraySpec | None,
     target: ArraySpec,
@@ -117,7 +119,7 @@ def _problem(
 
 def indexed_job(
     combination: Combination,
-    placement: Placement,
+    placement: Destinations,
     indexing: Indexing,
     updates: ArraySpec,
     old: ArraySpec | None,
@@ -139,7 +141,7 @@ def indexed_job(
 
 def grouped_job(
     combination: Combination,
-    placement: Placement,
+    placement: Destinations,
     grouped: Grouped,
     parts: tuple[ArraySpec | None, ...],
     updates: ArraySpec,

@@ -15,7 +15,13 @@ from syclprims._ops.checks import checked_axis, result_spec
 from syclprims._ops.gathers import require_coordinates, require_elementwise_indices
 from syclprims._ops.indices import Indexed, Indices, ScatterMode, indices_on_device, upload_beside
 from syclprims._ops.options import as_int, as_name
-from syclprims._ops.scatter_jobs import Grouped, Placement, grouped_job, indexed_job, row_indexing
+from syclprims._ops.scatter_jobs import (
+    Destinations,
+    Grouped,
+    grouped_job,
+    indexed_job,
+    row_indexing,
+)
 from syclprims._ops.segments import Segments
 from syclprims._runtime.arrays import as_array
 from syclprims._runtime.backend import Array, DeviceArray
@@ -225,12 +231,14 @@ def scatter_job(
             raise ValueError(
                 f"there are {grouped.segments} segments; there must be {extent}, as x has rows"
             )
-        placement = Placement.of_slices(x.shape, indexed, grouped.shape, (0,) * len(grouped.shape))
+        placement = Destinations.of_slices(
+            x.shape, indexed, grouped.shape, (0,) * len(grouped.shape)
+        )
         return grouped_job(
             combination, placement, grouped, (indices, offsets, keys), updates, x, target, in_place
         )
     assert indices is not None
-    placement = Placement.of_slices(x.shape, indexed, indices.shape, indices.strides)
+    placement = Destinations.of_slices(x.shape, indexed, indices.shape, indices.strides)
     indexing = row_indexing(indices, (extent,), mode)
     return indexed_job(combination, placement, indexing, updates, x, target, out, in_place)
 
@@ -257,7 +265,7 @@ def scatter_elements_job(
     paired = [None if k == axis else k for k in range(x.ndim)]
     return indexed_job(
         _combination(caps, x, updates, reduce, include_self),
-        Placement([axis], indices.shape, paired, indices.strides),
+        Destinations([axis], indices.shape, paired, indices.strides),
         row_indexing(indices, (x.shape[axis],), mode),
         updates,
         x,
@@ -283,7 +291,7 @@ def scatter_nd_job(
     first, depth = require_coordinates(x, indices, 0)
     return indexed_job(
         _combination(caps, x, updates, reduce, include_self),
-        Placement.of_slices(x.shape, range(depth), first.shape, first.strides),
+        Destinations.of_slices(x.shape, range(depth), first.shape, first.strides),
         row_indexing(first, x.shape[:depth], mode, indices.strides[-1]),
         updates,
         x,

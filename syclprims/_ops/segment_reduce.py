@@ -13,7 +13,13 @@ from syclprims._ops.checks import result_spec
 from syclprims._ops.contract import contract
 from syclprims._ops.indices import Indices, ScatterMode, on_host
 from syclprims._ops.options import as_name
-from syclprims._ops.scatter_jobs import Grouped, Placement, grouped_job, indexed_job, row_indexing
+from syclprims._ops.scatter_jobs import (
+    Destinations,
+    Grouped,
+    grouped_job,
+    indexed_job,
+    row_indexing,
+)
 from syclprims._ops.segments import Segments, as_count, ids_on_device, number_in, raise_bad_id
 from syclprims._runtime.arrays import as_array, is_array
 from syclprims._runtime.backend import Array
@@ -105,11 +111,11 @@ def segment_job(
     combination = for_segments(reduce, x.dtype, step_bits(math.prod(picks.shape)), caps)
     target = result_spec(combination.result, (count, *x.shape[rank:]), out)
     if grouped:
-        placement = Placement.of_slices(target.shape, range(1), grouped.shape, (0,) * rank)
+        placement = Destinations.of_slices(target.shape, range(1), grouped.shape, (0,) * rank)
         return grouped_job(
             combination, placement, grouped, (ids, offsets, keys), x, None, target, False
         )
     assert ids is not None
-    placement = Placement.of_slices(target.shape, range(1), ids.shape, ids.strides)
+    placement = Destinations.of_slices(target.shape, range(1), ids.shape, ids.strides)
     indexing = row_indexing(ids, (count,), mode)
     return indexed_job(combination, placement, indexing, x, None, target, out, False)

@@ -5,7 +5,7 @@ Using such an array tries again. It is lost only if that fails while something e
 """
 
 from syclprims._compiler.deferral import renumbered
-from syclprims._compiler.statements import Batch, Buffer, Fate, Statement
+from syclprims._compiler.statements import Batch, Buffer, Liveness, Statement
 from syclprims._compiler.views import COUNTER
 from syclprims._runtime.sycl.placeholders import Placeholder
 from syclprims._runtime.sycl.startup import require_own_device
@@ -186,7 +186,7 @@ def _run_part(
     visible = {pending.view.buffer for pending in held} - (lost or set())
     made = _buffers_of(part) & (visible | _buffers_of(rest))
     for number in made:
-        if buffers[number].fate is Fate.DEAD:
-            buffers[number] = Buffer(buffers[number].layout, Fate.WANTED)
+        if buffers[number].liveness is Liveness.DEAD:
+            buffers[number] = Buffer(buffers[number].layout, Liveness.WANTED)
     left = renumbered(rest, buffers, sorted(visible - made))
     return run(tape, Run(tape, Batch(tuple(part), tuple(buffers)), held, left, lost or ()))

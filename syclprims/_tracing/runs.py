@@ -9,7 +9,7 @@ import copy
 from collections.abc import Collection
 
 from syclprims._compiler.deferral import Deferred
-from syclprims._compiler.statements import Batch, Buffer, Fate
+from syclprims._compiler.statements import Batch, Buffer, Liveness
 from syclprims._dispatch.call import fused_plans
 from syclprims._dispatch.schedule import Schedule
 from syclprims._runtime.sycl.placeholders import Placeholder, byte_range, data_over
@@ -81,7 +81,7 @@ class Run:
         for old, layout in rest.buffers:
             place, start = tape.storages[old if old < count else 0].place, 0
             if self.kept[old] is None:
-                successor.add(Storage(Buffer(layout, Fate.DEAD), place))
+                successor.add(Storage(Buffer(layout, Liveness.DEAD), place))
             else:
                 start = self.starts[old] if old < count else 0
                 successor.adopt(place, self.kept[old], start, layout.dtype)
@@ -135,6 +135,6 @@ def run_whole(tape: Tape, wanted: Pending | None = None, may_defer: bool = False
     buffers = [storage.buffer for storage in storages]
     needed = wanted and wanted.view.buffer
     for number in {pending.view.buffer for pending in held}:
-        fate = Fate.LIVE if may_defer and number != needed else Fate.WANTED
-        buffers[number] = Buffer(buffers[number].layout, fate)
+        liveness = Liveness.LIVE if may_defer and number != needed else Liveness.WANTED
+        buffers[number] = Buffer(buffers[number].layout, liveness)
     run(tape, Run(tape, Batch(tuple(statements), tuple(buffers), tape.carried), held))

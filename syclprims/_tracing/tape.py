@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import dpnp
 
 from syclprims._compiler.bodies import SURE_TO_FIT, fits_alone
-from syclprims._compiler.statements import Buffer, Fate, Number, Op, Source, Statement
+from syclprims._compiler.statements import Buffer, Liveness, Number, Op, Source, Statement
 from syclprims._compiler.views import View
 from syclprims._ir import dtypes
 from syclprims._ir.loops import span
@@ -217,7 +217,7 @@ class Tape:
         addresses, number = byte_range(memory), len(self.storages)
         address = addresses.start + start | MAX_ALIGNMENT
         layout, is_large = View(number, dtype, (), ()), len(addresses) >= LARGE_BUFFER_BYTES
-        buffer = Buffer(layout, Fate.EXTERNAL, address & -address, is_large)
+        buffer = Buffer(layout, Liveness.EXTERNAL, address & -address, is_large)
         self.add(Storage(buffer, place, memory, start, addresses))
         self._external[addresses.start, dtype] = number
         return number
@@ -261,7 +261,7 @@ class Tape:
 
     def new(self, place: Place, dtype: DType, shape: Shape, strides: Shape) -> View:
         layout = self.next_layout(dtype, shape, strides)
-        self.add(Storage(Buffer(layout, Fate.DEAD), place))
+        self.add(Storage(Buffer(layout, Liveness.DEAD), place))
         return layout
 
     def number(self, value: Any, dtype: DType) -> Number:

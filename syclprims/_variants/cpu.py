@@ -27,7 +27,7 @@ _MOST_VECTOR_BYTES = 32
 def chunk_count(problem: Problem, caps: DeviceCaps) -> int:
     """Into how many tasks the problem is best cut."""
     most = caps.compute_units * _CHUNKS_PER_CORE
-    return max(1, min(most, problem.streamed_bytes // _LEAST_CHUNK_BYTES))
+    return max(1, min(most, problem.work_bytes // _LEAST_CHUNK_BYTES))
 
 
 def chunks(count: int, wanted: int, multiple: int = 1) -> tuple[int, int]:

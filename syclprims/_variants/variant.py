@@ -17,7 +17,7 @@ Steps: TypeAlias = Sequence[Launch | Problem]
 UNSUITED, GENERAL, SUITED, BEST = range(4)
 
 
-class Scratch:
+class Arena:
     """The scratch buffers of one plan. Their slots follow those of the call's arrays."""
 
     def __init__(self, first_slot: int) -> None:
@@ -45,7 +45,7 @@ class Variant(Generic[P]):
 
     name: str
     families: tuple[str, ...]
-    plan: Callable[[P, DeviceCaps, Knobs, Scratch], Steps]
+    plan: Callable[[P, DeviceCaps, Knobs, Arena], Steps]
     device: str | None = None
     layouts: tuple[str, ...] | None = None
     axes: tuple[str, ...] | None = None

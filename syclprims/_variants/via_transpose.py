@@ -25,7 +25,7 @@ from syclprims._ir.problems import (
 from syclprims._ir.specs import MAX_ALIGNMENT, DeviceCaps
 from syclprims._variants.map.blocks import indexed_axes
 from syclprims._variants.map.widening import SOURCE, TARGET
-from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Variant
 
 # Elements this far apart share no cache line.
 _FAR_BYTES = 64
@@ -35,19 +35,19 @@ _LEAST_ROW, _LONG_ROW = 8, 64
 # With more steps for each output, scattered stores are a small part of a reduction.
 _MOST_STEPS = 32
 # A cache keeps this many sequences of stores going at once.
-_FEW_STREAMS = 16
+_FEW_STORE_SEQUENCES = 16
 # The whole table is copied, so it must not be much larger than what is picked from it.
 _MOST_ROWS_FOR_A_PICK = 4
 _LEAST_REPEATS = 3
 
 
-def _in_scratch(operand: Operand, elements: int, scratch: Scratch) -> Operand:
+def _in_scratch(operand: Operand, elements: int, scratch: Arena) -> Operand:
     slot = scratch.add(elements * operand.element.size)
     return operand._replace(slot=slot, alignment=MAX_ALIGNMENT, shift=0)
 
 
 def _copying_out(
-    problem: Problem, nest: Nest, output: int, scratch: Scratch
+    problem: Problem, nest: Nest, output: int, scratch: Arena
 ) -> tuple[Nest, tuple[Operand, ...], Problem]:
     """A nest and operands that write a scratch in the order of `nest`, and the copy from there."""
     target, dense = problem.operands[output], loops.dense_strides(nest)
@@ -63,7 +63,7 @@ def _copying_out(
     )
 
 
-def _source_first(problem: CopyProblem, scratch: Scratch) -> Steps:
+def _source_first(problem: CopyProblem, scratch: Arena) -> Steps:
     """For `tile(x.T, reps)`: x is transposed once, and not for each repeat."""
     target, source = problem.operands
     read = [axis for axis in problem.nest if axis.strides[SOURCE]]
@@ -82,7 +82,7 @@ def _repeats(problem: CopyProblem) -> int:
     return loops.count(axis for axis in problem.nest if not axis.strides[SOURCE])
 
 
-def _table_first(problem: GatherProblem, scratch: Scratch) -> Steps:
+def _table_first(problem: GatherProblem, scratch: Arena) -> Steps:
     """For `x.T[indices]`: the table is copied so that its rows are contiguous."""
     (table,), indexed, source = problem.table_axes, indexed_axes(problem), problem.operands[SOURCE]
     free = [k for k in range(len(problem.nest)) if k not in indexed]
@@ -103,21 +103,21 @@ def _table_first(problem: GatherProblem, scratch: Scratch) -> Steps:
     return [strided_copy(axes, staged, source, problem.dtype), gather]
 
 
-def _output_last(problem: GatherProblem, scratch: Scratch) -> Steps:
+def _output_last(problem: GatherProblem, scratch: Arena) -> Steps:
     """For `x.T[:, indices]`: whole rows of x are gathered, and then transposed."""
     by_source = tuple(sorted(problem.nest, key=lambda axis: axis.strides[SOURCE] != 1))
     nest, operands, copy = _copying_out(problem, by_source, TARGET, scratch)
     return [replace(problem, nest=nest, operands=operands), copy]
 
 
-def _reduction(problem: ReduceProblem, scratch: Scratch) -> Steps:
+def _reduction(problem: ReduceProblem, scratch: Arena) -> Steps:
     """For `x.T.sum(1)`: results are written in the order of the input, and then transposed."""
     (output,) = problem.having(Role.OUTPUT)
     kept, operands, copy = _copying_out(problem, problem.kept, output, scratch)
     return [replace(problem, kept=kept, operands=operands), copy]
 
 
-def _along_axis(problem: AxisProblem, scratch: Scratch) -> Steps:
+def _along_axis(problem: AxisProblem, scratch: Arena) -> Steps:
     """For `cumsum(x.T, 1)`, in the same way."""
     rows, axes = problem.rows, problem.rows + problem.along
     inner = [*loops.dense_strides(rows), problem.row_count].index(problem.inner_rows)
@@ -137,7 +137,7 @@ def _along_axis(problem: AxisProblem, scratch: Scratch) -> Steps:
     ]
 
 
-def _rows_first(problem: BagProblem, scratch: Scratch) -> Steps:
+def _rows_first(problem: BagProblem, scratch: Arena) -> Steps:
     """For bags of the rows of `x.T`: the table is copied so that its rows are contiguous."""
     row = sorted(problem.row, key=lambda axis: abs(axis.strides[TARGET]))
     picked = [Axis(n, (0, stride)) for n, stride in problem.table_axes] or list(problem.entries)
@@ -157,7 +157,7 @@ def _rows_first(problem: BagProblem, scratch: Scratch) -> Steps:
     return [strided_copy(copy, staged, table, problem.dtype), pooling]
 
 
-def _steps_for(problem: Problem) -> Callable[[Any, Scratch], Steps] | None:
+def _steps_for(problem: Problem) -> Callable[[Any, Arena], Steps] | None:
     """Its steps have contiguous rows, so that none of them comes back here."""
     if isinstance(problem, BagProblem):
         far = _FAR_BYTES // problem.operands[SOURCE].element.size
@@ -199,12 +199,12 @@ def _rank(problem: Problem, caps: DeviceCaps) -> int:
             pays = all(axis.strides[SOURCE] for axis in problem.entries + problem.row)
     elif isinstance(problem, AxisProblem):
         # A GPU's group holds whole rows of a softmax, so its stores meet in the cache.
-        is_large = problem.finest.extent > _LONG_ROW and problem.streamed_bytes >= 4 * _LEAST_BYTES
+        is_large = problem.finest.extent > _LONG_ROW and problem.work_bytes >= 4 * _LEAST_BYTES
         pays = problem.family == "scan" if caps.is_gpu else is_large
     elif isinstance(problem, ReduceProblem):
         (output,) = problem.having(Role.OUTPUT)
         inside = takewhile(lambda axis: axis.strides[output] != 1, problem.kept)
-        pays = problem.steps <= _MOST_STEPS and loops.count(inside) > _FEW_STREAMS
+        pays = problem.steps <= _MOST_STEPS and loops.count(inside) > _FEW_STORE_SEQUENCES
     elif not isinstance(problem, GatherProblem):
         assert isinstance(problem, CopyProblem)
         pays = _repeats(problem) >= _LEAST_REPEATS
@@ -215,10 +215,10 @@ def _rank(problem: Problem, caps: DeviceCaps) -> int:
         is_dense = picks * _MOST_ROWS_FOR_A_PICK >= table.extent
         # A long row may be transposed as it is gathered, unless the indices run along the grain.
         pays = not row or (is_dense and (table.stride == 1 or loops.count(row) < _LONG_ROW))
-    return BEST if pays and problem.streamed_bytes >= _LEAST_BYTES else UNSUITED
+    return BEST if pays and problem.work_bytes >= _LEAST_BYTES else UNSUITED
 
 
-def _plan(problem: Problem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: Problem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     steps = _steps_for(problem)
     assert steps is not None
     return steps(problem, scratch)

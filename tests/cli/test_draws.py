@@ -7,7 +7,7 @@ import pytest
 from support.planning import CPU
 
 from syclprims._tools.bench import draws, workloads
-from syclprims._tools.bench.report import Report, Row
+from syclprims._tools.bench.report import Measurement, Report
 from syclprims._tools.cli.main import main
 
 pytestmark = pytest.mark.once
@@ -50,7 +50,7 @@ def test_draws_vary_in_rank_dtype_mode_and_view():
 
 def test_the_summary_has_the_mean_the_worst_and_the_losses():
     rows = [
-        Row(name, "gather", "k", 100, {"syclprims": 1.0, "NumPy": time})
+        Measurement(name, "gather", "k", 100, {"syclprims": 1.0, "NumPy": time})
         for name, time in (("won", 8.0), ("lost", 0.5))
     ]
     report = Report("Some device", {}, 400, rows, draws="two draws")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from fused_runs import program_table
 
-from syclprims._tools.bench.report import Report, Row
+from syclprims._tools.bench.report import Measurement, Report
 
 pytestmark = pytest.mark.once
 
@@ -18,9 +18,9 @@ REPORT = Report(
     {"numpy": "2"},
     1e9,
     [
-        Row("won", "gather", "k", 100, {"syclprims": 1.0, "dpnp": 9.0, "numpy": 4.0}),
-        Row("drawn", "gather", "k", 100, {"syclprims": 1.0, "dpnp": 1.0}),
-        Row("lost", "tile", "k", 100, {"syclprims": 2.0, "dpnp": 1.0, "numpy": 3.0}),
+        Measurement("won", "gather", "k", 100, {"syclprims": 1.0, "dpnp": 9.0, "numpy": 4.0}),
+        Measurement("drawn", "gather", "k", 100, {"syclprims": 1.0, "dpnp": 1.0}),
+        Measurement("lost", "tile", "k", 100, {"syclprims": 2.0, "dpnp": 1.0, "numpy": 3.0}),
     ],
 )
 

@@ -64,7 +64,7 @@ def copies():
         "ragged tiles": permute(data("f4", 3, 67, 35, offset=3), (0, 2, 1)),
         "byte tiles": permute(data("u1", 130, 71)),
         "odd rows": tile(data("u1", 9, 37, offset=3)[::-1], (2, 3)),
-        "odd streams": tile(data("u1", 8203, offset=1), (3,)),
+        "odd replicas": tile(data("u1", 8203, offset=1), (3,)),
         "odd splats": broadcast(data("f2", 31, 1), (31, 19)),
         "equal blocks": broadcast(data("u1", 1, 9, offset=2), (1001, 9)),
         "boxes that step back": permute(data("f4", 131, 19, 4)),

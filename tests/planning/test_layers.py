@@ -14,7 +14,7 @@ MODULES = {
 # From the bottom up. A module may import its own layer and those before it.
 LAYERS = [
     *("_errors", "_cache", "_ir", "_variants", "selector", "_runtime", "_compiler", "_dispatch"),
-    *("_tracing", "_ops", "_fusion", "_custom", "_dpnp", "__init__", "_tools", "__main__"),
+    *("_tracing", "_ops", "_snippets", "_custom", "_dpnp", "__init__", "_tools", "__main__"),
 ]
 DPCTL_ATTRIBUTES = {
     "usm_data",

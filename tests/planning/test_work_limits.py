@@ -18,8 +18,8 @@ from support.intel_gpus import INTEL_GPUS
 from support.planning import CPU, AbsentDevice, spec
 
 import syclprims as sp
-from syclprims._fusion.snippet_costs import cost_of
 from syclprims._ir.specs import ArraySpec, DeviceCaps
+from syclprims._snippets.snippet_costs import cost_of
 from syclprims._tools.bench import scatter_kinds, workloads
 from syclprims.selector import Choice, Selection, candidates_for
 

@@ -8,12 +8,14 @@ from pathlib import Path
 import pytest
 
 from syclprims._dispatch import tuning_file as file
-from syclprims._dispatch.tuning_file import Entry
+from syclprims._dispatch.tuning_file import TunedChoice
 
 # As the first release wrote it. Never edit it: a later format gets a fixture of its own.
 FORMAT_1 = Path(__file__).with_name("format-1.json")
 RECORDS = json.loads(FORMAT_1.read_bytes())["entries"]
-ENTRY = Entry({"name": "a"}, "1.0", "source", {"sizes": "small"}, "map_general", {"group": 64})
+ENTRY = TunedChoice(
+    {"name": "a"}, "1.0", "source", {"sizes": "small"}, "map_general", {"group": 64}
+)
 
 
 @pytest.fixture
@@ -108,7 +110,7 @@ from syclprims._dispatch import tuning_file as file
 print(flush=True)
 sys.stdin.read()
 for number in range(25):
-    file.add(file.location(), file.Entry({}, sys.argv[1], str(number), {}, "kernel", {}))
+    file.add(file.location(), file.TunedChoice({}, sys.argv[1], str(number), {}, "kernel", {}))
     assert file.read(file.location()).damage is None
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -8,7 +8,7 @@ import numpy as np
 
 from syclprims._cache import BoundedCache
 from syclprims._compiler import elementwise
-from syclprims._compiler.statements import Buffer, Fate, Kind, Op
+from syclprims._compiler.statements import Buffer, Kind, Liveness, Op
 from syclprims._compiler.views import View
 from syclprims._dpnp import resolution
 from syclprims._dpnp.handlers import assigned, masks, operands
@@ -120,7 +120,7 @@ def _step(
         each.broadcast_to(shape) if isinstance(each, View) else own
         for each, own in zip(values, given, strict=True)
     ]
-    result = None if out else Buffer(target, Fate.DEAD)
+    result = None if out else Buffer(target, Liveness.DEAD)
     return _Step(op, result, target, tuple(forms[: len(op.detail)]))
 
 

@@ -27,7 +27,7 @@ class Mask(NamedTuple):
     line: tuple[str, int]
 
 
-class Selection(NamedTuple):
+class MaskedValues(NamedTuple):
     """`values[mask]`. `values` has the mask's shape, and the program can't reach it."""
 
     values: dpnp.ndarray
@@ -39,9 +39,9 @@ class Masked(Placeholder):
 
     __slots__ = ("_recorder", "selection")
 
-    def __init__(self, recorder: Recorder, selection: Selection) -> None:
+    def __init__(self, recorder: Recorder, selection: MaskedValues) -> None:
         self._recorder, self.outcome = recorder, None
-        self.selection: Selection | None = selection
+        self.selection: MaskedValues | None = selection
         self.place, self.dtype = place_of(current_data(selection.values)), selection.values.dtype
 
     def __getattr__(self, name: str) -> Any:
@@ -72,12 +72,12 @@ def select(tape: Tape, array: dpnp.ndarray, mask: dpnp.ndarray) -> dpnp.ndarray:
 
 
 def selected(tape: Tape, values: dpnp.ndarray, mask: Mask) -> dpnp.ndarray:
-    placeholder = Masked(tape.owner, Selection(values, mask))
+    placeholder = Masked(tape.owner, MaskedValues(values, mask))
     tape.owner.new_selection = weakref.ref(placeholder)
     return array_holding(placeholder)
 
 
-def selection_of(value: object) -> Selection | None:
+def selection_of(value: object) -> MaskedValues | None:
     data = current_data(value) if isinstance(value, dpnp.ndarray) else None
     return data.selection if isinstance(data, Masked) else None
 
@@ -101,7 +101,7 @@ def unmasked(tape: Tape, arguments: Sequence[Any], out: Any) -> tuple[list[Any],
     return None
 
 
-def _is_recorded_on(tape: Tape, selection: Selection | None) -> bool:
+def _is_recorded_on(tape: Tape, selection: MaskedValues | None) -> bool:
     """Whoever makes such a selection seals the tape first, so no write to it can be missed."""
     data = selection and current_data(selection.values)
     return type(data) is Pending and data.tape is tape

@@ -81,7 +81,7 @@ def finished(tape: Tape, result: View, axes: Shape, keepdims: bool, out: Any) ->
     return operands.delivered(tape, result.with_axes(kept), out)
 
 
-def _with_others_as(tape: Tape, selection: masks.Selection, neutral: bool) -> Any:
+def _with_others_as(tape: Tape, selection: masks.MaskedValues, neutral: bool) -> Any:
     if neutral and selection.values.dtype.kind == "c":
         raise Unfusable("a complex infinity changes when it is multiplied by 1")
     return arithmetic.where(tape, selection.mask.array, selection.values, neutral)

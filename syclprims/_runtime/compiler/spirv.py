@@ -18,7 +18,7 @@ WORKGROUP_STORAGE = 4
 _ATOMIC_UPDATES = (*range(229, 243), 318, 5614, 5615, 6035)
 
 
-class Op(IntEnum):
+class Opcode(IntEnum):
     NAME = 5
     STRING = 7
     LINE = 8
@@ -82,7 +82,7 @@ class Module:
             self.by_opcode[opcode].append(operands)
             start += length
 
-    def texts(self, opcode: Op) -> dict[int, str]:
+    def texts(self, opcode: Opcode) -> dict[int, str]:
         """For an instruction that is an id and a string."""
         return {operands[0]: text(operands[1:]) for operands in self.by_opcode[opcode]}
 
@@ -91,12 +91,12 @@ def has_global_atomics(binary: bytes) -> bool:
     """Whether it has an atomic update of anything that isn't known to be local memory."""
     with reading():
         module = Module(binary)
-        pointers = module.by_opcode[Op.TYPE_POINTER]
+        pointers = module.by_opcode[Opcode.TYPE_POINTER]
         local_types = {pointer for pointer, storage, _ in pointers if storage == WORKGROUP_STORAGE}
         local = {
             operands[1]
             for opcode, operands in module.instructions
-            if opcode >= Op.FUNCTION_PARAMETER and operands[1:] and operands[0] in local_types
+            if opcode >= Opcode.FUNCTION_PARAMETER and operands[1:] and operands[0] in local_types
         }
         updates = (each for opcode in _ATOMIC_UPDATES for each in module.by_opcode[opcode])
         return any(pointer not in local for _, _, pointer, *_ in updates)
@@ -110,20 +110,20 @@ def link_faults(binary: bytes) -> list[str]:
     """
     with reading():
         module = Module(binary)
-        names, files = module.texts(Op.NAME), module.texts(Op.STRING)
+        names, files = module.texts(Opcode.NAME), module.texts(Opcode.STRING)
         undefined = {
             target
-            for target, decoration, *rest in module.by_opcode[Op.DECORATE]
+            for target, decoration, *rest in module.by_opcode[Opcode.DECORATE]
             if decoration == _LINKAGE_DECORATION and rest[-1] == _IMPORT
         }
         calls: dict[int, dict[int, str]] = defaultdict(dict)
         caller, place = 0, "<source>"
         for opcode, operands in module.instructions:
-            if opcode == Op.FUNCTION:
+            if opcode == Opcode.FUNCTION:
                 caller = operands[1]
-            elif opcode == Op.LINE:
+            elif opcode == Opcode.LINE:
                 place = f"{files[operands[0]]}:{operands[1]}:{operands[2]}"
-            elif opcode == Op.FUNCTION_CALL:
+            elif opcode == Opcode.FUNCTION_CALL:
                 calls[caller].setdefault(operands[2], place)
         faults = [
             f"{place}: error: '{names[callee]}' is declared, but not defined"

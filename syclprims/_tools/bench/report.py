@@ -15,7 +15,7 @@ _LOSING = 0.9
 
 
 @dataclass(frozen=True)
-class Row:
+class Measurement:
     workload: str
     family: str
     kernel: str
@@ -38,7 +38,7 @@ class Report:
     device: str
     versions: dict[str, str]
     bandwidth: float
-    rows: list[Row]
+    rows: list[Measurement]
     latency: list[dict[str, Any]] = field(default_factory=list)
     custom_kernel_latency: dict[str, float] = field(default_factory=dict)
     draws: str = ""
@@ -48,7 +48,7 @@ class Report:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Report":
-        return replace(cls(**data), rows=[Row(**row) for row in data["rows"]])
+        return replace(cls(**data), rows=[Measurement(**row) for row in data["rows"]])
 
     @property
     def libraries(self) -> list[str]:
@@ -79,7 +79,7 @@ class Report:
         return "\n\n".join(parts)
 
     def _workload_table(self) -> str:
-        def cells(row: Row) -> list[str]:
+        def cells(row: Measurement) -> list[str]:
             rate = row.bytes / row.seconds[OURS]
             times = [row.seconds.get(name) for name in self.libraries]
             return [
@@ -117,16 +117,16 @@ class Report:
         return markdown_table(header, map(cells, self.families))
 
     @property
-    def families(self) -> dict[str, list[Row]]:
+    def families(self) -> dict[str, list[Measurement]]:
         names = dict.fromkeys(row.family for row in self.rows)
         return {name: [row for row in self.rows if row.family == name] for name in names}
 
-    def share(self, row: Row) -> float:
+    def share(self, row: Measurement) -> float:
         """Of the bandwidth."""
         return row.bytes / row.seconds[OURS] / self.bandwidth
 
     def spread_table(self) -> str:
-        def cells(family: str, rows: list[Row]) -> list[str]:
+        def cells(family: str, rows: list[Measurement]) -> list[str]:
             speedups = [row.speedup() for row in rows if len(row.seconds) > 1] or [math.nan]
             shares = np.quantile([self.share(row) for row in rows], [0, 0.25, 0.5, 0.75])
             return [
@@ -154,7 +154,9 @@ class Report:
         worst = (
             [row.workload, row.kernel, f"{row.speedup():.2f}x", f"{self.share(row):.0%}"]
             for rows in self.families.values()
-            for row in heapq.nsmallest(count, (r for r in rows if len(r.seconds) > 1), Row.speedup)
+            for row in heapq.nsmallest(
+                count, (r for r in rows if len(r.seconds) > 1), Measurement.speedup
+            )
         )
         return markdown_table(("Worst draws", "Kernel", "vs fastest", "Share"), worst)
 

@@ -14,7 +14,7 @@ from syclprims._ir.dtypes import require_supported
 from syclprims._runtime.sycl.backend import DpctlQueue
 from syclprims._runtime.sycl.yardsticks import driver_copy
 from syclprims._tools.bench import answers, workloads
-from syclprims._tools.bench.report import OURS, Row
+from syclprims._tools.bench.report import OURS, Measurement
 from syclprims._tools.bench.workload import Workload
 
 _ROUNDS, _CALLS_IN_A_ROUND = 5, 3
@@ -96,7 +96,7 @@ def _torch_call(queue: DpctlQueue, workload: Workload, host: list[Any]) -> Calla
     return call
 
 
-def time_workload(queue: DpctlQueue, workload: Workload, with_dpnp: bool = True) -> Row:
+def time_workload(queue: DpctlQueue, workload: Workload, with_dpnp: bool = True) -> Measurement:
     """Every call makes a fresh output, and ends when the device has."""
     require_supported(workload.dtype, queue.caps, "dtype")  # dpnp would narrow it
     host = workload.inputs()
@@ -112,7 +112,7 @@ def time_workload(queue: DpctlQueue, workload: Workload, with_dpnp: bool = True)
         calls["PyTorch"] = with_torch
     with np.errstate(all="ignore"):
         seconds = best_times(calls)
-    return Row(str(workload), workload.family, kernel, workload.bytes_moved(), seconds)
+    return Measurement(str(workload), workload.family, kernel, workload.bytes_moved(), seconds)
 
 
 def time_latency(queue: DpctlQueue) -> list[dict[str, Any]]:

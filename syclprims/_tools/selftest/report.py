@@ -31,7 +31,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     """`checks` counts them by kernel. `skipped` lists the cases that need fp64."""
 
     versions: dict[str, str]
@@ -59,7 +59,7 @@ class Report:
         return "\n".join([*lines, "", f"{outcome} {total} checks {verb}, in {self.seconds:.0f} s."])
 
 
-def self_test(queue: DpctlQueue) -> Report:
+def self_test(queue: DpctlQueue) -> CheckReport:
     start, device, cases = time.perf_counter(), queue.facts, all_cases()
     able = [v.name for v in VARIANTS if not (v.device == "cpu" and device.caps.is_gpu)]
     counts, failures = dict.fromkeys([*able, CUSTOM], 0), []
@@ -79,7 +79,7 @@ def self_test(queue: DpctlQueue) -> Report:
     ]
     skipped = [str(case) for case in cases if not can_run(case, queue)]
     seconds = round(time.perf_counter() - start, 1)
-    return Report(_versions(), device, counts, failures, skipped, seconds)
+    return CheckReport(_versions(), device, counts, failures, skipped, seconds)
 
 
 def _shareable(error: Exception) -> str:

@@ -21,7 +21,7 @@ from syclprims._variants import cpu
 from syclprims._variants.launching import RANKS
 from syclprims._variants.params import Divisor, Value
 from syclprims._variants.reduce.splits import writing_partials
-from syclprims._variants.variant import Scratch, Steps
+from syclprims._variants.variant import Arena, Steps
 from syclprims._variants.work_limits import least_launches, least_parts
 
 # A part of a bag leaves a whole row of partials. If those would take too much memory, a work-item
@@ -103,7 +103,7 @@ def _bags_in_flight(problem: BagProblem, caps: DeviceCaps, width: int) -> int:
 
 
 def launches(
-    problem: BagProblem, caps: DeviceCaps, scratch: Scratch, width: int, launch_of: LaunchOf
+    problem: BagProblem, caps: DeviceCaps, scratch: Arena, width: int, launch_of: LaunchOf
 ) -> Steps:
     longest, bags = problem.longest, problem.bag_count
     total = problem.entry_count * (1 if problem.is_ragged else bags)
@@ -128,7 +128,7 @@ def launches(
 
 
 def _with_partials(
-    problem: BagProblem, strides: list[int], count: int, scratch: Scratch
+    problem: BagProblem, strides: list[int], count: int, scratch: Arena
 ) -> BagProblem:
     """`problem` with a last operand of `count` accumulators."""
     size = problem.reducer.size
@@ -156,7 +156,7 @@ def _before_bags(problem: BagProblem) -> int:
     return next((k for k, axis in enumerate(problem.nest) if axis.strides[BAG]), len(problem.nest))
 
 
-def _in_parts(problem: BagProblem, parts: int, scratch: Scratch, launch_of: LaunchOf) -> Steps:
+def _in_parts(problem: BagProblem, parts: int, scratch: Arena, launch_of: LaunchOf) -> Steps:
     stride = loops.count(problem.nest)
     reading = _with_partials(problem, loops.dense_strides(problem.nest), parts * stride, scratch)
     counting = reading.with_operand(Operand("part", Role.COUNTER))
@@ -168,7 +168,7 @@ def _in_parts(problem: BagProblem, parts: int, scratch: Scratch, launch_of: Laun
 
 
 def _in_chunks(
-    problem: BagProblem, needed: int, caps: DeviceCaps, scratch: Scratch, launch_of: LaunchOf
+    problem: BagProblem, needed: int, caps: DeviceCaps, scratch: Arena, launch_of: LaunchOf
 ) -> Steps:
     """Chunks are short, unless their partials would take too much memory.
 

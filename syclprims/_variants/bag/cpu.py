@@ -8,7 +8,7 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access, cpu
 from syclprims._variants.bag import chunks
 from syclprims._variants.launching import launch
-from syclprims._variants.variant import Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import Arena, Knobs, Steps, Variant
 
 _MOST_REGISTERS = 8
 """Half of the SIMD registers that a CPU with AVX2 has."""
@@ -28,7 +28,7 @@ def _is_contiguous(problem: BagProblem) -> bool:
     )
 
 
-def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     fitting = loops.floor_power_of_two(problem.nest[0].extent)
     lanes = min(cpu.lane_count(caps, problem.reducer.size), fitting)
     per_accumulator = max(1, lanes * problem.reducer.size // caps.vector_bytes)

@@ -12,7 +12,7 @@ from syclprims._variants import access
 from syclprims._variants.bag import chunks
 from syclprims._variants.launching import group_size, index_bits, launch, narrow_sub_group
 from syclprims._variants.params import Strides, Value
-from syclprims._variants.variant import GENERAL, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import GENERAL, Arena, Knobs, Steps, Variant
 from syclprims._variants.work_limits import least_launches
 
 _SPREAD_WIDTH, _LONG_BAG = 4, 24
@@ -55,7 +55,7 @@ def _rows_in_flight(
 def _launches(
     problem: BagProblem,
     caps: DeviceCaps,
-    scratch: Scratch,
+    scratch: Arena,
     *,
     width: int,
     unroll: int,
@@ -98,7 +98,7 @@ def _launches(
     return chunks.launches(problem, caps, scratch, width, launch_of)
 
 
-def _plan_general(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_general(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     return _launches(problem, caps, scratch, width=1, unroll=4, group=64)
 
 
@@ -112,7 +112,7 @@ def _aligned_width(problem: BagProblem, widest: int) -> int:
     return width
 
 
-def _plan_vectors(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_vectors(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     """The shorter the bags, the more columns a work-item needs to pay for finding its bag."""
     size = problem.operands[TABLE].element.size
     widest = min(access.VECTOR_BYTES // size, access.MOST_ACCUMULATOR_BYTES // problem.reducer.size)

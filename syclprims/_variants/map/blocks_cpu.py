@@ -11,7 +11,7 @@ from syclprims._variants.launching import launch
 from syclprims._variants.map import blocks, widening
 from syclprims._variants.map.rows_cpu import LONG_ROW_BYTES, rows_of
 from syclprims._variants.map.widening import SOURCE, TARGET
-from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Variant
 
 _MOST_ELEMENTS = 16384
 _LEAST_ELEMENTS, _USUAL_ELEMENTS = 128, 1024
@@ -67,7 +67,7 @@ def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
     return BEST if row_bytes // size < _LEAST_LOOPED_ROW or is_repeated else UNSUITED
 
 
-def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     wanted, problem = cpu.chunk_count(problem, caps), widening.widest(problem)
     nest, size = problem.nest, problem.operands[TARGET].element.size
     most = knobs["block"]

@@ -10,7 +10,7 @@ from syclprims._variants.launching import RANKS, SUB_GROUP, group_size, launch
 from syclprims._variants.map import blocks, widening
 from syclprims._variants.map.gpu import coarsened_bytes
 from syclprims._variants.map.widening import SOURCE, TARGET
-from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Variant
 from syclprims._variants.work_limits import least_launches
 
 _CAPACITIES = (8 << 10, 16 << 10, 32 << 10)
@@ -88,7 +88,7 @@ def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
     return BEST if is_dense and is_large and 4 * elements > slots else UNSUITED
 
 
-def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     problem, group = widening.widest(problem), group_size(caps, knobs["group"])
     cut, capacity = _cut(problem, caps, group)
     target = problem.operands[TARGET]

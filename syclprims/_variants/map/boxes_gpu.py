@@ -12,7 +12,7 @@ from syclprims._variants.launching import RANKS, group_size, index_bits, launch
 from syclprims._variants.map import widening
 from syclprims._variants.map.gpu import coarsened_bytes
 from syclprims._variants.map.widening import SOURCE, TARGET
-from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Variant
 from syclprims._variants.work_limits import least_launches
 
 _RANKS = RANKS[2:]
@@ -105,7 +105,7 @@ def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
     return BEST if suits else UNSUITED
 
 
-def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     problem, group = widening.widest(problem), group_size(caps, knobs["group"])
     nest, operands = problem.nest, len(problem.operands)
     size = problem.operands[TARGET].element.size

@@ -7,7 +7,7 @@ from syclprims._variants import access, cpu
 from syclprims._variants.cpu import CPU_INDEX_BITS, CPU_RANKS
 from syclprims._variants.launching import launch
 from syclprims._variants.map import tiling, widening
-from syclprims._variants.variant import BEST, SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, SUITED, UNSUITED, Arena, Knobs, Steps, Variant
 
 _BLOCK_SIDE = 8
 """Of the squares that move_tiles_cpu transposes in registers."""
@@ -17,7 +17,7 @@ _ALIASING_BYTES = 512
 _HEAVY_LANES = 16
 
 
-def _plan_runs(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_runs(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     nest = loops.padded(problem.nest, CPU_RANKS, len(problem.operands))
     lanes = cpu.lane_count(caps, max(operand.element.size for operand in problem.operands))
     if problem.functors.is_heavy and nest[0].extent >= 8 * _HEAVY_LANES <= caps.max_group_size:
@@ -65,7 +65,7 @@ def _rank_streams(problem: MapProblem, caps: DeviceCaps) -> int:
     )
 
 
-def _plan_streams(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_streams(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     (axis,) = problem.nest
     chunk, groups = cpu.chunks(axis.extent, cpu.chunk_count(problem, caps), knobs["block"])
     return [
@@ -104,7 +104,7 @@ def _rank_tiles(problem: MapProblem, caps: DeviceCaps) -> int:
     return BEST if size < 8 or shares_sets else SUITED
 
 
-def _plan_tiles(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_tiles(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     side = knobs["side"]
     tiles = tiling.tiling(problem, side, lambda extent: max(1, extent // side))
     chunk, groups = cpu.chunks(tiles.tile_count, cpu.chunk_count(problem, caps))

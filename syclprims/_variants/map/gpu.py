@@ -8,7 +8,7 @@ from syclprims._variants import access
 from syclprims._variants.launching import RANKS, group_size, launch, narrow_sub_group
 from syclprims._variants.map import tiling, widening
 from syclprims._variants.params import Divisor, Value
-from syclprims._variants.variant import BEST, GENERAL, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, GENERAL, UNSUITED, Arena, Knobs, Steps, Variant
 
 _MAPS = (*widening.MOVES, "map")
 # Coarsening along an axis with fewer contiguous bytes inside it would scatter the stores.
@@ -23,7 +23,7 @@ _L1_BYTES, _CACHE_BYTES = 32 << 10, 16 << 20
 _LEAST_TILE_SIDE = 16
 
 
-def _plan_general(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_general(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     nest = loops.padded(problem.nest, RANKS, len(problem.operands))
     count, group = loops.count(nest), group_size(caps, 256)
     return [
@@ -97,7 +97,7 @@ def coarsened_bytes(problem: MapProblem) -> int:
     return width * problem.operands[0].element.size if _coarse_axis(problem, width) else 0
 
 
-def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     problem = _widened(problem)
     nest, width = problem.nest, _vector_width(problem, problem.nest)
     index = _coarse_axis(problem, width) if knobs["steps"] > 1 else None
@@ -159,7 +159,7 @@ def _tiles_unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
     return f"needs groups of {_LEAST_TILE_SIDE}" if caps.max_group_size < _LEAST_TILE_SIDE else None
 
 
-def _plan_tiles(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_tiles(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     side, group = knobs["side"], group_size(caps, 256)
     # A tile takes about a third of local memory at most, so that groups can share a compute unit.
     while side > _LEAST_TILE_SIDE and (

@@ -11,7 +11,7 @@ from syclprims._variants.cpu import CACHE_LINE, CPU_INDEX_BITS, CPU_RANKS
 from syclprims._variants.launching import launch
 from syclprims._variants.map import widening
 from syclprims._variants.map.widening import SOURCE, TARGET
-from syclprims._variants.variant import Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import Arena, Knobs, Steps, Variant
 
 # A table this small stays in the nearest caches, where prefetching only costs.
 _CACHED_TABLE_BYTES = 256 << 10
@@ -33,7 +33,7 @@ def rows_of(problem: MapProblem) -> tuple[MapProblem, int, Nest]:
     return problem, size, problem.nest
 
 
-def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     wanted = cpu.chunk_count(problem, caps)
     problem, row_bytes, outer = rows_of(problem)
     size, splat = problem.operands[TARGET].element.size, widening.has_rows(problem, 0)

@@ -13,14 +13,14 @@ from syclprims._variants.map import blocks, widening
 from syclprims._variants.map.gpu import coarsened_bytes
 from syclprims._variants.map.widening import SOURCE, TARGET
 from syclprims._variants.params import Divisor, Value
-from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Variant
 
 # What is read again within this many bytes still comes from the cache.
 _REUSE_BYTES = 2 << 20
-# In shorter streams, too many work-items of the last piece would be idle.
-_LEAST_STREAM_BYTES = 8 << 10
+# In shorter replicas, too many work-items of the last piece would be idle.
+_LEAST_REPLICA_BYTES = 8 << 10
 _VECTORS_IN_LINE = 8
-# Fewer than a group has, so that some of the streams share a compute unit's own cache.
+# Fewer than a group has, so that some of the replicas share a compute unit's own cache.
 _VECTORS_IN_PIECE = 64
 
 
@@ -34,8 +34,8 @@ def _unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
     return None
 
 
-def _streams(problem: MapProblem) -> tuple[int, int] | None:
-    """The elements in a stream and the streams that take turns, if that saves reading again."""
+def _replicas(problem: MapProblem) -> tuple[int, int] | None:
+    """The elements in a replica and the replicas that take turns, if that saves reading again."""
     nest, size = problem.nest, problem.operands[TARGET].element.size
     if problem.table_axes:
         end = blocks.indexed_rank(problem)
@@ -47,7 +47,7 @@ def _streams(problem: MapProblem) -> tuple[int, int] | None:
         end = max((n for n, axis in enumerate(nest, 1) if not axis.strides[SOURCE]), default=1)
         first, rows = end - 1, 1
     period, read = loops.count(nest[:first]), rows * loops.footprint(nest[:first], SOURCE)
-    if period * size < _LEAST_STREAM_BYTES or read * size < _REUSE_BYTES:
+    if period * size < _LEAST_REPLICA_BYTES or read * size < _REUSE_BYTES:
         return None
     return period, loops.count(nest[first:end])
 
@@ -60,19 +60,19 @@ def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
         is_narrow = size * widening.widest_factor(problem) < (4 if problem.table_axes else 16)
     else:
         is_narrow = size == 1 and row.extent % VECTOR_BYTES != 0
-    return BEST if (is_narrow and size < 4) or _streams(problem) else UNSUITED
+    return BEST if (is_narrow and size < 4) or _replicas(problem) else UNSUITED
 
 
-def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     width, count = VECTOR_BYTES // problem.operands[TARGET].element.size, loops.count(problem.nest)
     items, piece = ceil_div(count, width), 0
     turns: dict[str, Value] = {}
-    if found := _streams(problem):
-        (period, streams), piece = found, _VECTORS_IN_PIECE
+    if found := _replicas(problem):
+        (period, replicas), piece = found, _VECTORS_IN_PIECE
         spill = _VECTORS_IN_LINE if period % (width * _VECTORS_IN_LINE) else 0
         pieces = ceil_div(ceil_div(period, width) + spill, piece)
         items = count // period * pieces * piece
-        turns = {"period": period, "streams": Divisor(streams), "pieces": Divisor(pieces)}
+        turns = {"period": period, "replicas": Divisor(replicas), "pieces": Divisor(pieces)}
     axes = loops.padded(problem.nest, RANKS, len(problem.operands))
     group = group_size(caps, knobs["group"])
     return [

@@ -6,7 +6,7 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
 from syclprims._variants.launching import RANKS, group_size, launch
 from syclprims._variants.map.widening import SOURCE, TARGET
-from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Variant
 from syclprims._variants.work_limits import least_parts
 
 _CAPACITIES = (4 << 10, 16 << 10, 32 << 10)
@@ -39,7 +39,7 @@ def _rank(problem: MapProblem, caps: DeviceCaps) -> int:
     return BEST if reads_it_all and fills_device else UNSUITED
 
 
-def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     nest = loops.padded(problem.nest, RANKS, len(problem.operands))
     run, outer, source = nest[0], nest[1:], problem.operands[SOURCE]
     size, extent = source.element.size, problem.table_axes[0].extent

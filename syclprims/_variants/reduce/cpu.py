@@ -12,7 +12,7 @@ from syclprims._variants.cpu import CPU_INDEX_BITS
 from syclprims._variants.launching import launch
 from syclprims._variants.params import Divisor
 from syclprims._variants.reduce.splits import Splits, needs_steps, split
-from syclprims._variants.variant import BEST, SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, SUITED, UNSUITED, Arena, Knobs, Steps, Variant
 
 _STRIP_BYTES = 32 << 10
 _MOST_COLUMN_GROUPS = 1 << 20
@@ -84,7 +84,7 @@ def _has_interleaved_runs(problem: ReduceProblem) -> bool:
     return is_short and bool(outer) and 0 < kept_stride < abs(outer[0].strides[lead])
 
 
-def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     outputs, steps = problem.outputs, problem.steps
     lanes, wanted = (
         cpu.lanes_along(problem.reduced[0], problem, caps),
@@ -94,7 +94,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     size = problem.operands[problem.lead].element.size
     in_run, strip = problem.kept[0].extent, _row_strip(problem, caps)
     # Reading from several places makes a larger program, and gains nothing on data in the cache.
-    streams = knobs["streams"] if problem.streamed_bytes >= _UNCACHED_BYTES else 1
+    streams = knobs["streams"] if problem.work_bytes >= _UNCACHED_BYTES else 1
     rows_at_once = streams if in_run % streams == 0 or in_run > 4 * streams else 1
     if rows_at_once > 1 or problem.having(Role.COUNTER):  # argmax must read each run in order
         streams = 1
@@ -103,7 +103,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     if short:
         split_count, multiple = 1, block
     elif not problem.reduces_innermost or _has_interleaved_runs(problem):
-        split_count, multiple = problem.streamed_bytes // _CACHED_SPLIT_BYTES, block
+        split_count, multiple = problem.work_bytes // _CACHED_SPLIT_BYTES, block
     elif rows_at_once > 1 and outer and run.extent * size >= _LEAST_SPLIT_BYTES:
         # With one run in each split, the runs of neighbouring outputs join into long reads.
         split_count, multiple = loops.count(outer), run.extent
@@ -130,9 +130,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     )
 
 
-def _plan_columns(
-    problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
-) -> Steps:
+def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     steps = problem.steps
     short = steps <= _SHORT_STEPS
     most = _strip(problem.reducer.total_size, caps)
@@ -171,12 +169,7 @@ def _prefetching(problem: ReduceProblem) -> dict[str, int]:
     (columns, *runs), lead = problem.kept, problem.lead
     row_bytes = columns.extent * problem.operands[lead].element.size
     is_small = row_bytes <= _PAGE_BYTES and row_bytes * problem.steps <= _CACHED_SPLIT_BYTES
-    if (
-        runs
-        and is_small
-        and columns.strides[lead] == 1
-        and problem.streamed_bytes >= _UNCACHED_BYTES
-    ):
+    if runs and is_small and columns.strides[lead] == 1 and problem.work_bytes >= _UNCACHED_BYTES:
         ahead = ceil_div(_PAGE_BYTES, row_bytes * problem.steps) * runs[0].strides[lead]
         return {"ahead": ahead, "prefetch_bytes": row_bytes}
     return {}

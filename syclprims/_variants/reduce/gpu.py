@@ -14,8 +14,8 @@ from syclprims._variants.variant import (
     GENERAL,
     SUITED,
     UNSUITED,
+    Arena,
     Knobs,
-    Scratch,
     Steps,
     Variant,
 )
@@ -44,9 +44,7 @@ def _items_wanted(caps: DeviceCaps, waves: int) -> int:
     return caps.resident_items // 2 * waves
 
 
-def _plan_general(
-    problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
-) -> Steps:
+def _plan_general(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     outputs, steps = problem.outputs, problem.steps
     group = group_size(caps, 64)
     wanted = _items_wanted(caps, 1) if caps.is_gpu else cpu.chunk_count(problem, caps) * group
@@ -106,7 +104,7 @@ def _row_vectors(problem: ReduceProblem) -> tuple[int, bool]:
     return width, peels
 
 
-def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     lead, (run, *outer) = problem.lead, problem.reduced
     width, peels = _row_vectors(problem)
     run_vectors = (run.extent - peels * (width - 1)) // width
@@ -191,9 +189,7 @@ def _unaligned_width(problem: ReduceProblem, caps: DeviceCaps) -> int:
     return width // 2 if 3 * (-columns % width) > columns else width  # or too many are read twice
 
 
-def _plan_columns(
-    problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
-) -> Steps:
+def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     # A costly reducer needs many registers, and smaller groups fit more work-items in them.
     steps, group = problem.steps, group_size(caps, knobs["group"] >> problem.reducer.is_costly)
     aligned_width, columns = _column_vector_width(problem, caps, group), problem.kept[0].extent

@@ -7,7 +7,7 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access, cpu
 from syclprims._variants.launching import RANKS, launch
 from syclprims._variants.params import Divisor
-from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Variant
 
 _ROWS = 8
 """As in the kernel."""
@@ -38,7 +38,7 @@ def _rank(problem: ReduceProblem, caps: DeviceCaps) -> int:
     return BEST if problem.reduces_innermost and is_short else UNSUITED
 
 
-def _plan(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     (row,), (down, *outer) = problem.reduced, problem.kept
     lanes, runs, lead = _lanes(problem, caps), loops.count(outer), problem.operands[problem.lead]
     width, _ = cpu.chunks(down.extent, loops.ceil_div(cpu.chunk_count(problem, caps), runs), _ROWS)

@@ -14,7 +14,7 @@ from syclprims._ir.problems import Operand, ReduceProblem, Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants.launching import RANKS
 from syclprims._variants.params import Strides, Value
-from syclprims._variants.variant import Scratch, Steps
+from syclprims._variants.variant import Arena, Steps
 
 # The partials may take the larger of these two.
 _SCRATCH_BYTES = 512 << 10
@@ -69,7 +69,7 @@ def _reading_partials(functors: Functors) -> Functors:
 
 def split(
     problem: ReduceProblem,
-    scratch: Scratch,
+    scratch: Arena,
     *,
     steps: int,
     wanted: int,

@@ -7,7 +7,7 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access, cpu
 from syclprims._variants.launching import RANKS, launch
 from syclprims._variants.params import Divisor
-from syclprims._variants.variant import BEST, SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, SUITED, UNSUITED, Arena, Knobs, Steps, Variant
 
 # This much stays in a core's second-level cache, beside the source and the target.
 _MOST_HELD_BYTES = 128 << 10
@@ -46,7 +46,7 @@ def _rank_rows(problem: RowwiseProblem, caps: DeviceCaps) -> int:
     return BEST if suits else UNSUITED
 
 
-def _plan_rows(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_rows(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     (along,), slots = problem.along, _slots(problem, caps)
     lanes = _lanes(problem, caps, along.extent)
     row_slots = ceil_div(along.extent, lanes) * lanes
@@ -91,9 +91,7 @@ def _rank_columns(problem: RowwiseProblem, caps: DeviceCaps) -> int:
     return SUITED if suits else UNSUITED
 
 
-def _plan_columns(
-    problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
-) -> Steps:
+def _plan_columns(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     number, slots = _lane_axis(problem, caps), _slots(problem, caps)
     axis, inner, outer = problem.rows[number], problem.rows[:number], problem.rows[number + 1 :]
     lanes = _lanes(problem, caps, axis.extent)

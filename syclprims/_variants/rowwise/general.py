@@ -13,7 +13,7 @@ from syclprims._ir.functors import Functor
 from syclprims._ir.loops import Axis
 from syclprims._ir.problems import MapProblem, Operand, ReduceProblem, Role
 from syclprims._ir.specs import MAX_ALIGNMENT, DeviceCaps
-from syclprims._variants.variant import GENERAL, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import GENERAL, Arena, Knobs, Steps, Variant
 
 
 def _read_by(functor: Functor, problem: RowwiseProblem) -> list[int]:
@@ -21,7 +21,7 @@ def _read_by(functor: Functor, problem: RowwiseProblem) -> list[int]:
     return [k for k, operand in enumerate(problem.operands) if operand.name in names]
 
 
-def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     passes, element = problem.passes, dtypes.stored(problem.passes.real)
     each_bytes = loops.ceil_div(problem.row_count * element.size, MAX_ALIGNMENT) * MAX_ALIGNMENT
     slot = scratch.add(len(passes.statistics) * each_bytes)

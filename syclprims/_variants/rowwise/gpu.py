@@ -6,7 +6,7 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
 from syclprims._variants.launching import SUB_GROUP, group_size, launch, narrow_sub_group
 from syclprims._variants.row_threads import RowThreads, vector_width
-from syclprims._variants.variant import SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import SUITED, UNSUITED, Arena, Knobs, Steps, Variant
 from syclprims._variants.work_limits import least_parts
 
 _KNOBS = {"group": (128, 256, 64), "bytes": (64, 32)}
@@ -90,7 +90,7 @@ def _rank(problem: RowwiseProblem, caps: DeviceCaps) -> int:
     return SUITED if problem.length <= most + layout.width - 1 else UNSUITED
 
 
-def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     layout = _layout(problem, caps, knobs)
     overflows = problem.length - layout.held_steps >= layout.width // layout.vector_rows
     adjacent = layout.pitch if layout.is_across_rows else layout.threads
@@ -101,7 +101,7 @@ def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
     has_room = 3 * totals * problem.passes.real.itemsize <= caps.local_bytes
     defines = {
         "OVERFLOWS": overflows,
-        "STREAMED": max(2, layout.held // 2),
+        "REREAD": max(2, layout.held // 2),
         "TERM_BY_TERM": caps.has_few_registers or not has_room,
         "PEELS": layout.peels,
         "STAGED": scatters and not overflows and layout.can_stage(caps),

@@ -7,8 +7,16 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access, cpu
 from syclprims._variants.launching import RANKS, group_size
 from syclprims._variants.params import Divisor, Value
-from syclprims._variants.scan.splits import Splits, launches
-from syclprims._variants.variant import GENERAL, SUITED, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.scan.splits import RowSplits, launches
+from syclprims._variants.variant import (
+    GENERAL,
+    SUITED,
+    UNSUITED,
+    Arena,
+    Knobs,
+    Steps,
+    Variant,
+)
 from syclprims._variants.work_limits import least_parts
 
 _LEAST_SPLIT_STEPS = 256
@@ -19,7 +27,7 @@ _ROW_LANES, _STRIP = 8, 1024
 _LEAST_STRIP_BYTES = 1024
 
 
-def _fields(problem: ScanProblem, splits: Splits) -> dict[str, Value]:
+def _fields(problem: ScanProblem, splits: RowSplits) -> dict[str, Value]:
     return {
         "rows": loops.padded(problem.rows, RANKS, len(problem.operands)),
         "along": loops.padded(problem.along, RANKS, len(problem.operands)),
@@ -36,15 +44,15 @@ def _cpu_splits(problem: ScanProblem, caps: DeviceCaps, tasks: int) -> int:
     return chunks // tasks if 2 * tasks <= min(caps.compute_units, chunks) else 1
 
 
-def _plan_general(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_general(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     rows, inner = problem.row_count, problem.inner_rows
     if caps.is_gpu:
         wanted = caps.resident_items // rows
     else:
-        interleaved = problem.streamed_bytes // rows * inner if inner > 1 else 0
+        interleaved = problem.work_bytes // rows * inner if inner > 1 else 0
         wanted = max(_cpu_splits(problem, caps, rows), interleaved // _CACHED_BYTES)
     needed = least_parts(problem, caps, problem.length)
-    splits = Splits.of(problem, wanted, _LEAST_SPLIT_STEPS, needed)
+    splits = RowSplits.of(problem, wanted, _LEAST_SPLIT_STEPS, needed)
     tasks, group = rows * splits.number, group_size(caps, 64) if caps.is_gpu else 1
     chunk, items = (1, tasks) if caps.is_gpu else cpu.chunks(tasks, cpu.chunk_count(problem, caps))
     fields: dict[str, Value] = {
@@ -73,9 +81,9 @@ def _needs_real_run(problem: ScanProblem, caps: DeviceCaps) -> str | None:
     return None if len(problem.along) == 1 else "needs axes that merge into one"
 
 
-def _plan_rows(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_rows(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     rows = problem.row_count
-    splits = Splits.of(problem, _cpu_splits(problem, caps, rows), _LEAST_SPLIT_STEPS)
+    splits = RowSplits.of(problem, _cpu_splits(problem, caps, rows), _LEAST_SPLIT_STEPS)
     chunk, groups = cpu.chunks(rows * splits.number, cpu.chunk_count(problem, caps))
     fields = _fields(problem, splits) | {"tasks": rows * splits.number, "chunk": chunk}
     return launches(
@@ -97,7 +105,7 @@ def _needs_lanes(problem: ScanProblem, caps: DeviceCaps) -> str | None:
     return None if enough else f"needs {cpu.LEAST_LANES} adjacent rows"
 
 
-def _plan_columns(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_columns(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     axis, size = problem.rows[0], problem.operands[SOURCE].element.size
     lanes = min(cpu.lane_count(caps, problem.reducer.size), loops.floor_power_of_two(axis.extent))
     runs = problem.row_count // axis.extent
@@ -105,7 +113,9 @@ def _plan_columns(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch:
     strip_rows, run_strips = cpu.chunks(
         axis.extent, max(sharing, ceil_div(axis.extent, _STRIP)), lanes
     )
-    splits = Splits.of(problem, _cpu_splits(problem, caps, runs * run_strips), _LEAST_SPLIT_STEPS)
+    splits = RowSplits.of(
+        problem, _cpu_splits(problem, caps, runs * run_strips), _LEAST_SPLIT_STEPS
+    )
     tasks = runs * run_strips * splits.number
     chunk, groups = cpu.chunks(tasks, cpu.chunk_count(problem, caps))
     fields: dict[str, Value] = {"strip_rows": strip_rows, "run_strips": Divisor(run_strips)}

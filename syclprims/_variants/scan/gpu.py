@@ -6,8 +6,8 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants.launching import group_size
 from syclprims._variants.params import Divisor, Value
 from syclprims._variants.row_threads import RowThreads, vector_width
-from syclprims._variants.scan.splits import Splits, launches
-from syclprims._variants.variant import Knobs, Scratch, Steps, Variant
+from syclprims._variants.scan.splits import RowSplits, launches
+from syclprims._variants.variant import Arena, Knobs, Steps, Variant
 from syclprims._variants.work_limits import least_parts
 
 _MOST_SUM_BYTES = 64
@@ -36,13 +36,13 @@ def _layout(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs) -> RowThreads:
     return RowThreads(problem, width, held, threads, min(columns, group // threads), group)
 
 
-def _plan(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: ScanProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     layout = _layout(problem, caps, knobs)
     # Splitting reads the source twice, so it is done only if most of the device would be idle.
     wanted = caps.resident_items // (layout.row_groups * layout.group)
     parts = least_parts(problem, caps, problem.length * layout.vector_rows)
     needed = ceil_div(parts, layout.threads)
-    splits = Splits.of(problem, wanted if wanted >= 6 else 1, layout.held_steps, needed)
+    splits = RowSplits.of(problem, wanted if wanted >= 6 else 1, layout.held_steps, needed)
     groups = layout.row_groups * splits.number
     adjacent = layout.pitch if layout.is_across_rows else 1
     stages = layout.would_scatter(adjacent) and layout.can_stage(caps)

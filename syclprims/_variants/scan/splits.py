@@ -12,18 +12,18 @@ from syclprims._ir.plan import Launch
 from syclprims._ir.problems import Operand, Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants.launching import group_size, launch
-from syclprims._variants.variant import Scratch, Steps
+from syclprims._variants.variant import Arena, Steps
 
 # One work-item adds up a row's splits, one after another, so more are not worth having.
 _MOST_SPLITS = 512
 
 
-class Splits(NamedTuple):
+class RowSplits(NamedTuple):
     steps: int
     number: int
 
     @classmethod
-    def of(cls, problem: ScanProblem, wanted: int, multiple: int, needed: int = 1) -> "Splits":
+    def of(cls, problem: ScanProblem, wanted: int, multiple: int, needed: int = 1) -> "RowSplits":
         """At most `wanted` splits, or `needed` if that is more, each of a `multiple` of steps."""
         wanted = max(needed, min(wanted, _MOST_SPLITS))
         steps = loops.ceil_div(problem.length, wanted * multiple) * multiple
@@ -34,8 +34,8 @@ def launches(
     problem: ScanProblem,
     caps: DeviceCaps,
     kernel: str,
-    splits: Splits,
-    scratch: Scratch,
+    splits: RowSplits,
+    scratch: Arena,
     defines: Mapping[str, object] = {},
     **settings: Any,
 ) -> Steps:

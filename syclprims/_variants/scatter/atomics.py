@@ -1,4 +1,4 @@
-"""Scatters by integer atomics on GPUs, as scatter/planes.cl describes."""
+"""Scatters by integer atomics on GPUs, as scatter/limbs.cl describes."""
 
 import functools
 from dataclasses import replace
@@ -19,16 +19,16 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
 from syclprims._variants.launching import RANKS, group_size, launch
 from syclprims._variants.params import Divisor, Value
-from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Variant
 from syclprims._variants.work_limits import least_launches
 
 _MOST_ADDRESSES = 2**30
 _CACHE_LINES, _UNROLL = 2048, 4
-# The planes may take the larger of these two. Most of them are never touched.
+# The limbs may take the larger of these two. Most of them are never touched.
 _SCRATCH_BYTES, _SCRATCH_BYTES_FOR_AN_UPDATE = 16 << 20, 32
 # Sorting an entry costs about as much as this many atomics.
 _MOST_SLICE_SIZE = 8
-# The planes that a float32 update adds to.
+# The limbs that a float32 update adds to.
 _TERMS = 2
 _ADDRESSES_IN_LINE = 8
 
@@ -45,11 +45,11 @@ def _method(problem: ScatterProblem) -> str | None:
 
 
 def _span(problem: ScatterProblem) -> int:
-    """The bits of a plane that the sign and the carries of every entry leave."""
+    """The bits of a limb that the sign and the carries of every entry leave."""
     return 63 - problem.entry_count.bit_length()
 
 
-def _value_planes(problem: ScatterProblem) -> int:
+def _value_limbs(problem: ScatterProblem) -> int:
     """Enough for the bits of any finite update, and then one for those that aren't finite."""
     reduction, updates = problem.combination.reduction, problem.combination.updates
     if _method(problem) != "FLOAT_SUM" or reduction is None:
@@ -61,8 +61,8 @@ def _value_planes(problem: ScatterProblem) -> int:
 
 
 def _addresses(problem: ScatterProblem) -> int:
-    planes = _value_planes(problem) + problem.combination.needs_size
-    return planes * problem.row_count * problem.line_count
+    limbs = _value_limbs(problem) + problem.combination.needs_size
+    return limbs * problem.row_count * problem.line_count
 
 
 def _unsupported(problem: ScatterProblem, caps: DeviceCaps) -> str | None:
@@ -117,20 +117,20 @@ def _finding_exponents(problem: ScatterProblem, exponents: Operand) -> ReducePro
     )
 
 
-def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     steps: list[Launch | Problem] = []
     if not problem.covers:
         copies, problem = problem.after_copy()
         steps += copies
     method = _method(problem)
     buffers = [
-        Operand("planes", Role.BUFFER, scratch.add(8 * _addresses(problem)), dtypes.stored(UINT64))
+        Operand("limbs", Role.BUFFER, scratch.add(8 * _addresses(problem)), dtypes.stored(UINT64))
     ]
     if method == "FLOAT_SUM":
         buffers.append(Operand("exponents", Role.BUFFER, scratch.add(8), Element("uint2", 8)))
         steps.append(_finding_exponents(problem, buffers[-1]))
 
-    # Columns come first in the planes and among the updates, and all other lines last.
+    # Columns come first in the limbs and among the updates, and all other lines last.
     inner, outer = problem.lines[: problem.has_columns], problem.lines[problem.has_columns :]
     row_slots, slots = loops.count(inner), problem.row_count * problem.line_count
 
@@ -154,12 +154,12 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
     )
 
     def launch_of(kernel: str, items: int, group: int, steps: int, **fields: Value) -> Launch:
-        planes = {"slots": slots, "most_planes": _value_planes(problem)}
+        limbs = {"slots": slots, "most_limbs": _value_limbs(problem)}
         return launch(
             stage,
             caps,
             f"scatter/{kernel}",
-            fields={**planes, "span": Divisor(_span(problem)), **fields},
+            fields={**limbs, "span": Divisor(_span(problem)), **fields},
             groups=ceil_div(items, group),
             group=group,
             defines={"METHOD": method, "CACHE_LINES": _CACHE_LINES, "UNROLL": _UNROLL},
@@ -168,12 +168,12 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
         )
 
     count, group = loops.count(updates), group_size(caps, 256)
-    atomics = count * (min(_value_planes(problem), _TERMS) + problem.combination.needs_size)
+    atomics = count * (min(_value_limbs(problem), _TERMS) + problem.combination.needs_size)
     items = caps.resident_items * least_launches(stage, caps, atomics)
-    plane_lines = ceil_div(_addresses(problem), _ADDRESSES_IN_LINE)
+    limb_lines = ceil_div(_addresses(problem), _ADDRESSES_IN_LINE)
     return [
         *steps,
-        launch_of("scatter_clear", slots, group, plane_lines),
+        launch_of("scatter_clear", slots, group, limb_lines),
         launch_of(
             "scatter_atomics_gpu",
             min(ceil_div(count, _UNROLL), items),
@@ -187,7 +187,7 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scra
             "scatter_decode",
             slots,
             group,
-            slots + plane_lines,
+            slots + limb_lines,
             axes=loops.padded(elements, RANKS, operands),
             entry_axes=loops.padded(entries, RANKS, operands),
         ),

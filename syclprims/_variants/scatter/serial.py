@@ -14,7 +14,7 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access, cpu
 from syclprims._variants.launching import RANKS, group_size, launch
 from syclprims._variants.params import Divisor, Value
-from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Variant
 
 # A table of this size stays in a core's second-level cache.
 _CACHED_BYTES = 512 << 10
@@ -24,7 +24,7 @@ _MOST_RANGES = 8
 _LEAST_STRIP_BYTES, _MOST_STRIP = 256, 2048
 # Sorting an entry costs about as much as a scattered update of this many bytes.
 _SORTED_ROW_BYTES = 64
-_VECTOR_COLUMNS, _MOST_STREAMS, _SHORT_LINE = 8, 4, 24
+_VECTOR_COLUMNS, _MOST_LINES_AT_ONCE, _SHORT_LINE = 8, 4, 24
 _FEW_GPU_ENTRIES, _MOST_GPU_ENTRIES = 32, 1 << 16
 
 
@@ -67,7 +67,7 @@ def _strip_width(problem: ScatterProblem, slot_bytes: int) -> int:
         return _MOST_STRIP // steps
     shares_slots = not (problem.combination.is_stepwise or problem.moves_indices(problem.lines[0]))
     misses = problem.row_count * slot_bytes > 2 * _CACHED_BYTES
-    return _MOST_STREAMS if shares_slots and misses else 1
+    return _MOST_LINES_AT_ONCE if shares_slots and misses else 1
 
 
 def _layout(problem: ScatterProblem, caps: DeviceCaps) -> _Layout:
@@ -101,13 +101,13 @@ def _unsupported(problem: ScatterProblem, caps: DeviceCaps) -> str | None:
 def _rank(problem: ScatterProblem, caps: DeviceCaps) -> int:
     rows, entries, size = problem.row_count, problem.entry_count, problem.dtype.itemsize
     if caps.is_gpu:
-        is_small = problem.streamed_bytes <= _CACHED_BYTES
+        is_small = problem.work_bytes <= _CACHED_BYTES
         return BEST if entries <= (_FEW_GPU_ENTRIES if is_small else 1) else UNSUITED
     layout, columns = _layout(problem, caps), problem.lines[0]
     has_rows = problem.has_columns and not problem.has_own_columns
     row_bytes = columns.extent * size if has_rows else 0
     is_wide = row_bytes >= 2 * _SORTED_ROW_BYTES and columns.strides[TABLE] == 1
-    if layout.ranges > _MOST_RANGES or (is_wide and problem.streamed_bytes > _CACHED_BYTES):
+    if layout.ranges > _MOST_RANGES or (is_wide and problem.work_bytes > _CACHED_BYTES):
         return UNSUITED
     if layout.is_direct:
         return BEST
@@ -180,7 +180,7 @@ def _copies_itself(problem: ScatterProblem, layout: _Layout, caps: DeviceCaps) -
     return not caps.is_gpu and is_cached and (layout.width > 1 or _has_unit_rows(problem))
 
 
-def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     layout = _layout(problem, caps)
     copies: list[Problem] = []
     if not problem.covers or (layout.is_direct and not _copies_itself(problem, layout, caps)):

@@ -7,7 +7,7 @@ from syclprims._ir.problems import Operand, Problem, Role
 from syclprims._ir.scatter_problems import GroupingProblem, ScatterProblem, is_sparse, ordinal_dtype
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants.sort import passes
-from syclprims._variants.variant import GENERAL, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import GENERAL, Arena, Knobs, Steps, Variant
 
 # A copy moves a row in far less time than an empty bag takes, unless rows are long.
 _LONG_ROW_BYTES = 256
@@ -20,7 +20,7 @@ def _goes_by_runs(problem: ScatterProblem) -> bool:
 
 
 def _plan(
-    sort: passes.Sort, problem: Problem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
+    sort: passes.Sort, problem: Problem, caps: DeviceCaps, knobs: Knobs, scratch: Arena
 ) -> Steps:
     if isinstance(problem, GroupingProblem):
         return sort(problem, caps, scratch)

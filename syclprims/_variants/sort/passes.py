@@ -15,14 +15,14 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access, cpu
 from syclprims._variants.launching import RANKS, group_size, launch
 from syclprims._variants.params import Value
-from syclprims._variants.variant import Scratch, Steps
+from syclprims._variants.variant import Arena, Steps
 from syclprims._variants.work_limits import least_launches, least_parts
 
-Sort = Callable[[GroupingProblem, DeviceCaps, Scratch], Steps]
+Sort = Callable[[GroupingProblem, DeviceCaps, Arena], Steps]
 
 BAND = 32
 _GPU_GROUP, _HELD_BYTES = 256, 32
-# A CPU's first-level cache keeps about this many streams of stores going.
+# A CPU's first-level cache keeps about this many sequences of stores going.
 _CPU_DIGIT_BITS = 11
 _LEAST_PART_ENTRIES = 1 << 14
 _MOST_SERIAL_PARTS = 256
@@ -60,13 +60,13 @@ class _Pass(NamedTuple):
         )
 
 
-def _buffer(problem: GroupingProblem, name: str, length: int, scratch: Scratch) -> Operand:
+def _buffer(problem: GroupingProblem, name: str, length: int, scratch: Arena) -> Operand:
     word = problem.order.element
     return Operand(name, Role.BUFFER, scratch.add(length * word.size), word)
 
 
 def _passes(
-    problem: GroupingProblem, most_bits: int, part_entries: int, scratch: Scratch
+    problem: GroupingProblem, most_bits: int, part_entries: int, scratch: Arena
 ) -> Iterator[_Pass]:
     """They go to and fro between two pairs of buffers, and end in the problem's own."""
     entries, key_bits = loops.count(problem.nest), max(1, problem.key_count.bit_length())
@@ -116,7 +116,7 @@ def _finding_offsets(problem: GroupingProblem, caps: DeviceCaps) -> list[Launch]
     ]
 
 
-def in_serial_parts(problem: GroupingProblem, caps: DeviceCaps, scratch: Scratch) -> Steps:
+def in_serial_parts(problem: GroupingProblem, caps: DeviceCaps, scratch: Arena) -> Steps:
     entries = loops.count(problem.nest)
     most_parts = _MOST_SERIAL_PARTS if caps.is_gpu else caps.compute_units
     part_entries, parts = cpu.chunks(
@@ -136,7 +136,7 @@ def in_serial_parts(problem: GroupingProblem, caps: DeviceCaps, scratch: Scratch
     return [*launches, *_finding_offsets(problem, caps)]
 
 
-def in_tiles(problem: GroupingProblem, caps: DeviceCaps, scratch: Scratch) -> Steps:
+def in_tiles(problem: GroupingProblem, caps: DeviceCaps, scratch: Arena) -> Steps:
     entries, group = loops.count(problem.nest), group_size(caps, _GPU_GROUP)
     held = _HELD_BYTES // problem.order.element.size
     wanted = (caps.resident_items // (2 * group) or 1) * least_launches(problem, caps, entries)

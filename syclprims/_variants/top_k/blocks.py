@@ -20,7 +20,7 @@ from syclprims._ir.ranking import key_dtype, ranking_functors
 from syclprims._ir.reducers import ANY_STEP_BITS, reduction_for, shielded
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants.top_k.filters import MOST_K
-from syclprims._variants.variant import BEST, UNSUITED, Knobs, Scratch, Steps, Variant
+from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Variant
 
 _LEAST_BLOCK, _LEAST_BLOCK_BYTES, _LONG_ROW = 4, 128, 2048
 # For fewer elements, two more launches cost more than they save.
@@ -70,7 +70,7 @@ def _dense_strides(problem: TopKProblem, length: int) -> list[int]:
     return [*(rows if rows < inner else rows * length for rows in before), inner]
 
 
-def _plan(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     log2, keys, (along,) = _block_log2(problem), key_dtype(problem.dtype), problem.along
     blocks, step = problem.length >> log2, along.strides[SOURCE]
     slot = scratch.add(problem.row_count * blocks * keys.itemsize)

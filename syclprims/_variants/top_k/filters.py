@@ -17,8 +17,8 @@ from syclprims._variants.variant import (
     GENERAL,
     SUITED,
     UNSUITED,
+    Arena,
     Knobs,
-    Scratch,
     Steps,
     Variant,
 )
@@ -40,7 +40,7 @@ def _rank_cpu(problem: TopKProblem, caps: DeviceCaps) -> int:
     return UNSUITED if _is_short(problem) and ranked_size(problem) <= 8 else SUITED
 
 
-def _plan_cpu(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_cpu(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     steps = cpu_split_steps(problem, caps)
     lists = new_lists(problem, ceil_div(problem.candidates, steps), steps, scratch)
     tasks = problem.row_count * lists.number
@@ -76,7 +76,7 @@ def _rank_gpu(problem: TopKProblem, caps: DeviceCaps) -> int:
     return SUITED if is_small or is_coalesced or problem.k > 16 else GENERAL
 
 
-def _plan_gpu(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_gpu(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     classes, most_held = _classes(problem), min(_MOST_HELD, _HELD_BYTES // ranked_size(problem))
     threads = max(classes, ceil_power_of_two(ceil_div(problem.candidates, most_held)))
     threads = min(threads, group_size(caps, GPU_GROUP))

@@ -16,8 +16,8 @@ from syclprims._variants.variant import (
     GENERAL,
     SUITED,
     UNSUITED,
+    Arena,
     Knobs,
-    Scratch,
     Steps,
     Variant,
 )
@@ -30,13 +30,11 @@ _GPU_HEAP_STEPS = 16
 
 
 def cpu_tasks(problem: TopKProblem, caps: DeviceCaps) -> int:
-    """An element costs about as much as streaming 32 bytes."""
+    """An element costs about as much as reading 32 bytes."""
     return max(1, min(16 * caps.compute_units, problem.row_count * problem.candidates >> 12))
 
 
-def _plan_registers(
-    problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch
-) -> Steps:
+def _plan_registers(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     rows, candidates = problem.row_count, problem.candidates
     group = group_size(caps, 128 if caps.is_gpu else 8)
     filling = (
@@ -71,7 +69,7 @@ def cpu_split_steps(problem: TopKProblem, caps: DeviceCaps) -> int:
     return ceil_div(problem.candidates, ceil_div(tasks, problem.row_count))
 
 
-def _plan_general(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Scratch) -> Steps:
+def _plan_general(problem: TopKProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     rows, candidates = problem.row_count, problem.candidates
     steps = min(_GPU_HEAP_STEPS, candidates) if caps.is_gpu else cpu_split_steps(problem, caps)
     lists = new_lists(problem, ceil_div(candidates, steps), steps, scratch)

@@ -13,7 +13,7 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
 from syclprims._variants.launching import RANKS, group_size, index_bits, launch, narrow_sub_group
 from syclprims._variants.params import Divisor, Value
-from syclprims._variants.variant import Scratch, Steps
+from syclprims._variants.variant import Arena, Steps
 
 _WIDE_FAN_IN = 8
 
@@ -31,12 +31,12 @@ def ranked_size(problem: TopKProblem) -> int:
     return 2 * max(problem.operands[SOURCE].element.size, position_size)
 
 
-def ranked_buffer(name: str, problem: TopKProblem, elements: int, scratch: Scratch) -> Operand:
+def ranked_buffer(name: str, problem: TopKProblem, elements: int, scratch: Arena) -> Operand:
     size = ranked_size(problem)
     return Operand(name, Role.BUFFER, scratch.add(elements * size), dtypes.bits(size))
 
 
-def new_lists(problem: TopKProblem, number: int, most_length: int, scratch: Scratch) -> Lists:
+def new_lists(problem: TopKProblem, number: int, most_length: int, scratch: Arena) -> Lists:
     length = min(problem.k, most_length)
     elements = problem.row_count * number * length
     return Lists(
@@ -88,7 +88,7 @@ def launch_lists(
     )
 
 
-def merges(problem: TopKProblem, caps: DeviceCaps, lists: Lists, scratch: Scratch) -> Steps:
+def merges(problem: TopKProblem, caps: DeviceCaps, lists: Lists, scratch: Arena) -> Steps:
     """A wide merge does more work for each element, so it is for when launches cost the most."""
     if lists.number == 1:
         return []

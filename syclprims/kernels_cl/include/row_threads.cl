@@ -46,24 +46,24 @@ typedef struct {
     int thread;
     int column, batch; // its row is number `batch * pitch + column` in the group
     bool is_active;    // false if it has no row
-} seat_t;
+} worker_t;
 
 INLINE int pitch_of(const params_t *p) { return ACROSS_ROWS ? p->pitch.value : 1; }
 
-INLINE seat_t find_seat(const params_t *p, index_t row_group)
+INLINE worker_t find_worker(const params_t *p, index_t row_group)
 {
     const int item = get_local_id(0), rest = ACROSS_ROWS ? quotient(item, p->pitch) : item;
-    seat_t seat;
-    seat.column = item - rest * pitch_of(p);
-    seat.thread = rest & ((1 << THREADS_LOG2) - 1);
-    seat.batch = rest >> THREADS_LOG2;
-    const int place = (seat.batch * pitch_of(p) + seat.column) * ROWS;
-    seat.row = row_group * p->group_rows + place;
-    seat.length = p->length;
-    seat.is_active = place < p->group_rows && seat.row < p->row_count;
-    seat.at = ACROSS_ROWS ? locate_inner(origin(), p->rows, RANK(p->rows), seat.row)
-                          : locate(origin(), p->rows, RANK(p->rows), seat.row);
-    return seat;
+    worker_t worker;
+    worker.column = item - rest * pitch_of(p);
+    worker.thread = rest & ((1 << THREADS_LOG2) - 1);
+    worker.batch = rest >> THREADS_LOG2;
+    const int place = (worker.batch * pitch_of(p) + worker.column) * ROWS;
+    worker.row = row_group * p->group_rows + place;
+    worker.length = p->length;
+    worker.is_active = place < p->group_rows && worker.row < p->row_count;
+    worker.at = ACROSS_ROWS ? locate_inner(origin(), p->rows, RANK(p->rows), worker.row)
+                          : locate(origin(), p->rows, RANK(p->rows), worker.row);
+    return worker;
 }
 
 // Fills `at` with the positions of the vector that starts `step` steps along the row at `row`.
@@ -85,12 +85,12 @@ INLINE void load_or_zero(context_t c, const position_t *at, bool is_there, input
 // In the round that starts at bit `shift` of the thread's number: how many threads share their
 // results, and which of them this is.
 INLINE int siblings_of(int shift) { return min(RADIX, 1 << (THREADS_LOG2 - shift)); }
-INLINE int digit_of(seat_t seat, int shift) { return seat.thread >> shift & (RADIX - 1); }
+INLINE int digit_of(worker_t worker, int shift) { return worker.thread >> shift & (RADIX - 1); }
 
 // The work-item that is sibling number `digit`.
-INLINE int sibling(const params_t *p, seat_t seat, int shift, int digit)
+INLINE int sibling(const params_t *p, worker_t worker, int shift, int digit)
 {
-    return get_local_id(0) + (digit - digit_of(seat, shift)) * (pitch_of(p) << shift);
+    return get_local_id(0) + (digit - digit_of(worker, shift)) * (pitch_of(p) << shift);
 }
 
 // A gap after every 32 results spreads rows of any length over the banks of local memory.
@@ -98,11 +98,11 @@ INLINE int sibling(const params_t *p, seat_t seat, int shift, int digit)
 #define STAGED_RESULTS (STAGED ? PADDED(GROUP_SIZE * HELD * VECTOR_WIDTH) : 1)
 
 // Stores the vector for step `step` of the `steps` that the group now has of each row.
-INLINE void put_vector(context_t c, const params_t *p, local outputs_t *staged, seat_t seat,
+INLINE void put_vector(context_t c, const params_t *p, local outputs_t *staged, worker_t worker,
                        int step, int steps, const position_t *at, const outputs_t *out)
 {
 #if STAGED
-    const int first = ((seat.batch * steps + step) * pitch_of(p) + seat.column) * ROWS;
+    const int first = ((worker.batch * steps + step) * pitch_of(p) + worker.column) * ROWS;
     EACH_COMPONENT(k) staged[PADDED(first + k)] = out[k];
 #else
     store_vector(c, at, out);

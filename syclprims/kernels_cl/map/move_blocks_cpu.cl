@@ -13,7 +13,7 @@
 // p.prefetch_rate   lines of the next block's source to prefetch for each line written, in 256ths
 // blocks.cl and corners.cl describe the blocks, and the other parameters.
 
-#define STREAM_SPACE local
+#define SOURCE_SPACE local
 #include "map/blocks.cl"
 #include "map/corners.cl"
 #include "map/non_temporal.cl"
@@ -81,7 +81,8 @@ KERNEL move_blocks_cpu(ARGUMENTS)
         if (from != buffered_from) buffered_from = from, buffered = 0;
         SCALAR_LOOP for (; buffered < size; buffered++) buffer[buffered] = from[offsets[buffered]];
         if (NON_TEMPORAL)
-            stream_bytes((global uchar *)to, (local uchar *)buffer, 1, 0, size * sizeof(target_t));
+            copy_non_temporal((global uchar *)to, (local uchar *)buffer, 1, 0,
+                              size * sizeof(target_t));
         else
             for (index_t k = 0; k < size; k++) to[k] = buffer[k];
 #else

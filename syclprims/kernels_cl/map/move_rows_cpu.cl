@@ -31,7 +31,7 @@
 #else
 #define ROW_SPACE global
 #endif
-#define STREAM_SPACE ROW_SPACE
+#define SOURCE_SPACE ROW_SPACE
 
 #include "map/non_temporal.cl"
 #include "include/runs.cl"
@@ -93,7 +93,7 @@ INLINE void move_row(context_t c, ROW_SPACE target_t *base, position_t at, index
     global const uchar *from = (global const uchar *)first + (SPLAT ? 0 : skipped);
     const row_t row = {SPLAT, from, SPLAT ? repeated(*first) : (VECTOR_T)0};
 #if STORES == LONG
-    stream_bytes(to, from, !SPLAT, row.pattern, bytes);
+    copy_non_temporal(to, from, !SPLAT, row.pattern, bytes);
 #else
     write_row(to, row, bytes);
 #endif
@@ -154,8 +154,8 @@ KERNEL move_rows_cpu(ARGUMENTS)
     for (index_t row = first; row < end; row += p.batch) {
         const index_t rows = min(p.batch, end - row), start = row * p.row_bytes;
         move_rows(c, &p, (local target_t *)((local uchar *)buffer - start), row, row + rows);
-        stream_bytes((global uchar *)c.target + start, (local uchar *)buffer, 1, 0,
-                     rows * p.row_bytes);
+        copy_non_temporal((global uchar *)c.target + start, (local uchar *)buffer, 1, 0,
+                          rows * p.row_bytes);
     }
 #else
     move_rows(c, &p, c.target, first, end);

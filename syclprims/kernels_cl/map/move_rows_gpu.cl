@@ -5,16 +5,16 @@
 // it does the same there, and joins the two. So odd rows of bytes need no narrow loads.
 //
 // Rows may be read more than once, too far apart for the cache. The output is then cut into
-// streams, one for each such reading, and work-items take a piece of each stream in turn. For
+// replicas, one for each such reading, and work-items take a piece of each replica in turn. For
 // `tile(x, 3)`, the three copies of x[:1024] are written together, and x comes from memory once.
 //
 // SPLAT            whether a row is one source element repeated
 // GATHERS          whether each row's source is looked up
-// PIECE            vectors in a piece, or 0 if there are no streams
+// PIECE            vectors in a piece, or 0 if there are no replicas
 // p.axes, p.count  the nest, and the elements in it. Axis 0 is a row, and the target is contiguous
 // p.items          work-items in all
-// p.period         elements in a stream
-// p.streams, p.pieces  streams that take turns, and pieces in each
+// p.period         elements in a replica
+// p.replicas, p.pieces  replicas that take turns, and pieces in each
 //
 // generated.cl has the functor `map`, and if GATHERS, `look_up` and `fill_value`.
 
@@ -80,11 +80,11 @@ INLINE uint4 joined(uint4 head, uint4 tail, int count)
 INLINE index_t start_of(const params_t *p, index_t item)
 {
 #if PIECE
-    const index_t turn = (uindex_t)item / PIECE, round = quotient(turn, p->streams);
+    const index_t turn = (uindex_t)item / PIECE, round = quotient(turn, p->replicas);
     const index_t set = quotient(round, p->pieces), piece = round - set * p->pieces.value;
-    const index_t stream = turn + (set - round) * p->streams.value;
-    // Streams meet at the start of a cache line, so that no line is written in two parts.
-    const index_t first = stream * p->period, next = first + p->period;
+    const index_t replica = turn + (set - round) * p->replicas.value;
+    // Replicas meet at the start of a cache line, so that no line is written in two parts.
+    const index_t first = replica * p->period, next = first + p->period;
     const index_t start = (first & -IN_LINE) + (piece * PIECE + (uindex_t)item % PIECE) * IN_VECTOR;
     return next == p->count || start < (next & -IN_LINE) ? start : p->count;
 #else

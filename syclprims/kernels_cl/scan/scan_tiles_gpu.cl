@@ -14,13 +14,13 @@
 #define EACH_ROUND(round) UNROLLED for (int round = 0; round < ROUNDS; round++)
 
 // Loads a thread's steps from `first` on, and gives each the sum up to it. `totals` gets the last.
-INLINE void sum_own_steps(context_t c, const params_t *p, seat_t seat, index_t first, index_t end,
-                          acc_t (*sums)[VECTOR_WIDTH], acc_t *totals)
+INLINE void sum_own_steps(context_t c, const params_t *p, worker_t worker, index_t first,
+                          index_t end, acc_t (*sums)[VECTOR_WIDTH], acc_t *totals)
 {
     position_t at[HELD][VECTOR_WIDTH];
     inputs_t in[HELD][VECTOR_WIDTH];
     EACH_HELD(n) {
-        find_vector(p, seat.at, first + n * STEPS, at[n]);
+        find_vector(p, worker.at, first + n * STEPS, at[n]);
         load_or_zero(c, at[n], first + n * STEPS < end, in[n]);
     }
     EACH_ROW(r) totals[r] = identity();
@@ -31,8 +31,8 @@ INLINE void sum_own_steps(context_t c, const params_t *p, seat_t seat, index_t f
 }
 
 // In each round, `before` gets the sum of the earlier siblings, and `totals` that of them all.
-INLINE void scan_threads(const params_t *p, seat_t seat, local acc_t *shared, acc_t (*before)[ROWS],
-                         acc_t *totals)
+INLINE void scan_threads(const params_t *p, worker_t worker, local acc_t *shared,
+                         acc_t (*before)[ROWS], acc_t *totals)
 {
     EACH_ROUND(round) {
         const int shift = round * RADIX_LOG2;
@@ -41,9 +41,9 @@ INLINE void scan_threads(const params_t *p, seat_t seat, local acc_t *shared, ac
         EACH_ROW(r) totals[r] = identity();
         EACH_ROW(r) before[round][r] = identity();
         UNROLLED for (int digit = 0; digit < siblings_of(shift); digit++) {
-            local const acc_t *theirs = shared + sibling(p, seat, shift, digit);
-            if (digit == digit_of(seat, shift)) EACH_ROW(r) before[round][r] = totals[r];
-            if (!ACROSS_ROWS || seat.is_active)
+            local const acc_t *theirs = shared + sibling(p, worker, shift, digit);
+            if (digit == digit_of(worker, shift)) EACH_ROW(r) before[round][r] = totals[r];
+            if (!ACROSS_ROWS || worker.is_active)
                 EACH_ROW(r) totals[r] = merge(totals[r], theirs[r * GROUP_SIZE]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -60,36 +60,36 @@ KERNEL scan_tiles_gpu(ARGUMENTS)
     FOR_EACH_GROUP(group, p.groups) {
         const index_t split = quotient(group, p.row_groups);
         const index_t row_group = group - split * p.row_groups.value;
-        const seat_t seat = find_seat(&p, row_group);
+        const worker_t worker = find_worker(&p, row_group);
         carry_t splits[ROWS], tiles[ROWS];
         EACH_ROW(r) splits[r] = tiles[r] = no_carry();
-        if (seat.is_active) EACH_ROW(r) splits[r] = earlier_splits(c, &p, seat.row + r, split);
+        if (worker.is_active) EACH_ROW(r) splits[r] = earlier_splits(c, &p, worker.row + r, split);
 
         const index_t end = min((split + 1) * p.split_steps, p.length);
         ROLLED for (index_t tile = split * p.split_steps; tile < end; tile += tile_steps) {
             const int steps = min((index_t)tile_steps, end - tile);
-            const int own = seat.thread * HELD * STEPS;
+            const int own = worker.thread * HELD * STEPS;
             acc_t sums[HELD][VECTOR_WIDTH], before[ROUNDS + 1][ROWS], totals[ROWS];
-            sum_own_steps(c, &p, seat, tile + own, seat.is_active ? end : 0, sums, totals);
-            scan_threads(&p, seat, shared, before, totals);
+            sum_own_steps(c, &p, worker, tile + own, worker.is_active ? end : 0, sums, totals);
+            scan_threads(&p, worker, shared, before, totals);
 #if !FINDS_TOTALS
             EACH_HELD(n) {
                 const int step = own + n * STEPS;
                 position_t at[VECTOR_WIDTH];
                 outputs_t out[VECTOR_WIDTH];
-                find_vector(&p, seat.at, tile + step, at);
+                find_vector(&p, worker.at, tile + step, at);
                 EACH_COMPONENT(k) {
                     EACH_ROUND(round) sums[n][k] = merge(before[round][k % ROWS], sums[n][k]);
                     out[k] = result_of(c, splits[k % ROWS], tiles[k % ROWS], sums[n][k]);
                 }
-                if (seat.is_active && step < steps)
-                    put_vector(c, &p, staged, seat, step, steps, at, out);
+                if (worker.is_active && step < steps)
+                    put_vector(c, &p, staged, worker, step, steps, at, out);
             }
             flush_staged(c, &p, staged, row_group, tile, steps);
 #endif
             EACH_ROW(r) tiles[r] = carry_on(tiles[r], totals[r]);
         }
-        if (seat.is_active && seat.thread == 0)
-            EACH_ROW(r) end_split(c, &p, seat.row + r, split, tiles[r]);
+        if (worker.is_active && worker.thread == 0)
+            EACH_ROW(r) end_split(c, &p, worker.row + r, split, tiles[r]);
     }
 }

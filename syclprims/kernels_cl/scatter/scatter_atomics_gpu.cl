@@ -10,11 +10,11 @@
 // p.axes, p.updates  the nest over the updates, and its steps. Its counter `entry` numbers the
 //                    entries
 // p.row_slots        from one row's slots to the next's
-// common.cl and planes.cl describe the functors and the other parameters.
+// common.cl and limbs.cl describe the functors and the other parameters.
 
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 
-#include "scatter/planes.cl"
+#include "scatter/limbs.cl"
 
 #define ADDS (METHOD == INTEGER_SUM || METHOD == FLOAT_SUM)
 #define FREE (~0u)
@@ -26,20 +26,20 @@ typedef struct {
 
 INLINE bool is_sum(const params_t *p, uint address)
 {
-    return ADDS || (SIZE_PLANES && address < p->slots);
+    return ADDS || (SIZE_LIMBS && address < p->slots);
 }
 
 INLINE void to_memory(context_t c, const params_t *p, uint address, ulong bits)
 {
-    if (is_sum(p, address)) atom_add(c.planes + address, bits);
-    else atomic_max((global uint *)(c.planes + address), (uint)bits); // the low half
+    if (is_sum(p, address)) atom_add(c.limbs + address, bits);
+    else atomic_max((global uint *)(c.limbs + address), (uint)bits); // the low half
 }
 
 INLINE void accumulate(context_t c, const params_t *p, local cache_t *cache, uint address,
                        ulong bits)
 {
     if (!bits) return;
-    const uint line = (address + address / CACHE_LINES) % CACHE_LINES; // so planes don't collide
+    const uint line = (address + address / CACHE_LINES) % CACHE_LINES; // so limbs don't collide
     const uint owner = atomic_cmpxchg(cache->owner + line, FREE, address);
     if (owner != FREE && owner != address) {
         to_memory(c, p, address, bits);
@@ -55,7 +55,7 @@ INLINE void accumulate(context_t c, const params_t *p, local cache_t *cache, uin
 KERNEL scatter_atomics_gpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
-    const in_use_t planes = planes_of(c, &p);
+    const in_use_t limbs = limbs_of(c, &p);
     local cache_t cache;
     ROLLED for (int line = get_local_id(0); line < CACHE_LINES; line += GROUP_SIZE)
         cache.owner[line] = FREE, cache.low[line] = cache.high[line] = 0;
@@ -76,12 +76,12 @@ KERNEL scatter_atomics_gpu(ARGUMENTS)
             const entry_t row = find_row(c, in[n]);
             if (!row.found || first + n * GROUP_SIZE >= p.updates) continue;
             const uint slot = at[n].of[AT_slot] + row.offset * p.row_slots;
-            const uint first_value = SIZE_PLANES * p.slots + slot;
-            if (SIZE_PLANES) accumulate(c, &p, &cache, slot, 1);
+            const uint first_value = SIZE_LIMBS * p.slots + slot;
+            if (SIZE_LIMBS) accumulate(c, &p, &cache, slot, 1);
 #if METHOD == FLOAT_SUM
             UNROLLED for (int k = 0; k < TERMS; k++) {
-                const term_t term = term_of(&p, planes, updates[n], k);
-                accumulate(c, &p, &cache, first_value + term.plane * p.slots, term.bits);
+                const term_t term = term_of(&p, limbs, updates[n], k);
+                accumulate(c, &p, &cache, first_value + term.limb * p.slots, term.bits);
             }
 #elif METHOD == GREATEST
             accumulate(c, &p, &cache, first_value, key_of(updates[n]));

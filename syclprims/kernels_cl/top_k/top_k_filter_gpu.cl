@@ -50,11 +50,11 @@ KERNEL top_k_filter_gpu(ARGUMENTS)
     local ranked_t pools[GROUP_SIZE * HELD / 2], floors[GROUP_SIZE / 4];
     local int sizes[GROUP_SIZE / 4];
     const int threads = 1 << p.threads_log2, group_tasks = GROUP_SIZE >> p.threads_log2;
-    const int thread = get_local_id(0) & (threads - 1), seat = get_local_id(0) >> p.threads_log2;
-    local ranked_t *pool = pools + seat * threads * (HELD / 2);
+    const int thread = get_local_id(0) & (threads - 1), worker = get_local_id(0) >> p.threads_log2;
+    local ranked_t *pool = pools + worker * threads * (HELD / 2);
 
     FOR_EACH_GROUP(group, p.groups) {
-        const index_t task = group * group_tasks + seat, own = min(task, p.tasks - 1);
+        const index_t task = group * group_tasks + worker, own = min(task, p.tasks - 1);
         const index_t row = quotient(own, p.lists);
         const index_t first = (own - row * p.lists.value) * HELD * threads + thread;
         const position_t at = locate(origin(), p.rows, RANK(p.rows), row);
@@ -64,16 +64,16 @@ KERNEL top_k_filter_gpu(ARGUMENTS)
             held[n] = first + n * threads < p.candidates ? held[n] : LOWEST;
             best = better(best, held[n]);
         }
-        if (thread == 0) sizes[seat] = 0;
-        find_floor(&p, thread, best, pool, floors + seat);
+        if (thread == 0) sizes[worker] = 0;
+        find_floor(&p, thread, best, pool, floors + worker);
 
-        const ranked_t floor = floors[seat];
+        const ranked_t floor = floors[worker];
         if (!beats(floor, best))
             EACH_HELD(n) if (!beats(floor, held[n]) && beats(held[n], LOWEST))
-                pool[atomic_inc(sizes + seat)] = held[n];
+                pool[atomic_inc(sizes + worker)] = held[n];
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        const int size = sizes[seat], places = task < p.tasks ? max(size, (int)p.list_length) : 0;
+        const int size = sizes[worker], places = task < p.tasks ? max(size, (int)p.list_length) : 0;
         ROLLED for (int n = thread; n < places; n += threads) {
             const ranked_t element = n < size ? pool[n] : LOWEST;
             const int rank = n < size ? count_better(pool, size, element) : n;
