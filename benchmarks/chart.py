@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
-from fused_runs import program_table
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
+from recordings import program_table
 
 from syclprims._tools.bench.report import OURS, Report
 

@@ -1,7 +1,7 @@
 """Times the programs of programs.py under `fuse`, beside dpnp, NumPy, PyTorch and torch.compile.
 
     python benchmarks/fuse.py [PROGRAM ...] [--seed N] [--json FILE]
-    python benchmarks/fuse.py --export FILE --millions 64     records them for fuse_gpu.py
+    python benchmarks/fuse.py --export FILE --millions 64     records them for gpu.py
 
 A time is that of a whole warm call, with its Python, until the device has finished.
 """
@@ -18,9 +18,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fused_export import recorded
-from fused_runs import Recording, program_table, require_close, results_of
 from programs import PROGRAMS, Input, inputs_of, torch_as_numpy
+from recorder import recorded
+from recordings import Recording, program_table, require_close, results_of
 
 import syclprims as sp
 from syclprims._runtime.sycl.backend import open_queue

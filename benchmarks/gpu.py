@@ -1,6 +1,7 @@
-"""Runs the public operations on any OpenCL GPU, beside PyTorch and CuPy on the same card.
+"""Runs operations or fused programs on any OpenCL GPU, beside PyTorch and CuPy on the same card.
 
     python benchmarks/gpu.py [WORKLOAD or FAMILY ...] [--random N] [--json FILE] [--knobs]
+    python benchmarks/gpu.py --programs FILE      a pickle that your own `fuse.py --export` wrote
 
 It needs NumPy and pyopencl, and neither dpctl nor dpnp. Every result is checked, then timed by
 device events. The standard workloads grow along their leading axis until far past any cache.
@@ -8,11 +9,13 @@ device events. The standard workloads grow along their leading axis until far pa
 
 import argparse
 import contextlib
+import functools
 import importlib
 import importlib.util
 import itertools
 import json
 import math
+import pickle
 import statistics
 import sys
 from collections.abc import Callable, Iterator
@@ -26,9 +29,10 @@ import pyopencl as cl
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from opencl_backend import OpenCLQueue, first_gpu
+from programs import PROGRAMS, Input, torch_as_numpy
+from recordings import Recording, program_table, require_close, results_of
 
-from syclprims._dispatch.call import Planner
-from syclprims._dispatch.executable import launch
+from syclprims._dispatch.calls import Planner
 from syclprims._tools.bench import answers, workloads
 from syclprims._tools.bench.report import OURS, Measurement, Report
 from syclprims._tools.bench.workload import OurCall, Workload
@@ -156,37 +160,22 @@ def time_ours(queue: OpenCLQueue, workload: Workload, call: OurCall, want: Any) 
 def print_other_plans(queue: OpenCLQueue, call: OurCall) -> None:
     described = call.operation._describe(*call.args, **call.kwargs)
     planner, seen = Planner(described), set()
-    for name, variant in candidates_for(planner.job().problem, queue.caps).able.items():
+    for name, variant in candidates_for(planner.job().work, queue.caps).able.items():
         for values in itertools.product(*variant.knobs.values()):
             choice = Choice(name, dict(zip(variant.knobs, values, strict=True)))
             executable = planner.build(choice)
             if executable.plan not in seen:
                 seen.add(executable.plan)
                 with queue.recording() as replay:
-                    launch(executable.bind(queue, planner.arrays.copy(), described.scalars))
+                    executable.run(queue, planner.arrays.copy(), described.scalars)
                 microseconds = opencl_seconds(replay) * 1e6
                 print(f"    {name} {choice.knobs} {microseconds:.0f} us", file=sys.stderr)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__,
-        epilog=f"A workload, in quotes, is {workloads.NOTATION}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
-    parser.add_argument("--knobs", action="store_true", help="also time other kernels and knobs")
-    add_draws(parser, megabytes=400)
-    arguments = parser.parse_args()
-    queue, draws = OpenCLQueue(first_gpu()), ""
-    try:
-        if arguments.random:
-            chosen, draws = drawn(arguments, queue.caps)
-        else:
-            chosen = [*map(grown, workloads.chosen(arguments.workloads, with_jobs=False))]
-    except ValueError as error:
-        parser.error(str(error))
+def time_workloads(
+    queue: OpenCLQueue, modules: dict[str, Any], chosen: list[Workload], knobs: bool
+) -> tuple[float, list[Measurement]]:
+    """The bandwidth of a copy, and the times of each workload."""
 
     def prepared(workload: Workload) -> tuple[list[Any], Any]:
         arrays = workload.inputs()
@@ -194,8 +183,7 @@ def main() -> None:
             return arrays, None
         return arrays, answers.expected(workload, arrays)
 
-    modules, rows = cuda_peers(), []
-    bandwidth = copy_bandwidth(queue, modules)
+    bandwidth, rows = copy_bandwidth(queue, modules), []
     with ThreadPoolExecutor() as pool:
         # As many at once as memory can be trusted to hold, and none while timing.
         for first in range(0, len(chosen), 16):
@@ -207,7 +195,7 @@ def main() -> None:
                     want = expected_by_torch(modules["torch"], workload, arrays)
                 call = workload.ours(workload.viewed([*map(queue.upload, arrays)]))
                 seconds = time_ours(queue, workload, call, want)
-                if arguments.knobs:
+                if knobs:
                     print(workload, file=sys.stderr)
                     print_other_plans(queue, call)
                 times = {OURS: seconds} | time_peers(modules, workload, arrays)
@@ -217,11 +205,87 @@ def main() -> None:
                     )
                 )
                 print(f"{len(rows)}/{len(chosen)} {workload}", file=sys.stderr, end="\r")
+    return bandwidth, rows
 
+
+def time_program(
+    queue: OpenCLQueue,
+    name: str,
+    inputs: list[Input],
+    recording: Recording,
+    modules: dict[str, Any],
+) -> Measurement:
+    torch, host = modules["torch"], [each.values(k) for k, each in enumerate(inputs)]
+    with queue.recording() as replay:
+        results = recording.replay(queue, host)
+    results = [*map(queue.download, results)]
+    events = replay()
+    seconds = {OURS: opencl_seconds(replay)}
+
+    function = PROGRAMS[name].function
+    eager = functools.partial(function, torch_as_numpy(torch))
+    tensors = [torch.from_numpy(values).cuda() for values in host]
+    require_close(name, results, tuple(x.cpu().numpy() for x in results_of(eager(*tensors))))
+    if cupy := modules.get("cupy"):
+        shared = [cupy.from_dlpack(tensor) for tensor in tensors]
+        seconds["CuPy"] = cuda_seconds(torch, lambda: function(cupy, *shared))
+        cupy.get_default_memory_pool().free_all_blocks()
+    seconds["PyTorch"] = cuda_seconds(torch, lambda: eager(*tensors))
+    torch.compiler.reset()
+    compiled = torch.compile(eager, dynamic=False)
+    seconds["torch.compile"] = cuda_seconds(torch, lambda: compiled(*tensors))
+    torch.cuda.empty_cache()
+    shapes = " ".join(dict.fromkeys("x".join(map(str, x.shape)) for x in inputs))
+    launches = [f"{(event.profile.end - event.profile.start) / 1e3:.0f}us" for event in events]
+    return Measurement(name, shapes, " ".join(launches), 0, seconds)
+
+
+def program_report(queue: OpenCLQueue, modules: dict[str, Any], recordings: Path) -> Report:
+    """The statements are partitioned and built here. The times leave out the Python of `fuse`."""
+    if not modules:
+        raise SystemExit("--programs needs PyTorch with CUDA, to check the results")
+    rows = []
+    for name, exported in pickle.loads(recordings.read_bytes()).items():
+        rows.append(time_program(queue, name, *exported, modules))
+        print(rows[-1].workload, rows[-1].kernel, file=sys.stderr)
+    return report_of(queue, modules, 0, rows)
+
+
+def report_of(
+    queue: OpenCLQueue, modules: dict[str, Any], *results: Any, draws: str = ""
+) -> Report:
     versions = {"driver": queue.device.driver_version}
     versions |= {name: str(module.__version__) for name, module in modules.items()}
-    report = Report(f"{queue.device.name} (OpenCL)", versions, bandwidth, rows, draws=draws)
-    print(f"\n{report}")
+    return Report(f"{queue.device.name} (OpenCL)", versions, *results, draws=draws)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog=f"A workload, in quotes, is {workloads.NOTATION}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    parser.add_argument("--knobs", action="store_true", help="also time other kernels and knobs")
+    parser.add_argument("--programs", type=Path, metavar="FILE", help="time these recordings")
+    add_draws(parser, megabytes=400)
+    arguments = parser.parse_args()
+    queue, modules, draws = OpenCLQueue(first_gpu()), cuda_peers(), ""
+    if arguments.programs:
+        report = program_report(queue, modules, arguments.programs)
+        print(program_table(report))
+    else:
+        try:
+            if arguments.random:
+                chosen, draws = drawn(arguments, queue.caps)
+            else:
+                chosen = [*map(grown, workloads.chosen(arguments.workloads, with_jobs=False))]
+        except ValueError as error:
+            parser.error(str(error))
+        timed = time_workloads(queue, modules, chosen, arguments.knobs)
+        report = report_of(queue, modules, *timed, draws=draws)
+        print(f"\n{report}")
     if arguments.json:
         arguments.json.write_text(json.dumps(report.as_json(), indent=1) + "\n")
 

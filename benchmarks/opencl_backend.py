@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from strided_arrays import BACKEND, Allocation, StridedArray
 
 from syclprims._ir.plan import Program
-from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape, c_strides
+from syclprims._ir.specs import DeviceCaps, Shape, c_strides
+from syclprims._ir.views import View
 from syclprims._runtime.backend import BuiltKernel, FaultError, Queue
 from syclprims._runtime.device_facts import DeviceFacts
 
@@ -78,7 +79,7 @@ class OpenCLQueue(Queue):
     def view(
         self, shape: Shape, typecode: str, strides: Shape | None, memory: Any, offset: int = 0
     ) -> StridedArray:
-        spec = ArraySpec(np.dtype(typecode), shape, strides or c_strides(shape))
+        spec = View(0, np.dtype(typecode), shape, strides or c_strides(shape))
         return StridedArray.over(memory, spec, offset * spec.dtype.itemsize)
 
     def upload(self, values: NDArray[Any], kind: str = "device") -> StridedArray:
@@ -89,7 +90,7 @@ class OpenCLQueue(Queue):
             cl.enqueue_copy(self.commands, memory.buffer, base.ravel(order="K").view(np.uint8))
         offset = values.ctypes.data - byte_bounds(base)[0] if values.size else 0
         strides = tuple(stride // values.itemsize for stride in values.strides)
-        return StridedArray.over(memory, ArraySpec(values.dtype, values.shape, strides), offset)
+        return StridedArray.over(memory, View(0, values.dtype, values.shape, strides), offset)
 
     def download(self, array: Any) -> NDArray[Any]:
         """The result's `base` is all of the array's memory."""
@@ -107,9 +108,9 @@ class OpenCLQueue(Queue):
             self._built[program] = BuiltKernel(kernel, self.caps.max_group_size, kernel.num_args)
         return self._built[program]
 
-    def pointer_to(self, array: Any) -> object:
-        offset, buffer = BACKEND.offset_of(array), array.memory.buffer
-        return buffer.get_sub_region(offset, array.nbytes) if offset and array.size else buffer
+    def pointer_to(self, memory: Any, offset: int) -> object:
+        rest = memory.nbytes - offset
+        return memory.buffer.get_sub_region(offset, rest) if rest > 0 else memory.buffer
 
     def by_value(self, data: bytes) -> object:
         return data

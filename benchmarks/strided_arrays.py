@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from syclprims._ir.specs import ArraySpec
-from syclprims._runtime.arrays import register, spec_of
+from syclprims._ir.views import View
+from syclprims._runtime.arrays import register, view_of
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Arrays, Backend
 
 # OpenCL hides a buffer's address. Overlap checks need one, so each buffer gets a made-up range.
@@ -39,7 +39,7 @@ class StridedArray:
         self.address: int = layout.__array_interface__["data"][0]
 
     @classmethod
-    def over(cls, memory: Allocation, spec: ArraySpec, offset: int = 0) -> "StridedArray":
+    def over(cls, memory: Allocation, spec: View, offset: int = 0) -> "StridedArray":
         """An array that starts `offset` bytes into `memory`."""
         interface = {
             "data": (memory.address + offset, True),
@@ -82,7 +82,7 @@ class StridedBackend(Backend):
 
     def describe(self, arrays: Any) -> Hashable:
         return tuple(
-            x and (spec_of(x), self.offset_of(x) == 0, x.memory.nbytes >= LARGE_BUFFER_BYTES)
+            x and (view_of(x), self.offset_of(x) == 0, x.memory.nbytes >= LARGE_BUFFER_BYTES)
             for x in arrays
         )
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
+from syclprims._ir.jobs import Job
 from syclprims._ir.plan import FaultCheck, Launch, Plan, Stage
-from syclprims._ir.problems import Job, Key, Problem
+from syclprims._ir.problems import Key, Problem
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import VARIANTS
 from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Variant
@@ -167,12 +168,12 @@ class Selection:
 
     def __init__(
         self,
-        job: Job,
+        job: Job[Problem],
         caps: DeviceCaps,
         forced: str | Choice | None = None,
         tuned: Tuned | None = None,
     ) -> None:
-        problem = job.problem
+        problem = job.work
         self._problem, self._caps = problem, caps
         choice = Choice(forced, {}) if isinstance(forced, str) else forced
         self._tuned = False
@@ -181,7 +182,7 @@ class Selection:
         self._variant = self._candidates.named(choice.kernel) if choice else best_for(problem, caps)
         self._knobs = self._variant.default_knobs | dict(choice.knobs if choice else {})
 
-        scratch = Arena(job.inputs + len(job.outputs))
+        scratch = Arena()
         if job.epilogue:
             scratch.add(job.handover_bytes)
         steps = [] if problem.is_empty else self._variant.plan(problem, caps, self._knobs, scratch)

@@ -1,1 +1,1 @@
-"""Turns the statements that `fuse` recorded into kernels. Nothing here needs a device or dpnp."""
+"""Turns statements into problems for the selector. Nothing here needs a device or dpnp."""

@@ -1,140 +1,216 @@
-"""The body of a kernel: instructions for one step of its loops, each computed once."""
+"""A kernel's body: the expression for one step of its loops, while it still names views."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
-from syclprims._compiler.statements import Kind, Op, Statement
-from syclprims._compiler.views import COUNTER, View
 from syclprims._ir import dtypes, loops
+from syclprims._ir.expressions import Expr
 from syclprims._ir.plan import MAX_ARGUMENT_BYTES
 from syclprims._ir.specs import DType, Shape
+from syclprims._ir.statements import Extern, Kind, Op, Statement
+from syclprims._ir.views import COUNTER, View
 
-_MOST_INSTRUCTIONS = 224
+_MOST_NODES = 224
 """A longer kernel is slow to compile, and spills registers."""
 # For the kernel's own fields, and the partials of a split reduction.
 _RESERVED_ARGUMENT_BYTES = 256
-
+# The kernels of a norm, a scan or a bag add operands and constants of their own, up to this many.
+_RESERVED_OPERANDS = 5
 SURE_TO_FIT = 8
 """A statement with no more axes than this, and no more sources, fits a kernel."""
 
-LOAD, NUMBER, INSIDE, STORE = map(Op, (Kind.LOAD, Kind.NUMBER, Kind.INSIDE, Kind.STORE))
+
+class Unbound(Expr):
+    """A node that binding.py has yet to turn into one with C. Each kind has its own `subject`."""
+
+    subject: Any
+
+    def __init__(self, dtype: DType, subject: Hashable, *children: Expr) -> None:
+        self.type, self.subject, self.children = dtype, subject, children
 
 
-class Access(NamedTuple):
-    """Memory that an instruction reads or writes.
-
-    If the view is only a box of the kernel's loops, `corner` says where the box starts.
-    """
-
-    view: View
-    corner: Shape | None = None
+class Elementwise(Unbound):
+    subject: Op
 
 
-class Instruction(NamedTuple):
-    """`arguments` are earlier instructions. `subject` depends on the kind of `op`.
+class Passed(Unbound):
+    """The scalar argument in the slot `subject`."""
 
-    For a LOAD, a STORE or a GATHER it is an Access, and for a NUMBER a slot. INSIDE tests one loop
-    against a range, and has the axis, the start and the length. A LOAD of a box takes that test as
-    its argument.
-    """
 
-    op: Op
-    dtype: DType
-    arguments: tuple[int, ...] = ()
-    subject: Any = None
+class Inside(Unbound):
+    """Whether one loop is within a range. `subject` has the axis, the start and the length."""
+
+
+class Across(Unbound):
+    """A reduction, a bag, a scan or a norm. `subject` has its Op, any counter, and its `axes`."""
+
+    subject: tuple[Op, View | None, Shape]
 
     @property
-    def is_plain_load(self) -> bool:
-        """Whether it reads, at each step, that step's element of its view."""
-        return self.op is LOAD and not self.arguments
+    def axes(self) -> Shape:
+        """The loops that it works along."""
+        return self.subject[2]
 
 
-class Instructions(dict[Instruction, int]):
-    """Numbers each distinct instruction in order."""
+class Access(Unbound):
+    """It reads or writes a view, which is the first part of `subject`."""
 
-    def add(self, instruction: Instruction) -> int:
-        return self.setdefault(instruction, len(self))
+    @property
+    def view(self) -> View:
+        view: View = self.subject[0]
+        return view
+
+
+class Read(Access):
+    """This step's element. If the view is only a box of the loops, `subject` has its corner too.
+
+    A child is the test of whether the step is in that box.
+    """
+
+
+class LateRead(Read):
+    """One that an epilogue makes, once for each output."""
+
+
+class Gathered(Access):
+    """The element that the first children index. `subject` has the bounds mode and their number.
+
+    A further child is the fill value, which is otherwise 0.
+    """
+
+
+class Filled(Unbound):
+    """Its second child if the first, a Gathered, is in bounds. If not, its third or else 0."""
+
+
+class WholeRead(Access):
+    """An array that the kernel itself subscripts."""
+
+
+class Store(Access):
+    """Writes its child."""
+
+
+N = TypeVar("N", bound=Unbound)
+
+
+class Graph(dict[Any, Any]):
+    """Has each distinct node once, after its children."""
+
+    def add(self, kind: type[N], dtype: DType, subject: Hashable, *children: Expr) -> N:
+        key = kind, dtype, subject, children
+        node: N = self.get(key) or self.setdefault(key, kind(dtype, subject, *children))
+        return node
+
+    def add_like(self, node: N, new: Mapping[Expr, Expr]) -> N:
+        """A copy of a node of another graph, whose children have become `new` ones."""
+        return self.add(type(node), node.dtype, node.subject, *map(new.__getitem__, node.children))
 
 
 class Body(NamedTuple):
     """A statement that is stored, with all that is recomputed for it.
 
     Attributes:
-        value: The instruction whose result goes to `target`.
+        value: The node whose result goes to the statement's target.
         needs: The stored statements whose values it loads.
-        is_per_row: Whether it has one value for all steps of the reduced loops.
+        is_epilogue: Whether it runs on the results of its kernel's reduction, bag or scan.
     """
 
     time: int
     target: View
-    instructions: tuple[Instruction, ...]
-    value: int
-    needs: frozenset[int]
-    is_per_row: bool
+    nodes: tuple[Unbound, ...]
+    value: Unbound
+    needs: frozenset[int] = frozenset()
+    is_epilogue: bool = False
 
     @property
-    def reads(self) -> list[Instruction]:
-        return [each for each in self.instructions if reads_memory(each)]
+    def reads(self) -> list[Access]:
+        return reads_among(self.nodes)
 
     @property
-    def reduces(self) -> bool:
-        return self.instructions[self.value].op.kind is Kind.REDUCE
+    def kind(self) -> Kind:
+        return self.value.subject[0].kind if type(self.value) is Across else Kind.MAP
 
-    def with_views(self, change: Callable[[View], View]) -> "Body":
-        """For a body that has only plain loads."""
-        instructions = [
-            each._replace(subject=Access(change(each.subject.view))) if each.op is LOAD else each
-            for each in self.instructions
-        ]
-        return self._replace(target=change(self.target), instructions=tuple(instructions))
-
-
-def reads_memory(instruction: Instruction) -> bool:
-    is_read = instruction.op.kind in (Kind.LOAD, Kind.GATHER)
-    return is_read and instruction.subject.view.buffer != COUNTER
-
-
-def _is_plain_input(instruction: Instruction) -> bool:
-    return instruction.is_plain_load and reads_memory(instruction)
-
-
-def joined(bodies: Iterable[Body], stored: Callable[[Body], bool]) -> list[Instruction]:
-    """One kernel for `bodies`. A load of what an earlier one computes takes that value instead."""
-    kernel = Instructions()
-    values: dict[View, int] = {}
-    outputs = []
-    for body in bodies:
-        numbers: list[int] = []
-        for each in body.instructions:
-            if each.is_plain_load and each.subject.view in values:
-                numbers.append(values[each.subject.view])
+    def as_epilogue(self, change: Callable[[View], View]) -> "Body":
+        """For a body whose reads are all plain. `change` puts a view on the kernel's loops."""
+        graph, new = Graph(), dict[Expr, Any]()
+        for node in self.nodes:
+            if isinstance(node, Read):
+                new[node] = graph.add(LateRead, node.dtype, (change(node.view), None))
             else:
-                arguments = tuple([numbers[k] for k in each.arguments])
-                numbers.append(kernel.add(each._replace(arguments=arguments)))
-        values[body.target] = numbers[body.value]
+                new[node] = graph.add_like(node, new)
+        nodes, value = tuple(graph.values()), new[self.value]
+        return Body(self.time, change(self.target), nodes, value, self.needs, is_epilogue=True)
+
+
+class ExternBody(NamedTuple):
+    time: int
+    extern: Extern
+    needs: frozenset[int]
+
+
+def reads_among(nodes: Iterable[Unbound]) -> list[Access]:
+    """Those that read memory."""
+    accesses = (x for x in nodes if isinstance(x, Access) and type(x) is not Store)
+    return [each for each in accesses if each.view.buffer != COUNTER]
+
+
+def is_plain_read(node: Expr) -> bool:
+    """Whether it reads from memory, at each step, that step's element of its view."""
+    return isinstance(node, Read) and not node.children and node.view.buffer != COUNTER
+
+
+def is_plain(node: Expr) -> bool:
+    """Whether it needs no position of its own, which the kernels of norms and bags can't give."""
+    return is_plain_read(node) or type(node) in (Elementwise, Filled, Passed, Across, Store)
+
+
+def widest_read(nodes: Iterable[Expr]) -> Read | None:
+    reads = [node for node in nodes if type(node) is Read and is_plain_read(node)]
+    return max(reads, key=lambda read: read.view.footprint, default=None)
+
+
+def has_whole_source(across: Expr) -> bool:
+    """The kernels of a norm or a scan are laid out for one input, which should have no repeats."""
+    source = widest_read(across.children[0].nodes())
+    return source is not None and 0 not in source.view.strides
+
+
+def joined(bodies: Iterable[Body], stored: Callable[[Body], bool]) -> list[Unbound]:
+    """One kernel for `bodies`. A read of what an earlier one computes takes that value instead."""
+    graph, values, outputs = Graph(), dict[View, Expr](), []
+    for body in bodies:
+        new: dict[Expr, Expr] = {}
+        for node in body.nodes:
+            at_hand = isinstance(node, Read) and not node.children and values.get(node.view)
+            new[node] = at_hand or graph.add_like(node, new)
+        values[body.target] = new[body.value]
         outputs += [body.target] * stored(body)
     for target in outputs:
-        kernel.add(Instruction(STORE, target.dtype, (values[target],), Access(target)))
-    return list(kernel)
+        graph.add(Store, target.dtype, (target,), values[target])
+    return list(graph.values())
 
 
-def fits_a_kernel(instructions: Collection[Instruction], rank: int) -> bool:
+def fits_a_kernel(nodes: Collection[Unbound], rank: int) -> bool:
     """Whether its code and its arguments are within the limits, for loops of this rank."""
     operands: set[Hashable] = set()
-    slots = 0
-    for instruction in instructions:
-        op, _, arguments, subject = instruction
-        if op is INSIDE:  # the tests of one axis share a counter
-            operands.add(subject[0])
-        elif op is LOAD and arguments:  # and guarded loads that move alike share an operand
-            operands.add((subject.view.buffer, subject.view.strides))
-        elif isinstance(subject, Access):
-            operands.add(instruction)
-        if op.kind is Kind.GATHER:
-            slots += 2 * len(arguments)
-        elif op is NUMBER or op is INSIDE or (op is LOAD and not _is_plain_input(instruction)):
+    slots = reserved = 0
+    for node in nodes:
+        if type(node) is Inside:  # the tests of one axis share a counter
+            operands.add(node.subject[0])
+        elif type(node) is Read and node.children:  # guarded reads that move alike share an operand
+            operands.add((node.view.buffer, node.view.strides))
+        elif isinstance(node, Access):
+            operands.add(node)
+        if type(node) is Gathered:
+            slots += 2 * (1 + node.view.ndim - rank)
+        elif type(node) is Across:
             slots += 1
-    return _fits_arguments(len(operands), slots, rank) and len(instructions) <= _MOST_INSTRUCTIONS
+            reserved = _RESERVED_OPERANDS * (node.subject[0].kind is not Kind.REDUCE)
+        elif type(node) is Passed or not is_plain(node):
+            slots += 1
+    fits = _fits_arguments(len(operands) + reserved, slots + reserved, rank)
+    return fits and len(nodes) <= _MOST_NODES
 
 
 def fits_alone(statement: Statement) -> bool:

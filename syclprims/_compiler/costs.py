@@ -4,16 +4,15 @@ Costs count simple vector instructions for one element. A choice to write is che
 grouping.py drops a write that only its own kernel reads.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from syclprims._compiler import elementwise
 from syclprims._compiler.dataflow import Dataflow
-from syclprims._compiler.statements import Kind, Number, Statement
-from syclprims._compiler.views import COUNTER, View
+from syclprims._ir import elementwise
 from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.statements import Extern, Kind, ScalarArgument, Statement
+from syclprims._ir.views import COUNTER, View
 
 # What a device could compute in the time that it takes to move one byte.
 _CPU_COST_OF_A_BYTE, _GPU_COST_OF_A_BYTE = 3, 8
@@ -21,7 +20,14 @@ _CPU_COST_OF_A_BYTE, _GPU_COST_OF_A_BYTE = 3, 8
 _FREE_COST = 4
 _LOOKUP_COST = 12
 # Two values at these limits, and the step that joins them, still fit in one kernel.
-_MOST_STEPS, _MOST_LOADS, _MOST_NUMBERS = 64, 10, 20
+_MOST_STEPS, _MOST_LOADS, _MOST_SCALARS = 64, 10, 20
+
+
+class _Use(NamedTuple):
+    reader: int
+    view: View
+    steps: int
+    is_lookup: bool
 
 
 class _Cone(NamedTuple):
@@ -29,7 +35,7 @@ class _Cone(NamedTuple):
 
     steps: dict[Hashable, int]
     loads: dict[Hashable, View]
-    numbers: set[int]
+    scalars: set[int]
 
     @property
     def cost(self) -> int:
@@ -49,7 +55,7 @@ class _Cone(NamedTuple):
         return (
             len(self.steps) > _MOST_STEPS
             or len(self.loads) > _MOST_LOADS
-            or len(self.numbers) > _MOST_NUMBERS
+            or len(self.scalars) > _MOST_SCALARS
         )
 
 
@@ -63,39 +69,49 @@ def choose_stored(flow: Dataflow, caps: DeviceCaps) -> set[int]:
     stored, uses = _uses(flow)
     cones: dict[int, _Cone] = {}
     for time in sorted(uses.keys() - stored):
-        cone = _cone(flow, time, cones)
-        if cone.is_too_large or _is_worth_storing(flow.statements[time], cone, uses[time], caps):
+        statement = flow.statements[time]
+        assert isinstance(statement, Statement)
+        cone = _cone(flow, time, statement, cones)
+        if cone.is_too_large or _is_worth_storing(statement.target, cone, uses[time], caps):
             stored.add(time)
         else:
             cones[time] = cone
     return stored
 
 
-def _uses(flow: Dataflow) -> tuple[set[int], dict[int, dict[tuple[int, View], int]]]:
-    """The statements that must be stored; and for the others, the loop count of each read."""
-    stored = set(flow.results)
-    uses: dict[int, dict[tuple[int, View], int]] = defaultdict(dict)
+def _uses(flow: Dataflow) -> tuple[set[int], dict[int, set[_Use]]]:
+    """The statements that must be stored, and the reads of the others."""
+    stored, uses = set(flow.results), defaultdict[int, set[_Use]](set)
     for time, statement in reversed(list(enumerate(flow.statements))):
         if time not in stored and time not in uses:
             continue
-        for k, view in enumerate(statement.reads):
-            producer = None if _is_table(statement, k) else flow.producer(view, time)
-            if producer is None:
+        for view in statement.reads:
+            if isinstance(statement, Extern) or (producer := flow.producer(view, time)) is None:
                 stored.update(flow.writers(view, time))
             else:
-                uses[producer][time, view] = math.prod(view.shape[: statement.target.ndim])
+                is_table = view.ndim > statement.target.ndim
+                uses[producer].add(_Use(time, view, _steps(statement, view), is_table))
     return stored, uses
 
 
-def _is_table(statement: Statement, source: int) -> bool:
-    return statement.op.kind is Kind.GATHER and source == 0
+def _steps(statement: Statement, view: View) -> int:
+    """How often a source is evaluated."""
+    op, target, _ = statement
+    if op.kind is not Kind.POOL:
+        return target.size
+    if view.ndim == target.ndim:  # an entry's index and weight serve its whole row
+        return view.footprint
+    # Ragged bags each have a loop over all the entries, but share them out.
+    return target.size // (statement.reads[-1].footprint if "offsets" in op.detail.extras else 1)
 
 
-def _cone(flow: Dataflow, time: int, cones: dict[int, _Cone]) -> _Cone:
-    op, target, sources = statement = flow.statements[time]
+def _cone(flow: Dataflow, time: int, statement: Statement, cones: dict[int, _Cone]) -> _Cone:
+    op, target, sources = statement
     own = {Kind.GATHER: _LOOKUP_COST, Kind.PIECES: 2 * len(sources)}.get(op.kind)
     own = elementwise.cost(op, target.dtype) if own is None else own
-    cone = _Cone({time: own}, {}, {each.slot for each in sources if isinstance(each, Number)})
+    cone = _Cone(
+        {time: own}, {}, {each.slot for each in sources if isinstance(each, ScalarArgument)}
+    )
     reads = statement.reads
     # The other pieces are edges, or are hidden by this one.
     for view in (
@@ -108,8 +124,8 @@ def _cone(flow: Dataflow, time: int, cones: dict[int, _Cone]) -> _Cone:
             cone.loads[view] = view
             continue
         inner = cones[producer]
-        cone.numbers.update(inner.numbers)
-        if view == flow.statements[producer].target:
+        cone.scalars.update(inner.scalars)
+        if [view] == flow.statements[producer].writes:
             cone.steps.update(inner.steps)
             cone.loads.update(inner.loads)
         else:  # other elements are needed, so nothing is shared with other reads
@@ -118,13 +134,14 @@ def _cone(flow: Dataflow, time: int, cones: dict[int, _Cone]) -> _Cone:
     return cone
 
 
-def _is_worth_storing(
-    statement: Statement, cone: _Cone, uses: dict[tuple[int, View], int], caps: DeviceCaps
-) -> bool:
-    size, readers = statement.target.size, len({reader for reader, _ in uses})
-    if size == 1 and cone.cost <= _LOOKUP_COST:  # compilers move it out of the loop
+def _is_worth_storing(target: View, cone: _Cone, uses: set[_Use], caps: DeviceCaps) -> bool:
+    size, cost, readers = target.size, cone.cost, len({use.reader for use in uses})
+    if size == 1 and cost <= _LOOKUP_COST:  # compilers move it out of the loop
         return False
+    if any(use.is_lookup for use in uses):  # one lookup becomes one in each of its own arrays
+        is_alike = any(view.strides == target.strides for view in cone.loads.values())
+        cost += _LOOKUP_COST * (len(cone.loads) - is_alike)
     byte = _GPU_COST_OF_A_BYTE if caps.is_gpu else _CPU_COST_OF_A_BYTE
-    repeated = (sum(uses.values()) - size) * max(cone.cost - _FREE_COST, 0)
+    repeated = (sum([use.steps for use in uses]) - size) * max(cost - _FREE_COST, 0)
     recomputing = repeated + byte * (readers - 1) * cone.loaded_bytes
-    return recomputing > byte * (1 + readers) * size * statement.target.dtype.itemsize
+    return recomputing > byte * (1 + readers) * target.nbytes

@@ -10,15 +10,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from syclprims._compiler.lowering import Kernel
-from syclprims._compiler.statements import Buffer, temporary
-from syclprims._compiler.views import View
+from syclprims._compiler.batch import Buffer, temporary
 from syclprims._ir import loops
 from syclprims._ir.copies import strided_copy
 from syclprims._ir.dtypes import BOOL
 from syclprims._ir.loops import Axis
-from syclprims._ir.problems import MapProblem, Operand, ReduceProblem, Role
+from syclprims._ir.problems import MapProblem, Operand, Problem, ReduceProblem, Role
 from syclprims._ir.specs import MAX_ALIGNMENT
+from syclprims._ir.views import View
 
 _LEAST_REUSE = 32
 _LEAST_RUN = 32
@@ -26,8 +25,7 @@ _LEAST_RUN = 32
 _LEAST_STEPS = 1 << 19
 
 
-def with_inputs_packed(kernel: Kernel, buffers: list[Buffer]) -> Iterator[Kernel]:
-    problem = kernel.problem
+def with_inputs_packed(problem: Problem, buffers: list[Buffer]) -> Iterator[Problem]:
     if isinstance(problem, ReduceProblem):
         names = ["reduced", "kept"] if problem.reduces_innermost else ["kept", "reduced"]
     else:
@@ -35,7 +33,7 @@ def with_inputs_packed(kernel: Kernel, buffers: list[Buffer]) -> Iterator[Kernel
     axes = [axis for name in names for axis in getattr(problem, name)]
     steps, operands = loops.count(axes), list(problem.operands)
     if not axes or steps < _LEAST_STEPS or axes[0].extent < _LEAST_RUN:
-        yield kernel
+        yield problem
         return
 
     strided = [
@@ -57,13 +55,13 @@ def with_inputs_packed(kernel: Kernel, buffers: list[Buffer]) -> Iterator[Kernel
             for k in members:
                 axes[number] = loops.with_stride(axes[number], k, stride)
         copied.append(Axis(len(members), (row, spacing // size)))
-        yield Kernel(strided_copy(copied, packed, source, problem.dtype), ())
+        yield strided_copy(copied, packed, source, problem.dtype)
         for place, k in enumerate(members):
             operands[k] = packed._replace(name=operands[k].name).advanced(place * row)
 
     inner = len(getattr(problem, names[0]))
     nests: Any = dict(zip(names, (tuple(axes[:inner]), tuple(axes[inner:])), strict=False))
-    yield kernel._replace(problem=replace(problem, operands=tuple(operands), **nests))
+    yield replace(problem, operands=tuple(operands), **nests)
 
 
 def _evenly_spaced(

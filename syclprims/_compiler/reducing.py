@@ -1,50 +1,154 @@
-"""The reducer of a kernel that computes one reduction or several."""
+"""Lowers a kernel that computes one reduction, or several over the same axes."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
-from syclprims._compiler.bodies import Instruction
-from syclprims._compiler.statements import Kind
-from syclprims._ir import dtypes
-from syclprims._ir.functors import Reducer
-from syclprims._ir.reducers import POSITION_MODES, Reduction, reduction_for, step_bits
+from syclprims._compiler.binding import Binder
+from syclprims._compiler.bodies import Across, Unbound, is_plain_read
+from syclprims._ir import dtypes, loops
+from syclprims._ir.dtypes import FLOAT16, INT64
+from syclprims._ir.expressions import (
+    ACCUMULATOR,
+    Constant,
+    Expr,
+    Load,
+    Member,
+    Position,
+    Scalar,
+    Struct,
+    Variable,
+    cast,
+    interned,
+)
+from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors, Reducer
+from syclprims._ir.problems import ReduceProblem, Role
+from syclprims._ir.reducers import AVERAGING_MODES, Reduction, reduction_for, shielded, step_bits
 from syclprims._ir.sources import defines, include
-from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.specs import DeviceCaps, DType
 
 # Each takes a register or two for every block that a work-item has in flight.
 _MOST_REDUCTIONS = 6
+_OPERATIONS = dict.fromkeys(["sum", "mean", "l1", "log_sum"], "SUM") | {"prod": "PRODUCT"}
+"""Those of reducers/several.cl, for the modes that it has."""
+_OPERATIONS |= {"max": "GREATEST", "any": "GREATEST", "min": "LEAST", "all": "LEAST"}
 
 
 def reductions_in(
-    instructions: Sequence[Instruction], bits: int, caps: DeviceCaps
-) -> dict[int, Reduction]:
-    """By the number of each one's instruction. `bits` is the `step_bits` of the reduced loops."""
-    return {
-        number: reduction_for(op.name, instructions[arguments[0]].dtype, None, bits, caps)
-        for number, (op, _, arguments, _) in enumerate(instructions)
-        if op.kind is Kind.REDUCE
-    }
+    nodes: Sequence[Unbound], steps: int, caps: DeviceCaps
+) -> dict[Across, Reduction]:
+    found = {}
+    for node in nodes:
+        if type(node) is Across:
+            _, mode, detail = node.subject[0]
+            dtype = detail[1] if len(detail) > 1 else None
+            found[node] = reduction_for(mode, node.children[0].dtype, dtype, step_bits(steps), caps)
+    return found
 
 
-def can_share_a_kernel(instructions: Sequence[Instruction], steps: int, caps: DeviceCaps) -> bool:
-    parts = reductions_in(instructions, step_bits(steps), caps).values()
+def can_share_a_kernel(nodes: Sequence[Unbound], steps: int, caps: DeviceCaps) -> bool:
+    parts = reductions_in(nodes, steps, caps).values()
     return len(parts) == 1 or (
         len(parts) <= _MOST_REDUCTIONS
         and len({part.reducer.size for part in parts}) == 1
-        and all(part.mode not in POSITION_MODES and part.value.kind != "c" for part in parts)
+        and all(part.mode in _OPERATIONS and part.value.kind != "c" for part in parts)
     )
 
 
-def several(parts: Sequence[Reduction]) -> Reducer:
+def count_of(node: Across, steps: int, dtype: DType, binder: Binder) -> Any:
+    """What a mean or a variance divides by."""
+    _, mode, detail = node.subject[0]
+    if mode not in AVERAGING_MODES:
+        return interned(Constant, 1, INT64)
+    count = max(steps - detail[0], 0) if detail else steps
+    return interned(Scalar, binder.constant(node, dtypes.scalar_slot(count, dtype)), dtype)
+
+
+def reduction_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ReduceProblem:
+    binder = Binder(nodes, caps)
+    reduced = next(node.axes for node in nodes if type(node) is Across)
+    steps = math.prod([binder.loops[axis] for axis in reduced])
+    parts, ordinal = reductions_in(nodes, steps, caps), None
+
+    def result(node: Across, *arguments: Expr) -> Any:
+        nonlocal ordinal
+        if counter := node.subject[1]:
+            ordinal = binder.operand(node, Role.COUNTER, counter)
+        count = count_of(node, steps, parts[node].count_dtype, binder)
+        member = list(parts).index(node) if len(parts) > 1 else None
+        return interned(_result, parts[node], member, count, node.dtype)
+
+    binder.bind({Across: result})
+    # A store that moves along the reduced axes is made by the prologue.
+    early = [x for x in binder.stores if any(x.view.strides[axis] for axis in reduced)]
+    outputs = binder.outputs([store for store in binder.stores if store not in early])
+    stores = tuple([(binder.operand(x, Role.TABLE, x.view), binder.values[x]) for x in early])
+    terms = tuple([(part, binder.values[node.children[0]]) for node, part in parts.items()])
+    axes, operands = binder.nest(Role.INPUT, Role.TABLE, Role.COUNTER, Role.LATE_INPUT)
+    (first, part), *others = parts.items()
+    term = first.children[0]
+    is_bare = is_plain_read(term) and len(operands) == 2 and not others
+    return ReduceProblem.over(
+        *loops.apart(axes, reduced),
+        operands,
+        dtype=term.dtype,
+        functors=interned(_functors, binder.settings, caps, terms, ordinal, stores, outputs),
+        byte_reducer=part.byte_reducer(term.dtype) if is_bare else None,
+        **binder.fields,
+    )
+
+
+def _result(reduction: Reduction, member: int | None, count: Expr, dtype: DType) -> Expr:
+    acc = Variable("acc", ACCUMULATOR)
+    total = None if member is None else Member(acc, f"part{member}", reduction.value)
+    return cast(reduction.contracted(count, total), dtype)
+
+
+def _functors(
+    settings: Any,
+    caps: DeviceCaps,
+    terms: Sequence[tuple[Reduction, Expr]],
+    ordinal: str | None,
+    stores: Sequence[tuple[str, Expr]],
+    outputs: Expr,
+) -> Functors:
+    parts, values = [part for part, _ in terms], [part.prepared(term) for part, term in terms]
+    if any(type(term) is not Load for _, term in terms):
+        values = [shielded(value, caps) for value in values]
+    if len(parts) == 1:
+        position = Position(ordinal) if ordinal else None
+        reducer, lifted = parts[0].reducer, parts[0].lifted(values[0], position)
+    else:
+        reducer, lifted = _several(parts), Struct(ACCUMULATOR, values)
+    for name, value in stores:
+        lifted = _Storing(name, value, lifted)
+    finish = Functor("finish", FINISH_PARAMETERS, outputs)
+    return Functors(Functor("map", ELEMENT_PARAMETERS, lifted), finish, reducer, **dict(settings))
+
+
+class _Storing(Expr):
+    """`result`, once `value` has been stored at the current step of `operand`."""
+
+    is_plain = False
+
+    def __init__(self, operand: str, value: Expr, result: Expr) -> None:
+        super().__init__(result.type, value, result)
+        self._element = f"c.{operand}[at.of[AT_{operand}]]"
+
+    def render(self, *children: str) -> str:
+        value, result = children
+        stored = f"to_half({value})" if self.children[0].type == FLOAT16 else value
+        return f"({self._element} = {stored}, {result})"
+
+
+def _several(parts: Sequence[Reduction]) -> Reducer:
     """Its accumulator has the members `part0`, `part1` and so on."""
     members = []
     for number, part in enumerate(parts):
-        value = part.value
-        neutral, operation = {
-            "sum": ("0", "FLOAT_SUM" if value.kind == "f" else "SUM"),
-            "prod": ("1", "PRODUCT"),
-            **dict.fromkeys(["max", "any"], (dtypes.limit(value, False), "GREATEST")),
-            **dict.fromkeys(["min", "all"], (dtypes.limit(value, True), "LEAST")),
-        }[part.mode]
+        value, operation = part.value, _OPERATIONS[part.mode]
+        neutral = {"SUM": "0", "PRODUCT": "1"}.get(operation)
+        neutral = neutral or dtypes.limit(value, highest=operation == "LEAST")
+        operation = "FLOAT_SUM" if operation == "SUM" and value.kind == "f" else operation
         members.append(f"DO({dtypes.value_ctype(value)}, part{number}, {neutral}, {operation})")
     first = parts[0].reducer
     return Reducer(

@@ -3,19 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from syclprims._compiler.batch import Buffer, temporary
 from syclprims._compiler.bodies import SURE_TO_FIT
-from syclprims._compiler.statements import (
-    COPY,
-    Buffer,
-    Kind,
-    Liveness,
-    Op,
-    Statement,
-    reduced_axes,
-    temporary,
-)
-from syclprims._compiler.views import Placement, View, overlap, place
 from syclprims._ir.dtypes import FLOAT16, FLOAT32
+from syclprims._ir.overlaps import Placement, overlap, place
+from syclprims._ir.statements import COPY, AnyStatement, Extern, Kind, Op, Statement, reduced_axes
+from syclprims._ir.views import View
 
 EXPANSION = 4
 """A result this many times the size of what it is made from is cheaper to remake than to keep."""
@@ -31,8 +24,9 @@ _MOST_PIECES, _MOST_GUARDED_AXES = 5, 5
 _GUARDED_EXTENT_LIMIT = 2**31
 
 
-def without_unit_axes(statements: Iterable[Statement]) -> Iterator[Statement]:
-    return (_squeezed(each) if 1 in each.target.shape else each for each in statements)
+def without_unit_axes(statements: Iterable[AnyStatement]) -> Iterator[AnyStatement]:
+    for each in statements:
+        yield _squeezed(each) if isinstance(each, Statement) and 1 in each.target.shape else each
 
 
 def _squeezed(statement: Statement) -> Statement:
@@ -41,7 +35,7 @@ def _squeezed(statement: Statement) -> Statement:
     return statement.with_views(lambda view: view.with_axes([*kept, *range(len(loops), view.ndim)]))
 
 
-def with_snapshots(statements: list[Statement], buffers: list[Buffer]) -> Iterator[Statement]:
+def with_snapshots(statements: list[AnyStatement], buffers: list[Buffer]) -> Iterator[AnyStatement]:
     """Reads a copy of whatever could be overwritten too soon. A copy that isn't needed fuses away.
 
     That is a source which the statement's own target overlaps, as in `x += x[::-1]`. It is also a
@@ -49,15 +43,20 @@ def with_snapshots(statements: list[Statement], buffers: list[Buffer]) -> Iterat
     """
     writes = defaultdict(list)
     for time, statement in enumerate(statements):
-        writes[statement.target.buffer].append((time, statement.target))
-    for time, (op, target, sources) in enumerate(statements):
+        for view in statement.writes:
+            writes[view.buffer].append((time, view))
+    for time, statement in enumerate(statements):
+        if isinstance(statement, Extern):
+            yield statement
+            continue
+        op, target, sources = statement
         safe = list(sources)
         for k, source in enumerate(sources):
             if not isinstance(source, View):
                 continue
             later = [view for when, view in writes[source.buffer] if when > time]
             expands = EXPANSION * source.footprint <= target.footprint
-            hazards = [target] * (source != target) + later * expands
+            hazards = [target] * (source != target or op.kind >= Kind.REDUCE) + later * expands
             if any(overlap(source, view) for view in hazards):
                 safe[k], copying = snapshot(source, buffers)
                 yield copying
@@ -70,18 +69,17 @@ def snapshot(source: View, buffers: list[Buffer]) -> tuple[View, Statement]:
     return copy, _squeezed(Statement(COPY, copy.without_repeats(), (source.without_repeats(),)))
 
 
-def with_short_axes_unrolled(statements: Iterable[Statement]) -> Iterator[Statement]:
+def with_short_axes_unrolled(statements: Iterable[AnyStatement]) -> Iterator[AnyStatement]:
     """Takes an axis of a few coordinates out of a reduction's loops.
 
     If it is reduced, its terms become the sources of a map. If it is kept, each coordinate gets a
     reduction of its own, and those can share one kernel and its prologue.
     """
     for statement in statements:
-        op, target, _ = statement
-        if op.kind is not Kind.REDUCE or op.name not in _FOLDS:
+        if isinstance(statement, Extern) or not _can_fold(statement.op):
             yield statement
             continue
-        (source,) = statement.reads
+        op, target, (source,) = statement.op, statement.target, statement.reads
         reduced = reduced_axes(target)
         steps = target.size // target.footprint
         is_short = steps <= _MOST_FOLDED_STEPS and target.footprint >= _LEAST_OTHER_STEPS
@@ -99,46 +97,45 @@ def with_short_axes_unrolled(statements: Iterable[Statement]) -> Iterator[Statem
             yield statement
 
 
+def _can_fold(op: Op) -> bool:
+    return op.kind is Kind.REDUCE and op.name in _FOLDS and not op.detail
+
+
 def _has_components(target: View, steps: int) -> bool:
     is_kept = bool(target.strides[-1])
     return is_kept and target.shape[-1] <= _MOST_COMPONENTS and steps >= _LEAST_OTHER_STEPS
 
 
-def with_pieces_joined(statements: list[Statement], buffers: list[Buffer]) -> list[Statement]:
+def with_pieces_joined(statements: list[AnyStatement], buffers: list[Buffer]) -> list[AnyStatement]:
     """Makes one statement of the first writes to a new array, such as its border and its interior.
 
     The array can then be computed where it is read, or be written in one pass.
     """
-    runs: dict[int, list[int]] = defaultdict(list)
-    ended = {
-        number for number, buffer in enumerate(buffers) if buffer.liveness is Liveness.EXTERNAL
-    }
+    runs: dict[int, dict[int, Statement]] = defaultdict(dict)
+    ended = {number for number, buffer in enumerate(buffers) if buffer.is_external}
     for time, statement in enumerate(statements):
         ended.update(view.buffer for view in statement.reads)
-        buffer = statement.target.buffer
-        if statement.op.kind is Kind.REDUCE:
-            ended.add(buffer)
-        if buffer not in ended:
-            runs[buffer].append(time)
+        if isinstance(statement, Extern) or statement.op.kind >= Kind.REDUCE:
+            ended.update(view.buffer for view in statement.writes)
+        elif statement.target.buffer not in ended:
+            runs[statement.target.buffer][time] = statement
 
     rewritten = [[statement] for statement in statements]
-    for buffer, times in runs.items():
-        if not 1 < len(times) <= _MOST_PIECES:
+    for buffer, run in runs.items():
+        if not 1 < len(run) <= _MOST_PIECES:
             continue
-        layout = buffers[buffer].layout
+        layout, targets = buffers[buffer].layout, [each.target for each in run.values()]
         frame = layout.with_axes([k for k, extent in enumerate(layout.shape) if extent > 1])
-        boxes = [box for time in times if (box := _as_piece(statements[time].target, frame))]
-        if len(boxes) < len(times) or all(
-            8 * statements[t].target.size <= frame.size for t in times
-        ):
+        boxes = [box for target in targets if (box := _as_piece(target, frame))]
+        if len(boxes) < len(run) or all(8 * target.size <= frame.size for target in targets):
             continue
         pieces = []
-        for time, (_, axes) in zip(times, boxes, strict=True):
-            piece = temporary(buffers, statements[time].target)
-            rewritten[time] = [statements[time]._replace(target=piece)]
+        for (time, writing), (_, axes) in zip(run.items(), boxes, strict=True):
+            piece = temporary(buffers, writing.target)
+            rewritten[time] = [writing._replace(target=piece)]
             pieces.append(piece.with_axes(axes))
         op = Op(Kind.PIECES, detail=tuple([corner for corner, _ in boxes]))
-        rewritten[times[-1]].append(Statement(op, frame, tuple(pieces)))
+        rewritten[max(run)].append(Statement(op, frame, tuple(pieces)))
     return [statement for some in rewritten for statement in some]
 
 

@@ -1,110 +1,87 @@
-"""Joins reductions along some axes with the map that uses their results, as in a softmax.
+"""Lowers the kernels that work along rows: norms, reductions that a map then uses, and scans."""
 
-The kernel then holds each row in registers or in the cache, and reads it from memory once.
-"""
-
+import math
 from collections.abc import Sequence
+from typing import Any
 
-from syclprims._compiler.bodies import LOAD, Instruction, fits_a_kernel
-from syclprims._compiler.grouping import Group, kernel_of
-from syclprims._compiler.lowering import Kernel, rows_kernel
-from syclprims._compiler.statements import Buffer, Kind
-from syclprims._compiler.views import COUNTER
-from syclprims._ir.axis_problems import RowwiseProblem
+from syclprims._compiler.binding import Binder
+from syclprims._compiler.bodies import Across, LateRead, Unbound, widest_read
+from syclprims._compiler.reducing import count_of
+from syclprims._ir import dtypes, loops
+from syclprims._ir.axis_problems import RowwiseProblem, ScanProblem
+from syclprims._ir.dtypes import FLOAT16, FLOAT32, INT64
+from syclprims._ir.expressions import Constant, Expr, Outputs, cast, interned
+from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
+from syclprims._ir.normalizing import (
+    EPS_NAMES,
+    Formula,
+    eps_at_each_scale,
+    normalized,
+    row_reduction,
+)
+from syclprims._ir.passes import Passes
+from syclprims._ir.reducers import Reduction, reduction_for, step_bits
 from syclprims._ir.specs import DeviceCaps
-from syclprims.selector import best_for
-
-_MODES = ("sum", "max", "min")
-# The selector's other choices end in a reduction and a map again.
-_HOLDING_KERNELS = ("rowwise_rows_cpu", "rowwise_columns_cpu", "rowwise_held_gpu")
-# More would not leave a GPU's work-item the registers for one vector of a row.
-_MOST_HELD_VALUES = 3
-_MOST_STATISTICS = 4
+from syclprims._ir.statements import Kind
 
 
-def with_rows_joined(
-    groups: list[Group],
-    results: set[int],
-    readers: dict[int, set[int]],
-    buffers: Sequence[Buffer],
-    caps: DeviceCaps,
-) -> list[Group | Kernel]:
-    """`groups`, with a kernel in the place of each set of them that makes one."""
-    done: list[Group] = []
-    kernels: dict[Group, Kernel] = {}
-    for group in groups:
-        parts = [] if group.reductions else _reductions_for(group, done, kernels)
-        if parts:
-            whole = Group([body for part in (*parts, group) for body in part.bodies])
-            if kernel := _as_one_kernel(whole, results, readers, buffers, caps):
-                done = [earlier for earlier in done if earlier not in parts]
-                group, kernels[whole] = whole, kernel
-        done.append(group)
-    return [kernels.get(group, group) for group in done]
+def _binder(nodes: Sequence[Unbound], caps: DeviceCaps) -> tuple[Binder, Across, int, Any]:
+    """Also the first Across, the length of its rows, and the read that kernels are laid out for."""
+    first = next(node for node in nodes if type(node) is Across)
+    is_norm = first.subject[0].kind is not Kind.REDUCE
+    source = widest_read(first.children[0].nodes() if is_norm else nodes)
+    binder = Binder(nodes, caps, {source: "source"})
+    return binder, first, math.prod([binder.loops[axis] for axis in first.axes]), source
 
 
-def _reductions_for(last: Group, earlier: list[Group], taken: dict[Group, Kernel]) -> list[Group]:
-    """The reductions over the same loops that `last` depends on, and that can move down to it."""
-    parts: list[Group] = []
-    passed: list[Group] = []
-    needs = {time for body in last.bodies for time in body.needs}
-    for group in reversed(earlier):
-        if not needs:
-            break
-        times = {body.time for body in group.bodies}
-        if (
-            needs & times
-            and group.reductions == (parts[0] if parts else group).reductions != []
-            and group.loops == last.loops
-            and group not in taken
-            and all(map(group.is_independent_of, passed))
-            and all(all(group.conflicts(later)) for later in (*parts, last))
-        ):
-            parts.insert(0, group)
-            needs.update(time for body in group.bodies for time in body.needs)
+def rowwise_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> RowwiseProblem:
+    """The nodes must be plain, with one norm or else reductions of floats that store whole rows."""
+    binder, first, length, source = _binder(nodes, caps)
+    real, formulas = FLOAT32 if first.dtype == FLOAT16 else first.dtype, list[Formula]()
+    binder.constant("row_length", dtypes.scalar_slot(length, real))
+
+    def across(node: Across, x: Expr, *others: Expr) -> Any:
+        kind, name, detail = node.subject[0]
+        if kind is Kind.REDUCE:
+            count = count_of(node, length, real, binder)
+            formulas.append(interned(row_reduction, name, caps, x, count))
         else:
-            passed.append(group)
-        needs -= times
-    return parts
+            eps, *roles = detail
+            for key, value in zip(EPS_NAMES, eps_at_each_scale(eps, real), strict=True):
+                binder.constant(key, value)
+            weight, bias = map(dict(zip(roles, others, strict=True)).get, ("weight", "bias"))
+            formulas.append(interned(normalized, name, caps, node.dtype, x, weight, bias))
+        return interned(cast, formulas[-1].value, node.dtype)
+
+    binder.bind({Across: across, LateRead: binder.load})
+    outputs = binder.outputs()
+    formula = max(formulas, key=lambda each: each.rescaling is not None)
+    passes = interned(Passes, outputs, formula.summary, formula.rescaling, binder.settings)
+    axes, operands = binder.nest("source", "target")
+    rows, along = loops.apart(axes, first.axes)
+    along.sort(key=lambda axis: abs(axis.strides[0]))
+    fields = {"dtype": source.dtype, "functors": passes.functors, "passes": passes}
+    return RowwiseProblem.over(rows, along, operands, **fields, **binder.fields)
 
 
-def _as_one_kernel(
-    whole: Group,
-    results: set[int],
-    readers: dict[int, set[int]],
-    buffers: Sequence[Buffer],
-    caps: DeviceCaps,
-) -> Kernel | None:
-    instructions = kernel_of(whole, results, readers)
-    if (
-        whole.updates_in_place(instructions)
-        or not _suits(instructions)
-        or not fits_a_kernel(instructions, len(whole.loops))
-    ):
-        return None
-    kernel = rows_kernel(instructions, whole.loops, whole.reductions[0], buffers, caps)
-    assert isinstance(kernel.problem, RowwiseProblem)
-    if kernel.problem.passes.held_values > _MOST_HELD_VALUES:
-        return None
-    return kernel if best_for(kernel.problem, caps).name in _HOLDING_KERNELS else None
+def scan_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ScanProblem:
+    binder, scan, length, source = _binder(nodes, caps)
+    (term,), (dtype,) = scan.children, scan.subject[0].detail or (None,)
+    reduction = reduction_for("sum", term.dtype, dtype, step_bits(length), caps)
+    binder.bind({Across: lambda *_: interned(_running_sum, reduction)})
+    outputs = binder.outputs()
+    code = interned(_scan_functors, binder.settings, reduction, binder.values[term], outputs)
+    axes, operands = binder.nest("source", "target")
+    rows, along = loops.apart(axes, scan.axes)
+    fields = {"dtype": source.dtype, "functors": code}
+    return ScanProblem.over(rows, along, operands, **fields, **binder.fields)
 
 
-def _suits(instructions: list[Instruction]) -> bool:
-    """Whether it has only plain loads, statistics of one precision, and whole rows to store."""
-    precisions, statistics, has_rows = set(), 0, False
-    for op, dtype, arguments, subject in instructions:
-        if op.kind in (Kind.GATHER, Kind.INSIDE) or (op is LOAD and subject.view.buffer == COUNTER):
-            return False
-        if op.kind is Kind.STORE and 0 in subject.view.strides:
-            return False
-        if op.kind is Kind.REDUCE:
-            if (
-                op.name not in _MODES
-                or dtype.kind != "f"
-                or instructions[arguments[0]].dtype != dtype
-            ):
-                return False
-            precisions.add(max(dtype.itemsize, 4))
-            statistics += 1
-        has_rows = has_rows or (op is LOAD and 0 not in subject.view.strides)
-    return has_rows and len(precisions) == 1 and statistics <= _MOST_STATISTICS
+def _running_sum(reduction: Reduction) -> Expr:
+    return reduction.finished(Constant(1, INT64))
+
+
+def _scan_functors(settings: Any, reduction: Reduction, term: Expr, outputs: Outputs) -> Functors:
+    prologue = Functor("map", ELEMENT_PARAMETERS, reduction.lifted(reduction.prepared(term)))
+    finish = Functor("finish", FINISH_PARAMETERS, outputs)
+    return Functors(prologue, finish, reduction.reducer, **dict(settings))

@@ -75,6 +75,8 @@ class CompiledKernel:
                 self._locals.append((position, parameter))
             else:
                 self.pointers.append(Pointer(position, parameter))
+        self.written = [k for k, each in enumerate(self.pointers) if not each.parameter.const]
+        """The numbers of the pointers that aren't const."""
 
     def ranges(self, gws: object, lws: object) -> Ranges:
         required = self.signature.group_size

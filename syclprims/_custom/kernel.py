@@ -12,9 +12,11 @@ from syclprims._custom.compiled import CompiledKernel
 from syclprims._custom.defines import with_user_defines
 from syclprims._custom.pointers import Pointer
 from syclprims._custom.staging import PointedMemory, plan_launch
-from syclprims._dispatch.executable import Executable, build, launch
+from syclprims._dispatch.executable import Executable, any_is_large, build
+from syclprims._dispatch.plan_cache import plans, remembered
+from syclprims._dispatch.tracers import execute, recordable
 from syclprims._ir.plan import Program
-from syclprims._runtime.arrays import as_array, queue_among, spec_of
+from syclprims._runtime.arrays import address_of, as_array, backend_of, queue_among, view_of
 from syclprims._runtime.atomics import require_atomic_memory
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, DeviceArray, Queue
 from syclprims._runtime.overlap import require_writable, shares_memory, view_key
@@ -58,6 +60,7 @@ class Kernel:
         program = sources.load(source, entry, sources.require_text(options, "options"))
         self.__setstate__(with_user_defines(program, defines))
 
+    @recordable
     def __call__(self, /, *args: object, gws: object, lws: object = None, **named: object) -> None:
         """Queues the kernel, in order with dpnp's work.
 
@@ -80,10 +83,9 @@ class Kernel:
         arguments = kernel.arguments(queue, values)
         total, group = kernel.ranges(gws, lws)
         if 0 not in total:
-            executable = self._executables.get(key) or self._executables.put(
-                key, _build(queue, kernel, arrays)
-            )
-            launch(executable.bind(queue, arrays, b"", (arguments, total, group)))
+            executable = plans.get(key) or remembered(key, _build(queue, kernel, arrays))
+            launch = [(arguments, total, group)]
+            execute(backend_of(arrays), queue, executable, arrays, launch, kernel.written)
 
     def __repr__(self) -> str:
         built = list(self._compiled.values())
@@ -96,7 +98,6 @@ class Kernel:
     def __setstate__(self, program: Program) -> None:
         self._program = program
         self._compiled: BoundedCache[Hashable, CompiledKernel] = BoundedCache(64)
-        self._executables: BoundedCache[Hashable, Executable] = BoundedCache(256)
 
     def _explain(self, /, *args: object, gws: object, lws: Any = None, **named: Any) -> Explanation:
         queue, kernel, values = self._resolve(args, named)
@@ -124,7 +125,7 @@ def _checked_arrays(
 
     An array that is passed in place adds nothing to the key, so a new shape needs no new plan.
     """
-    backend, arrays, staged = queue.backend, [], set()
+    arrays, staged = [], set()
     key: tuple[object, ...] = (kernel,)
     for pointer in kernel.pointers:
         parameter = pointer.parameter
@@ -132,12 +133,13 @@ def _checked_arrays(
         if array is pointer.last_in_place() and (parameter.const or array.flags.writable):
             continue
         pointer.check(array, kernel.signature.name)
+        backend = backend_of([array])
         if kernel.has_atomics and not parameter.const:
             require_atomic_memory(queue, [array], f"`{parameter}`")
-        if not _is_in_place(queue, pointer, array):
+        if not _is_in_place(pointer, array):
             if not parameter.const:
                 require_writable(array, f"the array for `{parameter}`, which is not const,")
-            staged.add(_view_of(array))
+            staged.add(_identity(array))
             key += (pointer.position, backend.describe([array]))
         elif backend.memory_of(array).nbytes >= LARGE_BUFFER_BYTES:
             key += ("large",)
@@ -145,7 +147,7 @@ def _checked_arrays(
             pointer.last_in_place = weakref.ref(array)
     if staged:
         _require_no_lost_writes(kernel, arrays, staged)
-        views = [_view_of(array) for array in arrays]
+        views = [_identity(array) for array in arrays]
         key += (tuple([views.index(view) if view in staged else None for view in views]),)
     return arrays, key
 
@@ -157,8 +159,8 @@ def _require_no_lost_writes(
     pairs = zip((pointer.parameter for pointer in kernel.pointers), arrays, strict=True)
     written = [(parameter, array) for parameter, array in pairs if not parameter.const]
     for (parameter, array), (other, other_array) in itertools.permutations(written, 2):
-        view = _view_of(array)
-        if view in staged and view != _view_of(other_array) and shares_memory(array, other_array):
+        view = _identity(array)
+        if view in staged and view != _identity(other_array) and shares_memory(array, other_array):
             raise ValueError(
                 f"the arrays for `{other}` and `{parameter}` share memory, and the second is "
                 "strided or misaligned, so copying it back would undo writes through the first; "
@@ -166,28 +168,26 @@ def _require_no_lost_writes(
             )
 
 
-def _is_in_place(queue: Queue, pointer: Pointer, array: DeviceArray) -> bool:
+def _is_in_place(pointer: Pointer, array: DeviceArray) -> bool:
     flags = array.flags
-    return pointer.takes_in_place(flags.c_contiguous, flags.writable, queue.backend.address(array))
+    return pointer.takes_in_place(flags.c_contiguous, flags.writable, address_of(array))
 
 
-def _view_of(array: DeviceArray) -> Hashable:
+def _identity(array: DeviceArray) -> Hashable:
     return view_key(array), array.dtype
 
 
 def _build(queue: Queue, kernel: CompiledKernel, arrays: Sequence[DeviceArray]) -> Executable:
     pairs = list(zip(kernel.pointers, arrays, strict=True))
-    staged = {
-        _view_of(array) for pointer, array in pairs if not _is_in_place(queue, pointer, array)
-    }
+    staged = {_identity(array) for pointer, array in pairs if not _is_in_place(pointer, array)}
     buffers: dict[Hashable, PointedMemory] = {}
     for slot, (pointer, array) in enumerate(pairs):
         # One view that is passed twice is still one piece of memory.
-        view = _view_of(array)
+        view = _identity(array)
         buffer = buffers.setdefault(
-            view if view in staged else slot, PointedMemory(slot, spec_of(array), view in staged)
+            view if view in staged else slot, PointedMemory(view_of(array, slot), view in staged)
         )
         buffer.positions.append(pointer.position)
         buffer.copied_back |= not pointer.parameter.const
-    plan_for = functools.partial(plan_launch, kernel.program, buffers.values(), len(arrays), ())
-    return build(queue, plan_for, arrays, "device", kernel.built)
+    plan_for = functools.partial(plan_launch, kernel.program, buffers.values(), ())
+    return Executable(queue, build(queue, plan_for, any_is_large(arrays), kernel.built))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from syclprims._custom.signature import Parameter
 from syclprims._ir.dtypes import C_NAMES
-from syclprims._ir.specs import ArraySpec
+from syclprims._ir.views import View
 from syclprims._runtime.backend import DeviceArray
 
 
@@ -20,7 +20,7 @@ class Pointer:
         Loops pass the same arrays again and again, and only their writable flag can change.
         """
 
-    def check(self, array: DeviceArray | ArraySpec, kernel: str) -> None:
+    def check(self, array: DeviceArray | View, kernel: str) -> None:
         parameter, ctype = self.parameter, self.parameter.type
         if array.dtype not in self._dtypes:
             wanted = " or ".join(sorted(dtype.name for dtype in self._dtypes))

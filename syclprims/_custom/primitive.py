@@ -12,6 +12,7 @@ from syclprims._custom.packing import describe
 from syclprims._custom.planning import CustomPlan, Declaration, OutputLayouts, WorkSizes
 from syclprims._custom.primitive_calls import PrimitiveCalls
 from syclprims._custom.sources import Sources, load, require_text
+from syclprims._dispatch.tracers import recordable
 from syclprims.selector import Explanation
 
 
@@ -134,6 +135,7 @@ class CustomPrimitive:
         primitive._declaration.output_formats = layer.output_formats
         return primitive
 
+    @recordable
     def __call__(self, /, *inputs: object, out: object = None, **scalars: object) -> Any:
         """Queues the kernel, in order with dpnp's work.
 

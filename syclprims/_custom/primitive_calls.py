@@ -1,4 +1,4 @@
-"""Calls of a `CustomPrimitive`: from its inputs' layouts to a plan, which is bound and launched."""
+"""Calls of a `CustomPrimitive`: from its inputs' layouts to a plan, which is built and run."""
 
 import functools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -13,11 +13,14 @@ from syclprims._custom.packing import describe
 from syclprims._custom.planning import CustomPlan, Declaration
 from syclprims._custom.signature import Parameter
 from syclprims._custom.staging import PointedMemory, plan_launch
-from syclprims._dispatch.executable import Executable, build, launch
+from syclprims._dispatch.executable import Executable, any_is_large, build
+from syclprims._dispatch.plan_cache import plans, remembered
+from syclprims._dispatch.tracers import execute
 from syclprims._errors import DeviceError
 from syclprims._ir import dtypes
-from syclprims._ir.specs import ArraySpec
-from syclprims._runtime.arrays import as_array, is_array, queue_of, spec_of
+from syclprims._ir.plan import FIRST_SCRATCH
+from syclprims._ir.views import View
+from syclprims._runtime.arrays import address_of, as_array, backend_of, is_array, queue_of, view_of
 from syclprims._runtime.atomics import require_atomic_memory
 from syclprims._runtime.backend import DeviceArray, Queue
 from syclprims._runtime.overlap import may_overlap, require_apart, require_writable
@@ -25,20 +28,19 @@ from syclprims.selector import Explanation
 
 
 class PrimitiveCalls:
-    """Runs one primitive, and keeps what it has compiled, uploaded and planned."""
+    """Runs one primitive, and keeps what it has compiled and uploaded."""
 
     def __init__(self, declaration: Declaration) -> None:
         self._declaration = declaration
         self._compiled: BoundedCache[Hashable, CompiledKernel] = BoundedCache(256)
         self._uploaded: BoundedCache[Hashable, DeviceArray] = BoundedCache(256)
         self._instances: BoundedCache[Hashable, _Instance] = BoundedCache(256)
-        self._executables: BoundedCache[Hashable, Executable] = BoundedCache(256)
 
     def run(self, given: Sequence[object], out: object, scalars: Mapping[str, object]) -> Any:
         queue, inputs, outs, instance = self._resolve(given, out)
-        backend, count = queue.backend, len(instance.plan.outputs)
+        backend, count = backend_of([*inputs, *outs]), len(instance.plan.outputs)
         arguments = instance.kernel.arguments(queue, instance.values_with(scalars))
-        read = [*inputs, *instance.tables.values()]
+        read = [*inputs, *[backend.beside(inputs + outs, x) for x in instance.tables.values()]]
         arrays: list[Any] = [*read, *outs]
         arrays += [None] * (count - len(outs))
         # Writing straight to one of these could change what the kernel reads.
@@ -46,11 +48,10 @@ class PrimitiveCalls:
         placement = [
             (a.flags.writable, backend.address(a) % instance.alignment) for a in read + outs
         ]
-        key = (instance, backend.describe(arrays), shared, *placement)
-        executable = self._executables.get(key) or self._executables.put(
-            key, instance.build(queue, arrays, shared)
-        )
-        launch(executable.bind(queue, arrays, b"", (arguments, *instance.ranges)))
+        key = (instance.identity, backend.describe(arrays), shared, *placement)
+        executable = plans.get(key) or remembered(key, instance.build(queue, arrays, shared))
+        launch = [(arguments, *instance.ranges)]
+        execute(backend, queue, executable, arrays, launch, instance.written)
         if out is not None:
             return tuple(out) if isinstance(out, list) else out
         return backend.wrap(arrays[-1]) if count == 1 else tuple(map(backend.wrap, arrays[-count:]))
@@ -76,7 +77,16 @@ class PrimitiveCalls:
         if out is not None:
             _check_outs(outs, instance.plan.outputs)
         if instance.users_tables:
-            queue = queue_of([*inputs, *outs, *instance.users_tables])
+            queue = queue_of(
+                [
+                    *inputs,
+                    *outs,
+                    *[
+                        backend_of(inputs + outs).beside(inputs + outs, x)
+                        for x in instance.users_tables
+                    ],
+                ]
+            )
         if instance.kernel.has_atomics:
             for arrays in [[array] for array in outs] or [inputs]:
                 require_atomic_memory(queue, arrays, "out")
@@ -103,13 +113,14 @@ class PrimitiveCalls:
             )
         for argument, parameter in zip(plan.arguments, parameters, strict=True):
             _check_binding(argument, parameter)
-        tables = {}
+        tables: dict[int, Any] = {}
         for position, parameter in ((p.position, p.parameter) for p in kernel.pointers):
             argument = plan.arguments[position]
             if isinstance(argument, np.ndarray | list | tuple):
                 tables[position] = self._upload(queue, argument, position, parameter)
             elif not isinstance(argument, Input | Output | Scratch):
-                tables[position] = as_array(argument, parameter.name)
+                as_array(argument, parameter.name)
+                tables[position] = argument
         return _Instance(plan, kernel, tables)
 
     def _upload(self, queue: Queue, table: Any, position: int, parameter: Parameter) -> DeviceArray:
@@ -129,12 +140,14 @@ class _Instance:
     the arguments, and then the outputs.
     """
 
-    def __init__(
-        self, plan: CustomPlan, kernel: CompiledKernel, tables: dict[int, DeviceArray]
-    ) -> None:
+    def __init__(self, plan: CustomPlan, kernel: CompiledKernel, tables: dict[int, Any]) -> None:
         self.plan, self.kernel, self.tables = plan, kernel, tables
         self.users_tables = [tables[at] for at in tables if is_array(plan.arguments[at])]
         """Those that the user put on a queue. The ones that we upload serve any queue."""
+        self.identity = object()
+        """For the keys of its plans, which must not keep the tables alive."""
+        self.written = [self._slot_of(kernel.pointers[k].position) for k in kernel.written]
+        self.written = [slot for slot in self.written if slot != FIRST_SCRATCH]
         self.ranges = kernel.ranges(plan.gws, plan.lws)
         self.alignment = max((p.parameter.alignment for p in kernel.pointers), default=1)
 
@@ -151,62 +164,63 @@ class _Instance:
         return values
 
     def build(self, queue: Queue, arrays: Sequence[Any], shared: Sequence[bool]) -> Executable:
-        outputs = tuple(ArraySpec(y.dtype, y.shape, y.strides) for y in self.plan.outputs)
+        numbered = enumerate(self.plan.outputs, len(arrays) - len(self.plan.outputs))
+        outputs = {k: View(k, y.dtype, y.shape, y.strides) for k, y in numbered}
         program = None if 0 in self.plan.gws else self.kernel.program
-        buffers = self._buffers(queue, arrays, outputs, shared)
-        plan_for = functools.partial(plan_launch, program, buffers, len(arrays), outputs)
+        memories = self._memories(arrays, outputs, shared)
+        plan_for = functools.partial(plan_launch, program, memories, tuple(outputs.values()))
         kind = queue.backend.memory_kind(arrays[: len(self.plan.inputs)])
-        return build(queue, plan_for, arrays, kind, self.kernel.built)
+        return Executable(
+            queue, build(queue, plan_for, any_is_large(arrays), self.kernel.built), kind
+        )
 
-    def _buffers(
-        self,
-        queue: Queue,
-        arrays: Sequence[Any],
-        outputs: Sequence[ArraySpec],
-        shared: Sequence[bool],
+    def _slot_of(self, position: int) -> int:
+        """Of what is bound to the pointer at this position among the arguments."""
+        bound, inputs = self.plan.arguments[position], len(self.plan.inputs)
+        if isinstance(bound, Input | Output):
+            return bound.index + (inputs + len(self.tables)) * isinstance(bound, Output)
+        return (
+            FIRST_SCRATCH if isinstance(bound, Scratch) else inputs + [*self.tables].index(position)
+        )
+
+    def _memories(
+        self, arrays: Sequence[Any], outputs: Mapping[int, View], shared: Sequence[bool]
     ) -> Iterable[PointedMemory]:
-        plan, first_output = self.plan, len(arrays) - len(outputs)
-        buffers: dict[Hashable, PointedMemory] = {}
+        memories: dict[Hashable, PointedMemory] = {}
         for pointer in self.kernel.pointers:
-            bound, overlaps = plan.arguments[pointer.position], False
+            bound, slot = self.plan.arguments[pointer.position], self._slot_of(pointer.position)
             if isinstance(bound, Scratch):
-                buffer = PointedMemory(None, self._scratch_spec(bound, pointer.parameter))
+                memory = PointedMemory(self._scratch_view(bound, pointer.parameter))
             else:
-                if isinstance(bound, Output):
-                    slot, order = first_output + bound.index, plan.outputs[bound.index].axis_order
-                    overlaps = bool(shared) and shared[bound.index]
-                elif isinstance(bound, Input):
-                    slot, order = bound.index, plan.inputs[bound.index].axis_order
-                else:
-                    slot = len(plan.inputs) + list(self.tables).index(pointer.position)
-                    order = tuple(range(arrays[slot].ndim))
-                array = arrays[slot]
-                spec = outputs[slot - first_output] if array is None else spec_of(array)
-                spec = spec.transposed(order)
+                array, is_output = arrays[slot], isinstance(bound, Output)
+                view = outputs[slot] if array is None else view_of(array, slot)
+                if isinstance(bound, Input | Output):
+                    layouts = self.plan.outputs if is_output else self.plan.inputs
+                    view = view.with_axes(layouts[bound.index].axis_order)
                 staged = array is not None and (
-                    overlaps
+                    (isinstance(bound, Output) and shared[bound.index])
                     or not pointer.takes_in_place(
-                        spec.is_contiguous, array.flags.writable, queue.backend.address(array)
+                        view.is_c_contiguous, array.flags.writable, address_of(array)
                     )
                 )
-                buffer = PointedMemory(slot, spec, staged, copied_back=isinstance(bound, Output))
-                buffer.zeroed = isinstance(bound, ZeroedIfNew) and array is None
-            pointer.check(buffer.spec, self.kernel.signature.name)
+                memory = PointedMemory(view, staged, copied_back=is_output)
+                memory.zeroed = isinstance(bound, ZeroedIfNew) and array is None
+            pointer.check(memory.view, self.kernel.signature.name)
             # An array that is bound twice is still one piece of memory.
-            first = buffers.setdefault(pointer if buffer.slot is None else buffer.slot, buffer)
+            first = memories.setdefault(pointer if slot == FIRST_SCRATCH else slot, memory)
             first.positions.append(pointer.position)
-            first.staged |= buffer.staged
+            first.staged |= memory.staged
             first.zeroed |= isinstance(bound, Output | Scratch) and bound.zeroed
-        return buffers.values()
+        return memories.values()
 
-    def _scratch_spec(self, scratch: Any, parameter: Parameter) -> ArraySpec:
+    def _scratch_view(self, scratch: Any, parameter: Parameter) -> View:
         item_bytes = parameter.type.nbytes or 1
         nbytes = (size := scratch.size) * item_bytes
         if isinstance(scratch, InternalTensor) and self.plan.inputs:
             as_declared = size * self.plan.inputs[0].dtype.itemsize
             nbytes = max(nbytes, -(-as_declared // item_bytes) * item_bytes)
         dtype = min(parameter.type.dtypes, key=lambda d: d.itemsize, default=np.dtype("u1"))
-        return ArraySpec.contiguous(dtype, (nbytes // dtype.itemsize,))
+        return View.contiguous(FIRST_SCRATCH, dtype, (nbytes // dtype.itemsize,))
 
 
 def _check_binding(argument: object, parameter: Parameter) -> None:

@@ -1,165 +1,215 @@
-"""A plan with its kernels built. `bind` gives it one call's arrays, and `launch` queues it."""
+"""A plan with its kernels built: the one way from an eager call or a batch to a queue."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from syclprims._ir.plan import FAULT_SLOT, FaultCheck, Launch, Plan, Program, UserLaunch
+from syclprims._errors import DeviceError
+from syclprims._ir.plan import (
+    FAULT_SLOT,
+    FaultCheck,
+    Launch,
+    LibraryCall,
+    Plan,
+    Program,
+    Stage,
+    UserLaunch,
+)
 from syclprims._ir.specs import DeviceCaps, c_strides
+from syclprims._runtime.arrays import BACKENDS
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Arrays, BuiltKernel, Queue
 
-Command: TypeAlias = tuple[Callable[..., None], tuple[Any, ...]]
-"""A bound stage: a method of the queue, and its arguments."""
-UserArguments: TypeAlias = tuple[list[Any], list[int], list[int] | None]
-"""For a UserLaunch: the arguments with None for each global pointer, then `gws` and `lws`."""
 Kernels: TypeAlias = dict[tuple[Program, bool], BuiltKernel]
 """By program, and by whether it is built for large buffers."""
+_Offsets: TypeAlias = Sequence[int] | None
+_Submit: TypeAlias = Callable[[Queue, list[Any], _Offsets, Sequence[Any], Iterable[bool]], None]
+"""Queues a stage. It takes each slot's memory and offset, the call's scalars, and a ticket."""
 
-# The struct of a launch sits in the list of memories, so that one itemgetter picks every argument.
-_PARAMS_SLOT = FAULT_SLOT - 1
-
-
-class Executable:
-    """It runs on any queue of the same target, with arrays that the backend describes alike.
-
-    Args:
-        arrays: Those of any such call.
-        memory_kind: For the outputs that it allocates.
-        built: Kernels to use rather than build again. It adds those that it builds.
-    """
-
-    def __init__(
-        self, queue: Queue, plan: Plan, arrays: Arrays, memory_kind: str, built: Kernels
-    ) -> None:
-        backend, self.plan, self._memory_kind = queue.backend, plan, memory_kind
-        self._no_memories: list[Any] = [None] * (len(arrays) + len(plan.scratch_bytes) + 2)
-        self._scratch = list(enumerate(plan.scratch_bytes, len(arrays)))
-        self._checks = any(isinstance(stage, FaultCheck) for stage in plan.stages)
-        used = {slot for launch in plan.launches for slot in launch.slots}
-        if FAULT_SLOT in used and not self._checks:  # there is no index, so nothing can set it
-            self._scratch.append((FAULT_SLOT, 4))
-
-        given = {slot: array for slot, array in enumerate(arrays) if array is not None}
-        self._given = [slot for slot in given if slot in used]
-        self._offset = [slot for slot in self._given if backend.offset_of(given[slot])]
-        self._memory_of = backend.memory_of
-        self._fresh = [
-            (slot, shape, dtype.char, None if strides == c_strides(shape) else strides, spec.nbytes)
-            for slot, spec in enumerate(plan.outputs, len(arrays) - len(plan.outputs))
-            if slot not in given
-            for dtype, shape, strides, _ in [spec]
-        ]
-        sizes = [backend.memory_of(array).nbytes for array in given.values()]
-        sizes += [fresh[-1] for fresh in self._fresh]
-        large = max(0, *sizes, *plan.scratch_bytes, 0) >= LARGE_BUFFER_BYTES
-
-        self.group_limit: int | None = None
-        """If a launch's group is larger than its kernel allows, the size that would do."""
-        self._steps: list[Callable[..., Command]] = []
-        for stage in plan.stages:
-            if isinstance(stage, FaultCheck):
-                self._steps.append(_bind_check)
-                continue
-            key = stage.program, large
-            kernel = built.get(key) or built.setdefault(key, queue.build(*key))
-            if isinstance(stage, UserLaunch):
-                self._steps.append(_user_binder(stage, kernel, arrays))
-            else:
-                self._steps.append(_binder(queue, stage, kernel, len(self._no_memories)))
-                if stage.lws[0] > kernel.group_limit:
-                    self.group_limit = min(kernel.group_limit, self.group_limit or stage.lws[0])
-
-    def bind(
-        self, queue: Queue, arrays: list[Any], scalars: bytes, user: UserArguments | None = None
-    ) -> list[Command]:
-        """Allocates what the call needs, and puts new outputs in `arrays`. It queues nothing."""
-        memories, offsets = self._no_memories.copy(), None
-        for slot in self._given:
-            memories[slot] = self._memory_of(arrays[slot])
-        if scalars or self._offset:
-            offsets = [0] * len(memories)
-            for slot in self._offset:
-                offsets[slot] = queue.backend.offset_of(arrays[slot])
-        for slot, shape, typecode, strides, nbytes in self._fresh:
-            memories[slot] = memory = queue.allocate(nbytes, self._memory_kind)
-            arrays[slot] = queue.view(shape, typecode, strides, memory)
-        for slot, nbytes in self._scratch:
-            memories[slot] = queue.allocate(nbytes)
-        if self._checks:
-            memories[FAULT_SLOT] = queue.fault_flag()
-        commands = []
-        for step in self._steps:
-            commands.append(step(queue, memories, offsets, scalars, arrays, user))
-        return commands
+_ALWAYS = (True,)
 
 
-def launch(commands: list[Command]) -> None:
-    """Queues the stages in order. It raises FaultError at a check that fails."""
-    for action, arguments in commands:
-        action(*arguments)
+class BuiltPlan(NamedTuple):
+    """`kernels` has the handle of each stage's kernel, or None for a stage with no kernel."""
+
+    plan: Plan
+    kernels: Sequence[Any]
 
 
 def build(
-    queue: Queue,
-    plan_for: Callable[[DeviceCaps], Plan],
-    arrays: Arrays,
-    memory_kind: str,
-    built: Kernels | None = None,
-) -> Executable:
-    """Plans and builds. If a kernel can't have groups as large as the device, it plans again."""
+    queue: Queue, plan_for: Callable[[DeviceCaps], Plan], has_large_input: bool, known: Kernels
+) -> BuiltPlan:
+    """If a kernel can't have groups as large as the device, it plans again.
+
+    `known` has kernels to use rather than build again. It gains those that are built.
+    """
     caps = queue.caps
     while True:
-        kernels = {} if built is None else built
-        executable = Executable(queue, plan_for(caps), arrays, memory_kind, kernels)
-        if executable.group_limit is None:
-            return executable
-        caps = replace(caps, max_group_size=executable.group_limit)
+        plan, kernels, limits = plan_for(caps), list[Any](), []
+        sizes = [*plan.scratch_bytes, *[view.nbytes for view in plan.outputs]]
+        is_large = has_large_input or max(sizes, default=0) >= LARGE_BUFFER_BYTES
+        for stage in plan.stages:
+            if not isinstance(stage, Launch | UserLaunch):
+                kernels.append(None)
+                continue
+            key = stage.program, is_large
+            kernel = known.get(key) or known.setdefault(key, queue.build(*key))
+            kernels.append(kernel.handle)
+            if isinstance(stage, Launch) and stage.lws[0] > kernel.group_limit:
+                limits.append(kernel.group_limit)
+        if not limits:
+            return BuiltPlan(plan, kernels)
+        caps = replace(caps, max_group_size=min(limits))
 
 
-def _bind_check(queue: Queue, memories: list[Any], *unused: object) -> Command:
-    return queue.check_fault, (memories[FAULT_SLOT],)
+def any_is_large(arrays: Arrays) -> bool:
+    memories = (BACKENDS[type(x)].memory_of(x) for x in arrays if x is not None)
+    return any(memory.nbytes >= LARGE_BUFFER_BYTES for memory in memories)
 
 
-def _binder(queue: Queue, stage: Launch, kernel: BuiltKernel, slots: int) -> Callable[..., Command]:
-    pick_arguments = itemgetter(*stage.slots, _PARAMS_SLOT)
+class Executable:
+    """It runs on any queue of the same target. Once its memory is allocated, nothing can run out.
+
+    Args:
+        memory_kind: For the outputs that `run` allocates.
+        unshifted: The slots whose arrays are known to start their allocations.
+
+    Attributes:
+        slots: Those of the call that its stages use.
+    """
+
+    def __init__(
+        self,
+        queue: Queue,
+        built: BuiltPlan,
+        memory_kind: str = "device",
+        unshifted: Collection[int] = (),
+    ) -> None:
+        self.built, self.plan, self.memory_kind = built, built.plan, memory_kind
+        outputs, scratch_bytes, stages = built.plan
+        used = set(built.plan.slots)
+        self.slots = [slot for slot in used if slot >= 0]
+        self._shifted = [slot for slot in self.slots if slot not in unshifted]
+        self._outputs = [
+            (x.buffer, x.nbytes, x.shape, x.dtype.char, _unless_c_order(x.shape, x.strides))
+            for x in outputs
+        ]
+        self._checks = any(isinstance(stage, FaultCheck) for stage in stages)
+        self._scratch_bytes = scratch_bytes[::-1]
+        if FAULT_SLOT in used and not self._checks:  # its indices are known to be in bounds
+            self._scratch_bytes += (4,)
+        self._ends_with_flag = self._checks or FAULT_SLOT not in used
+        self._submits = [
+            _submit_of(queue, *pair) for pair in zip(stages, built.kernels, strict=True)
+        ]
+
+    def allocate(self, queue: Queue, memories: list[Any], kinds: Sequence[str] = ()) -> None:
+        """Gives memory of its slot's kind to each output that has none, and adds the scratch."""
+        for slot, nbytes, _, _, _ in self._outputs:
+            if memories[slot] is None:
+                memories[slot] = queue.allocate(nbytes, kinds[slot] if kinds else self.memory_kind)
+        for nbytes in self._scratch_bytes:
+            memories.append(queue.allocate(nbytes))
+        if self._ends_with_flag:
+            memories.append(queue.fault_flag() if self._checks else None)
+
+    def run(self, queue: Queue, arrays: list[Any], scalars: Sequence[Any]) -> None:
+        """Queues it at once, and puts new outputs in `arrays`. A failed check raises FaultError."""
+        backend, offsets = queue.backend, None
+        memories: list[Any] = [
+            None if array is None else backend.memory_of(array) for array in arrays
+        ]
+        self.allocate(queue, memories)
+        for slot in self._shifted:
+            if arrays[slot] is not None and (offset := backend.offset_of(arrays[slot])):
+                offsets = offsets or [0] * len(memories)
+                offsets[slot] = offset
+        for submit in self._submits:
+            submit(queue, memories, offsets, scalars, _ALWAYS)
+        for slot, _, shape, typecode, strides in self._outputs:
+            if arrays[slot] is None:
+                arrays[slot] = queue.view(shape, typecode, strides, memories[slot])
+
+    def resume(
+        self,
+        queue: Queue,
+        memories: list[Any],
+        offsets: Sequence[int],
+        scalars: Sequence[Any],
+        unsent: dict[int, bool],
+    ) -> None:
+        """Queues each stage once, however often it is interrupted and called again.
+
+        Args:
+            queue: That of the memories.
+            memories: What `allocate` made of them.
+            offsets: The bytes from the start of each of the first memories to its element 0.
+            scalars: The value in each slot.
+            unsent: True for the number of each stage. Those that are queued are taken out.
+        """
+        starts = [*offsets, *[0] * (len(memories) - len(offsets))] if any(offsets) else None
+        for number in sorted(unsent):
+            try:
+                ticket = map(unsent.pop, (number,), (False,))
+                self._submits[number](queue, memories, starts, scalars, ticket)
+            except DeviceError:
+                unsent[number] = True
+                raise
+
+
+def _unless_c_order(shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...] | None:
+    """An array is quicker to make without strides."""
+    return None if strides == c_strides(shape) else strides
+
+
+def _submit_of(queue: Queue, stage: Stage, kernel: Any) -> _Submit:
+    if isinstance(stage, FaultCheck):
+        return lambda queue, memories, *_: queue.check_fault(memories[FAULT_SLOT])
+    if isinstance(stage, UserLaunch):
+        return _user_submit(stage, kernel)
+    if isinstance(stage, LibraryCall):
+        return _library_submit(stage)
+    slots, gws, lws = stage.slots, list(stage.gws), list(stage.lws)
     # Most calls pass whole arrays and no scalar, and so the same struct.
-    usual_params = queue.by_value(stage.parameters([0] * slots, b""))
-    handle, gws, lws = kernel.handle, list(stage.gws), list(stage.lws)
+    usual = None if stage.scalars else queue.by_value(stage.parameters(None, ()))
 
-    def bind(
-        queue: Queue,
-        memories: list[Any],
-        offsets: list[int] | None,
-        scalars: bytes,
-        arrays: Arrays,
-        user: object,
-    ) -> Command:
-        memories[_PARAMS_SLOT] = (
-            queue.by_value(stage.parameters(offsets, scalars)) if offsets else usual_params
-        )
-        return queue.submit, (handle, [*pick_arguments(memories)], gws, lws)
+    def submit(
+        queue: Queue, memories: list[Any], offsets: _Offsets, scalars: Any, ticket: Any
+    ) -> None:
+        is_usual = usual is not None and not offsets
+        params = usual if is_usual else queue.by_value(stage.parameters(offsets, scalars))
+        queue.submit(kernel, [*map(memories.__getitem__, slots), params], gws, lws, ticket)
 
-    return bind
+    return submit
 
 
-def _user_binder(stage: UserLaunch, kernel: BuiltKernel, arrays: Arrays) -> Callable[..., Command]:
-    given = [(at, k) for at, k in stage.pointers if k < len(arrays) and arrays[k] is not None]
-    allocated, handle = [pair for pair in stage.pointers if pair not in given], kernel.handle
+def _user_submit(stage: UserLaunch, kernel: Any) -> _Submit:
+    pointers = list(zip(stage.positions, stage.slots, stage.shifts, strict=True))
 
-    def bind(
-        queue: Queue,
-        memories: list[Any],
-        offsets: object,
-        scalars: bytes,
-        arrays: list[Any],
-        user: UserArguments,
-    ) -> Command:
-        arguments, gws, lws = user
-        for position, slot in given:
-            arguments[position] = queue.pointer_to(arrays[slot])
-        for position, slot in allocated:
-            arguments[position] = memories[slot]
-        return queue.submit, (handle, arguments, gws, lws)
+    def submit(
+        queue: Queue, memories: list[Any], offsets: _Offsets, scalars: Any, ticket: Any
+    ) -> None:
+        values, gws, lws = scalars[stage.scalars[0]]
+        arguments = values.copy()
+        for position, slot, shift in pointers:
+            start = shift + offsets[slot] if offsets else shift
+            arguments[position] = (
+                queue.pointer_to(memories[slot], start) if start else memories[slot]
+            )
+        queue.submit(kernel, arguments, gws, lws, ticket)
 
-    return bind
+    return submit
+
+
+def _library_submit(stage: LibraryCall) -> _Submit:
+    def submit(
+        queue: Queue, memories: list[Any], offsets: _Offsets, scalars: Any, ticket: Any
+    ) -> None:
+        arrays = []
+        for slot, shift, view in zip(stage.slots, stage.shifts, stage.layouts, strict=True):
+            start = (shift + offsets[slot] if offsets else shift) // view.dtype.itemsize
+            arrays.append(
+                queue.view(view.shape, view.dtype.char, view.strides, memories[slot], start)
+            )
+        stage.submit(queue, arrays, ticket)
+
+    return submit

@@ -5,7 +5,7 @@ from dataclasses import replace
 from threading import get_ident
 from typing import Any
 
-from syclprims._dispatch.call import recorders
+from syclprims._dispatch.tracers import recorders
 from syclprims._dpnp import guard, hooks
 from syclprims._dpnp.dry_run import DryRun
 from syclprims._dpnp.handlers import (  # noqa: F401 (each adds its handlers)
@@ -18,8 +18,8 @@ from syclprims._dpnp.handlers import (  # noqa: F401 (each adds its handlers)
     reductions,
     shapes,
 )
-from syclprims._dpnp.handlers.own_operations import run_operation
 from syclprims._runtime.sycl.launches import launch_logs
+from syclprims._tracing.operations import record_or_run
 from syclprims._tracing.recorder import Recorder
 from syclprims._tracing.state import observers, thread
 from syclprims.selector import Explanation, Unfused
@@ -47,7 +47,7 @@ def run_recorded(recorder: Recorder, function: Callable[..., Any], args: Any, kw
     ident = get_ident()
     try:
         try:
-            thread.recorder, recorders[ident] = recorder, run_operation
+            thread.recorder, recorders[ident] = recorder, record_or_run
             result = function(*args, **kwargs)
         finally:
             thread.recorder = thread.in_call = None

@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from syclprims._runtime.backend import Memory, Queue
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.launches import drain_all
-from syclprims._runtime.sycl.placeholders import byte_range, current_data, is_raw, place_of
+from syclprims._runtime.sycl.places import byte_range, place_of
 from syclprims._tracing.hazards import launch_all
+from syclprims._tracing.placeholders import current_data, is_raw
 from syclprims._tracing.runs import Run
 from syclprims._tracing.state import unhooked
 from syclprims.selector import Selection
@@ -62,7 +63,7 @@ class DryRun:
             self._new.add(addresses)
 
     def after_batch(self, run: Run) -> None:
-        self.first = self.first or run.schedule.first
+        self.first = self.first or run.built.first
         given = set(map(id, run.given))
         self._new |= {byte_range(x) for x in run.kept if x is not None and id(x) not in given}
 
@@ -71,7 +72,7 @@ class DryRun:
         bound = _reachable(self._roots)
         if len(bound) != len(self._bound) or any(map(operator.is_not, bound, self._bound)):
             return False
-        known = filter(is_raw, [x if is_raw(x) else current_data(x) for x in bound])
+        known = filter(is_raw, map(current_data, bound))
         if self._saved.keys() - {byte_range(BACKEND.memory_of(data)) for data in known}:
             return False  # what holds it wasn't found, so it may have been swapped for another
         if has_returned and self._has_escaped() and (gc.collect() == 0 or self._has_escaped()):

@@ -11,9 +11,9 @@ from typing import Any
 import dpnp
 from dpnp.tensor import usm_ndarray
 
-from syclprims._runtime.sycl.placeholders import current_data
 from syclprims._runtime.sycl.private import DATA_SLOT, data_of, set_data
 from syclprims._tracing.hazards import note_creation, undeclared_use
+from syclprims._tracing.placeholders import current_data
 from syclprims._tracing.state import observers, open_tapes
 from syclprims._tracing.tape import Pending
 

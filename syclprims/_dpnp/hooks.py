@@ -5,7 +5,6 @@ launches what is recorded of the call's arguments. While dpnp is calling itself,
 """
 
 import functools
-import os
 from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -19,13 +18,13 @@ from syclprims._runtime.code_swap import swap_code
 from syclprims._runtime.sycl import startup
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
 from syclprims._tracing.hazards import unrecorded
+from syclprims._tracing.lines import DPNP_FOLDER
 from syclprims._tracing.refusals import Declined
 from syclprims._tracing.state import thread
 
 handlers: dict[Any, Callable[..., Any]] = {}
 """What stands in for a function, or for a class and the name of its member. It takes a tape too."""
 
-_DPNP = os.path.dirname(dpnp.__file__) + os.sep
 _MODULES = (dpnp, dpnp.linalg, dpnp.fft, dpnp.random, dpnp.scipy.linalg, dpnp.scipy.special)
 # The other subclasses of the ufuncs' classes only call those, after a warning or a test.
 _CLASSES = {
@@ -81,7 +80,7 @@ def _members(cls: type, prefix: str, name: str, member: Any) -> Iterator[EntryPo
 def install() -> None:
     """It may be run again after a Ctrl-C. What the program has put into dpnp is the program's."""
     for name, function, key, replace in {each.key: each for each in entry_points()}.values():
-        is_dpnps = function.__code__.co_filename.startswith(_DPNP)
+        is_dpnps = function.__code__.co_filename.startswith(DPNP_FOLDER)
         if is_dpnps and EFFECTS.get(name) is not Effect.PASSES:
             replace(functools.partial(_hook, name, handlers.get(key)))
 

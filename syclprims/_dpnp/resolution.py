@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import dpnp
 
 from syclprims._cache import BoundedCache
-from syclprims._compiler.views import View, dense_strides
 from syclprims._ir.dtypes import BOOL
 from syclprims._ir.loops import span
 from syclprims._ir.specs import DType, Shape
+from syclprims._ir.views import View, dense_strides
 from syclprims._runtime.sycl import private
-from syclprims._runtime.sycl.placeholders import Place, array_holding, data_over
+from syclprims._runtime.sycl.places import Place, array_holding, data_over
 
 
 class Typing(NamedTuple):

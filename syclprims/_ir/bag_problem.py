@@ -6,6 +6,7 @@ from typing import Self
 
 from syclprims._cache import cached_property
 from syclprims._ir import loops
+from syclprims._ir.functors import FINISH_PARAMETERS
 from syclprims._ir.loops import Nest
 from syclprims._ir.problems import FAULT, CombiningProblem, Operand, Role, TableAxis, layout_class
 
@@ -14,6 +15,7 @@ TARGET, TABLE, BAG = range(3)
 BAG_COUNTER = Operand("bag", Role.COUNTER)
 POOL_PARAMETERS = "context_t c, table_t element, inputs_t in"
 """Those of the prologue."""
+BAG_FINISH_PARAMETERS = f"{FINISH_PARAMETERS}, index_t size"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 
 from syclprims._ir import dtypes
-from syclprims._ir.bag_problem import POOL_PARAMETERS
+from syclprims._ir.bag_problem import BAG_FINISH_PARAMETERS, POOL_PARAMETERS
 from syclprims._ir.dtypes import FLOAT16, INT64
 from syclprims._ir.expressions import (
     ACCUMULATOR,
@@ -16,6 +16,7 @@ from syclprims._ir.expressions import (
     Select,
     Stored,
     Variable,
+    Where,
     cast,
 )
 from syclprims._ir.functors import Functor, Functors, Reducer
@@ -80,7 +81,7 @@ def for_scatter(
     outputs = Outputs({"target": Select(SIZE, result, old, "target_t")})
     functors = Functors(
         Functor("map", POOL_PARAMETERS, value),
-        Functor("finish", "acc_t acc, index_t size, old_t old", outputs),
+        Functor("finish", f"{BAG_FINISH_PARAMETERS}, old_t old", outputs),
         reducer,
     )
     is_exact = mode in ("max", "min") or target.kind in "biu"
@@ -100,18 +101,15 @@ def for_scatter(
 def for_segments(mode: str, source: DType, step_bits: int, caps: DeviceCaps) -> Combination:
     reduction = reduction_for(mode, source, None, step_bits, caps)
     value = reduction.lifted(reduction.prepared(Stored("element", source)))
-    functors = Functors(
-        Functor("map", POOL_PARAMETERS, value), pooled(reduction), reduction.reducer
-    )
+    finish = Functor("finish", BAG_FINISH_PARAMETERS, Outputs({"target": pooled(reduction)}))
+    functors = Functors(Functor("map", POOL_PARAMETERS, value), finish, reduction.reducer)
     needs_size = mode not in ("sum", "prod")
     return Combination(
         mode, reduction, functors, source, reduction.result, False, needs_size, False
     )
 
 
-def pooled(reduction: Reduction, size: Expr = SIZE, acc: Expr | None = None) -> Functor:
-    """The epilogue of a bag. An empty one gives 0, or 1 for a product."""
+def pooled(reduction: Reduction, size: Expr = SIZE, acc: Expr | None = None) -> Expr:
+    """The result of a bag. An empty one gives 0, or 1 for a product."""
     result = reduction.finished(cast(size, reduction.count_dtype), acc)
-    nothing = Constant(reduction.mode == "prod", reduction.result)
-    outputs = Outputs({"target": Select(size, encoded(result), encoded(nothing), "target_t")})
-    return Functor("finish", "acc_t acc, index_t size", outputs)
+    return Where(size, result, Constant(reduction.mode == "prod", reduction.result))

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from syclprims._ir import dtypes
 from syclprims._ir.expressions import Load, Opaque, Outputs, Variable
 from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
-from syclprims._ir.loops import Axis
+from syclprims._ir.loops import Axis, axes_of
 from syclprims._ir.problems import CopyProblem, MapProblem, Operand, Role
-from syclprims._ir.specs import ArraySpec, DType
+from syclprims._ir.specs import DType
+from syclprims._ir.views import View
 
 MOVED_BITS = Opaque("target_t")
 """What a copy or a gather moves. A kernel may widen it to several elements."""
@@ -20,20 +21,11 @@ _COPY = Functors(
 _ZERO = Functors(Functor("map", ELEMENT_PARAMETERS, Outputs({"target": ZERO_BITS})))
 
 
-def copy_problem(
-    source: ArraySpec, source_slot: int, target: ArraySpec, target_slot: int
-) -> CopyProblem:
-    """Fills `target` with `source`, whose extents divide its own. A repeat is a stride of 0."""
-    axes = []
-    for have, want, step, stride in zip(
-        source.shape, target.shape, target.strides, source.strides, strict=True
-    ):
-        axes += [Axis(have, (step, stride)), Axis(have and want // have, (step * have, 0))]
-    operands = (
-        Operand.of("target", Role.OUTPUT, target_slot, target),
-        Operand.of("source", Role.INPUT, source_slot, source),
-    )
-    return strided_copy(axes, *operands, source.dtype)
+def copy_problem(target: View, source: View) -> CopyProblem:
+    """Of two views with one shape and dtype."""
+    axes = axes_of(target.shape, target.strides, source.strides)[::-1]
+    to, of = Operand.of("target", Role.OUTPUT, target), Operand.of("source", Role.INPUT, source)
+    return strided_copy(axes, to, of, source.dtype)
 
 
 def strided_copy(
@@ -48,11 +40,11 @@ def strided_copy(
     return CopyProblem.over(axes, operands, dtype=dtype, functors=_COPY)
 
 
-def zero_problem(target: ArraySpec, slot: int) -> MapProblem:
+def zero_problem(target: View) -> MapProblem:
     bits = dtypes.bits(target.dtype.itemsize)
     return MapProblem.over(
         map(Axis, target.shape, zip(target.strides)),
-        [Operand.of("target", Role.OUTPUT, slot, target, bits)],
+        [Operand.of("target", Role.OUTPUT, target, bits)],
         dtype=target.dtype,
         functors=_ZERO,
     )

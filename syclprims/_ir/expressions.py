@@ -5,10 +5,11 @@ Nodes compare by identity, and one that is used twice is computed once.
 """
 
 import copy
+import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -31,6 +32,16 @@ ACCUMULATOR = Opaque("acc_t")
 INDEX = Opaque("index_t")
 
 
+@functools.lru_cache(maxsize=1 << 14)
+def interned(make: Callable[..., Any], *arguments: Any) -> Any:
+    """`make(*arguments)`, or the object that it gave before.
+
+    Equal expressions that are made so are one node. Kernels that differ only in their shapes then
+    have the same functors, and thereby the same program.
+    """
+    return make(*arguments)
+
+
 def ctype_of(type: Type) -> str:
     return type.name if isinstance(type, Opaque) else value_ctype(type)
 
@@ -42,10 +53,12 @@ class Expr:
         header: C that must come before any use of the node.
         is_plain: Whether the node is arithmetic with no call, loop or computed address. A CPU's
             loop vectorizer can take only such nodes.
+        cost: In simple vector instructions, if `is_plain` doesn't tell.
     """
 
     header = ""
     is_plain = True
+    cost: int | None = None
 
     def __init__(self, type: Type, *children: "Expr") -> None:
         self.type, self.children = type, children

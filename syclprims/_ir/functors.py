@@ -10,7 +10,8 @@ from syclprims._ir.expressions import Expr, Opaque, ctype_of
 
 ELEMENT_PARAMETERS = "context_t c, inputs_t in, position_t at"
 """Those of a functor that is called for each step of the nest."""
-FINISH_PARAMETERS = "context_t c, acc_t acc"
+FINISH_PARAMETERS = "context_t c, acc_t acc, position_t at"
+"""Those of an epilogue. `at` is the position of its output."""
 
 
 class Functor(NamedTuple):

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from syclprims._ir.dtypes import BOOL, INT64, UINT64
 from syclprims._ir.expressions import INDEX, Apply, Constant, Expr, Opaque, Type, Variable, decoded
+from syclprims._ir.functors import Functor
 from syclprims._ir.sources import include
 
 BOUNDS_MODES = ("raise", "fill", "wrap", "clip")
-"""What an index that is out of bounds does."""
+"""What an index that is out of bounds does. Statements may also have the mode "clamp"."""
+INDEX_PARAMETERS = "context_t c, inputs_t in"
 
 _SOURCE = "include/lookup.cl"
 
@@ -115,6 +117,14 @@ class Require(Expr):
 
     def render(self, *children: str) -> str:
         return f"{children[0]} || (*c.fault = 1)"
+
+
+def entry_functors(entry: Entry) -> tuple[Functor, ...]:
+    """For the kernels that read the table themselves."""
+    return (
+        Functor("look_up", INDEX_PARAMETERS, entry),
+        Functor("likely_offset", INDEX_PARAMETERS, LikelyOffset(entry)),
+    )
 
 
 def unravel(flat: Row, axes: range) -> list[Row]:

@@ -1,7 +1,7 @@
 """Loop nests over strided operands, and their canonical form."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 
@@ -19,6 +19,12 @@ Nest: TypeAlias = tuple[Axis, ...]
 def axes_of(shape: Sequence[int], *strides: Sequence[int]) -> list[Axis]:
     """The loops over `shape` for operands with these strides, innermost first."""
     return list(map(Axis, shape, zip(*strides, strict=True)))[::-1]
+
+
+def apart(axes: Sequence[Axis], chosen: Collection[int]) -> tuple[list[Axis], list[Axis]]:
+    """The loops of `axes_of` but for those over the `chosen` axes of its shape; and then those."""
+    numbered = list(zip(range(len(axes))[::-1], axes, strict=True))
+    return [x for k, x in numbered if k not in chosen], [x for k, x in numbered if k in chosen]
 
 
 @functools.cache

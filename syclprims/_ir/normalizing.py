@@ -1,7 +1,7 @@
-"""What softmax and the norms compute, as expressions over the statistics of a row."""
+"""Softmax, the norms and the modes of contract, as expressions over the statistics of a row."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,64 +13,84 @@ from syclprims._ir.expressions import (
     Apply,
     Constant,
     Expr,
-    Load,
     Member,
-    Outputs,
     Scalar,
     Variable,
     Where,
     cast,
 )
-from syclprims._ir.passes import Passes, Rescaling, Statistic, Summary, row_length
-from syclprims._ir.reducers import ANY_STEP_BITS, Reduction, reduction_for
+from syclprims._ir.passes import FirstOfRow, Rescaling, Statistic, Summary, row_length
+from syclprims._ir.reducers import ANY_STEP_BITS, SPREAD_MODES, Reduction, reduction_for
 from syclprims._ir.scales import SCALES
 from syclprims._ir.specs import DeviceCaps, DType
-from syclprims._ir.ufuncs import cpu_exponential, ufunc
+from syclprims._ir.ufuncs import averaged, cpu_exponential, ufunc
+
+EPS_NAMES = ("eps", "shrunk_eps", "enlarged_eps")
+"""The constants that `eps_at_each_scale` packs."""
+ROW_PASSES = dict.fromkeys(["sum", "mean", "max", "min", "l1", "l2", "sum_square", "log_sum"], 1)
+"""The modes of `row_reduction`, and the passes that each takes."""
+ROW_PASSES |= {"log_sum_exp": 2, "var": 3, "std": 3}
 
 _ACC = Variable("acc", ACCUMULATOR)
-_SUMMARY_MODES = {"layer_norm": "var", "rms_norm": "sum_square"}
-_EPS_NAMES = ("eps", "shrunk_eps", "enlarged_eps")
 _add, _subtract, _multiply = (functools.partial(ufunc, f) for f in ("add", "subtract", "multiply"))
 
 
-class _Definition(NamedTuple):
-    """`summarised` and `derived` are for its Summary. The rest are as Passes takes them."""
+class Formula(NamedTuple):
+    """A value that reads statistics, and what Passes needs to know of those."""
 
-    result: Expr
-    summarised: Mapping[Expr, Expr]
-    row_inputs: tuple[Expr, ...] = ()
+    value: Expr
     rescaling: Rescaling | None = None
-    derived: Mapping[Expr, Expr] = {}
+    summary: Summary | None = None
 
 
-@functools.lru_cache(maxsize=256)
-def passes_of(name: str, caps: DeviceCaps, result: DType, *arrays: tuple[str, DType]) -> Passes:
-    """`arrays` has the dtype of "x", and of "weight" and "bias" if there are any."""
-    real, types = FLOAT32 if result == FLOAT16 else result, dict(arrays)
-    x, pivot = (cast(Load(operand, types["x"]), real) for operand in ("source", "pivot"))
-    mode = _SUMMARY_MODES.get(name, "log_sum_exp")
-    reduction = reduction_for(mode, types["x"], real, ANY_STEP_BITS, caps)
-    if name == "layer_norm":
-        definition = _layer_norm(x, pivot, _Factors(reduction, caps))
-    elif name == "rms_norm":
-        definition = _rms_norm(x, _Factors(reduction, caps))
+def normalized(
+    name: str, caps: DeviceCaps, result: DType, x: Expr, weight: Expr | None, bias: Expr | None
+) -> Formula:
+    real = FLOAT32 if result == FLOAT16 else result
+    mode = {"layer_norm": "var", "rms_norm": "sum_square"}.get(name, "log_sum_exp")
+    reduction, x = reduction_for(mode, x.dtype, real, ANY_STEP_BITS, caps), cast(x, real)
+    if mode == "log_sum_exp":
+        formula = _softmax(x, reduction, functools.partial(_exp, caps, result), name != "softmax")
     else:
-        definition = _softmax(x, functools.partial(_exp, caps, result), name == "log_softmax")
-    value, summarised, row_inputs, rescaling, derived = definition
-    for role, function in (("weight", _multiply), ("bias", _add)):
-        if role in types:
-            value = function(value, cast(Load(role, types[role]), real))
-    outputs = Outputs({"target": cast(value, result)})
-    summary = Summary(reduction, x, summarised, derived)
-    return Passes(outputs, summary, row_inputs, _EPS_NAMES, rescaling)
+        formula = (_layer_norm if mode == "var" else _rms_norm)(x, _Factors(reduction, caps))
+    value = _multiply(formula.value, cast(weight, real)) if weight else formula.value
+    return formula._replace(value=cast(_add(value, cast(bias, real)) if bias else value, result))
 
 
-def constants_of(length: int, eps: float, real: DType) -> bytes:
-    """`row_length`, and then `eps` at each scale. If it is above 0, it stays so."""
+def row_reduction(mode: str, caps: DeviceCaps, x: Expr, count: Expr) -> Formula:
+    """The reduction of a row of floats that is held. `count` is what a mean divides by."""
+    reduction = reduction_for(mode, x.dtype, None, ANY_STEP_BITS, caps)
+    x = reduction.prepared(x)
+    if mode == "log_sum_exp":
+        peak = Statistic("peak", x)
+        shift = Where(ufunc("isfinite", peak), peak, Constant(0, x.dtype))
+        total = Statistic("sum", ufunc("exp", _subtract(x, shift)))
+        return Formula(_add(ufunc("log", total), shift))
+    if not reduction.adds_squares:
+        total = Statistic(mode if mode in ("max", "min") else "sum", x)
+        if mode == "mean":
+            return Formula(averaged(total, count) if caps.is_gpu else ufunc("divide", total, count))
+        return Formula(ufunc("log", total) if mode == "log_sum" else total)
+
+    factors, pivot = _Factors(reduction, caps), None
+    if mode in SPREAD_MODES:
+        pivot, _, deviation, rest = _deviations(x, factors.scale)
+        squares = Statistic("sum", ufunc("square", _subtract(deviation, rest)))
+    else:
+        squares = Statistic("sum", ufunc("square", _multiply(x, factors.scale)))
+    factor = ufunc("sqrt", ufunc("divide", row_length(x.dtype), squares))
+    value = ufunc("divide", squares, count) if pivot else squares
+    unit = ufunc("reciprocal", factors.scale)
+    value = ufunc("sqrt", value) if mode in ("l2", "std") else _multiply(value, unit)
+    return Formula(_multiply(value, unit), factors.rescaling(factor, pivot))
+
+
+def eps_at_each_scale(eps: float, real: DType) -> list[bytes]:
+    """If it is above 0, it stays so."""
     step, least = SCALES[real].step, float(np.finfo(real).smallest_subnormal) * (eps > 0)
     scaled = [max(eps * scale * scale, least) for scale in (1, 1 / step, step)]
     with np.errstate(over="ignore"):
-        return b"".join(dtypes.scalar_slot(n, real) for n in (length, *scaled))
+        return [dtypes.scalar_slot(n, real) for n in scaled]
 
 
 def _exp(caps: DeviceCaps, result: DType, negative: Expr) -> Expr:
@@ -80,7 +100,9 @@ def _exp(caps: DeviceCaps, result: DType, negative: Expr) -> Expr:
     return cpu_exponential("exp_of_negative", negative)
 
 
-def _softmax(x: Expr, exp: Callable[[Expr], Expr], logarithm: bool) -> _Definition:
+def _softmax(
+    x: Expr, reduction: Reduction, exp: Callable[[Expr], Expr], logarithm: bool
+) -> Formula:
     peak = Statistic("peak", x)
     shifted = _subtract(x, peak)
     power = exp(shifted)
@@ -89,7 +111,8 @@ def _softmax(x: Expr, exp: Callable[[Expr], Expr], logarithm: bool) -> _Definiti
     scaled, greatest = Member(_ACC, "scaled", x.dtype), Member(_ACC, "peak", x.dtype)
     # An infinite peak makes the whole row NaN.
     poisoned = _add(scaled, _subtract(greatest, greatest))
-    return _Definition(result, {peak: greatest, total: total.finish(poisoned)})
+    known: dict[Expr, Expr] = {peak: greatest, total: total.finish(poisoned)}
+    return Formula(result, None, Summary(reduction, x, known))
 
 
 class _Factors:
@@ -99,13 +122,13 @@ class _Factors:
     """
 
     def __init__(self, reduction: Reduction, caps: DeviceCaps) -> None:
-        self._reduction, self._is_gpu, self._real = reduction, caps.is_gpu, reduction.count_dtype
+        self.reduction, self._is_gpu, self._real = reduction, caps.is_gpu, reduction.count_dtype
         self.one, self.is_scaled = Constant(1, self._real), reduction.reducer.is_scaled
         self.scale = Variable("scale", self._real) if self.is_scaled else self.one
 
     def at(self, scale: Expr, mean_square: Expr) -> Expr:
         """For values that were multiplied by `scale`."""
-        eps, shrunk, enlarged = (Scalar(name, self._real) for name in _EPS_NAMES)
+        eps, shrunk, enlarged = (Scalar(name, self._real) for name in EPS_NAMES)
         scaled = Where(ufunc("less", scale, self.one), shrunk, enlarged)
         total = _add(mean_square, Where(ufunc("equal", scale, self.one), eps, scaled))
         if self._is_gpu:
@@ -117,8 +140,8 @@ class _Factors:
 
     def summarised(self, factor: Expr, sample: Expr | None = None) -> tuple[dict[Expr, Expr], Expr]:
         """The scale and `factor` from `acc`; and that scale over the one that `acc` has."""
-        unit = self._reduction.unit
-        mean_square = self._reduction.mean_square(row_length(self._real))
+        unit = self.reduction.unit
+        mean_square = self.reduction.mean_square(row_length(self._real))
         unscaled = self.at(self.one, _multiply(_multiply(mean_square, unit), unit))
         if not self.is_scaled:
             return {factor: unscaled}, self.one
@@ -140,37 +163,40 @@ class _Factors:
         return Where(ufunc("greater", factor, zero), Where(is_tiny, enlarged, self.one), shrunk)
 
 
-def _rms_norm(x: Expr, factors: _Factors) -> _Definition:
+def _rms_norm(x: Expr, factors: _Factors) -> Formula:
     scale, one = factors.scale, factors.one
     squares = ufunc("square", _multiply(x, scale))
     factor = Statistic("mean", squares, functools.partial(factors.at, scale))
     known, _ = factors.summarised(factor)
     if not factors.is_scaled:
-        return _Definition(_multiply(x, factor), known)
+        return Formula(_multiply(x, factor), None, Summary(factors.reduction, x, known))
     # Shrinking `x` itself would take the digits of the row's small elements, so the factor is
     # shrunk. For an enlarged row both are negated, so that a map needs to load only `second`.
     zero, minus_one, minus_step = (Constant(n, x.dtype) for n in (0, -1, -SCALES[x.dtype].step))
     is_enlarged = ufunc("greater", scale, one)
     first = Where(is_enlarged, minus_step, one)
     second = _multiply(factor, Where(is_enlarged, minus_one, scale))
-    return _Definition(
-        _multiply(_multiply(x, first), second),
-        {second: second.replacing(known)},
-        rescaling=factors.rescaling(factor),
-        derived={first: Where(ufunc("less", second, zero), minus_step, one)},
-    )
+    derived: dict[Expr, Expr] = {first: Where(ufunc("less", second, zero), minus_step, one)}
+    summary = Summary(factors.reduction, x, {second: second.replacing(known)}, derived)
+    return Formula(_multiply(_multiply(x, first), second), factors.rescaling(factor), summary)
 
 
-def _layer_norm(x: Expr, pivot: Expr, factors: _Factors) -> _Definition:
-    """The first pass finds the mean, and the second also finds the `rest` that it missed.
+def _deviations(x: Expr, scale: Expr) -> tuple[Expr, Statistic, Expr, Statistic]:
+    """A pivot, the mean, each element's deviation from it, and the `rest` that the mean missed.
 
-    The first measures from `pivot`, the row's first element, so that equal values give exact zeros.
-    What an outlier in that place costs it, the second makes good.
+    The mean is measured from the pivot, the row's first element, so equal values give exact zeros.
+    What an outlier in that place costs it, the rest makes good.
     """
-    scaled, origin = _multiply(x, factors.scale), _multiply(pivot, factors.scale)
+    pivot = FirstOfRow(x)
+    scaled, origin = _multiply(x, scale), _multiply(pivot, scale)
     mean = Statistic("mean", _subtract(scaled, origin), functools.partial(_add, origin))
     deviation = _subtract(scaled, mean)
-    rest = Statistic("mean", deviation)
+    return pivot, mean, deviation, Statistic("mean", deviation)
+
+
+def _layer_norm(x: Expr, factors: _Factors) -> Formula:
+    """The pass that finds the rest finds the mean square too."""
+    pivot, mean, deviation, rest = _deviations(x, factors.scale)
 
     def from_squares(mean_square: Expr) -> Expr:
         variance = _subtract(mean_square, ufunc("square", rest))
@@ -181,4 +207,6 @@ def _layer_norm(x: Expr, pivot: Expr, factors: _Factors) -> _Definition:
     summarised, ratio = factors.summarised(factor, parts[mean])
     summarised |= {node: _multiply(part, ratio) for node, part in parts.items()}
     result = _multiply(_subtract(deviation, rest), factor)
-    return _Definition(result, summarised, (pivot,), factors.rescaling(factor, pivot))
+    return Formula(
+        result, factors.rescaling(factor, pivot), Summary(factors.reduction, x, summarised)
+    )

@@ -4,9 +4,11 @@ A softmax is `e / sum(e)` with `e = exp(x - max(x))`. Its first pass finds the g
 holds each `x`. The second holds each `e` in its place and sums them, so the map only scales.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL
@@ -28,10 +30,11 @@ from syclprims._ir.specs import DType
 from syclprims._ir.ufuncs import ufunc
 
 _ELEMENT = "context_t c, inputs_t in, held_t held, stats_t stats"
+# More would not leave a GPU's work-item the registers for one vector of a row.
+_MOST_HELD_VALUES = 3
 
 
 def row_length(real: DType) -> Expr:
-    """The first of a rowwise problem's constants."""
     return Scalar("row_length", real)
 
 
@@ -70,6 +73,16 @@ class Statistic(Expr):
         return self.finish(total)
 
 
+class FirstOfRow(Expr):
+    """What `value` is at the first element of the row."""
+
+    def __init__(self, value: Expr) -> None:
+        super().__init__(value.type, value)
+
+    def render(self, *children: str) -> str:
+        return children[0]
+
+
 class Rescaling(NamedTuple):
     """A leaf that stands for a row's `scale`, which is 1 at first.
 
@@ -80,7 +93,8 @@ class Rescaling(NamedTuple):
     needed: Expr
 
 
-class Summary(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Summary:
     """One reduction of `element` that stands for all the passes, for rows that can't be held.
 
     `values` gives each node that is the same all along a row, from the accumulator `acc`. The map
@@ -90,7 +104,7 @@ class Summary(NamedTuple):
     reduction: Reduction
     element: Expr
     values: Mapping[Expr, Expr]
-    derived: Mapping[Expr, Expr]
+    derived: Mapping[Expr, Expr] = field(default_factory=dict)
 
 
 def _struct(name: str, members: Iterable[Expr]) -> Expr:
@@ -113,12 +127,12 @@ class Passes:
 
     Args:
         summary: Without one, only the kernels that hold a row can serve.
-        row_inputs: Nodes that are the same all along a row, and so are loaded once for it.
-        constants: The names of the problem's constants that follow `row_length`.
         rescaling: Without one, the passes are made once.
+        settings: Fields for each Functors. The constants must have `row_length`.
 
     Attributes:
         count: Of passes.
+        holds_all: Whether no pass must compute again what an earlier one did.
         last_terms: How many statistics the last one finds.
         rescales: Whether they may be made again, at another scale.
         functors: Those that rowwise/passes.cl describes.
@@ -131,22 +145,26 @@ class Passes:
         self,
         outputs: Outputs,
         summary: Summary | None,
-        row_inputs: Sequence[Expr] = (),
-        constants: tuple[str, ...] = (),
-        rescaling: Rescaling | None = None,
+        rescaling: Rescaling | None,
+        settings: Iterable[tuple[str, Any]],
     ) -> None:
         statistics = list(dict.fromkeys(_statistics_under(outputs)))
         self.real = real = statistics[0].dtype
-        constants = ("row_length", *constants)
+        functors: Any = functools.partial(Functors, **dict(settings))
         self.count = count = sum(not statistic.is_joint for statistic in statistics)
         passes = [*([each] for each in statistics[: count - 1]), statistics[count - 1 :]]
         self.last_terms, self.rescales = len(passes[-1]), rescaling is not None
 
         start: dict[Expr, Expr] = dict.fromkeys(statistics, Constant(0, real))
         start |= {rescaling.scale: Constant(1, real)} if rescaling else {}
-        start |= {node: node for node in row_inputs}
+        firsts = (x for each in statistics for x in each.term.nodes() if isinstance(x, FirstOfRow))
+        start |= {node: node for node in firsts}
         slots = {node: Variable(f"stats.of[{k}]", real) for k, node in enumerate(start)}
-        steps, result, self.held_values = _steps(passes, outputs, slots)
+        steps, result, wanted = _steps(passes, outputs, slots)
+        self.held_values, self.holds_all = (
+            min(wanted, _MOST_HELD_VALUES),
+            wanted <= _MOST_HELD_VALUES,
+        )
         extras = [
             Functor("step_of", f"int pass, {_ELEMENT}", _ByPass(steps)),
             Functor("first_stats", "context_t c, inputs_t in", _struct("stats_t", start.values())),
@@ -163,27 +181,24 @@ class Passes:
             needed = rescaling.needed.replacing(slots)
             extras.append(Functor("needed_scale", "context_t c, stats_t stats", needed))
             self.defines["SCALED"] = ""
-        self.functors = Functors(
-            Functor("map", _ELEMENT, result), extras=tuple(extras), constants=constants
-        )
+        self.functors = functors(Functor("map", _ELEMENT, result), extras=tuple(extras))
         if summary is None:
             return
 
         names = {node: f"statistic{k}" for k, node in enumerate(summary.values)}
         self.statistics, reduction = list(names.values()), summary.reduction
         finished = Outputs({names[node]: value for node, value in summary.values.items()})
-        self.reducing = Functors(
+        self.reducing = functors(
             Functor(
                 "map", ELEMENT_PARAMETERS, reduction.lifted(reduction.prepared(summary.element))
             ),
             Functor("finish", FINISH_PARAMETERS, finished),
             reduction.reducer,
-            constants=constants,
         )
         loads: dict[Expr, Expr] = {node: Load(name, real) for node, name in names.items()}
         derived = {node: value.replacing(loads) for node, value in summary.derived.items()}
         loaded = outputs.replacing(loads | derived)
-        self.mapping = Functors(Functor("map", ELEMENT_PARAMETERS, loaded), constants=constants)
+        self.mapping = functors(Functor("map", ELEMENT_PARAMETERS, loaded))
 
 
 def _statistics_under(root: Expr) -> Iterator[Statistic]:
@@ -197,26 +212,29 @@ def _statistics_under(root: Expr) -> Iterator[Statistic]:
 def _steps(
     passes: Sequence[Sequence[Statistic]], outputs: Expr, slots: Mapping[Expr, Expr]
 ) -> tuple[list[Expr], Expr, int]:
-    """Each pass's step_t; then `outputs` from what the last holds, and the most that any holds."""
+    """Each pass's step_t; then `outputs` from what the last holds, and the most that any would."""
     real, steps, most = passes[0][0].dtype, [], 1
     computed: set[Expr] = set()
     at_hand = dict(slots)
     terms = [[statistic.term for statistic in statistics] for statistics in passes]
     for number, own in enumerate(terms):
-        nodes = (node for term in own for node in term.nodes())
-        computed |= {node for node in nodes if node.type == real and _varies(node, slots)}
+        computed |= {node for term in own for node in _varying(term, slots) if node.type == real}
         later = [term for others in terms[number + 1 :] for term in others]
         held = list(dict.fromkeys(_outermost(computed, [*later, outputs])))
+        most, held = max(most, len(held)), held[:_MOST_HELD_VALUES]
         padded = [*own, *[Constant(0, real)] * (len(terms[-1]) - len(own))]
         steps.append(_struct("step_t", [*padded, _struct("held_t", held)]).replacing(at_hand))
         at_hand = {**slots, **{v: Variable(f"held.of[{k}]", real) for k, v in enumerate(held)}}
-        most = max(most, len(held))
     return steps, outputs.replacing(at_hand), most
 
 
-def _varies(node: Expr, slots: Mapping[Expr, Expr]) -> bool:
-    """Whether it differs from element to element of a row."""
-    return any(isinstance(leaf, Load) for leaf in node.replacing(slots).nodes())
+def _varying(root: Expr, slots: Mapping[Expr, Expr]) -> set[Expr]:
+    """Those of its nodes that differ from element to element of a row."""
+    found: set[Expr] = set()
+    for node in root.nodes():
+        if node not in slots and (isinstance(node, Load) or not found.isdisjoint(node.children)):
+            found.add(node)
+    return found
 
 
 def _outermost(wanted: set[Expr], roots: Sequence[Expr]) -> Iterator[Expr]:

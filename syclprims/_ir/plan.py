@@ -1,15 +1,16 @@
 """A plan: all that a backend needs to run one call, as plain data.
 
-Slots number a call's buffers: its inputs, then its outputs, then its scratch.
+Slots number a call's buffers from 0 up, and its scratch from FIRST_SCRATCH down.
 """
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import add
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from syclprims._ir.specs import ArraySpec, Shape
+from syclprims._ir.specs import Shape
+from syclprims._ir.views import View
 
 MAX_WORK_ITEMS = 2**31 - 1
 """In one launch: SYCL's limit."""
@@ -18,6 +19,7 @@ MAX_ARGUMENT_BYTES = 2048
 
 FAULT_SLOT = -1
 """The slot of an int32 that starts as 0, and that a kernel sets on meeting a bad index."""
+FIRST_SCRATCH = -2
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Launch(NamedTuple):
     Attributes:
         shifts: For each pointer, the bytes from the slot's first element to the operand's.
         fields: The end of the struct, which is the same in every call.
-        takes_scalars: False for a step, such as a copy, whose functors aren't the call's.
+        scalars: Which of the call's scalars it takes.
         pieces: How many launches of this size it takes. The selector makes a stage of each.
     """
 
@@ -53,40 +55,63 @@ class Launch(NamedTuple):
     fields: bytes
     gws: Shape
     lws: Shape
-    takes_scalars: bool
+    scalars: tuple[int, ...]
     pieces: int = 1
 
-    def parameters(self, offsets: Sequence[int], scalars: bytes) -> bytes:
-        """The struct, given each slot's offset in bytes and the call's scalars."""
-        starts = array("q", map(add, map(offsets.__getitem__, self.slots), self.shifts))
-        return starts.tobytes() + scalars * self.takes_scalars + self.fields
+    def parameters(self, offsets: Sequence[int] | None, scalars: Sequence[bytes]) -> bytes:
+        """The struct, given each slot's offset in bytes, if any has one, and the call's scalars."""
+        starts = offsets and map(add, map(offsets.__getitem__, self.slots), self.shifts)
+        values = map(scalars.__getitem__, self.scalars)
+        return b"".join([array("q", starts or self.shifts), *values, self.fields])
 
 
 class UserLaunch(NamedTuple):
-    """A stage that runs a user's own kernel. Each call gives its values and its work sizes.
+    """A stage that runs a user's own kernel. Its one scalar has the call's values and work sizes.
 
     Attributes:
-        pointers: For each global pointer, its position among the arguments and its slot. It points
-            at the slot's first element.
+        positions: Where each global pointer is among the arguments. It points `shifts` bytes past
+            the first element of its slot.
     """
 
     program: Program
-    pointers: tuple[tuple[int, int], ...]
+    slots: tuple[int, ...]
+    shifts: tuple[int, ...]
+    positions: tuple[int, ...]
+    scalars: tuple[int, ...] = (0,)
+
+
+class LibraryCall(NamedTuple):
+    """A stage that the array library runs: a matrix product, say.
+
+    Attributes:
+        submit: It takes the queue, an array for each of `layouts`, and a ticket.
+    """
+
+    submit: Callable[[Any, list[Any], Iterable[bool]], None]
+    slots: tuple[int, ...]
+    shifts: tuple[int, ...]
+    layouts: tuple[View, ...]
+    scalars: tuple[int, ...] = ()
 
 
 class FaultCheck(NamedTuple):
     """A stage at which the host waits for the device, and stops if the fault flag is set."""
 
 
-Stage: TypeAlias = Launch | UserLaunch | FaultCheck
+Stage: TypeAlias = Launch | UserLaunch | LibraryCall | FaultCheck
 
 
 class Plan(NamedTuple):
     """Stages to run in order. The outputs that a call doesn't pass are allocated, as is scratch."""
 
-    outputs: tuple[ArraySpec, ...]
+    outputs: tuple[View, ...]
     scratch_bytes: tuple[int, ...]
     stages: tuple[Stage, ...]
+
+    @property
+    def slots(self) -> list[int]:
+        """Those that its stages use."""
+        return [slot for x in self.stages if not isinstance(x, FaultCheck) for slot in x.slots]
 
     @property
     def launches(self) -> list[Launch]:

@@ -16,7 +16,8 @@ from syclprims._ir.dtypes import Element
 from syclprims._ir.functors import Functors, Reducer
 from syclprims._ir.loops import Axis, Nest
 from syclprims._ir.plan import FAULT_SLOT
-from syclprims._ir.specs import MAX_ALIGNMENT, ArraySpec, DType
+from syclprims._ir.specs import MAX_ALIGNMENT, DType
+from syclprims._ir.views import View
 
 
 class Role(enum.IntEnum):
@@ -26,6 +27,8 @@ class Role(enum.IntEnum):
     """It moves with the nest, and a lookup adds an offset."""
     OUTPUT = enum.auto()
     """The kernel stores what the functors return."""
+    LATE_INPUT = enum.auto()
+    """It moves with the outputs, and the epilogue reads it."""
     BUFFER = enum.auto()
     """A pointer with no strides."""
     COUNTER = enum.auto()
@@ -43,16 +46,15 @@ class Operand(NamedTuple):
     shift: int = 0
 
     @classmethod
-    def of(
-        cls, name: str, role: Role, slot: int, array: ArraySpec, element: Element | None = None
-    ) -> "Operand":
-        """`array` as an operand. It holds the array's dtype unless `element` says otherwise."""
-        if array.alignment < array.dtype.itemsize and array.size:
+    def of(cls, name: str, role: Role, view: View, element: Element | None = None) -> "Operand":
+        """`view` as an operand. It holds the view's dtype unless `element` says otherwise."""
+        if view.alignment < view.dtype.itemsize and view.size:
             raise ValueError(
-                f"a {array.dtype} array starts at an address that is not a multiple of "
-                f"{array.dtype.itemsize}; pass an aligned array"
+                f"a {view.dtype} array starts at an address that is not a multiple of "
+                f"{view.dtype.itemsize}; pass an aligned array"
             )
-        return cls(name, role, slot, element or dtypes.stored(array.dtype), array.alignment)
+        element = element or dtypes.stored(view.dtype)
+        return cls(name, role, view.buffer, element, view.alignment).advanced(view.offset)
 
     def advanced(self, elements: int) -> "Operand":
         if not elements:
@@ -100,6 +102,7 @@ class Problem:
         is_exact: Whether every kernel must give the same bits.
         dtype: That of the main input.
         operands: Those with strides, in the order of each axis's strides.
+        scalars: Which of the call's scalars is each of `functors.scalars`, if not all in order.
         constants: A scalar slot for each of `functors.constants`.
     """
 
@@ -111,6 +114,7 @@ class Problem:
     functors: Functors
     buffers: tuple[Operand, ...] = ()
     table_axes: tuple[TableAxis, ...] = ()
+    scalars: tuple[int, ...] = ()
     constants: bytes = b""
 
     @property
@@ -176,9 +180,9 @@ class Problem:
         """The main input: the one with the most bytes, or else the first operand with memory."""
         return lead_of(self.operands, self.axes)
 
-    def having(self, role: Role) -> list[int]:
-        """The numbers of the operands that have `role`."""
-        return [k for k, operand in enumerate(self.operands) if operand.role is role]
+    def having(self, *roles: Role) -> list[int]:
+        """The numbers of the operands that have one of `roles`."""
+        return [k for k, operand in enumerate(self.operands) if operand.role in roles]
 
 
 def lead_of(operands: Sequence[Operand], axes: Sequence[Axis]) -> int:
@@ -352,22 +356,3 @@ def _widest_step(axis: Axis, inputs: Iterable[int]) -> float:
     for k in inputs:
         widest = max(widest, abs(axis.strides[k]))
     return widest or math.inf
-
-
-@dataclass(frozen=True)
-class Job:
-    """One call, before kernels are chosen. Its slots are `inputs` arrays, and then `outputs`.
-
-    `checks` run first, and may set the fault flag. If `checks_inline`, so may `problem`. That saves
-    reading the indices twice, but leaves garbage in the outputs after a fault.
-
-    An `epilogue` runs last. It reads the `handover_bytes` that `problem` writes to the next slot.
-    """
-
-    problem: Problem
-    inputs: int
-    outputs: tuple[ArraySpec, ...]
-    checks: tuple[Problem, ...] = ()
-    checks_inline: bool = False
-    epilogue: Problem | None = None
-    handover_bytes: int = 0

@@ -34,13 +34,16 @@ ORDERED_MODES = ("max", "min", "argmax", "argmin")
 """These need an ordering, and so real values, and at least one of them."""
 POSITION_MODES = ("argmax", "argmin")
 SPREAD_MODES = ("var", "std")
+AVERAGING_MODES = ("mean", *SPREAD_MODES)
+"""These divide by a count."""
+
 _STEP_BITS = (15, 23, 31, 63)
 """Below 2**15 or 2**23 steps, 32 bits hold a sum of 16-bit or 8-bit integers. Below 2**31 they hold
 a position, and 64 bits hold a sum of 32-bit integers."""
 ANY_STEP_BITS = _STEP_BITS[-1]
 
 _TRUTH_MODES = ("all", "any")
-_SQUARING_MODES = ("l2", "sum_square", *SPREAD_MODES)
+SQUARING_MODES = ("l2", "sum_square", *SPREAD_MODES)
 _WIDENING_MODES = ("sum", "prod", "l1", "sum_square")
 _FLOAT_ONLY_MODES = ("l2", "log_sum", "log_sum_exp", *SPREAD_MODES)
 _REAL_MODES = ("l1", "l2", "sum_square", *SPREAD_MODES)
@@ -63,6 +66,11 @@ class Reduction:
     value: DType
     result: DType
     count_dtype: DType
+
+    @property
+    def adds_squares(self) -> bool:
+        """Whether it has a reducer of its own for squares, which keeps them in range."""
+        return self.mode in SQUARING_MODES and self.value.kind in "fc"
 
     def prepared(self, element: Expr) -> Expr:
         """The value that the reducer takes for an element."""
@@ -90,7 +98,7 @@ class Reduction:
         result = number
         if self.mode in POSITION_MODES:
             result = Member(whole, "y", INT64)
-        elif self.mode in _SQUARING_MODES and self.value.kind in "fc":
+        elif self.adds_squares:
             result = self._from_squares(count)
         elif self.mode == "log_sum_exp":
             result = Apply("log_of_sum", self.value, whole)
@@ -204,7 +212,7 @@ def _reduction(
     if operand == BOOL and mode in _WIDENING_MODES:  # asked for by dtype=bool
         mode = "all" if mode == "prod" else "any"
 
-    value = operand if mode in _SQUARING_MODES or mode in POSITION_MODES else result
+    value = operand if mode in SQUARING_MODES or mode in POSITION_MODES else result
     if value == FLOAT16:
         value = FLOAT32
     elif value.kind in "iu" and mode not in ORDERED_MODES:
@@ -218,7 +226,7 @@ def _reduction(
         needed = 8 * source.itemsize + step_bits
         if needed < (32 if mode == "sum" else 64):
             operand = value = np.dtype(np.int32 if needed < 32 else np.int64)
-    if mode in _SQUARING_MODES and value.kind in "fc":
+    if mode in SQUARING_MODES and value.kind in "fc":
         is_scaled = all(may_leave_range(each, count_dtype) for each in (source, operand))
         reducer = _squaring_reducer(mode in SPREAD_MODES, value, is_scaled, caps)
     else:

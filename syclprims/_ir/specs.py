@@ -1,10 +1,9 @@
-"""What planning knows of an array and of a device."""
+"""Shapes, and what planning knows of a device."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -31,49 +30,6 @@ def c_strides(shape: Sequence[int]) -> Shape:
         strides.append(stride)
         stride *= extent
     return tuple(strides[::-1])
-
-
-class ArraySpec(NamedTuple):
-    """An array without its address. Strides count elements; alignment is the first element's."""
-
-    dtype: DType
-    shape: Shape
-    strides: Shape
-    alignment: int = MAX_ALIGNMENT
-
-    @classmethod
-    def contiguous(cls, dtype: DType, shape: Shape) -> "ArraySpec":
-        return cls(dtype, shape, c_strides(shape))
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
-
-    @property
-    def is_contiguous(self) -> bool:
-        steps = zip(self.shape, self.strides, c_strides(self.shape), strict=True)
-        return not self.size or all(n == 1 or stride == dense for n, stride, dense in steps)
-
-    def transposed(self, order: Sequence[int]) -> "ArraySpec":
-        shape, strides = (tuple([each[k] for k in order]) for each in (self.shape, self.strides))
-        return ArraySpec(self.dtype, shape, strides, self.alignment)
-
-    def may_overlap_itself(self) -> bool:
-        """False if each axis steps over all that the finer axes reach, as in every slice."""
-        reach = 0
-        for stride, extent in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
-            if extent > 1 and stride <= reach:
-                return self.size > 0
-            reach += stride * (extent - 1)
-        return False
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,6 @@
-"""NumPy's elementwise functions as expressions, with NumPy's result dtypes and edge cases."""
+"""The table of elementwise functions, with NumPy's result dtypes and edge cases."""
+
+import re
 
 import numpy as np
 
@@ -6,104 +8,116 @@ from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, UINT64
 from syclprims._ir.expressions import Apply, Constant, Expr, Where, cast
 from syclprims._ir.sources import include, instantiate
+from syclprims._ir.specs import DType
 
+
+class Function:
+    """A function's C, by the kinds of dtype: bool, signed, unsigned, float and complex.
+
+    In it, {a} and {b} are the arguments, {T} their type, and {R} that of a complex number's parts.
+    Overflow of a signed type is undefined in C, so integers are computed in an unsigned one, {U}.
+
+    Args:
+        cost: In simple vector instructions, if it is neither one of those nor a long call.
+    """
+
+    def __init__(self, cost: int | None = None, **forms: str) -> None:
+        self.cost = cost
+        self.forms = {kind: form for kinds, form in forms.items() for kind in kinds}
+
+
+_NAMED_ALIKE = "cbrt cos cosh erf erfc exp exp2 expm1 log log10 log1p log2 sin sinh tan tanh"
 _COMPARISONS = {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
-_EQUALITIES = {"equal": "==", "not_equal": "!="}
-_NAMED_ALIKE = "cbrt cos cosh exp exp2 expm1 log log10 log1p log2 sin sinh sqrt tan tanh"
 
-# For each function, its C by the kinds of dtype: bool, signed, unsigned, float and complex.
-# {a} and {b} are the arguments, {T} their type, and {R} the type of a complex number's parts.
-# Overflow of a signed type is undefined in C, so integers are computed in an unsigned one, {U}.
-_PLAIN: dict[str, dict[str, str]] = {
-    "add": {"b": "{a} | {b}", "iu": "({U}){a} + ({U}){b}", "fc": "{a} + {b}"},
-    "subtract": {"iu": "({U}){a} - ({U}){b}", "fc": "{a} - {b}"},
-    "multiply": {"b": "{a} & {b}", "iu": "({U}){a} * ({U}){b}", "f": "{a} * {b}"},
-    "divide": {"f": "{a} / {b}"},
-    "square": {"iu": "({U}){a} * ({U}){a}", "f": "{a} * {a}"},
-    "reciprocal": {"f": "1 / {a}"},
+FUNCTIONS = {
+    "add": Function(b="{a} | {b}", iu="({U}){a} + ({U}){b}", fc="{a} + {b}"),
+    "subtract": Function(iu="({U}){a} - ({U}){b}", fc="{a} - {b}"),
+    "multiply": Function(
+        b="{a} & {b}", iu="({U}){a} * ({U}){b}", f="{a} * {b}", c="complex_multiply_{R}({a}, {b})"
+    ),
+    "square": Function(iu="({U}){a} * ({U}){a}", f="{a} * {a}", c="complex_multiply_{R}({a}, {a})"),
+    "divide": Function(4, f="{a} / {b}", c="complex_divide_{R}({a}, {b})"),
+    "reciprocal": Function(4, f="1 / {a}"),
     # Intel's GPU compiler folds a plain `-a` or `abs(a)` into an instruction that widens it, where
     # it no longer wraps. These two forms hide them. {TOP} is the highest bit.
-    "negative": {"iu": "-({a} & ({TOP} - 1)) ^ ({a} & {TOP})", "fc": "-{a}"},
-    "absolute": {"bu": "{a}", "i": "({U})({a} ^ -({a} < 0)) + ({a} < 0)", "f": "fabs({a})"},
-    "positive": {"iufc": "{a}"},
-    "conjugate": {"iuf": "{a}", "c": "({T})(({a}).x, -({a}).y)"},
-    "sign": {"iu": "({a} > 0) - ({a} < 0)", "f": "{a} != {a} ? {a} : ({a} > 0) - ({a} < 0)"},
-    "maximum": {"biuf": "{a} >= {b} || {a} != {a} ? {a} : {b}"},
-    "minimum": {"biuf": "{a} <= {b} || {a} != {a} ? {a} : {b}"},
-    "fmax": {"biuf": "{a} >= {b} || {b} != {b} ? {a} : {b}"},
-    "fmin": {"biuf": "{a} <= {b} || {b} != {b} ? {a} : {b}"},
-    **{name: {"biuf": f"{{a}} {sign} {{b}}"} for name, sign in _COMPARISONS.items()},
-    "equal": {"biuf": "{a} == {b}", "c": "all({a} == {b})"},
-    "not_equal": {"biuf": "{a} != {b}", "c": "any({a} != {b})"},
-    "logical_and": {"biuf": "({a} != 0) & ({b} != 0)"},
-    "logical_or": {"biuf": "({a} != 0) | ({b} != 0)"},
-    "logical_xor": {"biuf": "({a} != 0) ^ ({b} != 0)"},
-    "logical_not": {"biuf": "{a} == 0"},
-    "bitwise_and": {"biu": "{a} & {b}"},
-    "bitwise_or": {"biu": "{a} | {b}"},
-    "bitwise_xor": {"biu": "{a} ^ {b}"},
-    "invert": {"b": "!{a}", "iu": "~{a}"},
+    "negative": Function(iu="-({a} & ({TOP} - 1)) ^ ({a} & {TOP})", fc="-{a}"),
+    "absolute": Function(
+        bu="{a}",
+        i="({U})({a} ^ -({a} < 0)) + ({a} < 0)",
+        f="fabs({a})",
+        c="hypot(({a}).x, ({a}).y)",
+    ),
+    "fabs": Function(f="fabs({a})"),
+    "positive": Function(iufc="{a}"),
+    "conjugate": Function(iuf="{a}", c="({T})(({a}).x, -({a}).y)"),
+    "sign": Function(iu="({a} > 0) - ({a} < 0)", f="{a} != {a} ? {a} : ({a} > 0) - ({a} < 0)"),
+    "maximum": Function(biuf="{a} >= {b} || {a} != {a} ? {a} : {b}"),
+    "minimum": Function(biuf="{a} <= {b} || {a} != {a} ? {a} : {b}"),
+    "fmax": Function(biuf="{a} >= {b} || {b} != {b} ? {a} : {b}"),
+    "fmin": Function(biuf="{a} <= {b} || {b} != {b} ? {a} : {b}"),
+    **{name: Function(biuf=f"{{a}} {sign} {{b}}") for name, sign in _COMPARISONS.items()},
+    "equal": Function(biuf="{a} == {b}", c="all({a} == {b})"),
+    "not_equal": Function(biuf="{a} != {b}", c="any({a} != {b})"),
+    "logical_and": Function(biuf="({a} != 0) & ({b} != 0)"),
+    "logical_or": Function(biuf="({a} != 0) | ({b} != 0)"),
+    "logical_xor": Function(biuf="({a} != 0) ^ ({b} != 0)"),
+    "logical_not": Function(biuf="{a} == 0"),
+    "bitwise_and": Function(biu="{a} & {b}"),
+    "bitwise_or": Function(biu="{a} | {b}"),
+    "bitwise_xor": Function(biu="{a} ^ {b}"),
+    "invert": Function(b="!{a}", iu="~{a}"),
     # OpenCL C takes a shift modulo the width, and NumPy shifts every bit out.
-    "left_shift": {"iu": "({U}){b} < 8 * sizeof({T}) ? ({U}){a} << {b} : 0"},
-    "right_shift": {"iu": "({U}){b} < 8 * sizeof({T}) ? {a} >> {b} : -({a} < 0)"},
-    "isnan": {"biuf": "{a} != {a}", "c": "any(isnan({a}))"},
-}
-_CALLS: dict[str, dict[str, str]] = {
-    **{name: {"f": f"{name}({{a}})"} for name in (*_NAMED_ALIKE.split(), "fabs", "rint")},
-    **{name: {"biu": "{a}", "f": f"{name}({{a}})"} for name in ("floor", "ceil", "trunc")},
+    "left_shift": Function(iu="({U}){b} < 8 * sizeof({T}) ? ({U}){a} << {b} : 0"),
+    "right_shift": Function(iu="({U}){b} < 8 * sizeof({T}) ? {a} >> {b} : -({a} < 0)"),
+    "isnan": Function(biuf="{a} != {a}", c="any(isnan({a}))"),
+    "isinf": Function(1, biu="0", f="isinf({a})", c="any(isinf({a}))"),
+    "isfinite": Function(1, biu="1", f="isfinite({a})", c="all(isfinite({a}))"),
+    **{name: Function(1, biu="{a}", f=f"{name}({{a}})") for name in ("floor", "ceil", "trunc")},
+    "rint": Function(1, f="rint({a})"),
+    **{name: Function(5, f=f"{name}({{a}})") for name in ("sqrt", "rsqrt")},
+    **{name: Function(f=f"{name}({{a}})") for name in _NAMED_ALIKE.split()},
     **{
-        f"arc{name}": {"f": f"a{name}({{a}})"}
+        f"arc{name}": Function(f=f"a{name}({{a}})")
         for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
     },
-    "arctan2": {"f": "atan2({a}, {b})"},
-    "hypot": {"f": "hypot({a}, {b})"},
-    "copysign": {"f": "copysign({a}, {b})"},
-    "signbit": {"f": "signbit({a})"},
-    "isinf": {"biu": "0", "f": "isinf({a})", "c": "any(isinf({a}))"},
-    "isfinite": {"biu": "1", "f": "isfinite({a})", "c": "all(isfinite({a}))"},
-    "absolute": {"c": "hypot(({a}).x, ({a}).y)"},
-    "multiply": {"c": "complex_multiply_{R}({a}, {b})"},
-    "square": {"c": "complex_multiply_{R}({a}, {a})"},
-    "divide": {"c": "complex_divide_{R}({a}, {b})"},
-    "logaddexp": {"f": "logaddexp_{R}({a}, {b})"},
+    "arctan2": Function(f="atan2({a}, {b})"),
+    "hypot": Function(f="hypot({a}, {b})"),
+    "copysign": Function(f="copysign({a}, {b})"),
+    "signbit": Function(f="signbit({a})"),
+    "logaddexp": Function(f="logaddexp_{R}({a}, {b})"),
     # NumPy refuses a negative exponent of an integer, so the caller must rule one out.
-    "power": {"iu": "integer_power({a}, {b})", "f": "pow({a}, {b})"},
+    "power": Function(48, iu="integer_power({a}, {b})", f="pow({a}, {b})"),
     # Dividing an integer by 0, or the lowest one by -1, would trap on a CPU.
-    "floor_divide": {
-        "i": "{b} == 0 ? 0 : {b} == -1 ? -({U}){a} : {a} / {b} - ({a} % {b} && ({a} ^ {b}) < 0)",
-        "u": "{b} == 0 ? 0 : {a} / {b}",
-        "f": "floor_divide_{R}({a}, {b})",
-    },
-    "remainder": {
-        "i": "{b} == 0 || {b} == -1 ? 0 : {a} % {b} + ({a} % {b} && ({a} ^ {b}) < 0 ? {b} : 0)",
-        "u": "{b} == 0 ? 0 : {a} % {b}",
-        "f": "remainder_{R}({a}, {b})",
-    },
-    "fmod": {
-        "i": "{b} == 0 || {b} == -1 ? 0 : {a} % {b}",
-        "u": "{b} == 0 ? 0 : {a} % {b}",
-        "f": "fmod({a}, {b})",
-    },
+    "floor_divide": Function(
+        i="{b} == 0 ? 0 : {b} == -1 ? -({U}){a} : {a} / {b} - ({a} % {b} && ({a} ^ {b}) < 0)",
+        u="{b} == 0 ? 0 : {a} / {b}",
+        f="floor_divide_{R}({a}, {b})",
+    ),
+    "remainder": Function(
+        i="{b} == 0 || {b} == -1 ? 0 : {a} % {b} + ({a} % {b} && ({a} ^ {b}) < 0 ? {b} : 0)",
+        u="{b} == 0 ? 0 : {a} % {b}",
+        f="remainder_{R}({a}, {b})",
+    ),
+    "fmod": Function(
+        i="{b} == 0 || {b} == -1 ? 0 : {a} % {b}", u="{b} == 0 ? 0 : {a} % {b}", f="fmod({a}, {b})"
+    ),
 }
-NAMES = frozenset(_PLAIN) | frozenset(_CALLS)
+"""By NumPy's name, or else dpnp's. Under `fuse`, dpnp's function of that name is then recorded."""
+
+_CALL = re.compile(r"\b(?!all|any|fabs|isnan|sizeof)[a-z][\w{}]*\(")
 
 
 class Ufunc(Expr):
     """The function `name` of arguments that have one dtype. `ufunc` makes these."""
 
-    def __init__(self, name: str, type: np.dtype[np.generic], *arguments: Expr) -> None:
+    def __init__(self, name: str, type: DType, *arguments: Expr) -> None:
         super().__init__(type, *arguments)
-        dtype = arguments[0].dtype
-        forms = [
-            (form, table is _PLAIN)
-            for table in (_PLAIN, _CALLS)
-            for kinds, form in table.get(name, {}).items()
-            if dtype.kind in kinds
-        ]
-        if not forms:
+        dtype, function = arguments[0].dtype, FUNCTIONS[name]
+        if (form := function.forms.get(dtype.kind)) is None:
             raise TypeError(f"no kernel computes {name} of {dtype}")
-        self.name = name
-        self._form, self.is_plain = forms[0]
+        divides_integers = dtype.kind in "iu" and ("/" in form or "%" in form)
+        self._form, self.cost = form, function.cost
+        self.is_plain = not (divides_integers or _CALL.search(form))
         real = dtypes.value_ctype(dtypes.real_part(dtype))
         unsigned = "ulong" if dtype.itemsize == 8 else "uint"
         self._types = {"T": dtypes.value_ctype(dtype), "R": real, "U": unsigned}
@@ -120,7 +134,9 @@ class Ufunc(Expr):
 
 def ufunc(name: str, *arguments: Expr) -> Expr:
     """`getattr(numpy, name)(*arguments)`. It raises TypeError for dtypes that have no form."""
-    *wanted, result = getattr(np, name).resolve_dtypes((*(a.dtype for a in arguments), None))
+    *wanted, result = *[a.dtype for a in arguments], arguments[0].dtype
+    if isinstance(numpys := getattr(np, name, None), np.ufunc):
+        *wanted, result = numpys.resolve_dtypes((*wanted, None))
     if len(set(wanted)) > 1:
         return _compare_across_signs(name, *map(cast, arguments, wanted))
     # float16 is computed in float32, and rounded.
@@ -141,6 +157,7 @@ def averaged(total: Expr, count: Expr) -> Expr:
     """`total / count`, exact where the quotient is. `total` is a float32 or wider."""
     real, number = dtypes.real_part(total.dtype), dtypes.value_ctype(total.dtype)
     mean = Apply(f"divided_{number}", total.dtype, total, cast(count, real))
+    mean.cost = FUNCTIONS["divide"].cost
     names = {"NUMBER": number, "REAL": dtypes.value_ctype(real), "NAMED(name)": f"name##_{number}"}
     mean.header = instantiate("include/quotient.cl", names)
     return mean

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from syclprims._dispatch.call import contiguous_copy
+from syclprims._dispatch.calls import contiguous_copy
 from syclprims._ir.specs import Shape
 from syclprims._ops.indices import Indexed, Indices, Shaped, extents_of, on_host, truncated
 from syclprims._runtime.arrays import as_array, is_array, queue_of

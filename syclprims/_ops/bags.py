@@ -3,46 +3,40 @@
 import functools
 from typing import Literal, NoReturn, SupportsIndex
 
-import numpy as np
-
-from syclprims._dispatch.call import Call, operation
-from syclprims._ir import dtypes, loops
-from syclprims._ir.bag_problem import BAG_COUNTER, POOL_PARAMETERS, BagProblem
-from syclprims._ir.combinations import pooled
+from syclprims._dispatch.calls import Call, operation
+from syclprims._ir import dtypes
+from syclprims._ir.bag_problem import BAG_COUNTER
 from syclprims._ir.dtypes import INT64
 from syclprims._ir.expressions import (
-    ACCUMULATOR,
-    Apply,
     Constant,
     Load,
-    Member,
     Outputs,
     Position,
     Scalar,
-    Stored,
-    Variable,
     Where,
     cast,
 )
 from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
+from syclprims._ir.jobs import Job, Out
 from syclprims._ir.lookups import Entry, Lookup, Require, Row
 from syclprims._ir.loops import Axis
-from syclprims._ir.problems import FAULT, Job, MapProblem, Operand, Role, TableAxis
-from syclprims._ir.reducers import ANY_STEP_BITS, Reduction, counted, reduction_for
-from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
+from syclprims._ir.problems import FAULT, MapProblem, Operand, Role, TableAxis
+from syclprims._ir.reducers import ANY_STEP_BITS, reduction_for
+from syclprims._ir.specs import DeviceCaps, DType
+from syclprims._ir.statements import Kind, Op, Pooling, Statement, table_over
 from syclprims._ir.ufuncs import ufunc
+from syclprims._ir.views import View, counter
 from syclprims._ops.bad_indices import raise_bad_index, require_offsets
-from syclprims._ops.checks import result_spec
-from syclprims._ops.indexing import Indexing, IndexType, entry_functors
+from syclprims._ops.indexing import Indexing
 from syclprims._ops.indices import Indices, Mode, indices_on_device, offsets_on_device
 from syclprims._ops.options import as_int, as_name
+from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._ops.scatter_jobs import Grouped
 from syclprims._ops.segments import Segments
 from syclprims._runtime.arrays import as_array
 from syclprims._runtime.backend import Array
 
 POOLINGS = ("sum", "mean", "max", "min")
-_OFFSETS_SLOT, _WEIGHTS_SLOT, _ORDER_SLOT, _TARGET_SLOT = 2, 3, 4, 5
 
 
 @operation
@@ -99,22 +93,22 @@ def gather_reduce(
     inputs = table, rows, starts, None if weights is None else as_array(weights, "weights"), order
     padding = None if padding_index is None else as_int(padding_index, "padding_index")
     options = (as_name(reduce, "reduce"), mode, padding, grouped)
-    return Call(bag_job, inputs, (out,), options, kernel, b"", raise_fault)
+    return Call(bag_job, inputs, (out,), options, kernel, (), raise_fault)
 
 
 def bag_job(
     caps: DeviceCaps,
-    x: ArraySpec,
-    indices: ArraySpec,
-    offsets: ArraySpec | None,
-    weights: ArraySpec | None,
-    order: ArraySpec | None,
-    out: ArraySpec | None,
+    x: View,
+    indices: View,
+    offsets: View | None,
+    weights: View | None,
+    order: View | None,
+    out: Out,
     reduce: str = "sum",
     mode: str = "raise",
     padding: int | None = None,
     grouped: Grouped | None = None,
-) -> Job:
+) -> Job[Statement]:
     _require_arguments(x, indices, offsets, weights, reduce)
     if grouped and grouped.shape != indices.shape:
         raise ValueError(
@@ -131,55 +125,44 @@ def bag_job(
         grouped.segments if grouped else (offsets or indices).shape[0],
         indices.shape[-1],
     )
-    target = result_spec(reduction.result, (bags, *x.shape[1:]), out)
+    target = out.view(reduction.result, (bags, *x.shape[1:]))
     indexing.require_rows(target.size)
 
-    # Each operand, with its strides on the axes of the target, and from entry to entry.
-    def steps(array: ArraySpec) -> tuple[Shape, int]:
-        extra = zip(array.shape[indices.ndim :], array.strides[indices.ndim :], strict=True)
-        strides = (0 if offsets else array.strides[0], *(step * (n > 1) for n, step in extra))
-        return strides + (0,) * (x.ndim - len(strides)), array.strides[indices.ndim - 1]
-
-    moving = [
-        (Operand.of("target", Role.OUTPUT, _TARGET_SLOT, target), target.strides, 0),
-        (Operand.of("table", Role.TABLE, 0, x), (0, *x.strides[1:]), 0),
-        (BAG_COUNTER, (1, *[0] * (x.ndim - 1)), 0),
-        (indexing.operands[0], *steps(indices)),
-    ]
-    if weights:
-        moving.append((Operand.of("weight", Role.INPUT, _WEIGHTS_SLOT, weights), *steps(weights)))
-    operands, strides, entry_strides = zip(*moving, strict=True)
-    *row, across_bags = loops.axes_of(target.shape, *strides)
-    given = ("offsets", _OFFSETS_SLOT, offsets), ("order", _ORDER_SLOT, order)
-    buffers = [Operand.of(name, Role.BUFFER, slot, each) for name, slot, each in given if each]
-    count_dtype = () if padding is None else (np.dtype(np.int32) if entries < 2**31 else INT64,)
-
-    problem = BagProblem(
-        dtype=x.dtype,
-        operands=operands,
-        nest=(*loops.merged(row, len(operands)), across_bags),
-        entries=(Axis(entries, entry_strides),),
-        longest=min(grouped.longest, entries) if grouped else entries,
-        offsets=TableAxis(offsets.size, offsets.strides[0]) if offsets else None,
-        may_fall=bool(offsets and not grouped and mode != "raise"),
-        functors=_functors(
-            reduction, indexing.type, x.dtype, (weights.dtype,) if weights else (), count_dtype
-        ),
-        buffers=(*indexing.buffers, *buffers),
-        table_axes=indexing.table_axes,
-        constants=b"" if padding is None else dtypes.scalar_slot(padding % x.shape[0], INT64),
-    )
     checks, inline = indexing.checks(out, target.size)
     if offsets and offsets.size and mode == "raise" and not grouped:
         checks = (*checks, _offsets_check(offsets, indices.size))
-    return Job(problem, _TARGET_SLOT, (target,), tuple(checks), inline)
+
+    # The loops are the target's, and then one over a bag's entries, or over all if they are ragged.
+    shape = (*target.shape, entries)
+
+    def for_each_entry(array: View) -> View:
+        further = [*range(indices.ndim, array.ndim), *[None] * x.ndim][: x.ndim - 1]
+        return array.with_axes([None if offsets else 0, *further, indices.ndim - 1]).broadcast_to(
+            shape
+        )
+
+    extras = {"weight": for_each_entry(weights)} if weights else {}
+    for name, array in {"offsets": offsets, "order": order}.items():
+        extras |= {name: table_over(shape, array, range(1))} if array else {}
+    how = Pooling(
+        indexing.kernel_mode(inline),
+        tuple(extras),
+        None if padding is None else padding % x.shape[0],
+        longest=min(grouped.longest, entries) if grouped else entries,
+        may_fall=bool(offsets and not grouped and mode != "raise"),
+    )
+    table = table_over(shape, x.with_new_axes([x.ndim]), range(1))
+    numbers = counter(shape, (1, *[0] * x.ndim))
+    sources = table, for_each_entry(indices), *extras.values(), numbers
+    pooled = ReducedShape(shape, (-1,), keepdims=False).spread(target)
+    return Job(Statement(Op(Kind.POOL, reduce, how), pooled, sources), (target,), checks, inline)
 
 
 def _require_arguments(
-    x: ArraySpec,
-    indices: ArraySpec,
-    offsets: ArraySpec | None,
-    weights: ArraySpec | None,
+    x: View,
+    indices: View,
+    offsets: View | None,
+    weights: View | None,
     reduce: str,
 ) -> None:
     if reduce not in POOLINGS:
@@ -207,43 +190,13 @@ def _require_arguments(
             )
 
 
-@functools.lru_cache(maxsize=256)
-def _functors(
-    reduction: Reduction,
-    index_type: IndexType,
-    table: DType,
-    weights: tuple[DType, ...],
-    count: tuple[DType, ...],
-) -> Functors:
-    """`weights` has their dtype, and `count` that in which unpadded entries are counted, if any."""
-    value = reduction.prepared(Stored("element", table))
-    for dtype in weights:
-        value = Apply("times", value.type, value, reduction.prepared(Load("weight", dtype)))
-    (row,) = index_type.rows()
-    lookups = entry_functors(Entry([row]))
-    if not count:
-        prologue = Functor("map", POOL_PARAMETERS, reduction.lifted(value))
-        return Functors(prologue, pooled(reduction), reduction.reducer, lookups)
-
-    number = Apply("convert_long", INT64, row)
-    counts = ufunc("not_equal", number, Scalar("padding_index", INT64))
-    acc = Variable("acc", ACCUMULATOR)
-    return Functors(
-        Functor("map", POOL_PARAMETERS, Apply("lift_if", ACCUMULATOR, counts, value)),
-        pooled(reduction, Member(acc, "count", *count), Member(acc, "inner", reduction.value)),
-        counted(reduction, *count),
-        lookups,
-        constants=("padding_index",),
-    )
-
-
-def _offsets_check(offsets: ArraySpec, entries: int) -> MapProblem:
+def _offsets_check(offsets: View, entries: int) -> MapProblem:
     return MapProblem.over(
         [Axis(offsets.size, (1, offsets.strides[0], 0))],
         [
             BAG_COUNTER,
-            Operand.of("start", Role.INPUT, _OFFSETS_SLOT, offsets),
-            Operand.of("offsets", Role.TABLE, _OFFSETS_SLOT, offsets),
+            Operand.of("start", Role.INPUT, offsets),
+            Operand.of("offsets", Role.TABLE, offsets),
         ],
         dtype=offsets.dtype,
         functors=_offsets_check_functors(offsets.dtype),

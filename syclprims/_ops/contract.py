@@ -1,17 +1,13 @@
 """contract: a reduction in one of sixteen modes."""
 
-import functools
-
 from numpy.typing import DTypeLike
 
-from syclprims._dispatch.call import Call, operation
-from syclprims._ir import dtypes
-from syclprims._ir.expressions import Load, Outputs, Position, Scalar
-from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
-from syclprims._ir.problems import Job, Operand, ReduceProblem, Role
-from syclprims._ir.reducers import POSITION_MODES, Reduction, reduction_for, step_bits
-from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
-from syclprims._ops.checks import result_spec
+from syclprims._dispatch.calls import Call, operation
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.reducers import reduction_for, step_bits
+from syclprims._ir.specs import DeviceCaps, DType, Shape
+from syclprims._ir.statements import Kind, Op, Statement
+from syclprims._ir.views import View
 from syclprims._ops.options import Ints, as_dtype, as_name, optional_ints
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._runtime.arrays import as_array
@@ -71,42 +67,18 @@ def contract(
 
 def contract_job(
     caps: DeviceCaps,
-    x: ArraySpec,
-    out: ArraySpec | None,
+    x: View,
+    out: Out,
     mode: str,
     axis: Shape | None = None,
     keepdims: bool = False,
     ddof: float = 0,
     dtype: DType | None = None,
-) -> Job:
+) -> Job[Statement]:
     shapes = ReducedShape(x.shape, axis, keepdims)
     reduction = reduction_for(mode, x.dtype, dtype, step_bits(shapes.steps), caps)
     shapes.require_elements(mode)
-    target = result_spec(reduction.result, shapes.result, out)
+    target = out.view(reduction.result, shapes.result)
 
-    operands, strides = [Operand.of("source", Role.INPUT, 0, x)], [x.strides]
-    if mode in POSITION_MODES:
-        operands.append(Operand("ordinal", Role.COUNTER))
-        strides.append(shapes.ordinal_strides())
-    problem = ReduceProblem.over(
-        *shapes.loops(*strides, shapes.output_strides(target)),
-        [*operands, Operand.of("target", Role.OUTPUT, 1, target)],
-        dtype=x.dtype,
-        functors=_functors(reduction, x.dtype),
-        constants=dtypes.scalar_slot(max(shapes.steps - ddof, 0), reduction.count_dtype),
-        byte_reducer=reduction.byte_reducer(x.dtype),
-    )
-    return Job(problem, 1, (target,))
-
-
-@functools.lru_cache(maxsize=512)
-def _functors(reduction: Reduction, dtype: DType) -> Functors:
-    value = reduction.prepared(Load("source", dtype))
-    ordinal = Position("ordinal") if reduction.mode in POSITION_MODES else None
-    result = reduction.contracted(Scalar("element_count", reduction.count_dtype))
-    return Functors(
-        map=Functor("map", ELEMENT_PARAMETERS, reduction.lifted(value, ordinal)),
-        finish=Functor("finish", FINISH_PARAMETERS, Outputs({"target": result})),
-        reducer=reduction.reducer,
-        constants=("element_count",),
-    )
+    detail = (ddof,) * bool(ddof) if dtype is None else (ddof, dtype)
+    return Job(shapes.statement(Op(Kind.REDUCE, mode, detail), target, x), (target,))

@@ -1,13 +1,13 @@
 """tile, broadcast and permute: each is one strided copy."""
 
-from collections.abc import Sequence
 from typing import SupportsIndex
 
-from syclprims._dispatch.call import Call, operation
-from syclprims._ir.copies import copy_problem
-from syclprims._ir.problems import Job
-from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
-from syclprims._ops.checks import checked_axes, checked_axis, require_counts, result_spec
+from syclprims._dispatch.calls import Call, operation
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.specs import DeviceCaps, Shape
+from syclprims._ir.statements import Statement, tiling
+from syclprims._ir.views import View
+from syclprims._ops.checks import checked_axes, checked_axis, require_counts
 from syclprims._ops.options import Ints, as_int, as_ints, optional_ints
 from syclprims._runtime.arrays import as_array
 from syclprims._runtime.backend import Array
@@ -41,15 +41,15 @@ def tile(
 
 
 def tile_job(
-    caps: DeviceCaps, x: ArraySpec, out: ArraySpec | None, reps: Shape, axis: int | None = None
-) -> Job:
+    caps: DeviceCaps, x: View, out: Out, reps: Shape, axis: int | None = None
+) -> Job[Statement]:
     require_counts(reps, "reps")
     if axis is not None:
         if len(reps) != 1:
             raise ValueError(f"reps is {reps}; with axis, it must be one int")
         reps += (1,) * (x.ndim - 1 - checked_axis(axis, x.ndim))
     ndim = max(x.ndim, len(reps))
-    source = _with_new_axes(x, range(ndim - x.ndim))
+    source = x.with_new_axes(range(ndim - x.ndim))
     reps = (1,) * (ndim - len(reps)) + reps
     return _repeat(source, tuple(n * k for n, k in zip(source.shape, reps, strict=True)), out)
 
@@ -85,8 +85,8 @@ def broadcast(
 
 
 def broadcast_job(
-    caps: DeviceCaps, x: ArraySpec, out: ArraySpec | None, shape: Shape, axes: Shape | None = None
-) -> Job:
+    caps: DeviceCaps, x: View, out: Out, shape: Shape, axes: Shape | None = None
+) -> Job[Statement]:
     require_counts(shape, "shape")
     lacking = len(shape) - x.ndim
     if lacking < 0:
@@ -99,7 +99,7 @@ def broadcast_job(
             f"axes is {axes}; it must list the {lacking} axes of shape {shape} "
             f"that x, of shape {x.shape}, lacks"
         )
-    source = _with_new_axes(x, new_axes)
+    source = x.with_new_axes(new_axes)
     for axis, (have, want) in enumerate(zip(source.shape, shape, strict=True)):
         if want % have if have else want:
             raise ValueError(
@@ -128,25 +128,15 @@ def permute(
     return Call(permute_job, (as_array(x, "x"),), (out,), (optional_ints(axes, "axes"),), kernel)
 
 
-def permute_job(
-    caps: DeviceCaps, x: ArraySpec, out: ArraySpec | None, axes: Shape | None = None
-) -> Job:
+def permute_job(caps: DeviceCaps, x: View, out: Out, axes: Shape | None = None) -> Job[Statement]:
     order = range(x.ndim)[::-1] if axes is None else checked_axes(axes, x.ndim, "axes")
     if len(order) != x.ndim:
         raise ValueError(f"axes is {axes}; it must name each of x's {x.ndim} axes")
-    source = x.transposed(order)
+    source = x.with_axes(order)
     return _repeat(source, source.shape, out)
 
 
-def _with_new_axes(x: ArraySpec, axes: Sequence[int]) -> ArraySpec:
-    shape, strides = list(x.shape), list(x.strides)
-    for axis in sorted(axes):
-        shape.insert(axis, 1)
-        strides.insert(axis, 0)
-    return ArraySpec(x.dtype, tuple(shape), tuple(strides), x.alignment)
-
-
-def _repeat(source: ArraySpec, shape: Shape, out: ArraySpec | None) -> Job:
+def _repeat(source: View, shape: Shape, out: Out) -> Job[Statement]:
     """Fills `shape` with `source`, whose extents divide it."""
-    target = result_spec(source.dtype, shape, out)
-    return Job(copy_problem(source, 0, target, 1), 1, (target,))
+    target = out.view(source.dtype, shape)
+    return Job(tiling(target, source), (target,))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from syclprims._dispatch.call import Planner
+from syclprims._dispatch.calls import Planner
 from syclprims.selector import Explanation
 
 

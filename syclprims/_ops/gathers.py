@@ -1,20 +1,19 @@
 """The gathers: a strided copy whose source position has one more term for each index."""
 
-import functools
-from collections.abc import Callable, Hashable
+import math
+from collections.abc import Callable, Hashable, Iterable
 from typing import SupportsIndex
 
-from syclprims._dispatch.call import Call, operation
-from syclprims._ir import dtypes, loops
-from syclprims._ir.copies import MOVED_BITS, ZERO_BITS
-from syclprims._ir.expressions import Outputs, Scalar
-from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
-from syclprims._ir.lookups import Entry, Lookup, unravel
-from syclprims._ir.problems import GatherProblem, Job, MapProblem, Operand, Role, TableAxis
-from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
+from syclprims._dispatch.calls import Call, operation
+from syclprims._ir import loops
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.problems import TableAxis
+from syclprims._ir.specs import DeviceCaps, Shape
+from syclprims._ir.statements import Kind, Op, ScalarArgument, Statement, table_over
+from syclprims._ir.views import View
 from syclprims._ops.bad_indices import raise_bad_index
-from syclprims._ops.checks import checked_axis, result_spec
-from syclprims._ops.indexing import Indexing, IndexType, entry_functors
+from syclprims._ops.checks import checked_axis
+from syclprims._ops.indexing import Indexing
 from syclprims._ops.indices import ZERO_BY_DEFAULT, Indices, Mode, fill_scalars, indices_on_device
 from syclprims._ops.options import as_int, as_name
 from syclprims._runtime.arrays import as_array
@@ -22,7 +21,7 @@ from syclprims._runtime.backend import Array
 
 
 def _along_axis(
-    job_of: Callable[..., Job],
+    job_of: Callable[..., Job[Statement]],
     x: Array,
     indices: Indices,
     axis: SupportsIndex | None,
@@ -87,13 +86,13 @@ def gather(
 
 def gather_job(
     caps: DeviceCaps,
-    x: ArraySpec,
-    indices: ArraySpec,
-    out: ArraySpec | None,
+    x: View,
+    indices: View,
+    out: Out,
     axis: int | None = 0,
     batch_dims: int = 0,
     mode: str = "raise",
-) -> Job:
+) -> Job[Statement]:
     if axis is None:
         _require_batches(x, indices, batch_dims, batch_dims, 0)
         return _gather_flat(x, indices, out, mode)
@@ -102,17 +101,9 @@ def gather_job(
     axis = checked_axis(axis, x.ndim)
     batch = batch_dims + indices.ndim if batch_dims < 0 else batch_dims
     _require_batches(x, indices, batch, batch_dims, min(axis, indices.ndim))
-    picked, after = indices.ndim - batch, x.ndim - axis - 1
-    return _gather(
-        x,
-        Indexing(indices, (TableAxis(x.shape[axis], x.strides[axis]),), mode),
-        out,
-        shape=x.shape[:axis] + indices.shape[batch:] + x.shape[axis + 1 :],
-        source_strides=x.strides[:axis] + (0,) * picked + x.strides[axis + 1 :],
-        index_strides=(
-            indices.strides[:batch] + (0,) * (axis - batch) + indices.strides[batch:] + (0,) * after
-        ),
-    )
+    shape = x.shape[:axis] + indices.shape[batch:] + x.shape[axis + 1 :]
+    unpaired = [*range(batch, axis), *range(axis + indices.ndim - batch, len(shape))]
+    return _gather(x, range(axis, axis + 1), indices, unpaired, shape, mode, out)
 
 
 @operation
@@ -144,23 +135,18 @@ def gather_elements(
 
 def gather_elements_job(
     caps: DeviceCaps,
-    x: ArraySpec,
-    indices: ArraySpec,
-    out: ArraySpec | None,
+    x: View,
+    indices: View,
+    out: Out,
     axis: int | None = 0,
     mode: str = "raise",
-) -> Job:
+) -> Job[Statement]:
     axis = require_elementwise_indices(x, indices, axis)
     if axis is None:
         return _gather_flat(x, indices, out, mode)
-    return _gather(
-        x,
-        Indexing(indices, (TableAxis(x.shape[axis], x.strides[axis]),), mode),
-        out,
-        shape=indices.shape,
-        source_strides=(*x.strides[:axis], 0, *x.strides[axis + 1 :]),
-        index_strides=indices.strides,
-    )
+    used = (*indices.shape[:axis], x.shape[axis], *indices.shape[axis + 1 :])
+    table = x.laid_out(used, x.strides)
+    return _gather(table, range(axis, axis + 1), indices, (), indices.shape, mode, out)
 
 
 @operation
@@ -201,26 +187,20 @@ def gather_nd(
 
 def gather_nd_job(
     caps: DeviceCaps,
-    x: ArraySpec,
-    indices: ArraySpec,
-    out: ArraySpec | None,
+    x: View,
+    indices: View,
+    out: Out,
     batch_dims: int = 0,
     mode: str = "raise",
-) -> Job:
+) -> Job[Statement]:
     first, depth = require_coordinates(x, indices, batch_dims)
-    rest = batch_dims + depth
-    table_axes = tuple(TableAxis(x.shape[k], x.strides[k]) for k in range(batch_dims, rest))
-    return _gather(
-        x,
-        Indexing(first, table_axes, mode, indices.strides[-1]),
-        out,
-        shape=first.shape + x.shape[rest:],
-        source_strides=x.strides[:batch_dims] + (0,) * (first.ndim - batch_dims) + x.strides[rest:],
-        index_strides=first.strides + (0,) * (x.ndim - rest),
-    )
+    indexed = range(batch_dims, batch_dims + depth)
+    shape = first.shape + x.shape[indexed.stop :]
+    unpaired = range(first.ndim, len(shape))
+    return _gather(x, indexed, first, unpaired, shape, mode, out, indices.strides[-1])
 
 
-def require_elementwise_indices(x: ArraySpec, indices: ArraySpec, axis: int | None) -> int | None:
+def require_elementwise_indices(x: View, indices: View, axis: int | None) -> int | None:
     """Returns the axis, counted from the start."""
     if axis is None:
         if indices.ndim != 1:
@@ -237,7 +217,7 @@ def require_elementwise_indices(x: ArraySpec, indices: ArraySpec, axis: int | No
     return axis
 
 
-def require_coordinates(x: ArraySpec, indices: ArraySpec, batch_dims: int) -> tuple[ArraySpec, int]:
+def require_coordinates(x: View, indices: View, batch_dims: int) -> tuple[View, int]:
     """Returns the first coordinate of each tuple, and the length of a tuple."""
     if not (x.ndim and indices.ndim):
         raise ValueError(f"x has shape {x.shape} and indices {indices.shape}; each needs an axis")
@@ -251,7 +231,7 @@ def require_coordinates(x: ArraySpec, indices: ArraySpec, batch_dims: int) -> tu
     return indices._replace(shape=indices.shape[:-1], strides=indices.strides[:-1]), depth
 
 
-def _require_batches(x: ArraySpec, indices: ArraySpec, batch: int, given: int, most: int) -> None:
+def _require_batches(x: View, indices: View, batch: int, given: int, most: int) -> None:
     if not 0 <= batch <= most:
         raise ValueError(f"batch_dims is {given}; here it must be from 0 to {most}")
     if x.shape[:batch] != indices.shape[:batch]:
@@ -261,63 +241,33 @@ def _require_batches(x: ArraySpec, indices: ArraySpec, batch: int, given: int, m
         )
 
 
-def _gather_flat(x: ArraySpec, indices: ArraySpec, out: ArraySpec | None, mode: str) -> Job:
+def _gather_flat(x: View, indices: View, out: Out, mode: str) -> Job[Statement]:
     """Takes from `x` as if it were flattened, which needs no copy whatever its strides."""
-    nest = loops.merged(loops.axes_of(x.shape, x.strides), 1)
-    axes = tuple(TableAxis(extent, stride) for extent, (stride,) in nest)
-    # If the axes don't merge, the index is checked against the size, and then unravelled.
-    checked, unravelled = (axes, ()) if len(axes) == 1 else ((TableAxis(x.size, 0),), axes)
-    return _gather(
-        x,
-        Indexing(indices, checked, mode),
-        out,
-        shape=indices.shape,
-        source_strides=(0,) * indices.ndim,
-        index_strides=indices.strides,
-        unravelled=unravelled,
-    )
+    nest = loops.merged(loops.axes_of(x.shape, x.strides), 1)[::-1]
+    table = x.laid_out([axis.extent for axis in nest], [axis.strides[0] for axis in nest])
+    return _gather(table, range(table.ndim), indices, (), indices.shape, mode, out)
 
 
 def _gather(
-    x: ArraySpec,
-    indexing: Indexing,
-    out: ArraySpec | None,
-    *,
+    x: View,
+    indexed: range,
+    indices: View,
+    unpaired: Iterable[int],
     shape: Shape,
-    source_strides: Shape,
-    index_strides: Shape,
-    unravelled: tuple[TableAxis, ...] = (),
-) -> Job:
-    target = result_spec(x.dtype, shape, out)
+    mode: str,
+    out: Out,
+    component_stride: int | None = None,
+) -> Job[Statement]:
+    """`indices` lack the `unpaired` axes of the result. A `component_stride` gives tuples."""
+    extents = [x.shape[axis] for axis in indexed]
+    extents = [math.prod(extents)] if component_stride is None else extents
+    indexing = Indexing(
+        indices, tuple([TableAxis(n, 0) for n in extents]), mode, component_stride or 0
+    )
+    target = out.view(x.dtype, shape)
     indexing.require_rows(target.size)
-    bits = dtypes.bits(x.dtype.itemsize)
-    strides = (target.strides, source_strides, *[index_strides] * len(indexing.operands))
-    # The gather kernels assume one index for each table axis, so unravelling is a general map.
-    problem = (MapProblem if unravelled else GatherProblem).over(
-        loops.axes_of(shape, *strides),
-        [
-            Operand.of("target", Role.OUTPUT, 2, target, bits),
-            Operand.of("source", Role.TABLE, 0, x, bits),
-            *indexing.operands,
-        ],
-        dtype=x.dtype,
-        functors=_functors(indexing.type, len(unravelled)),
-        buffers=indexing.buffers,
-        table_axes=indexing.table_axes + unravelled,
-    )
     checks, inline = indexing.checks(out, target.size)
-    return Job(problem, 2, (target,), tuple(checks), inline)
-
-
-@functools.lru_cache(maxsize=256)
-def _functors(index_type: IndexType, unravelled_axes: int) -> Functors:
-    rows, fills = index_type.rows(), index_type.mode == "fill"
-    entry = Entry([*rows, *unravel(rows[0], range(1, 1 + unravelled_axes))])
-    fill = Scalar("fill_value", MOVED_BITS) if fills else None
-    element = Lookup("source", MOVED_BITS, entry, fill)
-    extras = (*entry_functors(entry), Functor("fill_value", "context_t c", fill or ZERO_BITS))
-    return Functors(
-        map=Functor("map", ELEMENT_PARAMETERS, Outputs({"target": element})),
-        extras=() if unravelled_axes else extras,
-        scalars=("fill_value",) if fills else (),
-    )
+    rows = [each.with_new_axes(unpaired).broadcast_to(shape) for each in indexing.components]
+    fill = [ScalarArgument(0, x.dtype)] * (mode == "fill")
+    op, table = Op(Kind.GATHER, indexing.kernel_mode(inline)), table_over(shape, x, indexed)
+    return Job(Statement(op, target, (table, *rows, *fill)), (target,), checks, inline)

@@ -1,18 +1,16 @@
-"""What gathers and bags share: indices as operands and as expressions, and the checks on them."""
+"""The indices of a gather, a bag or a scatter, and the checks on them."""
 
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from syclprims._ir import loops
 from syclprims._ir.expressions import Load, Outputs
 from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
-from syclprims._ir.lookups import BOUNDS_MODES, Entry, LikelyOffset, PlainRow, Row
+from syclprims._ir.jobs import Out
+from syclprims._ir.lookups import BOUNDS_MODES, INDEX_PARAMETERS, Entry, PlainRow, Row
 from syclprims._ir.problems import FAULT, MapProblem, Operand, Problem, Role, TableAxis
-from syclprims._ir.specs import ArraySpec, DType
-
-_INDICES_SLOT = 1
-_INDEX_PARAMETERS = "context_t c, inputs_t in"
+from syclprims._ir.specs import DType
+from syclprims._ir.views import View
 
 
 class IndexType(NamedTuple):
@@ -33,20 +31,12 @@ class IndexType(NamedTuple):
         return [Row(index, k, self.mode, self.short_axes) for k, index in enumerate(indices)]
 
 
-def entry_functors(entry: Entry) -> tuple[Functor, ...]:
-    """For the kernels that read the table themselves."""
-    return (
-        Functor("look_up", _INDEX_PARAMETERS, entry),
-        Functor("likely_offset", _INDEX_PARAMETERS, LikelyOffset(entry)),
-    )
-
-
 def row_functors(index_type: IndexType) -> tuple[Functor, Functor]:
     """Those of include/rows.cl."""
     entry = Entry(index_type.rows())
     return (
-        Functor("look_up", _INDEX_PARAMETERS, entry),
-        Functor("plain_row", _INDEX_PARAMETERS, PlainRow(entry)),
+        Functor("look_up", INDEX_PARAMETERS, entry),
+        Functor("plain_row", INDEX_PARAMETERS, PlainRow(entry)),
     )
 
 
@@ -59,7 +49,7 @@ class Indexing:
 
     def __init__(
         self,
-        indices: ArraySpec,
+        indices: View,
         table_axes: tuple[TableAxis, ...],
         mode: str,
         component_stride: int = 0,
@@ -71,12 +61,14 @@ class Indexing:
         self._indices, self.table_axes = indices, table_axes
         self.type = IndexType(indices.dtype, len(table_axes), mode, max(table_axes).extent < 2**31)
         self.buffers = (FAULT,) if mode == "raise" else ()
-        self.operands = [
-            Operand.of(f"index{k}", Role.INPUT, _INDICES_SLOT, indices).advanced(
-                k * component_stride
-            )
+        self.components = [
+            indices.laid_out(indices.shape, indices.strides, k * component_stride)
             for k in range(len(table_axes))
         ]
+
+    @property
+    def operands(self) -> list[Operand]:
+        return [Operand.of(f"index{k}", Role.INPUT, x) for k, x in enumerate(self.components)]
 
     def require_rows(self, result_size: int) -> None:
         """Only "fill" has an answer for an index into an empty axis, so other modes stop here."""
@@ -85,7 +77,7 @@ class Indexing:
         if needs_rows and mode != "fill" and not min(self.table_axes).extent:
             raise IndexError("indices select from an axis of size 0, where no index is valid")
 
-    def checks(self, out: ArraySpec | None, result_size: int) -> tuple[Sequence[Problem], bool]:
+    def checks(self, out: Out, result_size: int) -> tuple[tuple[Problem, ...], bool]:
         """A job's `checks` and `checks_inline`.
 
         The kernel itself checks as it goes, unless `out` must survive a fault or nothing launches.
@@ -93,9 +85,9 @@ class Indexing:
         indices = self._indices
         if self.type.mode != "raise" or not indices.size:
             return (), False
-        if out is None and result_size:
+        if result_size and not out.needs_checks_first:
             return (), True
-        axes = loops.axes_of(indices.shape, *[indices.strides] * len(self.operands))
+        axes = loops.axes_of(indices.shape, *[indices.strides] * len(self.components))
         check = MapProblem.over(
             (axis for axis in axes if axis.strides[0]),
             self.operands,
@@ -105,6 +97,10 @@ class Indexing:
             table_axes=self.table_axes,
         )
         return (check,), False
+
+    def kernel_mode(self, checks_inline: bool) -> str:
+        """Indices that have passed their check need only be counted from the end."""
+        return "clamp" if self.type.mode == "raise" and not checks_inline else self.type.mode
 
 
 @functools.lru_cache(maxsize=256)

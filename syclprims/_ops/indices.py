@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from syclprims._errors import warn
 from syclprims._ir import dtypes
-from syclprims._ir.specs import ArraySpec, Shape
+from syclprims._ir.specs import Shape
+from syclprims._ir.views import View
 from syclprims._runtime.arrays import as_array, is_array, queue_of
 from syclprims._runtime.backend import Array, DeviceArray
 
@@ -19,7 +20,7 @@ ScatterMode: TypeAlias = Literal["raise", "drop", "wrap", "clip"]
 Indices: TypeAlias = Array | NDArray[Any] | Sequence[Any] | int | np.integer[Any]
 Indexed: TypeAlias = int | slice | None
 """One axis, those that the last axis of the indices runs over, or None for the flattened array."""
-Shaped: TypeAlias = DeviceArray | ArraySpec
+Shaped: TypeAlias = DeviceArray | View
 
 _LONG = np.iinfo(np.int64)
 
@@ -110,18 +111,18 @@ def extents_of(x: Shaped, indexed: Indexed, shape: Shape) -> NDArray[np.int64]:
     return np.array(x.shape[indexed] if -x.ndim <= indexed < x.ndim else 1)
 
 
-def fill_scalars(mode: str, fill_value: object, x: DeviceArray) -> bytes:
+def fill_scalars(mode: str, fill_value: object, x: DeviceArray) -> tuple[bytes, ...]:
     """The scalar slot of `fill_value`, if the mode has one."""
     if mode != "fill":
         if fill_value is not ZERO_BY_DEFAULT:
             warn(f'fill_value is ignored, as mode is {mode!r}; pass mode="fill" to use it')
-        return b""
+        return ()
     dtype = x.dtype
     value = fill_value.item() if isinstance(fill_value, np.generic) else fill_value
     if not isinstance(value, numbers.Complex) or (isinstance(value, complex) and dtype.kind != "c"):
         raise TypeError(f"fill_value is {fill_value!r}; it must be a number that {dtype} can hold")
     try:
         with np.errstate(over="raise"):
-            return dtypes.scalar_slot(value, dtype)
+            return (dtypes.scalar_slot(value, dtype),)
     except (OverflowError, FloatingPointError, ValueError):
         raise ValueError(f"fill_value is {fill_value!r}, which {dtype} can't hold") from None

@@ -4,19 +4,17 @@ import math
 import numbers
 from typing import SupportsIndex
 
-from syclprims._dispatch.call import Call, operation
+from syclprims._dispatch.calls import Call, operation
 from syclprims._ir import dtypes
-from syclprims._ir.axis_problems import RowwiseProblem
-from syclprims._ir.normalizing import constants_of, passes_of
-from syclprims._ir.problems import Job, Operand, Role
-from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape
-from syclprims._ops.checks import broadcast_strides, result_spec
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.specs import DeviceCaps, Shape
+from syclprims._ir.statements import Kind, Op, Statement
+from syclprims._ir.views import View
+from syclprims._ops.checks import broadcast_view
 from syclprims._ops.options import Ints, as_int, as_ints
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._runtime.arrays import as_array
 from syclprims._runtime.backend import Array
-
-_TARGET_SLOT = 3
 
 
 @operation
@@ -128,14 +126,14 @@ def _call(
 
 def normalization_job(
     caps: DeviceCaps,
-    x: ArraySpec,
-    weight: ArraySpec | None,
-    bias: ArraySpec | None,
-    out: ArraySpec | None,
+    x: View,
+    weight: View | None,
+    bias: View | None,
+    out: Out,
     name: str,
     axis: Shape = (-1,),
     eps: float = 1e-5,
-) -> Job:
+) -> Job[Statement]:
     if not 0 <= eps < math.inf:
         raise ValueError(f"eps is {eps}; it must be finite, and not negative")
     given = {"x": x, "weight": weight, "bias": bias}
@@ -145,28 +143,11 @@ def normalization_job(
             raise TypeError(f"{role} has dtype {array.dtype}; {name} takes real numbers")
     result = dtypes.common(caps, *(array.dtype for array in arrays.values()))
     result = result if result.kind == "f" else dtypes.default_float(caps)
-    target, shapes = result_spec(result, x.shape, out), ReducedShape(x.shape, axis, keepdims=True)
+    target, shapes = out.view(result, x.shape), ReducedShape(x.shape, axis, keepdims=True)
 
-    moving = [
-        (Operand.of("source", Role.INPUT, 0, x), x.strides),
-        (Operand.of("target", Role.OUTPUT, _TARGET_SLOT, target), target.strides),
+    factors = {role: view for role, view in arrays.items() if role != "x"}
+    sources = [
+        broadcast_view(view, x.shape, role, "the shape of x") for role, view in factors.items()
     ]
-    if name == "layer_norm":
-        moving.append((Operand.of("pivot", Role.INPUT, 0, x), shapes.of_first_element(x.strides)))
-    for slot, (role, factors) in enumerate(given.items()):
-        if slot and factors:
-            strides = broadcast_strides(factors, x.shape, role, "the shape of x")
-            moving.append((Operand.of(role, Role.INPUT, slot, factors), strides))
-    operands, all_strides = zip(*moving, strict=True)
-    rows, along = shapes.loops(*all_strides)
-    passes = passes_of(name, caps, result, *((role, each.dtype) for role, each in arrays.items()))
-    problem = RowwiseProblem.over(
-        rows,
-        sorted(along, key=lambda axis: abs(axis.strides[0])),
-        operands,
-        dtype=x.dtype,
-        functors=passes.functors,
-        passes=passes,
-        constants=constants_of(shapes.steps, eps, passes.real),
-    )
-    return Job(problem, _TARGET_SLOT, (target,))
+    op = Op(Kind.NORMALIZE, name, (eps, *factors))
+    return Job(Statement(op, target, (x, *sources, shapes.ordinals)), (target,))

@@ -7,7 +7,7 @@ import numbers
 
 from numpy.typing import DTypeLike
 
-from syclprims._dispatch.call import Call, operation
+from syclprims._dispatch.calls import Call, operation
 from syclprims._ops.contract import contract_call
 from syclprims._ops.options import Ints
 from syclprims._runtime.backend import Array

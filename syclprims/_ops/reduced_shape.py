@@ -1,11 +1,12 @@
 """The shapes and strides of a reduction, in which a reduced axis is an output stride of 0."""
 
 import math
-from collections.abc import Sequence
 
 from syclprims._ir import reducers
-from syclprims._ir.loops import Axis, axes_of
-from syclprims._ir.specs import ArraySpec, Shape, c_strides
+from syclprims._ir.loops import Axis, apart, axes_of
+from syclprims._ir.specs import Shape, c_strides
+from syclprims._ir.statements import Op, Statement
+from syclprims._ir.views import View, counter
 from syclprims._ops.checks import checked_axes
 
 
@@ -25,29 +26,29 @@ class ReducedShape:
         if keepdims:
             self.result = tuple([1 if k in self.reduced else n for k, n in enumerate(shape)])
 
-    def _placed(self, axes: Sequence[int], strides: Sequence[int]) -> Shape:
-        placed = [0] * len(self.shape)
-        for index, axis in enumerate(axes):
-            placed[axis] = strides[index]
-        return tuple(placed)
+    def spread(self, output: View) -> View:
+        """The result, as the target of a statement over `shape`."""
+        strides = iter([output.strides[k] for k in self.kept] if self.keepdims else output.strides)
+        # An axis of one element, or of an empty array, may have had a stride of 0.
+        spread = [0 if k in self.reduced else next(strides) or 1 for k in range(len(self.shape))]
+        return output.laid_out(self.shape, spread)
 
-    def of_first_element(self, strides: Shape) -> Shape:
-        """`strides` with 0 on the reduced axes, so they stay on each output's first element."""
-        return self._placed(self.kept, [strides[k] for k in self.kept])
-
-    def output_strides(self, output: ArraySpec) -> Shape:
-        if self.keepdims:
-            return self.of_first_element(output.strides)
-        return self._placed(self.kept, output.strides)
-
-    def ordinal_strides(self) -> Shape:
-        """Of a counter that numbers each output's elements in C order."""
-        return self._placed(self.reduced, c_strides([self.shape[k] for k in self.reduced]))
+    @property
+    def ordinals(self) -> View:
+        """A counter that numbers each output's elements in C order."""
+        strides = iter(c_strides([self.shape[k] or 1 for k in self.reduced]))
+        spread = [next(strides) if k in self.reduced else 0 for k in range(len(self.shape))]
+        return counter(self.shape, tuple(spread))
 
     def loops(self, *strides: Shape) -> tuple[list[Axis], list[Axis]]:
         """The kept and the reduced loops for operands with these strides."""
-        axes = axes_of(self.shape, *strides)[::-1]
-        return [axes[k] for k in self.kept[::-1]], [axes[k] for k in self.reduced[::-1]]
+        return apart(axes_of(self.shape, *strides), self.reduced)
+
+    def statement(self, op: Op, target: View, source: View) -> Statement:
+        is_position = op.name in reducers.POSITION_MODES
+        return Statement(
+            op, self.spread(target), (source, self.ordinals) if is_position else (source,)
+        )
 
     def require_elements(self, mode: str) -> None:
         if mode in reducers.ORDERED_MODES and not self.steps:

@@ -4,13 +4,13 @@ from typing import SupportsIndex
 
 from numpy.typing import DTypeLike
 
-from syclprims._dispatch.call import Call, operation
-from syclprims._ir import loops
-from syclprims._ir.axis_problems import ScanProblem
-from syclprims._ir.problems import Job, Operand, Role
-from syclprims._ir.reducers import plain_functors, reduction_for, step_bits
-from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, c_strides
-from syclprims._ops.checks import checked_axis, result_spec
+from syclprims._dispatch.calls import Call, operation
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.reducers import reduction_for, step_bits
+from syclprims._ir.specs import DeviceCaps, DType, c_strides
+from syclprims._ir.statements import Kind, Op, Statement
+from syclprims._ir.views import View
+from syclprims._ops.checks import checked_axis
 from syclprims._ops.options import as_dtype, as_int
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._runtime.arrays import as_array
@@ -51,27 +51,17 @@ def cumsum(
 
 def cumsum_job(
     caps: DeviceCaps,
-    x: ArraySpec,
-    out: ArraySpec | None,
+    x: View,
+    out: Out,
     axis: int | None = None,
     dtype: DType | None = None,
-) -> Job:
+) -> Job[Statement]:
     if not x.ndim:  # NumPy sums it as one element
         x = x._replace(shape=(1,), strides=(1,))
     shapes = ReducedShape(x.shape, None if axis is None else (checked_axis(axis, x.ndim),), True)
     reduction = reduction_for("sum", x.dtype, dtype, step_bits(shapes.steps), caps)
-    target = result_spec(reduction.result, (x.size,) if axis is None else x.shape, out)
-    rows: list[loops.Axis] = []
-    if axis is None:
-        flat = [stride * target.strides[0] for stride in c_strides(x.shape)]
-        along = loops.axes_of(x.shape, x.strides, flat)
-    else:
-        rows, along = shapes.loops(x.strides, target.strides)
-    problem = ScanProblem.over(
-        rows,
-        along,
-        [Operand.of("source", Role.INPUT, 0, x), Operand.of("target", Role.OUTPUT, 1, target)],
-        dtype=x.dtype,
-        functors=plain_functors(reduction, x.dtype),
-    )
-    return Job(problem, 1, (target,))
+    target = out.view(reduction.result, (x.size,) if axis is None else x.shape)
+    flat = [stride * target.strides[0] for stride in c_strides(x.shape)]
+    sums = target.laid_out(x.shape, flat) if axis is None else target
+    op = Op(Kind.SCAN, "sum", () if dtype is None else (dtype,))
+    return Job(Statement(op, sums, (x, shapes.ordinals)), (target,))

@@ -10,16 +10,16 @@ from syclprims._ir.bag_problem import TABLE, TARGET
 from syclprims._ir.combinations import Combination
 from syclprims._ir.copies import copy_problem
 from syclprims._ir.functors import Functors
+from syclprims._ir.jobs import Job, Out
 from syclprims._ir.loops import Axis
-from syclprims._ir.problems import Job, Operand, Role, TableAxis
+from syclprims._ir.problems import Operand, Problem, Role, TableAxis
 from syclprims._ir.scatter_problems import ScatterProblem, is_sparse
-from syclprims._ir.specs import ArraySpec, Shape, c_strides
-from syclprims._ops.checks import broadcast_strides
+from syclprims._ir.specs import Shape, c_strides
+from syclprims._ir.views import View
+from syclprims._ops.checks import broadcast_view
 from syclprims._ops.indexing import Indexing, IndexType, row_functors
 
 SCATTER_MODES = ("raise", "drop", "wrap", "clip")
-_UPDATES_SLOT, _ORDER_SLOT, _OLD_SLOT, _OFFSETS_SLOT, _KEYS_SLOT, _TARGET_SLOT = range(6)
-"""The indices take the place of the order."""
 
 
 class Grouped(NamedTuple):
@@ -64,9 +64,7 @@ class Destinations(NamedTuple):
         )
 
 
-def row_indexing(
-    indices: ArraySpec, extents: Shape, mode: str, component_stride: int = 0
-) -> Indexing:
+def row_indexing(indices: View, extents: Shape, mode: str, component_stride: int = 0) -> Indexing:
     """Indices that look up a row's number among axes of these extents."""
     if mode not in SCATTER_MODES:
         raise ValueError(f"mode is {mode!r}; it must be one of {', '.join(SCATTER_MODES)}")
@@ -77,26 +75,28 @@ def row_indexing(
 def _problem(
     combination: Combination,
     placement: Destinations,
-    updates: ArraySpec,
-    old: ArraySpec | None,
-    target: ArraySpec,
+    updates: View,
+    old: View | None,
+    target: View,
     in_place: bool,
     indices: Sequence[Operand] = (),
 ) -> ScatterProblem:
     """A problem without indices is only good for making bags."""
     operands = [
-        Operand.of("target", Role.OUTPUT, _TARGET_SLOT, target),
-        Operand.of("table", Role.TABLE, _UPDATES_SLOT, updates),
+        Operand.of("target", Role.OUTPUT, target),
+        Operand.of("table", Role.TABLE, updates),
     ]
     if old:
-        operands.append(Operand.of("old", Role.TABLE, _TARGET_SLOT if in_place else _OLD_SLOT, old))
+        operands.append(Operand.of("old", Role.TABLE, target if in_place else old))
 
     def loop(extent: int, axis: int | None, update_stride: int = 0, index_stride: int = 0) -> Axis:
         to, *earlier = (0 if axis is None else each.strides[axis] for each in (target, old) if each)
         return Axis(extent, (to, update_stride, *earlier, *[index_stride] * len(indices)))
 
     shape, paired = placement.shape, placement.paired
-    strides = broadcast_strides(updates, shape, "updates", "the shape that a gather would give")
+    strides = broadcast_view(
+        updates, shape, "updates", "the shape that a gather would give"
+    ).strides
     moves = list(
         zip(paired, map(loop, shape, paired, strides, placement.index_strides), strict=True)
     )
@@ -112,7 +112,7 @@ def _problem(
         entries=loops.merged([axis for pair, axis in moves[::-1] if pair is None], count),
         lines=loops.merged(lines, count),
         combination=combination,
-        copy=copy_problem(old, _OLD_SLOT, target, _TARGET_SLOT) if old and not in_place else None,
+        copy=copy_problem(target, old) if old and not in_place else None,
         covers=loops.count(lines) * loops.count(rows) == target.size,
     )
 
@@ -121,12 +121,12 @@ def indexed_job(
     combination: Combination,
     placement: Destinations,
     indexing: Indexing,
-    updates: ArraySpec,
-    old: ArraySpec | None,
-    target: ArraySpec,
-    out: ArraySpec | None,
+    updates: View,
+    old: View | None,
+    target: View,
+    out: Out,
     in_place: bool,
-) -> Job:
+) -> Job[Problem]:
     problem = replace(
         _problem(combination, placement, updates, old, target, in_place, indexing.operands),
         functors=_with_lookup(combination.functors, indexing.type),
@@ -136,26 +136,25 @@ def indexed_job(
     landing = problem.entry_count * problem.line_count
     indexing.require_rows(landing)
     checks, inline = indexing.checks(out, landing * target.size)
-    return Job(problem, _TARGET_SLOT, (target,), tuple(checks), inline)
+    return Job(problem, (target,), checks, inline)
 
 
 def grouped_job(
     combination: Combination,
     placement: Destinations,
     grouped: Grouped,
-    parts: tuple[ArraySpec | None, ...],
-    updates: ArraySpec,
-    old: ArraySpec | None,
-    target: ArraySpec,
+    parts: tuple[View | None, ...],
+    updates: View,
+    old: View | None,
+    target: View,
     in_place: bool,
-) -> Job:
+) -> Job[Problem]:
     """`parts` are the order, the offsets and the sorted ids. CSR has only the offsets."""
-    places = ("order", _ORDER_SLOT), ("offsets", _OFFSETS_SLOT), ("keys", _KEYS_SLOT)
-    given = [(*place, part) for place, part in zip(places, parts, strict=True) if part]
-    buffers = [Operand.of(name, Role.BUFFER, slot, part) for name, slot, part in given]
+    named = zip(("order", "offsets", "keys"), parts, strict=True)
+    buffers = [Operand.of(name, Role.BUFFER, part) for name, part in named if part]
     problem = _problem(combination, placement, updates, old, target, in_place)
     by_runs = in_place and all(parts) and is_sparse(problem.row_count, problem.entry_count)
-    return Job(problem.as_bags(buffers, by_runs, grouped.longest), _TARGET_SLOT, (target,))
+    return Job(problem.as_bags(buffers, by_runs, grouped.longest), (target,))
 
 
 @functools.lru_cache(maxsize=256)

@@ -6,12 +6,14 @@ from typing import Literal, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from syclprims._dispatch.call import Call, operation
+from syclprims._dispatch.calls import Call, operation
 from syclprims._ir.combinations import REDUCTIONS, Combination, for_scatter
-from syclprims._ir.problems import Job
-from syclprims._ir.specs import ArraySpec, DeviceCaps
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.problems import Problem
+from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.views import View
 from syclprims._ops.bad_indices import raise_bad_index
-from syclprims._ops.checks import checked_axis, result_spec
+from syclprims._ops.checks import checked_axis
 from syclprims._ops.gathers import require_coordinates, require_elementwise_indices
 from syclprims._ops.indices import Indexed, Indices, ScatterMode, indices_on_device, upload_beside
 from syclprims._ops.options import as_int, as_name
@@ -28,8 +30,6 @@ from syclprims._runtime.backend import Array, DeviceArray
 from syclprims._runtime.overlap import view_key
 
 Reduce: TypeAlias = Literal["sum", "prod", "mean", "max", "min"] | None
-_OLD = 2
-"""Its place among a call's inputs."""
 
 
 @operation
@@ -128,7 +128,7 @@ def scatter_nd(
 
 
 def _call(
-    job_of: Callable[..., Job],
+    job_of: Callable[..., Job[Problem]],
     x: Array,
     indices: Indices | Segments,
     updates: Array | complex,
@@ -156,18 +156,16 @@ def _call(
     if isinstance(indices, Segments):
         if job_of is not scatter_job:
             raise TypeError("indices is a Segments, which only scatter takes; pass the ids")
-        inputs = values, indices._order, old, indices._offsets, indices._keys
-        return Call(
-            job_of, inputs, (out,), (*options, indices._grouped), kernel, elementwise=(_OLD,)
-        )
+        inputs = old, indices._order, values, indices._offsets, indices._keys
+        return Call(job_of, inputs, (out,), (*options, indices._grouped), kernel, elementwise=(0,))
     return Call(
         job_of,
-        (values, indices_on_device(indices, old, mode, indexed), old, None, None),
+        (old, indices_on_device(indices, old, mode, indexed), values, None, None),
         (out,),
         options,
         kernel,
         raise_fault=lambda: raise_bad_index(indices, old, indexed),
-        elementwise=(_OLD,),
+        elementwise=(0,),
     )
 
 
@@ -187,7 +185,7 @@ def _uploaded(number: object, x: DeviceArray) -> DeviceArray:
 
 
 def _combination(
-    caps: DeviceCaps, x: ArraySpec, updates: ArraySpec, reduce: str | None, include_self: bool
+    caps: DeviceCaps, x: View, updates: View, reduce: str | None, include_self: bool
 ) -> Combination:
     if reduce is not None and reduce not in REDUCTIONS:
         raise ValueError(
@@ -205,22 +203,22 @@ def _combination(
 
 def scatter_job(
     caps: DeviceCaps,
-    updates: ArraySpec,
-    indices: ArraySpec | None,
-    x: ArraySpec,
-    offsets: ArraySpec | None,
-    keys: ArraySpec | None,
-    out: ArraySpec | None,
+    x: View,
+    indices: View | None,
+    updates: View,
+    offsets: View | None,
+    keys: View | None,
+    out: Out,
     axis: int | None = 0,
     reduce: str | None = None,
     include_self: bool = True,
     mode: str = "raise",
     in_place: bool = False,
     grouped: Grouped | None = None,
-) -> Job:
+) -> Job[Problem]:
     """If the indices are `grouped`, their order, `offsets` and sorted `keys` are passed."""
     combination = _combination(caps, x, updates, reduce, include_self)
-    target = result_spec(x.dtype, x.shape, out)
+    target = out.view(x.dtype, x.shape)
     if axis is None or (not x.ndim and axis in (0, -1)):
         indexed, extent = range(x.ndim), x.size
     else:
@@ -245,22 +243,22 @@ def scatter_job(
 
 def scatter_elements_job(
     caps: DeviceCaps,
-    updates: ArraySpec,
-    indices: ArraySpec,
-    x: ArraySpec,
+    x: View,
+    indices: View,
+    updates: View,
     offsets: None,
     keys: None,
-    out: ArraySpec | None,
+    out: Out,
     axis: int | None = 0,
     reduce: str | None = None,
     include_self: bool = True,
     mode: str = "raise",
     in_place: bool = False,
-) -> Job:
+) -> Job[Problem]:
     axis = require_elementwise_indices(x, indices, axis)
     if axis is None:
         return scatter_job(
-            caps, updates, indices, x, None, None, out, None, reduce, include_self, mode, in_place
+            caps, x, indices, updates, None, None, out, None, reduce, include_self, mode, in_place
         )
     paired = [None if k == axis else k for k in range(x.ndim)]
     return indexed_job(
@@ -269,7 +267,7 @@ def scatter_elements_job(
         row_indexing(indices, (x.shape[axis],), mode),
         updates,
         x,
-        result_spec(x.dtype, x.shape, out),
+        out.view(x.dtype, x.shape),
         out,
         in_place,
     )
@@ -277,17 +275,17 @@ def scatter_elements_job(
 
 def scatter_nd_job(
     caps: DeviceCaps,
-    updates: ArraySpec,
-    indices: ArraySpec,
-    x: ArraySpec,
+    x: View,
+    indices: View,
+    updates: View,
     offsets: None,
     keys: None,
-    out: ArraySpec | None,
+    out: Out,
     reduce: str | None = None,
     include_self: bool = True,
     mode: str = "raise",
     in_place: bool = False,
-) -> Job:
+) -> Job[Problem]:
     first, depth = require_coordinates(x, indices, 0)
     return indexed_job(
         _combination(caps, x, updates, reduce, include_self),
@@ -295,7 +293,7 @@ def scatter_nd_job(
         row_indexing(first, x.shape[:depth], mode, indices.strides[-1]),
         updates,
         x,
-        result_spec(x.dtype, x.shape, out),
+        out.view(x.dtype, x.shape),
         out,
         in_place,
     )

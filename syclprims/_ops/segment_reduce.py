@@ -4,12 +4,13 @@ import functools
 import math
 from typing import Literal, SupportsIndex
 
-from syclprims._dispatch.call import Call, operation
+from syclprims._dispatch.calls import Call, operation
 from syclprims._ir.combinations import REDUCTIONS, for_segments
-from syclprims._ir.problems import Job
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.problems import Problem
 from syclprims._ir.reducers import step_bits
-from syclprims._ir.specs import ArraySpec, DeviceCaps
-from syclprims._ops.checks import result_spec
+from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.views import View
 from syclprims._ops.contract import contract
 from syclprims._ops.indices import Indices, ScatterMode, on_host
 from syclprims._ops.options import as_name
@@ -64,10 +65,10 @@ def segment_reduce(
             raise ValueError(
                 f"count is {count}, but there are {len(segments)} segments; leave it out"
             )
-        parts = rows, segments._order, None, segments._offsets, segments._keys
+        parts = rows, segments._order, segments._offsets, segments._keys
         return Call(segment_job, parts, (out,), (len(segments), *how, segments._grouped), kernel)
     count = _greatest(segments) + 1 if count is None else as_count(count)
-    inputs = rows, ids_on_device(segments, rows, count, mode), None, None, None
+    inputs = rows, ids_on_device(segments, rows, count, mode), None, None
     fault = functools.partial(raise_bad_id, segments, count)
     return Call(segment_job, inputs, (out,), (count, *how), kernel, raise_fault=fault)
 
@@ -87,17 +88,16 @@ def _greatest(ids: Indices) -> int:
 
 def segment_job(
     caps: DeviceCaps,
-    x: ArraySpec,
-    ids: ArraySpec | None,
-    old: None,
-    offsets: ArraySpec | None,
-    keys: ArraySpec | None,
-    out: ArraySpec | None,
+    x: View,
+    ids: View | None,
+    offsets: View | None,
+    keys: View | None,
+    out: Out,
     count: int,
     reduce: str = "sum",
     mode: str = "raise",
     grouped: Grouped | None = None,
-) -> Job:
+) -> Job[Problem]:
     """If the ids are `grouped`, their order, `offsets` and sorted `keys` are passed."""
     if reduce not in REDUCTIONS:
         raise ValueError(f"reduce is {reduce!r}; it must be one of {', '.join(REDUCTIONS)}")
@@ -109,7 +109,7 @@ def segment_job(
             f"x has shape {x.shape}; it must start with that of the ids, {picks.shape}"
         )
     combination = for_segments(reduce, x.dtype, step_bits(math.prod(picks.shape)), caps)
-    target = result_spec(combination.result, (count, *x.shape[rank:]), out)
+    target = out.view(combination.result, (count, *x.shape[rank:]))
     if grouped:
         placement = Destinations.of_slices(target.shape, range(1), grouped.shape, (0,) * rank)
         return grouped_job(

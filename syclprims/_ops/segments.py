@@ -4,18 +4,17 @@ import functools
 import math
 from typing import Any, NoReturn, Self, SupportsIndex
 
-from syclprims._dispatch.call import Call, contiguous_copy, run
+from syclprims._dispatch.calls import Call, contiguous_copy, run
 from syclprims._ir import loops
 from syclprims._ir.dtypes import INT64
-from syclprims._ir.expressions import Load, Outputs, cast
-from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
-from syclprims._ir.loops import Axis
-from syclprims._ir.problems import Job, MapProblem, Operand, Role
+from syclprims._ir.functors import Functors
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.problems import Operand, Problem, Role
 from syclprims._ir.scatter_problems import GroupingProblem, ordinal_dtype
-from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
-from syclprims._ir.ufuncs import ufunc
+from syclprims._ir.specs import DeviceCaps, Shape
+from syclprims._ir.statements import Kind, Op, Statement
+from syclprims._ir.views import View
 from syclprims._ops.bad_indices import raise_bad_index, require_offsets
-from syclprims._ops.checks import result_spec
 from syclprims._ops.contract import contract
 from syclprims._ops.indexing import IndexType, row_functors
 from syclprims._ops.indices import (
@@ -51,9 +50,8 @@ class Segments:
     def __init__(self, ids: Indices, count: SupportsIndex, *, mode: ScatterMode = "raise") -> None:
         count = as_count(count)
         placed = ids_on_device(ids, None, count, mode)
-        inputs, outs = (placed, placed), (None,) * 3
         fault = functools.partial(raise_bad_id, ids, count)
-        results = run(Call(_grouping_job, inputs, outs, (count, mode), raise_fault=fault))
+        results = run(Call(_grouping_job, (placed,), (None,) * 3, (count, mode), raise_fault=fault))
         order, keys, offsets = (as_array(result, "ids") for result in results)
         self._keep(placed.shape, offsets, order, keys)
 
@@ -130,8 +128,8 @@ def raise_bad_id(ids: Indices, count: int) -> NoReturn:
     raise_bad_index(ids, _rows(count), 0)
 
 
-def _rows(count: int) -> ArraySpec:
-    return ArraySpec.contiguous(INT64, (count,))
+def _rows(count: int) -> View:
+    return View.contiguous(0, INT64, (count,))
 
 
 def number_in(array: Any) -> Any:
@@ -144,15 +142,13 @@ def _extreme(array: Any, mode: Any) -> int:
     return int(number_in(contract(array, mode))) if array.size else 0
 
 
-def _grouping_job(caps: DeviceCaps, _: ArraySpec, ids: ArraySpec, *rest: Any) -> Job:
-    """The ids come twice, as `Indexing` looks for them in the second slot."""
-    count, mode = rest[-2:]
+def _grouping_job(caps: DeviceCaps, ids: View, *rest: Any) -> Job[Problem]:
+    *outs, count, mode = rest
     indexing, word = row_indexing(ids, (count,), mode), ordinal_dtype(count, ids.size)
     indexing.require_rows(ids.size)
-    outputs = [result_spec(word, (length,), None) for length in (ids.size, ids.size, count + 1)]
-    order, keys, offsets = (
-        Operand.of("", Role.BUFFER, 2 + k, each) for k, each in enumerate(outputs)
-    )
+    lengths = ids.size, ids.size, count + 1
+    outputs = [out.view(word, (length,)) for out, length in zip(outs, lengths, strict=True)]
+    order, keys, offsets = (Operand.of("", Role.BUFFER, each) for each in outputs)
     problem = GroupingProblem(
         dtype=ids.dtype,
         operands=(Operand("base", Role.COUNTER), *indexing.operands),
@@ -165,8 +161,8 @@ def _grouping_job(caps: DeviceCaps, _: ArraySpec, ids: ArraySpec, *rest: Any) ->
         keys=keys,
         offsets=offsets,
     )
-    checks, inline = indexing.checks(None, ids.size)
-    return Job(problem, 2, tuple(outputs), tuple(checks), inline)
+    checks, inline = indexing.checks(outs[0], ids.size)
+    return Job(problem, tuple(outputs), checks, inline)
 
 
 @functools.lru_cache(maxsize=64)
@@ -175,23 +171,9 @@ def _lookup(index_type: IndexType) -> Functors:
     return Functors(look_up, extras=(plain_row,))
 
 
-def _counts_job(caps: DeviceCaps, offsets: ArraySpec, out: None) -> Job:
-    counts, start = _rows(offsets.size - 1), Operand.of("start", Role.INPUT, 0, offsets)
-    problem = MapProblem.over(
-        [Axis(counts.size, (1, 1, 1))],
-        [
-            Operand.of("target", Role.OUTPUT, 1, counts),
-            start,
-            start._replace(name="end").advanced(1),
-        ],
-        dtype=offsets.dtype,
-        functors=_difference(offsets.dtype),
+def _counts_job(caps: DeviceCaps, offsets: View, out: Out) -> Job[Statement]:
+    counts = out.view(INT64, (offsets.size - 1,))
+    ends, starts = (offsets.along(0, first, counts.size) for first in (1, 0))
+    return Job(
+        Statement(Op(Kind.MAP, "subtract", (INT64, INT64)), counts, (ends, starts)), (counts,)
     )
-    return Job(problem, 1, (counts,))
-
-
-@functools.cache
-def _difference(dtype: DType) -> Functors:
-    start, end = (cast(Load(name, dtype), INT64) for name in ("start", "end"))
-    counts = Outputs({"target": ufunc("subtract", end, start)})
-    return Functors(Functor("map", ELEMENT_PARAMETERS, counts))

@@ -2,14 +2,16 @@
 
 from typing import SupportsIndex
 
-from syclprims._dispatch.call import Call, operation_with_pair
+from syclprims._dispatch.calls import Call, operation_with_pair
 from syclprims._ir import dtypes
 from syclprims._ir.axis_problems import TopKProblem
 from syclprims._ir.dtypes import INT64
-from syclprims._ir.problems import Job, Operand, Role
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.problems import Operand, Problem, Role
 from syclprims._ir.ranking import ranking_functors
-from syclprims._ir.specs import ArraySpec, DeviceCaps
-from syclprims._ops.checks import checked_axis, result_spec
+from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.views import View
+from syclprims._ops.checks import checked_axis
 from syclprims._ops.options import as_int
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._runtime.arrays import as_array
@@ -61,33 +63,30 @@ def top_k(
 
 def top_k_job(
     caps: DeviceCaps,
-    x: ArraySpec,
-    out_values: ArraySpec | None,
-    out_indices: ArraySpec | None,
+    x: View,
+    out_values: Out,
+    out_indices: Out,
     k: int,
     axis: int = -1,
     largest: bool = True,
-) -> Job:
+) -> Job[Problem]:
     if x.dtype.kind == "c":
         raise TypeError("top_k needs an ordering, which complex numbers lack; pass real values")
     axis = checked_axis(axis, x.ndim)
     if not 0 <= k <= x.shape[axis]:
         raise ValueError(f"k is {k}; it must be from 0 to {x.shape[axis]}, the length of the axis")
     shape = (*x.shape[:axis], k, *x.shape[axis + 1 :])
-    values, indices = (
-        result_spec(x.dtype, shape, out_values),
-        result_spec(INT64, shape, out_indices),
-    )
+    values, indices = out_values.view(x.dtype, shape), out_indices.view(INT64, shape)
     bits = dtypes.bits(x.dtype.itemsize)
     problem = TopKProblem.over(
         *ReducedShape(x.shape, (axis,), True).loops(x.strides, indices.strides, values.strides),
         [
-            Operand.of("source", Role.INPUT, 0, x, bits),
-            Operand.of("target", Role.OUTPUT, 2, indices),
-            Operand.of("values", Role.OUTPUT, 1, values, bits),
+            Operand.of("source", Role.INPUT, x, bits),
+            Operand.of("target", Role.OUTPUT, indices),
+            Operand.of("values", Role.OUTPUT, values, bits),
         ],
         dtype=x.dtype,
         functors=ranking_functors(x.dtype, largest, gives_values=True),
         k=k,
     )
-    return Job(problem, 1, (values, indices))
+    return Job(problem, (values, indices))

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from syclprims._ir.specs import MAX_ALIGNMENT, ArraySpec
+from syclprims._ir.specs import MAX_ALIGNMENT
+from syclprims._ir.views import View
 from syclprims._runtime.backend import Arrays, Backend, DeviceArray, Queue
 
 V = TypeVar("V")
@@ -60,14 +61,19 @@ def as_array(value: object, name: str) -> DeviceArray:
     )
 
 
-def queue_of(arrays: Arrays) -> Queue:
-    """The one queue of the arrays. With no array, it is dpnp's default queue."""
+def backend_of(arrays: Arrays) -> Backend:
+    """That of the first. With no array, it is dpnp's."""
     for array in arrays:
         if array is not None:
-            return BACKENDS[type(array)].queue_of(arrays)
-    from syclprims._runtime.sycl.backend import open_queue
+            return BACKENDS[type(array)]
+    from syclprims._runtime.sycl.backend import BACKEND
 
-    return open_queue()
+    return BACKEND
+
+
+def queue_of(arrays: Arrays) -> Queue:
+    """The one queue of the arrays. With no array, it is dpnp's default queue."""
+    return backend_of(arrays).queue_of(arrays)
 
 
 def queue_among(values: Iterable[object]) -> Queue:
@@ -76,13 +82,14 @@ def queue_among(values: Iterable[object]) -> Queue:
     for value in values:
         if unwrap := UNWRAPPERS[type(value)]:
             arrays.append(unwrap(value))
-    return queue_of(arrays)
+    return backend_of(arrays).queue_of(arrays)
 
 
 def address_of(array: DeviceArray) -> int:
     return BACKENDS[type(array)].address(array)
 
 
-def spec_of(array: DeviceArray) -> ArraySpec:
+def view_of(array: DeviceArray, slot: int = 0) -> View:
+    """Its layout, as the buffer `slot` of a call. Element 0 is its own first element."""
     address = address_of(array) | MAX_ALIGNMENT
-    return ArraySpec(array.dtype, array.shape, array.strides, address & -address)
+    return View(slot, array.dtype, array.shape, array.strides, 0, address & -address)

@@ -70,9 +70,15 @@ class Backend(ABC):
 
     Attributes:
         array_types: Each type that users may pass, with a function for the DeviceArray behind it.
+        is_tracer: Whether work on its arrays is recorded, and launched later.
     """
 
     array_types: Mapping[type, Callable[[Any], DeviceArray]]
+    is_tracer = False
+
+    def beside(self, others: Arrays, value: Any) -> DeviceArray:
+        """The DeviceArray behind an array that joins a call of `others` without being passed."""
+        return next(f for kind, f in self.array_types.items() if isinstance(value, kind))(value)
 
     @abstractmethod
     def wrap(self, array: DeviceArray) -> Any:
@@ -91,13 +97,13 @@ class Backend(ABC):
 
     @abstractmethod
     def queue_of(self, arrays: Arrays) -> "Queue":
-        """It raises if they are not all on one queue."""
+        """It raises if they are not all on one queue. With none, it gives the default queue."""
 
     @abstractmethod
     def describe(self, arrays: Arrays) -> Hashable:
         """A key for plans.
 
-        It covers each array's ArraySpec and kind of memory, whether its offset is 0, and whether
+        It covers each array's View and kind of memory, whether its offset is 0, and whether
         its allocation is large.
         """
 
@@ -147,8 +153,8 @@ class Queue(ABC):
     def build(self, program: Program, large_buffers: bool = False) -> BuiltKernel: ...
 
     @abstractmethod
-    def pointer_to(self, array: DeviceArray) -> object:
-        """A kernel's argument that points at the first element of a contiguous array."""
+    def pointer_to(self, memory: Memory, offset: int) -> object:
+        """A kernel's argument that points `offset` bytes into `memory`."""
 
     @abstractmethod
     def by_value(self, data: bytes) -> object:

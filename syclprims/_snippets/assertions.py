@@ -9,7 +9,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from syclprims._dispatch.call import Call, run
+from syclprims._dispatch.calls import Call, run
 from syclprims._ir.expressions import Opaque, Variable
 from syclprims._ir.problems import FAULT
 from syclprims._snippets import tokens

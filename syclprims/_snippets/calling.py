@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
-from syclprims._dispatch.call import Call
+from syclprims._dispatch.calls import Call
 from syclprims._runtime.arrays import UNWRAPPERS, as_array, queue_of
 from syclprims._runtime.atomics import require_atomic_memory
 from syclprims._runtime.backend import Array
@@ -78,7 +78,7 @@ def describe(
             if p.name in definition.atomic_targets:
                 arrays = [*inputs, *given] if value is None else [as_array(value, p.name)]
                 require_atomic_memory(queue, arrays, p.name)
-    scalars = binding.packed(args) if binding.scalars else b""
+    scalars = binding.packed(args) if binding.scalars else ()
     fault = definition.assertions.raise_fault
     return Call(
         binding.job_of, tuple(inputs), outs, options, kernel, scalars, fault, binding.elementwise

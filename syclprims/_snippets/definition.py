@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from syclprims._cache import BoundedCache
 from syclprims._ir import dtypes
-from syclprims._ir.problems import Job
-from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape, broadcast_shapes
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.problems import Problem
+from syclprims._ir.specs import DeviceCaps, DType, Shape, broadcast_shapes
+from syclprims._ir.views import View
 from syclprims._runtime.compiler.includes import headers_of
 from syclprims._snippets import parameters, tokens
 from syclprims._snippets.assertions import Assertions
@@ -26,12 +28,12 @@ class Binding(NamedTuple):
         scalars: For each scalar, its place among the arguments and what packs it.
     """
 
-    job_of: Callable[..., Job]
+    job_of: Callable[..., Job[Problem]]
     elementwise: tuple[int, ...]
     scalars: tuple[tuple[int, ScalarSlot], ...]
 
-    def packed(self, arguments: Sequence[Any]) -> bytes:
-        return b"".join([pack(arguments[place]) for place, pack in self.scalars])
+    def packed(self, arguments: Sequence[Any]) -> list[bytes]:
+        return [pack(arguments[place]) for place, pack in self.scalars]
 
 
 class Definition:
@@ -103,10 +105,11 @@ class Definition:
                 functools.partial(self._generate, arguments, caps, layout), caps
             )
 
-        def job_of(caps: DeviceCaps, *rest: Any) -> Job:
+        def job_of(caps: DeviceCaps, *rest: Any) -> Job[Problem]:
             for p in bound:
                 dtypes.require_supported(p.dtype, caps, p.name)
-            return self._job(caps, arguments, generate, rest[:arrays], *rest[arrays:])
+            views = [x.given if isinstance(x, Out) else x for x in rest[:arrays]]
+            return self._job(caps, arguments, generate, views, *rest[arrays:])
 
         for p in bound:
             if p.is_scalar and p.dtype not in dtypes.C_NAMES:
@@ -134,12 +137,12 @@ class Definition:
         generate: Callable[..., Generated],
         specs: Sequence[Any],
         *options: Any,
-    ) -> Job:
+    ) -> Job[Problem]:
         """`generate(caps, *layout)` is `_generate` for these arguments, with a cache."""
         raise NotImplementedError
 
 
-def common_shape(arrays: Mapping[str, ArraySpec]) -> Shape:
+def common_shape(arrays: Mapping[str, View]) -> Shape:
     shape = broadcast_shapes([array.shape for array in arrays.values()])
     if shape is None:
         listed = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())

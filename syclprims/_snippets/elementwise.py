@@ -6,14 +6,17 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
 
-from syclprims._dispatch.call import Call
+from syclprims._dispatch.calls import Call
+from syclprims._dispatch.tracers import recordable
 from syclprims._ir import loops
 from syclprims._ir.dtypes import Element
 from syclprims._ir.expressions import Position
 from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor
-from syclprims._ir.problems import Job, MapProblem, Operand, Role
-from syclprims._ir.specs import ArraySpec, DeviceCaps, Shape, c_strides
-from syclprims._ops.checks import broadcast_strides, result_spec
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.problems import MapProblem, Operand, Problem, Role
+from syclprims._ir.specs import DeviceCaps, Shape, c_strides
+from syclprims._ir.views import View
+from syclprims._ops.checks import broadcast_view
 from syclprims._ops.options import as_int, as_name
 from syclprims._snippets import tokens
 from syclprims._snippets.calling import Outs, definition_of, describe, with_defines
@@ -89,6 +92,7 @@ class ElementwiseKernel:
         )
         self._no_return, self._return_tuple = no_return, return_tuple or self.nout > 1
 
+    @recordable
     def __call__(
         self,
         *args: Any,
@@ -171,7 +175,7 @@ class Elementwise(Definition):
         generate: Callable[..., Generated],
         specs: Sequence[Any],
         *options: Any,
-    ) -> Job:
+    ) -> Job[Problem]:
         inputs, outputs, (size,) = arguments.inputs, arguments.outputs, options
         shape = _loop_shape(arguments, specs, size)
         targets, writers, readers = [], [], []
@@ -180,20 +184,16 @@ class Elementwise(Definition):
             if p.raw and not given and size is None:
                 raise ValueError(f"{p.name} is raw, so its size is unknown; pass it as an array")
             targets.append(
-                target := given if p.raw and given else result_spec(p.dtype, shape, given)
+                target := given if p.raw and given else Out(p.slot, given).view(p.dtype, shape)
             )
             if not p.raw:
-                writers.append(
-                    (Operand.of(f"array{p.slot}", Role.OUTPUT, p.slot, target), target.strides)
-                )
+                writers.append((Operand.of(f"array{p.slot}", Role.OUTPUT, target), target.strides))
                 if given and p.name in self._reads_old:
-                    readers.append(
-                        (Operand.of(f"old{p.slot}", Role.INPUT, p.slot, given), given.strides)
-                    )
+                    readers.append((Operand.of(f"old{p.slot}", Role.INPUT, given), given.strides))
         sources = [
             (
-                Operand.of(f"array{p.slot}", Role.INPUT, p.slot, specs[p.slot]),
-                broadcast_strides(specs[p.slot], shape),
+                Operand.of(f"array{p.slot}", Role.INPUT, specs[p.slot]),
+                broadcast_view(specs[p.slot], shape).strides,
             )
             for p in inputs
             if p.is_broadcast
@@ -218,7 +218,7 @@ class Elementwise(Definition):
             buffers=raw.buffers + self.assertions.buffers,
             constants=raw.constants(functors, _ind_size=math.prod(shape)),
         )
-        return Job(problem, arrays, tuple(targets), checks_inline=bool(self.assertions))
+        return Job(problem, tuple(targets), checks_inline=bool(self.assertions))
 
     def _generate(
         self, arguments: Arguments, caps: DeviceCaps, layout: Any, language: Language
@@ -243,7 +243,7 @@ class Elementwise(Definition):
         return Generated(code.functors(functor, scatters=self._scatters))
 
 
-def _loop_shape(arguments: Arguments, specs: Sequence[ArraySpec | None], size: int | None) -> Shape:
+def _loop_shape(arguments: Arguments, specs: Sequence[View | None], size: int | None) -> Shape:
     """As in CuPy and NumPy, the inputs also broadcast to the outputs that are given."""
     arrays = {
         p.name: spec

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from syclprims._ir import dtypes, loops
 from syclprims._ir.functors import Functors
 from syclprims._ir.problems import Operand, Role
-from syclprims._ir.specs import ArraySpec
+from syclprims._ir.views import View
 from syclprims._snippets.parameters import Argument
 
 
@@ -25,7 +25,7 @@ class RawLayout(NamedTuple):
 class RawArrays:
     """Those of one call. `layouts` has each one's name and RawLayout."""
 
-    def __init__(self, arguments: Sequence[Argument], specs: Sequence[ArraySpec]) -> None:
+    def __init__(self, arguments: Sequence[Argument], specs: Sequence[View]) -> None:
         self._slots: dict[str, bytes] = {}
         buffers, layouts = [], []
         for p in (p for p in arguments if p.raw):
@@ -39,7 +39,7 @@ class RawArrays:
                 self._slots[f"_stride{k}_of_{p.name}"] = _number(stride)
             for k, (extent, stride) in enumerate(zip(array.shape, array.strides, strict=True)):
                 self._slots[f"_axis{k}_of_{p.name}"] = struct.pack("qq", extent, stride)
-            buffers.append(Operand.of(f"array{p.slot}", Role.BUFFER, p.slot, array))
+            buffers.append(Operand.of(f"array{p.slot}", Role.BUFFER, array))
             layouts.append((p.name, RawLayout(array.ndim, len(axes))))
         self.buffers, self.layouts = tuple(buffers), tuple(layouts)
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from syclprims._dispatch.call import Call
+from syclprims._dispatch.calls import Call
+from syclprims._dispatch.tracers import recordable
 from syclprims._ops.options import Ints, as_name, optional_ints
 from syclprims._snippets.calling import Outs, definition_of, describe, with_defines
 from syclprims._snippets.reduction_lowering import Reducing
@@ -83,6 +84,7 @@ class ReductionKernel:
             len(self._definition.outputs),
         )
 
+    @recordable
     def __call__(
         self,
         *args: Any,

@@ -10,10 +10,12 @@ from syclprims._ir import dtypes, reducers
 from syclprims._ir.dtypes import BOOL, INT64
 from syclprims._ir.expressions import Expr, Position, Scalar
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Reducer
-from syclprims._ir.problems import Job, Operand, ReduceProblem, Role
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.problems import Operand, Problem, ReduceProblem, Role
 from syclprims._ir.sources import defines, include
-from syclprims._ir.specs import ArraySpec, DeviceCaps, DType, Shape
-from syclprims._ops.checks import broadcast_strides, result_spec
+from syclprims._ir.specs import DeviceCaps, DType, Shape
+from syclprims._ir.views import View
+from syclprims._ops.checks import broadcast_view
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._snippets import tokens
 from syclprims._snippets.accumulator import Accumulator, accumulator_of
@@ -129,12 +131,14 @@ class Reducing(Definition):
         generate: Callable[..., Generated],
         specs: Sequence[Any],
         *options: Any,
-    ) -> Job:
+    ) -> Job[Problem]:
         sources = [p for p in arguments.inputs if p.is_broadcast]
         if not sources:
             raise ValueError(f"{self.name} has nothing to reduce; pass an array that isn't raw")
         shapes = ReducedShape(common_shape({p.name: specs[p.slot] for p in sources}), *options)
-        targets = [result_spec(p.dtype, shapes.result, specs[p.slot]) for p in arguments.outputs]
+        targets = [
+            Out(p.slot, specs[p.slot]).view(p.dtype, shapes.result) for p in arguments.outputs
+        ]
         raw = RawArrays(arguments.inputs, specs)
         updated = [p for p in arguments.outputs if p.name in self._reads_old and specs[p.slot]]
         step_bits = max(31, reducers.step_bits(shapes.steps))
@@ -150,16 +154,16 @@ class Reducing(Definition):
         buffers = raw.buffers + self.assertions.buffers
         fields: dict[str, Any] = {"buffers": buffers, "constants": constants}
         writers = [
-            (Operand.of(f"array{p.slot}", Role.OUTPUT, p.slot, target), target)
+            (Operand.of(f"array{p.slot}", Role.OUTPUT, target), target)
             for p, target in zip(arguments.outputs, targets, strict=True)
         ]
         last, handover_bytes = None, 0
         if update:
             olds = {p.slot: specs[p.slot] for p in updated}
-            last, writer = update.problem(writers, olds, len(specs), **fields)
+            last, writer = update.problem(writers, olds, **fields)
             writers, handover_bytes = [writer], writer[1].size * update.element.size
         walked = self._readers(sources, specs, shapes)
-        walked += [(operand, shapes.output_strides(array)) for operand, array in writers]
+        walked += [(operand, shapes.spread(array).strides) for operand, array in writers]
         problem = ReduceProblem.over(
             *shapes.loops(*(strides for _, strides in walked)),
             [operand for operand, _ in walked],
@@ -167,10 +171,8 @@ class Reducing(Definition):
             functors=functors,
             **fields,
         )
-        inputs = len(specs) - len(targets)
         return Job(
             problem,
-            inputs,
             tuple(targets),
             checks_inline=bool(self.assertions),
             epilogue=last,
@@ -183,13 +185,13 @@ class Reducing(Definition):
         """The inputs and counters, each with its strides."""
         readers = []
         for p in sources:
-            source = Operand.of(f"array{p.slot}", Role.INPUT, p.slot, specs[p.slot])
-            readers.append((source, broadcast_strides(specs[p.slot], shapes.shape)))
+            source = Operand.of(f"array{p.slot}", Role.INPUT, specs[p.slot])
+            readers.append((source, broadcast_view(specs[p.slot], shapes.shape).strides))
         if "_J" in self._counters or self._mode in reducers.POSITION_MODES:
-            readers.append((Operand("ordinal", Role.COUNTER), shapes.ordinal_strides()))
+            readers.append((Operand("ordinal", Role.COUNTER), shapes.ordinals.strides))
         if "_i" in self._counters:
-            numbering = ArraySpec.contiguous(INT64, shapes.result)
-            readers.append((Operand("output", Role.COUNTER), shapes.output_strides(numbering)))
+            numbering = View.contiguous(0, INT64, shapes.result)
+            readers.append((Operand("output", Role.COUNTER), shapes.spread(numbering).strides))
         return readers
 
     def _generate(

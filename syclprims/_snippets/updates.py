@@ -12,11 +12,12 @@ from syclprims._ir import dtypes, loops
 from syclprims._ir.dtypes import Element
 from syclprims._ir.expressions import Load, Opaque, Outputs
 from syclprims._ir.functors import FINISH_PARAMETERS, Functor, Functors
+from syclprims._ir.plan import FIRST_SCRATCH
 from syclprims._ir.problems import MapProblem, Operand, Role
-from syclprims._ir.specs import ArraySpec
+from syclprims._ir.views import View
 from syclprims._snippets.user_code import Value
 
-Written: TypeAlias = tuple[Operand, ArraySpec]
+Written: TypeAlias = tuple[Operand, View]
 
 _TEMPORARY = "result"
 
@@ -46,17 +47,17 @@ class Update(NamedTuple):
         return cls(functors, dtypes.stored(result.type))
 
     def problem(
-        self, outputs: Sequence[Written], olds: Mapping[int, ArraySpec], slot: int, **fields: Any
+        self, outputs: Sequence[Written], olds: Mapping[int, View], **fields: Any
     ) -> tuple[MapProblem, Written]:
-        """The map, and the temporary in `slot` that the reduction must write.
+        """The map, and the temporary that the reduction must write.
 
         `olds` are the outputs that it reads, by their slots.
         """
         _, first = outputs[0]
-        temporary = Operand(_TEMPORARY, Role.OUTPUT, slot, self.element)
-        dense = ArraySpec.contiguous(first.dtype, first.shape)
+        temporary = Operand(_TEMPORARY, Role.OUTPUT, FIRST_SCRATCH, self.element)
+        dense = View.contiguous(FIRST_SCRATCH, first.dtype, first.shape)
         walked = [*outputs, (temporary._replace(role=Role.INPUT), dense)]
-        walked += [(Operand.of(f"old{k}", Role.INPUT, k, old), old) for k, old in olds.items()]
+        walked += [(Operand.of(f"old{k}", Role.INPUT, old), old) for k, old in olds.items()]
         problem = MapProblem.over(
             loops.axes_of(first.shape, *(array.strides for _, array in walked)),
             [operand for operand, _ in walked],

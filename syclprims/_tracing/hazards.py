@@ -9,7 +9,8 @@ import numpy as np
 
 from syclprims._runtime.sycl import waits
 from syclprims._runtime.sycl.backend import BACKEND
-from syclprims._runtime.sycl.placeholders import Placeholder, byte_range, current_data, is_raw
+from syclprims._runtime.sycl.places import byte_range
+from syclprims._tracing.placeholders import Placeholder, current_data, is_raw
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.state import observers, open_tapes, thread
 from syclprims._tracing.tape import Pending, Tape, conflicting
@@ -26,7 +27,7 @@ _WAYS_TO_MEMORY = ("__iter__", "__getitem__", "__dlpack__", "__sycl_usm_array_in
 def settle(array: Any, may_write: bool) -> tuple[Any, list[Tape]]:
     """The usm_ndarray of an array of either class, up to date; and the tapes launched for it."""
     launched = []
-    while isinstance(data := array if is_raw(array) else current_data(array), Placeholder):
+    while isinstance(data := current_data(array), Placeholder):
         if type(data) is Pending and (tape := data.tape):
             launch(tape, data, may_defer=not may_write)
             launched.append(tape)
@@ -42,7 +43,7 @@ def settle(array: Any, may_write: bool) -> tuple[Any, list[Tape]]:
 
 def undeclared_use(array: Any) -> Any:
     """`settle`, for a use that no call announced. It may be a write."""
-    reads, data = thread.in_call, array if is_raw(array) else current_data(array)
+    reads, data = thread.in_call, current_data(array)
     is_read = reads and is_raw(data) and byte_range(BACKEND.memory_of(data)).start in reads
     data, launched = settle(array, may_write=not is_read)
     if reads is not None:  # dpnp may already have listed the kernels that it will wait for

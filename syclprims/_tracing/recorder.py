@@ -1,19 +1,13 @@
 """Follows one call of a fused function: runs its handlers, and cuts its tape into batches."""
 
-import os
-import sys
 import weakref
 from collections.abc import Callable, Hashable
 from threading import get_ident
 from traceback import walk_tb
-from types import CodeType, FrameType
 from typing import Any
 
-import dpnp
-import numpy as np
-
 from syclprims._errors import FusionError
-from syclprims._runtime.sycl.placeholders import Placeholder
+from syclprims._tracing.lines import is_library, program_frame, program_line
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.refusals import BAD_ARGUMENTS, Declined, NoWork, Unfusable, Unsettled
 from syclprims._tracing.runs import Run
@@ -23,28 +17,6 @@ from syclprims.selector import Unfused
 
 # A long loop is cut into batches, each at a line where an earlier one was cut. So they repeat.
 _USUAL_BATCH, _LONGEST_BATCH = 128, 256
-
-_LIBRARIES = tuple(
-    os.path.dirname(each) + os.sep
-    for each in (dpnp.__file__, np.__file__, os.path.dirname(__file__))
-)
-
-
-def _is_library(code: CodeType) -> bool:
-    return code.co_filename.startswith(_LIBRARIES) or code.co_filename.endswith(".pyx")
-
-
-def _program_frame() -> FrameType:
-    """The innermost that is no library's."""
-    frame = sys._getframe(1)
-    while frame.f_back and _is_library(frame.f_code):
-        frame = frame.f_back
-    return frame
-
-
-def program_line() -> tuple[str, int]:
-    frame = _program_frame()
-    return frame.f_code.co_filename, frame.f_lineno
 
 
 class Recorder:
@@ -57,11 +29,11 @@ class Recorder:
 
     Attributes:
         selections: The placeholders for `values[mask]`.
-        new_selection: One that the handler has made. It joins them once that is committed.
+        on_commit: What the handler that is running wants done once its statements count.
     """
 
     tape: Tape | None = None
-    new_selection: weakref.ref[Placeholder] | None = None
+    on_commit: Callable[[], None] | None = None
     _has_ended = False
     _unseen_error: Exception | None = None
 
@@ -69,7 +41,7 @@ class Recorder:
         self, strict: bool, unfused: list[Unfused] | None = None, observer: Observer | None = None
     ) -> None:
         self.strict, self.unfused, self.observer = strict, unfused, observer
-        self.selections: list[weakref.ref[Placeholder]] = []
+        self.selections: list[weakref.ref[Any]] = []
         self._cuts: set[Hashable] = set()
         self.thread = get_ident()
 
@@ -87,14 +59,14 @@ class Recorder:
             elif len(tape.storages) + len(tape.statements) >= _USUAL_BATCH and self._cut(tape):
                 continue
             tape.roll_back()
-            self.new_selection = None
+            self.on_commit = None
             try:
                 result = handler(tape, *args, **kwargs)
             except BAD_ARGUMENTS as error:
                 if tape.failure:  # it is the launch of an argument that raised
                     raise
                 path = tuple([(at.f_code, line) for at, line in walk_tb(error.__traceback__)])
-                is_foreign = not all(_is_library(code) for code, _ in path)
+                is_foreign = not all(is_library(code) for code, _ in path)
                 if is_foreign and errors.pop(path, None) is None:
                     errors[path] = error
                     continue
@@ -111,8 +83,8 @@ class Recorder:
             if type(result) is Declined:
                 return result
             if tape.commit():
-                if self.new_selection:
-                    self.selections.append(self.new_selection)
+                if self.on_commit:
+                    self.on_commit()
                 return result
         raise errors.popitem()[1]
 
@@ -133,7 +105,7 @@ class Recorder:
         self._prune_selections()
         if self.selections and length < 2 * _LONGEST_BATCH:  # their masks are compared on the tape
             return False
-        frame = _program_frame()
+        frame = program_frame()
         line = id(frame.f_code), frame.f_lasti
         if line not in self._cuts and length < _LONGEST_BATCH:
             return False

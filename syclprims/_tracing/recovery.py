@@ -4,11 +4,12 @@ The program gets the error, and the tape stays open: each array has its data or 
 Using such an array tries again. It is lost only if that fails while something else can't wait.
 """
 
+from syclprims._compiler.batch import Batch, Buffer, Liveness
 from syclprims._compiler.deferral import renumbered
-from syclprims._compiler.statements import Batch, Buffer, Liveness, Statement
-from syclprims._compiler.views import COUNTER
-from syclprims._runtime.sycl.placeholders import Placeholder
+from syclprims._ir.statements import AnyStatement
+from syclprims._ir.views import COUNTER
 from syclprims._runtime.sycl.startup import require_own_device
+from syclprims._tracing.placeholders import Placeholder
 from syclprims._tracing.runs import Lost, Run, run, run_whole
 from syclprims._tracing.state import unhooked
 from syclprims._tracing.tape import Pending, Tape
@@ -133,12 +134,12 @@ def _without_first_goal(tape: Tape) -> tuple[set[int], set[int]]:
     (statements, _, held), goals = tape.seal(), _goals(tape)
     if not goals:
         return set(), {pending.view.buffer for pending in held}
-    lost, rest = {statements[goals[0]].target.buffer}, set(range(goals[0]))
+    lost, rest = _written_by(statements[goals[0]]), set(range(goals[0]))
     for time in range(goals[0], len(statements)):
         if lost.isdisjoint(_buffers_of([statements[time]])):
             rest.add(time)
         else:
-            lost.add(statements[time].target.buffer)
+            lost |= _written_by(statements[time])
     return rest, lost
 
 
@@ -149,31 +150,38 @@ def _goals(tape: Tape) -> list[int]:
 
     def is_continued(time: int, buffer: int) -> bool:
         return any(
-            later.target.buffer == buffer and buffer not in [view.buffer for view in later.reads]
+            buffer in _written_by(later) and buffer not in [view.buffer for view in later.reads]
             for later in statements[time + 1 : time + 2]
         )
 
     return [
         time
-        for time, (_, (buffer, *_), _) in enumerate(statements)
-        if buffer in tape.written or (buffer in new and not is_continued(time, buffer))
+        for time, statement in enumerate(statements)
+        if any(
+            k in tape.written or (k in new and not is_continued(time, k))
+            for k in _written_by(statement)
+        )
     ]
 
 
-def _needed(statements: list[Statement], goals: list[int]) -> set[int]:
+def _needed(statements: list[AnyStatement], goals: list[int]) -> set[int]:
     """The goals, and the statements that must run before them."""
     needed, used, written = set(goals), set[int](), set[int]()
     for time, statement in reversed(list(enumerate(statements))):
         buffers = _buffers_of([statement])
-        if time in needed or statement.target.buffer in used or buffers & written:
+        if time in needed or _written_by(statement) & used or buffers & written:
             needed.add(time)
             used |= buffers
-            written.add(statement.target.buffer)
+            written |= _written_by(statement)
     return needed
 
 
-def _buffers_of(statements: list[Statement]) -> set[int]:
-    return {view.buffer for each in statements for view in (each.target, *each.reads)} - {COUNTER}
+def _written_by(statement: AnyStatement) -> set[int]:
+    return {view.buffer for view in statement.writes}
+
+
+def _buffers_of(statements: list[AnyStatement]) -> set[int]:
+    return {view.buffer for each in statements for view in (*each.writes, *each.reads)} - {COUNTER}
 
 
 def _run_part(

@@ -7,17 +7,15 @@ done, be it another thread, a signal's handler or the program after a Ctrl-C, fi
 
 import copy
 from collections.abc import Collection
+from typing import Any
 
+from syclprims._compiler.batch import Batch, Buffer, Liveness
 from syclprims._compiler.deferral import Deferred
-from syclprims._compiler.statements import Batch, Buffer, Liveness
-from syclprims._dispatch.call import fused_plans
-from syclprims._dispatch.schedule import Schedule
-from syclprims._runtime.sycl.placeholders import Placeholder, byte_range, data_over
+from syclprims._dispatch.batches import built_batch
+from syclprims._runtime.sycl.places import byte_range, data_over
+from syclprims._tracing.placeholders import Placeholder
 from syclprims._tracing.state import open_tapes
 from syclprims._tracing.tape import Pending, Storage, Tape
-
-# What a plan takes beside its statements, counted in statements.
-_PLAN_WEIGHT = 12
 
 
 class Lost(Placeholder):
@@ -59,21 +57,22 @@ class Run:
         rest: Deferred | None = None,
         lost: Collection[int] = (),
     ) -> None:
-        queue, weight = tape.queue, len(batch.statements) + _PLAN_WEIGHT
-        key = queue.target, batch
-        schedule = fused_plans.get(key) or fused_plans.put(key, Schedule(batch, queue), weight)
-        self.batch, self.schedule, self.numbers, self._held = batch, schedule, tape.numbers, held
+        self.built = built = built_batch(batch, tape.queue)
+        self.batch, self.scalars, self._held = batch, tape.scalars, held
         _, places, self.given, self.starts, _ = zip(
             *tape.storages[: len(batch.buffers)], strict=True
         )
-        kinds = [place.kind for place in places]
-        self.kept, self._temporaries = schedule.allocate(queue, self.given, kinds)
-        self._unsent = dict.fromkeys(range(len(schedule.launches)), True)
+        added = built.buffer_count - len(places)
+        self._memories: list[Any] = [*self.given, *[None] * added]
+        kinds = [place.kind for place in places] + ["device"] * added
+        built.executable.allocate(tape.queue, self._memories, kinds)
+        self.kept = self._memories[: built.buffer_count]
+        self._unsent = dict.fromkeys(range(len(built.executable.plan.stages)), True)
         self._outcomes: dict[Pending, Placeholder] = {}
         self.lost = lost
         if lost:
             self._outcomes = {x: Lost(x, tape.failure) for x in held if x.view.buffer in lost}
-        if (rest := rest or schedule.deferred).buffers:
+        if (rest := rest or built.deferred).buffers:
             self.successor = self._carrying(tape, rest)
 
     def _carrying(self, tape: Tape, rest: Deferred) -> Tape:
@@ -86,9 +85,9 @@ class Run:
                 start = self.starts[old] if old < count else 0
                 successor.adopt(place, self.kept[old], start, layout.dtype)
         successor.statements += rest.statements
-        successor.numbers += [self.numbers[slot] for slot in rest.numbers]
+        successor.scalars += [self.scalars[slot] for slot in rest.scalars]
         successor.failure = tape.failure
-        targets = {statement.target.buffer for statement in rest.statements}
+        targets = {view.buffer for statement in rest.statements for view in statement.writes}
         successor.written = {k for k in targets if successor.storages[k].memory is not None}
         renumbered = {old: layout.buffer for old, layout in rest.buffers}
         for pending in self._held:
@@ -100,17 +99,18 @@ class Run:
 
     def finish(self, tape: Tape) -> Tape | None:
         """Queues what is still to be queued, and gives the arrays their data."""
-        if self._unsent:
-            memories = [*self.kept, *self._temporaries]
-            self.schedule.submit(tape.queue, memories, self.starts, self.numbers, self._unsent)
+        executable = self.built.executable
+        executable.resume(tape.queue, self._memories, self.starts, self.scalars, self._unsent)
         if self.successor and not self.successor.sealed:
             open_tapes[self.successor] = None
         for other in [*open_tapes] if len(open_tapes) > 1 else ():
             if other.owner is not tape.owner:
-                other.young.update([byte_range(self.kept[k]).start for k in self.schedule.kept])
+                other.young.update(
+                    [byte_range(self.kept[x.buffer]).start for x in executable.plan.outputs]
+                )
         for pending in self._held:
             if pending.outcome is None:
-                buffer, dtype, shape, strides, offset = pending.view
+                buffer, dtype, shape, strides, offset, _ = pending.view
                 pending.outcome = self._outcomes.get(pending) or data_over(
                     self.kept[buffer], dtype, shape, strides, offset
                 )

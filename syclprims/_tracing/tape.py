@@ -6,27 +6,22 @@ counts only once it is committed, and if its tape was sealed meanwhile it is run
 """
 
 import weakref
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dpnp
 
+from syclprims._compiler.batch import Buffer, Liveness
 from syclprims._compiler.bodies import SURE_TO_FIT, fits_alone
-from syclprims._compiler.statements import Buffer, Liveness, Number, Op, Source, Statement
-from syclprims._compiler.views import View
 from syclprims._ir import dtypes
 from syclprims._ir.loops import span
-from syclprims._ir.specs import MAX_ALIGNMENT, ArraySpec, DType, Shape
+from syclprims._ir.specs import MAX_ALIGNMENT, DType, Shape
+from syclprims._ir.statements import AnyStatement, Op, ScalarArgument, Source, Statement
+from syclprims._ir.views import View
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Memory
 from syclprims._runtime.sycl.backend import BACKEND
-from syclprims._runtime.sycl.placeholders import (
-    Place,
-    Placeholder,
-    array_holding,
-    byte_range,
-    current_data,
-    place_of,
-)
+from syclprims._runtime.sycl.places import Place, array_holding, byte_range, place_of
+from syclprims._tracing.placeholders import Placeholder, current_data
 from syclprims._tracing.refusals import Unfusable, Unsettled
 from syclprims._tracing.state import open_tapes
 
@@ -48,7 +43,7 @@ class Pending(Placeholder):
     def __init__(self, tape: "Tape", view: View, place: Place) -> None:
         self.tape: Tape | None = tape
         self.view, self.place, self.outcome = view, place, None
-        _, self.dtype, self.shape, self.strides, _ = view
+        _, self.dtype, self.shape, self.strides, _, _ = view
 
     def resolve(self) -> None:
         raise RuntimeError("this array is still being recorded")
@@ -98,9 +93,9 @@ class Tape:
 
     def __init__(self, owner: "Recorder") -> None:
         self.owner = owner
-        self.statements: list[Statement] = []
+        self.statements: list[AnyStatement] = []
         self.storages: list[Storage] = []
-        self.numbers: list[bytes] = []
+        self.scalars: list[Any] = []
         self.written: set[int] = set()
         self.young: set[int] = set()
         self.runs: list[Run] = []
@@ -109,7 +104,7 @@ class Tape:
         self._watches: list[weakref.ref[Pending]] = []
         self._external: dict[tuple[int, DType], int] = {}
         # These two are by `id`, so they also hold the object.
-        self._floats: dict[tuple[int, DType], tuple[Number, float]] = {}
+        self._floats: dict[tuple[int, DType], tuple[ScalarArgument, float]] = {}
         self._seen: dict[int, tuple[Any, View]] = {}
 
     @property
@@ -146,7 +141,7 @@ class Tape:
         self._committed, self.has_work = mark, True
         return self.sealed is None or self.sealed is mark
 
-    def seal(self) -> tuple[list[Statement], list[Storage], list[Pending]]:
+    def seal(self) -> tuple[list[AnyStatement], list[Storage], list[Pending]]:
         """What was committed. Of the arrays, it gives those that the program still holds."""
         self.sealed = statements, storages, _ = self.sealed or self._committed
         return self.statements[:statements], self.storages[:storages], self._held()
@@ -198,8 +193,9 @@ class Tape:
         if number is None or self.storages[number][1::3] != (place, addresses):
             self._require_settled(addresses)
             number = self.adopt(place, memory, start, dtype)
-        offset = (start - self.storages[number].start) // dtype.itemsize
-        return View(number, dtype, data.shape, data.strides, offset)
+        storage = self.storages[number]
+        offset = (start - storage.start) // dtype.itemsize
+        return storage.buffer.layout.laid_out(data.shape, data.strides, offset)
 
     def _require_settled(self, addresses: range) -> None:
         if self.written and self.touches(addresses, only_writes=True):
@@ -216,8 +212,8 @@ class Tape:
         """The first view that is used sets element 0. So `x[i]` has one plan for every `i`."""
         addresses, number = byte_range(memory), len(self.storages)
         address = addresses.start + start | MAX_ALIGNMENT
-        layout, is_large = View(number, dtype, (), ()), len(addresses) >= LARGE_BUFFER_BYTES
-        buffer = Buffer(layout, Liveness.EXTERNAL, address & -address, is_large)
+        layout = View(number, dtype, (), (), 0, address & -address)
+        buffer = Buffer(layout, Liveness.EXTERNAL, len(addresses) >= LARGE_BUFFER_BYTES)
         self.add(Storage(buffer, place, memory, start, addresses))
         self._external[addresses.start, dtype] = number
         return number
@@ -235,7 +231,7 @@ class Tape:
     def target(self, array: object) -> View:
         """The view of an array that is to be written."""
         view = self.view(array)
-        if ArraySpec(view.dtype, view.shape, view.strides).may_overlap_itself():
+        if view.may_overlap_itself():
             raise Unfusable("it writes to an array that overlaps itself")
         storage = self.storages[view.buffer]
         if storage.memory is not None:
@@ -264,16 +260,21 @@ class Tape:
         self.add(Storage(Buffer(layout, Liveness.DEAD), place))
         return layout
 
-    def number(self, value: Any, dtype: DType) -> Number:
+    def scalar(self, value: Any, dtype: DType) -> ScalarArgument:
         """A float object that is used again, such as a time step, stays one argument."""
         key = id(value), dtype
         if key in self._floats:
             return self._floats[key][0]
-        number = Number(len(self.numbers), dtype)
-        self.numbers.append(dtypes.scalar_slot(value, dtype))
+        argument = ScalarArgument(len(self.scalars), dtype)
+        self.scalars.append(dtypes.scalar_slot(value, dtype))
         if isinstance(value, float):
-            self._floats[key] = number, value
-        return number
+            self._floats[key] = argument, value
+        return argument
+
+    def add_scalars(self, values: Sequence[Any]) -> tuple[int, ...]:
+        """The slots of values that are packed already."""
+        self.scalars += values
+        return tuple(range(len(self.scalars) - len(values), len(self.scalars)))
 
     def record(self, op: Op, target: View, *sources: Source) -> None:
         """The sources must have the target's shape already."""
@@ -301,12 +302,16 @@ class Tape:
 
     def value_of(self, source: Source, time: int | None = None, depth: int = 4) -> Hashable:
         """Equal for two sources that are sure to hold the same values, as `x > 0` twice does."""
-        if isinstance(source, Number):
-            return source.dtype, self.numbers[source.slot]
+        if isinstance(source, ScalarArgument):
+            return source.dtype, self.scalars[source.slot]
         earlier = enumerate(self.statements[:time])
-        writes = [when for when, statement in earlier if statement.target.buffer == source.buffer]
-        if depth and len(writes) == 1:
-            op, target, sources = self.statements[writes[0]]
+        writes = [k for k, each in earlier if source.buffer in [x.buffer for x in each.writes]]
+        if (
+            depth
+            and len(writes) == 1
+            and isinstance(writer := self.statements[writes[0]], Statement)
+        ):
+            op, target, sources = writer
             if target == source:
                 return op, source[1:], *[self.value_of(x, writes[0], depth - 1) for x in sources]
         return self._identity, source, len(writes)

@@ -86,9 +86,9 @@ def launch(
         across, down = groups[0], loops.ceil_div(groups[1], pieces)
     piece_fields = _PIECE_FIELDS if pieces > 1 else ()
 
-    scalar_bytes = dtypes.SCALAR_BYTES * len(problem.functors.scalars)
-    size = _POINTER_AND_OFFSET_BYTES * len(arrays) + scalar_bytes + len(packed)
-    size += 8 * len(piece_fields)
+    scalars = problem.scalars or tuple(range(len(problem.functors.scalars)))
+    size = _POINTER_AND_OFFSET_BYTES * len(arrays) + dtypes.SCALAR_BYTES * len(scalars)
+    size += len(packed) + 8 * len(piece_fields)
     if size > MAX_ARGUMENT_BYTES:
         raise ValueError(
             f"{len(arrays)} arrays over {len(problem.axes)} axes that can't be merged need {size} "
@@ -123,6 +123,6 @@ def launch(
         packed,
         (across * group, down)[:dimensions],
         (group, 1)[:dimensions],
-        bool(scalar_bytes),
+        scalars,
         pieces,
     )

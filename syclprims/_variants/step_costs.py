@@ -79,6 +79,6 @@ def _bytes_for_a_step(problem: Problem, number: int) -> float:
         if steps >= _NEAR_STEPS:
             break
     nbytes = runs * max(run_bytes, _LINE_BYTES) / max(steps, 1)
-    if role is Role.OUTPUT:  # a reduction stores at few of its steps
+    if role in (Role.OUTPUT, Role.LATE_INPUT):  # a reduction stores at few of its steps
         nbytes *= min(1, loops.footprint(problem.axes, number) / max(problem.total_steps, 1))
     return nbytes

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeAlias, TypeVar
 
-from syclprims._ir.plan import Launch
+from syclprims._ir.plan import FIRST_SCRATCH, Launch
 from syclprims._ir.problems import Problem
 from syclprims._ir.specs import DeviceCaps
 
@@ -18,16 +18,15 @@ UNSUITED, GENERAL, SUITED, BEST = range(4)
 
 
 class Arena:
-    """The scratch buffers of one plan. Their slots follow those of the call's arrays."""
+    """The scratch buffers of one plan."""
 
-    def __init__(self, first_slot: int) -> None:
-        self._first_slot = first_slot
+    def __init__(self) -> None:
         self.sizes: list[int] = []
 
     def add(self, nbytes: int) -> int:
         """The slot of a new buffer, which is not initialised."""
         self.sizes.append(nbytes)
-        return self._first_slot + len(self.sizes) - 1
+        return FIRST_SCRATCH + 1 - len(self.sizes)
 
 
 @dataclass(frozen=True, kw_only=True)

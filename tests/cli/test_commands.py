@@ -9,7 +9,7 @@ import pytest
 
 import syclprims as sp
 from syclprims._dispatch import tuning_file as file
-from syclprims._dispatch.call import forget_plans
+from syclprims._dispatch.plan_cache import plans
 from syclprims._runtime.sycl.devices import all_devices, find_queue
 from syclprims._tools.cli import embedding
 from syclprims._tools.cli.main import main
@@ -26,7 +26,7 @@ def command(*arguments, python=(), **environment):
 def path(tmp_path, monkeypatch):
     monkeypatch.setenv("SYCLPRIMS_TUNING_FILE", str(tmp_path / "tuning.json"))
     yield tmp_path / "tuning.json"
-    forget_plans()
+    plans.clear()
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import pytest
 
 import syclprims as sp
 from syclprims import selector
-from syclprims._dispatch import call as calls
+from syclprims._dispatch import calls
+from syclprims._dispatch.plan_cache import plans
 from syclprims._ir.copies import MOVED_BITS
 from syclprims._ir.expressions import Outputs, Variable
 from syclprims._ir.functors import Functors
@@ -29,7 +30,7 @@ def plans_for(caps):
     for case in all_cases():
         if can_run(case, queue) and all(data.dtype != "float64" for data in case.data):
             job = calls.Planner(Trial(queue, case).call()).job(caps)
-            for name in selector.candidates_for(job.problem, caps).able:
+            for name in selector.candidates_for(job.work, caps).able:
                 yield name, selector.Selection(job, caps, name).explanation
 
 
@@ -71,14 +72,14 @@ def check_with(monkeypatch, capsys):
         variants = (GENERAL, replace(GENERAL, name="planted", plan=plan, **fields))
         monkeypatch.setattr(selector, "VARIANTS", variants)
         monkeypatch.setattr(report, "VARIANTS", variants)
-        calls.forget_plans()
+        plans.clear()
         assert main(["devices", "--check"]) == 1
         text = capsys.readouterr().out
         assert (text.count("\nFAILED "), text.count("\nFAILED planted")) == (1, 1)
         return text
 
     yield check
-    calls.forget_plans()
+    plans.clear()
 
 
 def test_a_kernel_that_leaves_elements_unwritten_fails_with_a_full_report(check_with):

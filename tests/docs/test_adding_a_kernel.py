@@ -9,7 +9,7 @@ from support.views import assert_same, put
 
 import syclprims as sp
 from syclprims import selector
-from syclprims._dispatch.call import forget_plans
+from syclprims._dispatch.plan_cache import plans
 from syclprims._ir import sources
 
 PAGE = (Path(__file__).parents[2] / "docs/adding-a-kernel.md").read_text(encoding="utf-8")
@@ -26,7 +26,7 @@ def added(monkeypatch):
         exec(block, names)
         monkeypatch.setattr(selector, "VARIANTS", (*selector.VARIANTS, *names["VARIANTS"]))
     yield names
-    forget_plans()
+    plans.clear()
 
 
 def test_the_kernel_serves_copies_gathers_and_snippets(added):

@@ -6,7 +6,7 @@ import statistics
 from pathlib import Path
 
 import pytest
-from fused_runs import program_table
+from recordings import program_table
 
 from syclprims._tools.bench.report import Measurement, Report
 

@@ -13,7 +13,7 @@ from support.disturbances import at_signal_point, failing
 from support.fusing import floats, noting
 
 import syclprims as sp
-from syclprims._dispatch.call import forget_plans
+from syclprims._dispatch.plan_cache import plans
 from syclprims._tracing.state import open_tapes
 
 pytestmark = pytest.mark.always
@@ -22,7 +22,7 @@ START = floats(50)
 
 @pytest.fixture
 def s():
-    forget_plans()
+    plans.clear()
     big = dpnp.ones(5_000_000, dtype="f4")
     return SimpleNamespace(u=dpnp.asarray(START), v=dpnp.asarray(START), big=big)
 

@@ -13,7 +13,7 @@ from support.fusing import floats
 from support.processes import run_python
 
 import syclprims as sp
-from syclprims._dispatch.call import forget_plans
+from syclprims._dispatch.plan_cache import plans
 from syclprims._tracing.state import open_tapes, thread
 
 START = np.round(floats(12) * 64) / 64  # so that adding ones is exact
@@ -111,7 +111,7 @@ def test_a_handler_that_reads_a_selection_at_every_point():
 @pytest.mark.parametrize("number", [0, 1])
 @pytest.mark.parametrize("method", ["build", "allocate", "submit"])
 def test_an_interrupt_within_a_launch(method, number):
-    forget_plans()
+    plans.clear()
     s = state()
     with pytest.raises(KeyboardInterrupt), failing(method, KeyboardInterrupt, only_call(number)):
         step(s)

@@ -6,7 +6,7 @@ import pytest
 from support.fusing import explained, floats, noting, same_as_plain
 
 import syclprims as sp
-from syclprims._dispatch.call import forget_plans, fused_plans
+from syclprims._dispatch.plan_cache import plans
 
 
 def _softmax(x):
@@ -141,17 +141,17 @@ def test_costly_work_under_a_broadcast_is_done_once():
 def test_new_scalars_build_and_plan_nothing():
     scaled, x = sp.fuse(lambda x, k: x * k + 1), dpnp.ones(8, dtype="f4")
     scaled(x, 0.5)
-    plans = len(fused_plans)
+    count = len(plans)
     with noting("build") as programs:
         for k in range(6000):
             result = scaled(x, k / 7)
-    assert (programs, len(fused_plans)) == ([], plans)
+    assert (programs, len(plans)) == ([], count)
     assert float(result[0]) == pytest.approx(5999 / 7 + 1)
 
 
 def test_new_lengths_build_few_programs_and_are_planned_once():
     norm, x = sp.fuse(lambda x: dpnp.sqrt((x * x).sum())), dpnp.ones(1000, dtype="f4")
-    forget_plans()
+    plans.clear()
     with noting("build") as programs:
         for length in range(1, 1001):
             norm(x[:length]), sp.sum(x[:length])

@@ -13,7 +13,7 @@ from support.processes import run_python
 from support.views import QUEUE
 
 import syclprims as sp
-from syclprims._dispatch.call import forget_plans
+from syclprims._dispatch.plan_cache import plans
 from syclprims._tracing.runs import Run
 
 pytestmark = pytest.mark.always
@@ -128,7 +128,7 @@ def test_many_deferred_arrays_do_not_make_a_batch_of_each_call():
 def test_joining_many_arrays_takes_linear_work(join):
     def python_calls(count):
         calls, arrays = [], [*map(dpnp.asarray, values := floats(count, 6))]
-        forget_plans()
+        plans.clear()
         sys.setprofile(lambda frame, event, _: calls.append(None))
         try:
             joined = sp.fuse(join, strict=True)(arrays)

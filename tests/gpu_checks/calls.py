@@ -1,6 +1,6 @@
 """Calls of the public operations, written before there is a device for their arrays.
 
-An array is a NumPy view, or just an ArraySpec if the call is only to be planned.
+An array is a NumPy view, or just a View if the call is only to be planned.
 """
 
 from collections.abc import Callable
@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 import syclprims as sp
-from syclprims._dispatch.call import Planner
-from syclprims._ir.specs import ArraySpec
+from syclprims._dispatch.calls import Planner
+from syclprims._ir.views import View
 
 
 class Call(NamedTuple):
@@ -22,7 +22,7 @@ class Call(NamedTuple):
         placed = {}  # so that `out=x` is in place
 
         def put(value):
-            if isinstance(value, np.ndarray | ArraySpec):
+            if isinstance(value, np.ndarray | View):
                 return placed.setdefault(id(value), upload(value))
             return value
 

@@ -51,7 +51,7 @@ def runs(family, caps):
     knobs_tried = set()
     for name, case in FAMILIES[family]().items():
         planner = case.call.planner(AbsentDevice(caps))
-        for rank, variant in enumerate(candidates_for(planner.job().problem, caps).able.values()):
+        for rank, variant in enumerate(candidates_for(planner.job().work, caps).able.values()):
             kernel, knobs = variant.name, [{}]
             has_cpu_tables = kernel == "scatter_serial" and not caps.is_gpu
             if (variant.device == "cpu") == caps.is_gpu and not has_cpu_tables:

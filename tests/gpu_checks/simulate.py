@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pyopencl as cl
-from fused_runs import require_close
 from gpu_checks.runs import SMALL_CPU, SMALL_GPU, check, runs
 from opencl_backend import OpenCLQueue
+from recordings import require_close
 
 MARK = "running: "
 

@@ -17,11 +17,11 @@ from unittest import mock
 
 import dpnp
 import numpy as np
-from fused_export import recorded
 from gpu_checks import simulate
 from gpu_checks.awkward import FAMILIES
 from gpu_checks.runs import SMALL_CPU, SMALL_GPU, runs
 from programs import PROGRAMS, Input, inputs_of
+from recorder import recorded
 from support.effort import EFFORT, SEED
 from support.fusing import launches_of
 from support.random_programs import Program

@@ -11,7 +11,7 @@ from support.effort import sample
 from support.intel_gpus import INTEL_GPUS
 from support.planning import AbsentDevice
 
-from syclprims._ir.specs import ArraySpec
+from syclprims._ir.views import View
 from syclprims._runtime.compiler import options
 from syclprims._variants import VARIANTS
 from syclprims.selector import Choice
@@ -33,7 +33,7 @@ class Case(NamedTuple):
 
 
 def array(dtype, *shape):
-    return ArraySpec.contiguous(np.dtype(dtype), shape)
+    return View.contiguous(0, np.dtype(dtype), shape)
 
 
 def stepped(dtype, *shape):

@@ -5,10 +5,10 @@ from functools import partial
 
 import dpnp
 import pytest
-from fused_export import recorded
 from intel_stack.assembly import compile_for
 from intel_stack.driver import TESTS, output_of
 from programs import PROGRAMS, inputs_of
+from recorder import recorded
 from support.fusing import launches_of
 from support.intel_gpus import INTEL_GPUS
 

@@ -7,13 +7,13 @@ import pytest
 from support.effort import sample
 from support.views import DTYPES, FP64, assert_same, put
 
-from syclprims._dispatch.call import Call, run
+from syclprims._dispatch.calls import Call, run
 from syclprims._ir import dtypes, loops, ufuncs
 from syclprims._ir.expressions import Constant, Load, Outputs, cast
 from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
+from syclprims._ir.jobs import Job
 from syclprims._ir.lookups import Entry, Lookup, Row
-from syclprims._ir.problems import FAULT, Job, MapProblem, Operand, Role, TableAxis
-from syclprims._ir.specs import ArraySpec
+from syclprims._ir.problems import FAULT, MapProblem, Operand, Role, TableAxis
 from syclprims._runtime.arrays import as_array
 
 
@@ -25,12 +25,13 @@ def evaluate(results, *arrays, table=None):
 
     def job_of(caps, *specs):
         inputs = specs[: len(given)]
-        targets = tuple(ArraySpec.contiguous(e.dtype, arrays[0].shape) for e in results)
+        targets = tuple(
+            out.view(e.dtype, arrays[0].shape)
+            for e, out in zip(results, specs[len(given) :], strict=True)
+        )
         roles = [Role.INPUT] * len(arrays) + [Role.TABLE] * (table is not None)
         roles += [Role.OUTPUT] * len(results)
-        operands = [
-            *map(Operand.of, [*given, *outputs], roles, itertools.count(), inputs + targets)
-        ]
+        operands = [*map(Operand.of, [*given, *outputs], roles, inputs + targets)]
         operands.reverse()  # an output comes first
         problem = MapProblem.over(
             [loops.Axis(arrays[0].size, tuple(int(o.role is not Role.TABLE) for o in operands))],
@@ -38,9 +39,9 @@ def evaluate(results, *arrays, table=None):
             dtype=arrays[0].dtype,
             functors=Functors(Functor("map", ELEMENT_PARAMETERS, Outputs(outputs))),
             buffers=(FAULT,),
-            table_axes=() if table is None else (*map(TableAxis, *inputs[-1][1:3]),),
+            table_axes=() if table is None else (*map(TableAxis, *inputs[-1][2:4]),),
         )
-        return Job(problem, len(given), targets, checks_inline=True)
+        return Job(problem, targets, checks_inline=True)
 
     def raise_fault():
         raise IndexError

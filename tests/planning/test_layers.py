@@ -80,4 +80,4 @@ def test_a_planted_use_of_dpctl_is_found(code):
 
 @pytest.mark.parametrize("code", ["from syclprims._ops import copies", "import syclprims as sp"])
 def test_a_planted_upward_import_is_found(code):
-    assert upward_imports("_dispatch/call.py", ast.parse(code))
+    assert upward_imports("_dispatch/calls.py", ast.parse(code))

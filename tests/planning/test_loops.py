@@ -5,13 +5,11 @@ import itertools
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.planning import CPU, spec
+from support.planning import CPU, contract_job, permute_job, spec, tile_job
 
 from syclprims._ir import loops
 from syclprims._ir.loops import Axis
-from syclprims._ir.specs import ArraySpec
-from syclprims._ops.contract import contract_job
-from syclprims._ops.copies import permute_job, tile_job
+from syclprims._ir.views import View
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 
@@ -68,21 +66,21 @@ def test_the_canonical_form_visits_the_same_positions(axes):
 
 
 def test_a_copy_between_like_layouts_is_one_loop():
-    backwards = ArraySpec(spec([]).dtype, (4, 1, 5, 6), (-1, 99, -24, -4))
-    assert tile_job(CPU, backwards, backwards, (1,)).problem.nest == (Axis(120, (1, 1)),)
+    backwards = View(0, spec([]).dtype, (4, 1, 5, 6), (-1, 99, -24, -4))
+    assert tile_job(CPU, backwards, backwards, (1,)).work.nest == (Axis(120, (1, 1)),)
 
 
 def test_a_repeat_is_a_source_stride_of_0():
-    nest = tile_job(CPU, spec((4, 5)), None, (3, 1)).problem.nest
+    nest = tile_job(CPU, spec((4, 5)), None, (3, 1)).work.nest
     assert nest == (Axis(20, (1, 1)), Axis(3, (20, 0)))
 
 
 def test_channels_last_is_a_batched_transpose():
-    nest = permute_job(CPU, spec((2, 3, 5, 7)), None, (0, 2, 3, 1)).problem.nest
+    nest = permute_job(CPU, spec((2, 3, 5, 7)), None, (0, 2, 3, 1)).work.nest
     assert nest == (Axis(3, (1, 35)), Axis(35, (3, 1)), Axis(2, (105, 105)))
 
 
 def test_a_reduced_axis_is_an_output_stride_of_0():
-    problem = contract_job(CPU, spec((2, 3, 5, 7)), None, "sum", (0, 2, 3)).problem
+    problem = contract_job(CPU, spec((2, 3, 5, 7)), None, "sum", (0, 2, 3)).work
     assert problem.kept == (Axis(3, (35, 1)),)
     assert problem.reduced == (Axis(35, (1, 0)), Axis(2, (105, 0)))

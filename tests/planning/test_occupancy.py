@@ -6,13 +6,18 @@ from dataclasses import replace
 import pytest
 from gpu_checks import calls
 from support.intel_gpus import INTEL_GPUS
-from support.planning import CPU, AbsentDevice, spec
+from support.planning import (
+    CPU,
+    AbsentDevice,
+    bag_job,
+    contract_job,
+    gather_job,
+    permute_job,
+    spec,
+    tile_job,
+)
 
 from syclprims._ir.specs import DeviceCaps
-from syclprims._ops.bags import bag_job
-from syclprims._ops.contract import contract_job
-from syclprims._ops.copies import permute_job, tile_job
-from syclprims._ops.gathers import gather_job
 from syclprims._variants import VARIANTS
 from syclprims.selector import Choice, Selection
 

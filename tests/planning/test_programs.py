@@ -10,15 +10,23 @@ import numpy as np
 import pytest
 from gpu_checks import calls
 from support import oracles
-from support.planning import CPU, GPU, JOBS, AbsentDevice, every_plan, spec
+from support.planning import (
+    CPU,
+    GPU,
+    JOBS,
+    AbsentDevice,
+    bag_job,
+    contract_job,
+    every_plan,
+    gather_job,
+    spec,
+)
 from support.processes import run_python
 
 import syclprims as sp
 from syclprims._ir.plan import MAX_WORK_ITEMS
 from syclprims._ir.reducers import MODES, ORDERED_MODES
-from syclprims._ops.bags import POOLINGS, bag_job
-from syclprims._ops.contract import contract_job
-from syclprims._ops.gathers import gather_job
+from syclprims._ops.bags import POOLINGS
 from syclprims.selector import Selection
 
 NARROW_DTYPES = ("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "c8")

@@ -5,13 +5,19 @@ import re
 
 import numpy as np
 import pytest
-from support.planning import CPU, GPU, JOBS, spec
+from support.planning import (
+    CPU,
+    GPU,
+    JOBS,
+    broadcast_job,
+    contract_job,
+    gather_job,
+    permute_job,
+    spec,
+)
 from support.views import guarded, put
 
 import syclprims as sp
-from syclprims._ops.contract import contract_job
-from syclprims._ops.copies import broadcast_job, permute_job
-from syclprims._ops.gathers import gather_job
 from syclprims._runtime.sycl.backend import DpctlQueue
 from syclprims._variants import VARIANTS
 from syclprims.selector import Selection

@@ -10,15 +10,16 @@ from types import SimpleNamespace
 import dpnp
 import numpy as np
 import pytest
-from fused_export import recorded
 from gpu_checks import calls
 from programs import PROGRAMS, Input, inputs_of
+from recorder import recorded
 from support.fusing import launches_of
 from support.intel_gpus import INTEL_GPUS
 from support.planning import CPU, AbsentDevice, spec
 
 import syclprims as sp
-from syclprims._ir.specs import ArraySpec, DeviceCaps
+from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.views import View
 from syclprims._snippets.snippet_costs import cost_of
 from syclprims._tools.bench import scatter_kinds, workloads
 from syclprims.selector import Choice, Selection, candidates_for
@@ -31,7 +32,7 @@ M, G = 4 * 10**6, 10**9
 
 
 def repeated(shape, strides, dtype="f4"):
-    return ArraySpec(np.dtype(dtype), shape, strides)
+    return View(0, np.dtype(dtype), shape, strides)
 
 
 ROWS, COLUMNS = repeated((M, M), (0, 1)), repeated((M, M), (1, 0))
@@ -83,7 +84,7 @@ def require_bounded(launches, steps, caps):
 def test_every_kernel_shares_out_a_huge_job(name):
     call, steps = HUGE[name]
     job = call.planner(AbsentDevice(IRIS_XE)).job()
-    for kernel in candidates_for(job.problem, IRIS_XE).able:
+    for kernel in candidates_for(job.work, IRIS_XE).able:
         launches = Selection(job, IRIS_XE, kernel).plan.launches
         assert any(map(is_in_pieces, launches)), kernel
         require_bounded(launches, steps, IRIS_XE)

@@ -5,7 +5,7 @@ import dpnp
 import pytest
 
 import syclprims as sp
-from syclprims._dispatch import call
+from syclprims._dispatch.plan_cache import plans
 from syclprims._runtime.compiler import cache, disk_cache, opencl
 from syclprims._runtime.sycl import cpu_binaries, private, programs
 
@@ -26,7 +26,7 @@ def compiles(tmp_path, monkeypatch):
     spy_on(dpctl.program, "create_program_from_source")
 
     def run():
-        for memory in (calls, programs._built, cache._results, call._executables):
+        for memory in (calls, programs._built, cache._results, plans):
             memory.clear()
         assert sp.tile(dpnp.arange(3, device="opencl:cpu"), 2).asnumpy().tolist() == [0, 1, 2] * 2
         return calls

@@ -12,7 +12,7 @@ from support.cases import Array, Contract, Move
 from support.views import QUEUE, View, put
 
 import syclprims as sp
-from syclprims._dispatch.call import forget_plans
+from syclprims._dispatch.plan_cache import plans
 from syclprims._runtime.sycl import blocks, launches, private
 from syclprims._runtime.sycl.backend import DpctlQueue
 
@@ -69,8 +69,8 @@ def test_kernels_whose_group_limit_is_below_the_devices(monkeypatch, request, ca
 
     monkeypatch.setattr(DpctlQueue, "build", lambda *args: build(*args)._replace(group_limit=limit))
     monkeypatch.setattr(DpctlQueue, "submit", submit_limited)
-    forget_plans()
-    request.addfinalizer(forget_plans)
+    plans.clear()
+    request.addfinalizer(plans.clear)
     trial = case.trial()
     for kernel in trial.explain().candidates if limit > 16 else [None]:
         trial.check(kernel)

@@ -5,7 +5,7 @@ import pytest
 from support.intel_gpus import INTEL_GPUS
 
 import syclprims as sp
-from syclprims._dispatch.call import Planner
+from syclprims._dispatch.calls import Planner
 from syclprims._ir.reducers import MODES
 from syclprims._runtime.compiler.cache import spirv_of
 from syclprims.selector import Choice, candidates_for
@@ -27,7 +27,7 @@ LAYOUTS = [((70, 21), 0), ((400, 3), 1), ((300_001,), 0)]
 def _programs(call):
     planner = Planner(call)
     for caps in (planner.queue.caps, INTEL_GPUS["pvc"]):
-        for name in candidates_for(planner.job(caps).problem, caps).able:
+        for name in candidates_for(planner.job(caps).work, caps).able:
             for launch in planner.select(Choice(name, {}), caps).plan.launches:
                 yield launch.program
 

@@ -9,7 +9,7 @@ from scipy import special
 from snippets.views import FP64, on_device
 
 import syclprims as sp
-from syclprims._dispatch.call import Planner
+from syclprims._dispatch.calls import Planner
 from syclprims._runtime.compiler.cache import spirv_of
 
 pytestmark = pytest.mark.always

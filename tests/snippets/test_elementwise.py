@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from snippets.views import FP64, broadcast_shapes, candidates, on_device, views
 
 import syclprims as sp
-from syclprims._dispatch import call
+from syclprims._dispatch import calls
 
 saxpy = sp.ElementwiseKernel("T a, T x, T y", "T z", "z = a * x + y", "saxpy")
 
@@ -89,7 +89,7 @@ def test_overlap_with_the_output_is_as_if_the_input_were_copied(monkeypatch):
     x = dpnp.arange(5000, dtype="f4")
     saxpy(1, x[:-1], x[:-1], out=x[1:])
     assert_equal(x[1:], 2 * np.arange(4999, dtype="f4"))
-    monkeypatch.delattr(call, "contiguous_copy")  # the very same view needs none
+    monkeypatch.delattr(calls, "contiguous_copy")  # the very same view needs none
     assert saxpy(0, x, x, out=x)[-1] == 2 * 4998
 
 
@@ -130,7 +130,7 @@ def test_results_follow_the_inputs_queue_and_usm_type():
 def test_new_scalars_and_redeclared_kernels_neither_plan_nor_compile(monkeypatch):
     x = floats(1, 2)
     saxpy(1.0, x, x)
-    monkeypatch.delattr(call, "Planner")
+    monkeypatch.delattr(calls, "Planner")
     again = sp.ElementwiseKernel("T a, T x, T y", "T z", "z = a * x + y", "saxpy")
     assert again(-7.5, x, x).tolist() == [-6.5, -13]
     assert pickle.loads(pickle.dumps(saxpy))(2.0, x, x).tolist() == [3, 6]

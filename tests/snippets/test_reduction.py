@@ -11,7 +11,8 @@ from support.planning import AbsentDevice
 
 import syclprims as sp
 from syclprims._ir.reducers import MODES
-from syclprims._ir.specs import ArraySpec, DeviceCaps
+from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.views import View
 from syclprims.selector import Selection, candidates_for
 
 total = sp.ReductionKernel("T x", "T y", "x", "a + b", "y = a", "0", "total")
@@ -161,13 +162,13 @@ def test_an_out_that_is_left_alone_keeps_its_values():
 def test_kernels_and_memory_do_not_grow_with_the_broadcast_shape(is_gpu, axis):
     caps, f4 = DeviceCaps(is_gpu, 1024, 65536, 64), np.dtype("f4")
     for n in (100, 100_000):
-        p, q = ArraySpec.contiguous(f4, (n, 1, 32)), ArraySpec.contiguous(f4, (1, n, 32))
+        p, q = View.contiguous(0, f4, (n, 1, 32)), View.contiguous(0, f4, (1, n, 32))
         jobs = {
             calls.distances(p, q, axis=axis).planner(AbsentDevice(caps)).job(): 2,
             calls.saxpy(p, q).planner(AbsentDevice(caps)).job(): 1,
         }
         for job, most_kernels in jobs.items():
-            for kernel in candidates_for(job.problem, caps).able:
+            for kernel in candidates_for(job.work, caps).able:
                 plan = Selection(job, caps, kernel).plan
                 # A GPU runs so long a kernel in pieces, and each work-item leaves a partial result.
                 kernels = {each.program for each in plan.launches} if is_gpu else plan.launches

@@ -8,7 +8,7 @@ from support.cases import Array, Trial, assert_rounded, assert_same_bits
 from support.views import DEFAULT_FLOAT, FP64, Placed, View, guarded
 
 import syclprims as sp
-from syclprims._dispatch.call import operation
+from syclprims._dispatch.calls import operation
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from support.knobs import as_defaults
 from support.views import CONTIGUOUS, DEFAULT_FLOAT, FP64, Placed, View, guarded
 
 import syclprims as sp
-from syclprims._dispatch.call import Planner, operation
+from syclprims._dispatch.calls import Planner, operation
 from syclprims.selector import Choice
 
 

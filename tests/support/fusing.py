@@ -8,7 +8,7 @@ import numpy as np
 
 import syclprims as sp
 from syclprims._compiler.partition import partition
-from syclprims._ir.problems import Job
+from syclprims._ir.jobs import Job
 from syclprims._runtime.sycl.backend import DpctlQueue
 from syclprims.selector import Selection
 
@@ -43,11 +43,10 @@ def explained(function, *values):
 
 
 def launches_of(recording, caps):
-    """What a recording of benchmarks/fused_export.py would launch on such a device."""
+    """What a recording of benchmarks/recorder.py would launch on such a device."""
     for run in recording.runs:
-        kernels, buffers, _ = partition(run.batch, caps)
-        for kernel in kernels:
-            yield from Selection(Job(kernel.problem, len(buffers), ()), caps).plan.launches
+        for problem in partition(run.batch, caps).kernels:
+            yield from Selection(Job(problem, ()), caps).plan.launches
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import contextlib
 from unittest import mock
 
-from syclprims._dispatch.call import forget_plans
+from syclprims._dispatch.plan_cache import plans
 from syclprims._variants import VARIANTS
 
 VARIANT_NAMED = {variant.name: variant for variant in VARIANTS}
@@ -15,8 +15,8 @@ def replanned(*patches):
     with contextlib.ExitStack() as stack:
         for patch in patches:
             stack.enter_context(patch)
-        forget_plans()
-        stack.callback(forget_plans)
+        plans.clear()
+        stack.callback(plans.clear)
         yield
 
 

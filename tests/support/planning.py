@@ -4,11 +4,11 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from strided_arrays import BACKEND, Allocation, StridedArray
 
-from syclprims._ir.specs import ArraySpec, DeviceCaps
-from syclprims._ops.bags import bag_job
-from syclprims._ops.contract import contract_job
-from syclprims._ops.copies import broadcast_job, permute_job, tile_job
-from syclprims._ops.gathers import gather_elements_job, gather_job, gather_nd_job
+from syclprims._compiler.lowering import lowered_alone
+from syclprims._ir.jobs import Out
+from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.views import View
+from syclprims._ops import bags, contract, copies, gathers
 from syclprims._runtime.device_facts import DeviceFacts
 from syclprims.selector import Selection
 
@@ -17,7 +17,24 @@ GPU = DeviceCaps(True, 512, 64 << 10, 96, (8, 16, 32), fp16=True, atomic64=True)
 
 
 def spec(shape, dtype="f4"):
-    return ArraySpec.contiguous(np.dtype(dtype), tuple(shape))
+    return View.contiguous(0, np.dtype(dtype), tuple(shape))
+
+
+def _lowering(job_of, inputs):
+    """`job_of` for views in any slots, whose `inputs` are followed by an out or None."""
+
+    def job(caps, *arguments, **options):
+        *views, out = [x and x._replace(buffer=k) for k, x in enumerate(arguments[: inputs + 1])]
+        described = job_of(caps, *views, Out(inputs, out), *arguments[inputs + 1 :], **options)
+        return described._replace(work=lowered_alone(described.work, caps))
+
+    return job
+
+
+tile_job, broadcast_job = _lowering(copies.tile_job, 1), _lowering(copies.broadcast_job, 1)
+permute_job, contract_job = _lowering(copies.permute_job, 1), _lowering(contract.contract_job, 1)
+gather_job, gather_nd_job = _lowering(gathers.gather_job, 2), _lowering(gathers.gather_nd_job, 2)
+gather_elements_job, bag_job = _lowering(gathers.gather_elements_job, 2), _lowering(bags.bag_job, 5)
 
 
 class AbsentDevice:
@@ -30,13 +47,13 @@ class AbsentDevice:
         self.facts = DeviceFacts("", "absent", "", "", "", 0, 0, caps)
 
     def upload(self, array):
-        """An array without values, laid out as an ArraySpec or a NumPy view is."""
+        """An array without values, laid out as a View or a NumPy view is."""
         offset = 0
         if isinstance(array, np.ndarray):
             if array.size and isinstance(array.base, np.ndarray):
                 offset = array.ctypes.data - byte_bounds(array.base)[0]
             strides = tuple(stride // array.itemsize for stride in array.strides)
-            array = ArraySpec(array.dtype, array.shape, strides)
+            array = View(0, array.dtype, array.shape, strides)
         return StridedArray.over(Allocation(self, None, array.nbytes), array, offset)
 
 

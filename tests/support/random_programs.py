@@ -20,8 +20,8 @@ from support.outcomes import HAS_FP64, draw, form_of, sharing
 
 import syclprims as sp
 from syclprims._compiler import deferral, packing, rewrites
-from syclprims._dispatch.call import forget_plans
-from syclprims._dispatch.schedule import Schedule
+from syclprims._dispatch.executable import Executable
+from syclprims._dispatch.plan_cache import plans
 from syclprims._tracing import recorder
 
 _EXTENTS = (1, 2, 3, 4, 6, 8, 9, 16, 17, 33, 70)
@@ -338,7 +338,7 @@ def as_if_large():
         try:
             yield
         finally:
-            forget_plans()
+            plans.clear()
 
 
 def values_of(scope):
@@ -385,7 +385,7 @@ def check_cut_short(program, disturbance):
 def check_disturbed(program):
     """In one of four ways, at a random point."""
     pick, (way,) = program.random.randrange, program.random.choices(range(4))
-    forget_plans()
+    plans.clear()
     point = pick(pick(1, 12) ** 2 * 100)
     if way == 0:
         check_cut_short(program, at_signal_point(point, interrupt))
@@ -402,6 +402,6 @@ def _for_a_batch(when):
 
     def is_due(*arguments):
         stack = traceback.walk_stack(None)
-        return any(frame.f_code is Schedule.allocate.__code__ for frame, _ in stack) and when()
+        return any(frame.f_code is Executable.allocate.__code__ for frame, _ in stack) and when()
 
     return is_due

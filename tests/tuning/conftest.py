@@ -1,7 +1,7 @@
 import pytest
 
 from syclprims._dispatch import tuning_cache
-from syclprims._dispatch.call import forget_plans
+from syclprims._dispatch.plan_cache import plans
 
 
 @pytest.fixture
@@ -10,7 +10,7 @@ def restart():
 
     def forget():
         tuning_cache._cache_of.cache_clear()
-        forget_plans()
+        plans.clear()
 
     yield forget
     forget()

@@ -3,19 +3,17 @@ from importlib import resources
 
 import numpy as np
 import pytest
+from support.planning import bag_job, contract_job, gather_job, tile_job
 
 from syclprims._dispatch import problem_classes as classes
-from syclprims._ir.specs import ArraySpec, DeviceCaps, c_strides
-from syclprims._ops.bags import bag_job
-from syclprims._ops.contract import contract_job
-from syclprims._ops.copies import tile_job
-from syclprims._ops.gathers import gather_job
+from syclprims._ir.specs import DeviceCaps, c_strides
+from syclprims._ir.views import View
 
 GPU = DeviceCaps(is_gpu=True, max_group_size=512, local_bytes=65536, compute_units=96)
 
 
 def spec(*shape, dtype="f4", strides=None, alignment=32):
-    return ArraySpec(np.dtype(dtype), shape, strides or c_strides(shape), alignment)
+    return View(0, np.dtype(dtype), shape, strides or c_strides(shape), 0, alignment)
 
 
 def contract(x, mode="sum", axis=1):
@@ -35,7 +33,7 @@ def bag(bags, size):
 
 
 def class_of(job):
-    return classes.problem_class(job.problem, GPU)
+    return classes.problem_class(job.work, GPU)
 
 
 @pytest.mark.parametrize(

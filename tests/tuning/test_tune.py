@@ -7,8 +7,8 @@ import pytest
 import syclprims as sp
 from syclprims import selector
 from syclprims._dispatch import tuning_file as file
-from syclprims._ir.specs import ArraySpec
-from syclprims._runtime.arrays import spec_of
+from syclprims._ir.views import View
+from syclprims._runtime.arrays import view_of
 from syclprims._runtime.sycl.backend import queue_for
 from syclprims._tools.tuner.outputs import StandIn, same_but_for_rounding
 from syclprims._tools.tuner.trials import Trials
@@ -114,8 +114,8 @@ def test_out_and_an_input_that_it_overlaps_are_unchanged(x, few_knobs):
 @pytest.mark.parametrize("alignment", [2, 4, 8, 16, 32])
 @pytest.mark.parametrize("strides", [(7, 1), (-7, 1), (1, -6), (-20, -2)])
 def test_a_stand_in_has_the_layout_of_out(x, strides, alignment):
-    spec = ArraySpec(np.dtype("i2"), (5, 7), strides, alignment)
-    assert spec_of(StandIn(queue_for(x.sycl_queue), spec, "device", None).array) == spec
+    spec = View(0, np.dtype("i2"), (5, 7), strides, 0, alignment)
+    assert view_of(StandIn(queue_for(x.sycl_queue), spec, "device", None).array) == spec
 
 
 def test_a_sum_that_cancels_passes_its_check(few_knobs):

@@ -7,16 +7,17 @@ import dpnp
 import numpy as np
 
 from syclprims._cache import BoundedCache
-from syclprims._compiler import elementwise
-from syclprims._compiler.statements import Buffer, Kind, Liveness, Op
-from syclprims._compiler.views import View
+from syclprims._compiler.batch import Buffer, Liveness
 from syclprims._dpnp import resolution
 from syclprims._dpnp.handlers import assigned, masks, operands
 from syclprims._dpnp.handlers.operands import Operand, records, records_method
 from syclprims._dpnp.resolution import Typing
+from syclprims._ir import elementwise
 from syclprims._ir.dtypes import BOOL
 from syclprims._ir.specs import DType
-from syclprims._runtime.sycl.placeholders import Place
+from syclprims._ir.statements import Kind, Op
+from syclprims._ir.views import View
+from syclprims._runtime.sycl.places import Place
 from syclprims._runtime.sycl.private import UFUNC_CLASSES
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Storage, Tape
@@ -73,7 +74,7 @@ def _elementwise(
 
     op, result, target, forms = step
     sources = [
-        form if isinstance(form, View) else tape.number(value, form)
+        form if isinstance(form, View) else tape.scalar(value, form)
         for form, value in zip(forms, values, strict=False)
     ]
     if result:

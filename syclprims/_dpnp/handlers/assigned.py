@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from syclprims._compiler.views import View
 from syclprims._dpnp.handlers.operands import Operand, is_scalar
 from syclprims._ir.specs import DType
+from syclprims._ir.views import View
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 

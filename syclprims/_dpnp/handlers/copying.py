@@ -7,7 +7,8 @@ import numpy as np
 
 from syclprims._dpnp.handlers import joining, operands
 from syclprims._dpnp.handlers.operands import records
-from syclprims._runtime.sycl.placeholders import current_data, place_of, requested_place
+from syclprims._runtime.sycl.places import place_of, requested_place
+from syclprims._tracing.placeholders import current_data
 from syclprims._tracing.refusals import NoWork, Unfusable
 from syclprims._tracing.tape import Tape
 

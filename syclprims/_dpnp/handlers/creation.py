@@ -7,15 +7,15 @@ from typing import Any
 import dpnp
 import numpy as np
 
-from syclprims._compiler.statements import COPY, Kind, Op
-from syclprims._compiler.views import View, counter
 from syclprims._dpnp import resolution
 from syclprims._dpnp.handlers import assigned, copying, operands, shapes
 from syclprims._dpnp.handlers.operands import records
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, INT64
 from syclprims._ir.specs import DType, Shape, c_strides
-from syclprims._runtime.sycl.placeholders import Place, requested_place
+from syclprims._ir.statements import COPY, Kind, Op
+from syclprims._ir.views import View, counter
+from syclprims._runtime.sycl.places import Place, requested_place
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 

@@ -9,14 +9,15 @@ import dpnp
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from syclprims._compiler.statements import COPY, Kind, Op
-from syclprims._compiler.views import View
 from syclprims._dpnp.handlers import assigned, masks, operands, shapes
 from syclprims._dpnp.handlers.operands import Operand, records, records_method
 from syclprims._ir.dtypes import BOOL, UINT64
 from syclprims._ir.specs import Shape
-from syclprims._runtime.sycl.placeholders import array_holding, current_data, is_raw
+from syclprims._ir.statements import COPY, Kind, Op, table_over
+from syclprims._ir.views import View
+from syclprims._runtime.sycl.places import array_holding
 from syclprims._runtime.sycl.private import adopt_namespace
+from syclprims._tracing.placeholders import current_data, is_raw
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
@@ -118,9 +119,7 @@ def gathered(
         raise Unfusable("its indices are not integers")
     if not all(table.shape[axis] for axis in indexed):
         raise IndexError("it selects from an axis with no elements")
-    added = [None] * (len(shape) - table.ndim + len(indices))
-    moving = table.with_axes([*range(first), *added, *range(indexed.stop, table.ndim), *indexed])
-    moving = moving.broadcast_to((*shape, *moving.shape[len(shape) :]))
+    moving = table_over(shape, table, indexed)
     target = operands.new_result(tape, table.dtype, shape, [table, *indices])
     tape.record(Op(Kind.GATHER, mode), target, moving, *[x.broadcast_to(shape) for x in indices])
     return target

@@ -8,21 +8,13 @@ import dpnp
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from syclprims._compiler.statements import COPY
-from syclprims._compiler.views import View
 from syclprims._dpnp.handlers import arithmetic, indexing, operands, shapes
 from syclprims._dpnp.handlers.operands import records
 from syclprims._ir import dtypes
-from syclprims._ir.specs import Shape
+from syclprims._ir.statements import COPY, tiling
+from syclprims._ir.views import View
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
-
-
-def tiled(tape: Tape, view: View, shape: Shape) -> View:
-    """`view`, which has as many axes as `shape`, repeated to fill it."""
-    pairs = [(have and want // have, have) for have, want in zip(view.shape, shape, strict=True)]
-    spread = view.with_axes([each for axis in range(view.ndim) for each in (None, axis)])
-    return shapes.reshaped(tape, spread.broadcast_to(sum(pairs, ())), shape, must_copy=True)
 
 
 @records(dpnp.tile)
@@ -33,11 +25,16 @@ def _tile(tape: Tape, A: Any, reps: Any) -> Any:
     view = tape.view(A)
     if min(counts, default=0) < 0:
         raise ValueError("a count is negative")
-    view = view.with_axes([*[None] * (len(counts) - view.ndim), *range(view.ndim)])
+    view = view.with_new_axes(range(len(counts) - view.ndim))
     counts = (1,) * (view.ndim - len(counts)) + counts
     if set(counts) <= {1}:
         return tape.array(operands.copied(tape, view, view.dtype, "K"))
-    return tape.array(tiled(tape, view, tuple(map(operator.mul, view.shape, counts))))
+    target = operands.new_result(
+        tape, view.dtype, tuple(map(operator.mul, view.shape, counts)), [view]
+    )
+    op, repeats, sources = tiling(target, view)
+    tape.record(op, repeats, *sources)
+    return tape.array(target)
 
 
 @records(dpnp.repeat)
@@ -47,7 +44,7 @@ def _repeat(tape: Tape, a: Any, repeats: Any, axis: int | None = None) -> Any:
     view, axis = shapes.flattened_if_none(tape, tape.view(a), axis)
     end = normalize_axis_index(axis, view.ndim) + 1
     before, after = view.shape[:end], view.shape[end:]
-    spread = view.with_axes([*range(end), None, *range(end, view.ndim)])
+    spread = view.with_new_axes([end])
     spread = spread.broadcast_to((*before, repeats, *after))
     shape = (*before[:-1], before[-1] * repeats, *after)
     return tape.array(shapes.reshaped(tape, spread, shape, must_copy=True))
@@ -129,7 +126,7 @@ def stack(
 ) -> Any:
     views = _views_of(tape, arrays)
     axis = normalize_axis_index(axis, views[0].ndim + 1)
-    views = [view.with_axes([*range(axis), None, *range(axis, view.ndim)]) for view in views]
+    views = [view.with_new_axes([axis]) for view in views]
     return _joined(tape, views, axis, dtype, casting, out)
 
 

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 import dpnp
 
-from syclprims._compiler.statements import COPY
 from syclprims._dpnp.handlers import operands
-from syclprims._runtime.sycl.placeholders import Placeholder, array_holding, current_data, place_of
+from syclprims._ir.statements import COPY
+from syclprims._runtime.sycl.places import array_holding, place_of
 from syclprims._tracing.hazards import no_outputs, unrecorded
-from syclprims._tracing.recorder import Recorder, program_line
+from syclprims._tracing.lines import program_line
+from syclprims._tracing.placeholders import Placeholder, current_data
+from syclprims._tracing.recorder import Recorder
 from syclprims._tracing.tape import Pending, Tape
 
 
@@ -73,7 +75,8 @@ def select(tape: Tape, array: dpnp.ndarray, mask: dpnp.ndarray) -> dpnp.ndarray:
 
 def selected(tape: Tape, values: dpnp.ndarray, mask: Mask) -> dpnp.ndarray:
     placeholder = Masked(tape.owner, MaskedValues(values, mask))
-    tape.owner.new_selection = weakref.ref(placeholder)
+    owner, reference = tape.owner, weakref.ref(placeholder)
+    owner.on_commit = lambda: owner.selections.append(reference)
     return array_holding(placeholder)
 
 

@@ -8,15 +8,14 @@ from typing import Any, TypeAlias, TypeVar
 import dpnp
 import numpy as np
 
-from syclprims._compiler import elementwise
-from syclprims._compiler.statements import COPY, Kind, Op, Source
-from syclprims._compiler.views import COUNTER, View, dense_strides
 from syclprims._dpnp import hooks
 from syclprims._dpnp.resolution import result_strides
-from syclprims._ir import dtypes
+from syclprims._ir import dtypes, elementwise
 from syclprims._ir.specs import MAX_RANK, DType, Shape, broadcast_shapes
+from syclprims._ir.statements import COPY, Kind, Op, Source
+from syclprims._ir.views import COUNTER, View, dense_strides
 from syclprims._runtime.sycl.backend import MEMORY_KINDS
-from syclprims._runtime.sycl.placeholders import Place
+from syclprims._runtime.sycl.places import Place
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
@@ -118,7 +117,7 @@ def record_map(tape: Tape, op: Op, target: View, operands: Sequence[Operand]) ->
         if isinstance(each, View):
             sources.append(each.broadcast_to(target.shape))
         else:
-            sources.append(tape.number(each, op.detail[k] if op.detail else target.dtype))
+            sources.append(tape.scalar(each, op.detail[k] if op.detail else target.dtype))
     tape.record(op, target, *sources)
     return target
 

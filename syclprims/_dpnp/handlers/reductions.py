@@ -7,14 +7,14 @@ import dpnp
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from syclprims._compiler.statements import COPY, Kind, Op
-from syclprims._compiler.views import View, counter
 from syclprims._dpnp.handlers import arithmetic, masks, operands
 from syclprims._dpnp.handlers.operands import compute, converted, records
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64, UINT64
 from syclprims._ir.reducers import ORDERED_MODES, POSITION_MODES
 from syclprims._ir.specs import DType, Shape
+from syclprims._ir.statements import COPY, Kind, Op
+from syclprims._ir.views import View
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
@@ -37,8 +37,8 @@ def reduced(tape: Tape, mode: str, view: View, axes: Shape, dtype: DType) -> Vie
     target = operands.new_result(tape, dtype, layout.result, [view])
     if not layout.steps or (layout.steps == 1 and mode in POSITION_MODES):
         return operands.record_map(tape, COPY, target, [int(mode in ("prod", "all"))])
-    ordinals = [counter(view.shape, layout.ordinal_strides())] * (mode in POSITION_MODES)
-    tape.record(Op(Kind.REDUCE, mode), target.broadcast_to(view.shape), view, *ordinals)
+    op, spread, sources = layout.statement(Op(Kind.REDUCE, mode), target, view)
+    tape.record(op, spread, *sources)
     return target
 
 

@@ -9,12 +9,13 @@ from typing import Any
 import dpnp
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from syclprims._compiler.views import View
 from syclprims._dpnp.handlers import operands
 from syclprims._dpnp.handlers.operands import records, records_method
 from syclprims._ir.specs import Shape
-from syclprims._runtime.sycl.placeholders import array_holding, current_data, is_raw, view_of
+from syclprims._ir.views import View
+from syclprims._runtime.sycl.places import array_holding, view_of
 from syclprims._runtime.sycl.private import adopt_namespace
+from syclprims._tracing.placeholders import current_data, is_raw
 from syclprims._tracing.refusals import NoWork, Unfusable
 from syclprims._tracing.tape import Tape
 
@@ -87,11 +88,8 @@ def _moveaxis(tape: Tape, a: Any, source: Any, destination: Any) -> Any:
 
 @records(dpnp.expand_dims)
 def _expand_dims(tape: Tape, a: Any, axis: Any) -> Any:
-    order: list[int | None] = list(range(_rank(tape, a)))
-    added = operands.as_shape(axis)
-    for place in sorted(normalize_axis_tuple(added, len(order) + len(added))):
-        order.insert(place, None)
-    return _with_axes(tape, a, order)
+    view, added = geometry(tape, a), operands.as_shape(axis)
+    return viewed(tape, a, view.with_new_axes(normalize_axis_tuple(added, view.ndim + len(added))))
 
 
 @records(dpnp.squeeze)

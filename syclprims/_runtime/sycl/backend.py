@@ -52,7 +52,7 @@ class DpctlBackend(Backend):
                         f"the arrays are on different queues, {first} and {array.sycl_queue}; "
                         "move one with dpnp.asarray(array, sycl_queue=other.sycl_queue)"
                     )
-        return queues.active.get(first) or queue_for(first)
+        return queues.active.get(first) or (open_queue() if first is None else queue_for(first))
 
     def describe(self, arrays: Any) -> Hashable:
         key: tuple[Any, ...] = ()
@@ -129,11 +129,10 @@ class DpctlQueue(queues.QueueState, Queue):
     def build(self, program: Program, large_buffers: bool = False) -> BuiltKernel:
         return build_kernel(self.sycl_queue, self.target, program, large_buffers)
 
-    def pointer_to(self, array: usm_ndarray) -> object:
-        allocation = array.usm_data
-        if address_of(array) == address_of(allocation) or not array.size:
+    def pointer_to(self, allocation: Any, offset: int) -> object:
+        if offset >= allocation.nbytes:  # the array is empty
             return allocation
-        return as_usm_memory(array)
+        return as_usm_memory(usm_ndarray((1,), "B", None, allocation, offset))
 
     def fault_flag(self) -> MemoryUSMHost:
         try:

@@ -4,7 +4,7 @@ import operator
 import threading
 import weakref
 from collections.abc import Iterable
-from itertools import compress, filterfalse, starmap
+from itertools import compress, filterfalse, starmap, tee
 from typing import Any, TypeAlias
 
 import dpctl
@@ -74,6 +74,21 @@ class Submitter:
                 f"{queue.sycl_device.name} refused to launch {kernel.get_function_name()} "
                 f"with gws={gws} and lws={lws}"
             ) from error
+
+    def submit_routine(self, routine: Any, arrays: list[Any], ticket: Iterable[bool]) -> None:
+        """The same for one of dpnp's, whose first event is that of a task that holds its arrays."""
+        if len(self._in_flight) >= MAX_IN_FLIGHT:
+            _retire(self._in_flight, self._wait_lock, sparing=MAX_IN_FLIGHT // 2)
+        order = events_of(SequentialOrderManager[self.sycl_queue])
+        calls = ((self.sycl_queue, *arrays, order.get_submitted_events()),)
+        pairs, again = tee(
+            map(operator.itemgetter(0, 1), starmap(routine, compress(calls, ticket)))
+        )
+        held = map(self._in_flight.setdefault, map(operator.itemgetter(1), again), calls)
+        try:
+            next(zip(starmap(order.add_to_both_events, pairs), held, strict=False), None)
+        except RuntimeError as error:
+            raise DeviceError(f"{self.sycl_queue.sycl_device.name} refused a product") from error
 
     def release_finished(self) -> None:
         """Drops the arguments of finished launches, which may return blocks to the pool."""

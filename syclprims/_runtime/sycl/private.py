@@ -20,6 +20,7 @@ import dpnp
 from dpctl.memory import _memory
 from dpctl.program import _program
 from dpctl.utils import SequentialOrderManager, _device_queries, _order_manager
+from dpnp.backend.extensions.blas import _blas_impl
 from dpnp.dpnp_algo import dpnp_elementwise_common
 from dpnp.tensor import _copy_utils, _data_types, _device, _scalar_utils, _type_utils
 
@@ -53,6 +54,9 @@ empty_like_triple = _copy_utils._empty_like_triple_orderK
 
 choose_queue = _device.normalize_queue_device
 """Whatever makes an array from nothing calls it first."""
+
+gemm, gemm_batch, syrk = _blas_impl._gemm, _blas_impl._gemm_batch, _blas_impl._syrk
+"""What `dpnp.matmul` ends in. Each takes a queue, arrays and events, and gives two events first."""
 
 
 def adopt_namespace(array: Any) -> Any:

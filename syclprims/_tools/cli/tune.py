@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
             times = f"{result.default_seconds * 1e3:10.3f}{result.seconds * 1e3:10.3f}"
             kept = result.seconds == result.default_seconds
             outcome = f"{times}  {spelled(result.choice)}{', the default' * kept}"
-        elif trials.job.problem.is_empty:
+        elif trials.job.work.is_empty:
             outcome = "has an empty result, so there is nothing to time"
         else:
             failures += 1

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import syclprims as sp
-from syclprims._dispatch.call import Call, Planner, run
+from syclprims._dispatch.calls import Call, Planner, run
 from syclprims._ir import dtypes
 from syclprims._runtime.sycl.backend import DpctlQueue
 from syclprims._tools.selftest.cases import Case, Data
@@ -53,7 +53,7 @@ class Trial:
         self._args = [self._placed(value) for value in case.args]
         self._kwargs = {name: self._placed(value) for name, value in case.kwargs.items()}
         job = Planner(self.call()).job()
-        self.kernels = list(candidates_for(job.problem, queue.caps).able)
+        self.kernels = list(candidates_for(job.work, queue.caps).able)
         self._outputs = job.outputs
 
     def _placed(self, value: object) -> object:
@@ -72,7 +72,7 @@ class Trial:
     def check(self, kernel: str) -> None:
         """Each output lies between guards, and starts out as they do."""
         inside, guards = slice(_GUARD_ELEMENTS, -_GUARD_ELEMENTS), []
-        for dtype, shape, *_ in self._outputs:
+        for _, dtype, shape, *_ in self._outputs:
             nbytes = (math.prod(shape) + 2 * _GUARD_ELEMENTS) * dtype.itemsize
             guards.append(np.full(nbytes, _GUARD_BYTE, np.uint8).view(dtype))
         padded = [self._queue.asarray(before) for before in guards]

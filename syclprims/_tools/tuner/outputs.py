@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from syclprims._dispatch.call import copy_into
-from syclprims._ir.specs import MAX_ALIGNMENT, ArraySpec
+from syclprims._dispatch.calls import copy_into
+from syclprims._ir.specs import MAX_ALIGNMENT
+from syclprims._ir.views import View
 from syclprims._runtime.backend import DeviceArray, Queue
 
 _UNWRITTEN_BYTE = 0x7B
@@ -22,9 +23,9 @@ class StandIn:
     """
 
     def __init__(
-        self, queue: Queue, spec: ArraySpec, memory_kind: str, initial: DeviceArray | None
+        self, queue: Queue, spec: View, memory_kind: str, initial: DeviceArray | None
     ) -> None:
-        dtype, shape, strides, alignment = spec
+        _, dtype, shape, strides, _, alignment = spec
         size = dtype.itemsize
         reaches = [max(n - 1, 0) * stride for n, stride in zip(shape, strides, strict=True)]
         before, after = -sum(min(r, 0) for r in reaches), sum(max(r, 0) for r in reaches)

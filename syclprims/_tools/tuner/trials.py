@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from syclprims._dispatch.call import Call, Planner, arrays_of
-from syclprims._dispatch.executable import Executable, launch
+from syclprims._dispatch.calls import Call, Planner, arrays_of
+from syclprims._dispatch.executable import Executable
 from syclprims._dispatch.tuning_cache import warn
 from syclprims._errors import BuildError, DeviceError
 from syclprims._ir import loops
@@ -35,7 +35,7 @@ class Trials:
         self._arrays = arrays_of(call, copy_overlaps=True)
         self._planner = Planner(call, self._arrays)
         self.queue, self.job = self._planner.queue, self._planner.job()
-        self.candidates = candidates_for(self.job.problem, self.queue.caps).able
+        self.candidates = candidates_for(self.job.work, self.queue.caps).able
         self._memory_kind = self.queue.backend.memory_kind(self._arrays)
         self._seen: set[Plan] = set()
         self._burst = 0
@@ -73,7 +73,7 @@ class Trials:
 
     @functools.cached_property
     def _stand_ins(self) -> list[StandIn]:
-        problem = self.job.problem
+        problem = self.job.work
         read = {
             operand.slot
             for operand in (*problem.operands, *problem.buffers)
@@ -83,13 +83,16 @@ class Trials:
             StandIn(
                 self.queue, spec, self._memory_kind, self._arrays[slot] if slot in read else None
             )
-            for slot, spec in enumerate(self.job.outputs, self.job.inputs)
+            for slot, spec in enumerate(self.job.outputs, len(self._call.inputs))
         ]
 
     @functools.cached_property
     def _timed_arrays(self) -> Arrays:
         """As in the user's call: an output that it allocates is allocated in each timing too."""
-        inputs, outs = self._arrays[: self.job.inputs], self._arrays[self.job.inputs :]
+        inputs, outs = (
+            self._arrays[: len(self._call.inputs)],
+            self._arrays[len(self._call.inputs) :],
+        )
         pairs = zip(outs, self._stand_ins, strict=True)
         return [*inputs, *(None if out is None else stand_in.array for out, stand_in in pairs)]
 
@@ -102,12 +105,12 @@ class Trials:
         for stand_in in self._stand_ins:
             stand_in.reset()
         outputs = [stand_in.array for stand_in in self._stand_ins]
-        arrays = [*self._arrays[: self.job.inputs], *outputs]
-        self._run(Executable(self.queue, plan, arrays, self._memory_kind, {}), arrays)
+        arrays = [*self._arrays[: len(self._call.inputs)], *outputs]
+        self._run(Planner(self._call, arrays).executable(lambda caps: plan), arrays)
         return [self.queue.download(output) for output in outputs]
 
     def _agrees(self, got: NDArray[Any], want: NDArray[Any]) -> bool:
-        rounds = not self.job.problem.is_exact
+        rounds = not self.job.work.is_exact
         return same_bits(got, want) or (
             rounds and same_but_for_rounding(got, want, lambda: self._term_norm)
         )
@@ -116,8 +119,8 @@ class Trials:
     def _term_norm(self) -> float:
         """Of one output's terms, judged by the root mean square of the largest float input."""
         norms = [0.0]
-        terms = loops.count(self.job.problem.axes) / max(self.job.outputs[0].size, 1)
-        for array in self._arrays[: self.job.inputs]:
+        terms = loops.count(self.job.work.axes) / max(self.job.outputs[0].size, 1)
+        for array in self._arrays[: len(self._call.inputs)]:
             if array is not None and array.size and array.dtype.kind in "fc":
                 dtype = np.promote_types(array.dtype, np.float32)
                 norm = contract(array, "l2", dtype=dtype, kernel="reduce_general")
@@ -135,7 +138,7 @@ class Trials:
 
     def _run(self, executable: Executable, arrays: Arrays) -> None:
         try:
-            return launch(executable.bind(self.queue, list(arrays), self._call.scalars))
+            return executable.run(self.queue, list(arrays), self._call.scalars)
         except FaultError:
             pass
         assert self._call.raise_fault is not None

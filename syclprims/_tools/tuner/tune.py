@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from syclprims._dispatch import tuning_cache
-from syclprims._dispatch.call import Call, forget_plans
+from syclprims._dispatch.calls import Call
+from syclprims._dispatch.plan_cache import plans
 from syclprims._tools.tuner.search import Candidate, Result, most_steps, search
 from syclprims._tools.tuner.trials import Trials, spelled
 from syclprims.selector import Choice, Explanation
@@ -61,7 +62,7 @@ def find_fastest(trials: Trials) -> Result | None:
     """None if there is nothing to time, or if the default kernel failed its check."""
     from tqdm import tqdm  # here, as it would slow every import of the package
 
-    if trials.job.problem.is_empty:
+    if trials.job.work.is_empty:
         return None
     kernels = {name: variant.knobs for name, variant in trials.candidates.items()}
     with tqdm(total=most_steps(kernels), desc="tuning", unit="plan", leave=False) as progress:
@@ -77,6 +78,6 @@ def find_fastest(trials: Trials) -> Result | None:
 
 def save(trials: Trials, choice: Choice) -> None:
     try:
-        tuning_cache.current().add(trials.queue.facts, trials.job.problem, choice)
+        tuning_cache.current().add(trials.queue.facts, trials.job.work, choice)
     finally:
-        forget_plans()
+        plans.clear()

@@ -135,7 +135,7 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratc
     short = steps <= _SHORT_STEPS
     most = _strip(problem.reducer.total_size, caps)
     # Partials are in the order of the input, so axes that only the output keeps apart can merge.
-    inputs = [k for k in range(len(problem.operands)) if k not in problem.having(Role.OUTPUT)]
+    inputs = problem.having(Role.INPUT, Role.TABLE, Role.COUNTER)
     run, *runs = loops.merged(
         (Axis(n, tuple([strides[k] for k in inputs])) for n, strides in problem.kept), len(inputs)
     )

@@ -102,7 +102,7 @@ def split(
     slot = scratch.add(number * outputs * size)
     name = "next_partial" if problem.reads_partials else "partial"
     partial = Operand(name, Role.OUTPUT, slot, element)
-    writers = problem.having(Role.OUTPUT)
+    writers = problem.having(Role.OUTPUT, Role.LATE_INPUT)
     readers = [k for k in range(len(problem.operands)) if k not in writers]
 
     def kept(operands: Sequence[int]) -> list[tuple[int, int, list[int]]]:

@@ -4,10 +4,9 @@ The source is read twice, but a row of any length is shared out over the whole d
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from syclprims._ir import dtypes, loops
-from syclprims._ir.axis_problems import TARGET, RowwiseProblem
+from syclprims._ir.axis_problems import RowwiseProblem
 from syclprims._ir.expressions import Load
 from syclprims._ir.functors import Functor
 from syclprims._ir.loops import Axis
@@ -41,7 +40,7 @@ def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Aren
             [axis_for(operands, axis, 0) for axis in problem.along],
         )
 
-    shared: dict[str, Any] = {"dtype": problem.dtype, "constants": problem.constants}
+    shared = {name: getattr(problem, name) for name in ("dtype", "scalars", "constants")}
     summarised = _read_by(passes.reducing.map, problem)
     reduction = ReduceProblem.over(
         *nests_for(summarised),
@@ -49,7 +48,7 @@ def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Aren
         functors=passes.reducing,
         **shared,
     )
-    mapped = [TARGET, *_read_by(passes.mapping.map, problem)]
+    mapped = [*problem.having(Role.OUTPUT), *_read_by(passes.mapping.map, problem)]
     rows, along = nests_for(mapped)
     inputs = [statistic._replace(role=Role.INPUT) for statistic in statistics]
     operands = [*(problem.operands[k] for k in mapped), *inputs]

@@ -107,7 +107,7 @@ KERNEL bag_packs(ARGUMENTS)
         add_bag(c, &p, at, bag, totals);
 
         outputs_t out[VECTOR_WIDTH];
-        EACH_COMPONENT(k) out[k] = FINISH(totals[k].value, bag, before[k].old);
+        EACH_COMPONENT(k) out[k] = FINISH(totals[k].value, at[k], bag, before[k].old);
         if (!SPREAD) store_vector(c, at, out);
         else EACH_COMPONENT(k) if (is_own[k]) store(c, at[k], out[k]);
     }

@@ -108,7 +108,7 @@ KERNEL bag_rows_cpu(ARGUMENTS)
             EACH_REGISTER(k) {
                 const position_t own = advance(at, stride, own_column(k));
                 if (!IN_PLACE || left + own_column(k) >= column)
-                    store(c, own, FINISH(totals[k].value, bag, c.old[own.of[AT_old]]));
+                    store(c, own, FINISH(totals[k].value, own, bag, c.old[own.of[AT_old]]));
             }
         }
     }

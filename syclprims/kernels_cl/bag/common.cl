@@ -15,8 +15,8 @@
 // p.runs, p.run_count      the nest in which row numbers count, and its steps
 //
 // generated.cl has the reducer and these functors: `look_up` and `likely_offset` for an entry's
-// row, the prologue `acc_t map(c, table_t, inputs_t)`, and the epilogue `outputs_t finish(acc_t,
-// index_t size[, old_t])`.
+// row, the prologue `acc_t map(c, table_t, inputs_t)`, and the epilogue `outputs_t finish(c, acc_t,
+// position_t, index_t size[, old_t])`.
 
 #include "generated.cl"
 #include "include/search.cl"
@@ -78,7 +78,7 @@ INLINE row_t row_of(context_t c, inputs_t in, position_t step)
 }
 
 #if READS_OLD
-#define FINISH(acc, bag, old) finish(acc, (bag).end - (bag).first, old)
+#define FINISH(acc, at, bag, old) finish(c, acc, at, (bag).end - (bag).first, old)
 #else
-#define FINISH(acc, bag, old) finish(acc, (bag).end - (bag).first)
+#define FINISH(acc, at, bag, old) finish(c, acc, at, (bag).end - (bag).first)
 #endif

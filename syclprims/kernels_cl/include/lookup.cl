@@ -3,7 +3,8 @@
 #include "include/base.cl"
 
 // What an index outside [-extent, extent) does. The functions below take this as a constant.
-enum bounds { RAISE, FILL, WRAP, CLIP };
+// CLAMP is dpnp's "wrap": a negative index counts from the end, and is then clipped.
+enum bounds { RAISE, FILL, WRAP, CLIP, CLAMP };
 
 // An axis of a table that an index selects from.
 typedef struct {
@@ -48,6 +49,7 @@ INLINE long inner_index(long flat, table_axis_t axis)
         const type extent = axis.extent;                                          \
         if (mode == CLIP) return clamp(index, (type)0, extent - 1);               \
         const type row = index < 0 ? index + extent : index;                      \
+        if (mode == CLAMP) return clamp(row, (type)0, extent - 1);                \
         if (__builtin_expect((u##type)row < (u##type)extent, 1)) return row;      \
         return mode == WRAP ? modulo(abs(index), index < 0, axis) : -1;           \
     }

@@ -12,7 +12,7 @@
 //
 // generated.cl has the reducer, and two functors. The prologue, `acc_t map(context_t, inputs_t,
 // position_t)`, makes an accumulator of one element. The epilogue is `outputs_t finish(context_t,
-// acc_t)`. scales.cl describes what happens to a sum of squares that is out of range.
+// acc_t, position_t)`. scales.cl describes what happens to a sum of squares that is out of range.
 
 #include "reduce/scales.cl"
 
@@ -25,5 +25,5 @@ INLINE index_t split_end(const params_t *p, index_t split)
 
 INLINE void store_result(context_t c, const params_t *p, position_t at, index_t split, acc_t acc)
 {
-    store(c, advance(at, p->split_stride, split), finish(c, acc));
+    store(c, advance(at, p->split_stride, split), finish(c, acc, at));
 }

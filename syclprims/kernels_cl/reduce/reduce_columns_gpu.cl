@@ -46,7 +46,7 @@ KERNEL reduce_columns_gpu(ARGUMENTS)
             position_t at[VECTOR_WIDTH];
             outputs_t out[VECTOR_WIDTH];
             vector_positions(advance(top, p.split_stride, split), inner_stride(p.kept[0]), at);
-            EACH_COMPONENT(k) out[k] = finish(at_own_scale(c, scales, k), accs[k]);
+            EACH_COMPONENT(k) out[k] = finish(at_own_scale(c, scales, k), accs[k], at[k]);
             store_vector(c, at, out);
         }
     }

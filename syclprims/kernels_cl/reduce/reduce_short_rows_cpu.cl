@@ -60,7 +60,7 @@ INLINE void mend_row(context_t c, const params_t *p, position_t at, acc_t acc)
 {
     if (is_in_range(acc)) return;
     c = at_scale(c, scale_for(acc));
-    store(c, at, finish(c, reduce_again(c, at, &p->row, 1, 0, 1, p->row.extent.value)));
+    store(c, at, finish(c, reduce_again(c, at, &p->row, 1, 0, 1, p->row.extent.value), at));
 }
 
 // Reduces the group's rows. If it `mends`, a constant, it stores only those that are out of range.
@@ -91,8 +91,9 @@ INLINE watch_t reduce_strip(context_t c, const params_t *p, local acc_t *shared,
                 mend_row(c, p, advance(top, stride, n * GROUP_SIZE + lane), accs[n]);
         else
             UNROLLED for (int n = 0; n < ROWS / GROUP_SIZE; n++) {
+                const position_t at = advance(top, stride, n * GROUP_SIZE + lane);
                 watch_range(&watch, accs[n]);
-                store(c, advance(top, stride, n * GROUP_SIZE + lane), finish(c, accs[n]));
+                store(c, at, finish(c, accs[n], at));
             }
     }
     return watch;

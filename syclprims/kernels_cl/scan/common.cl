@@ -66,16 +66,16 @@ INLINE void end_split(context_t c, const params_t *p, index_t row, index_t split
 #endif
 }
 
-INLINE outputs_t result_of(context_t c, carry_t splits, carry_t blocks, acc_t sum)
+INLINE outputs_t result_of(context_t c, position_t at, carry_t splits, carry_t blocks, acc_t sum)
 {
     sum = with_carry(blocks, sum);
-    return finish(c, READS_CARRIES ? with_carry(splits, sum) : sum);
+    return finish(c, READS_CARRIES ? with_carry(splits, sum) : sum, at);
 }
 
 // Adds the element at `at` to `sum`, which is that of its block so far, and stores its result.
 INLINE acc_t scan_element(context_t c, position_t at, carry_t splits, carry_t blocks, acc_t sum)
 {
     sum = merge(sum, map(c, load(c, at), at));
-    if (!FINDS_TOTALS) store(c, at, result_of(c, splits, blocks, sum));
+    if (!FINDS_TOTALS) store(c, at, result_of(c, at, splits, blocks, sum));
     return sum;
 }

@@ -44,8 +44,10 @@ INLINE acc_t scan_block(context_t c, position_t first, position_t stride, int ve
         sum += sums.s7;
     }
     if (!FINDS_TOTALS)
-        VECTOR_LOOP for (index_t k = 0; k < vectors * LANES; k++)
-            store(c, advance(first, stride, k), result_of(c, splits, blocks, block.element[k]));
+        VECTOR_LOOP for (index_t k = 0; k < vectors * LANES; k++) {
+            const position_t at = advance(first, stride, k);
+            store(c, at, result_of(c, at, splits, blocks, block.element[k]));
+        }
     return sum;
 }
 

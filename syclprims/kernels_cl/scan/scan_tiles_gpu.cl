@@ -75,15 +75,15 @@ KERNEL scan_tiles_gpu(ARGUMENTS)
 #if !FINDS_TOTALS
             EACH_HELD(n) {
                 const int step = own + n * STEPS;
+                if (!worker.is_active || step >= steps) continue;
                 position_t at[VECTOR_WIDTH];
                 outputs_t out[VECTOR_WIDTH];
                 find_vector(&p, worker.at, tile + step, at);
                 EACH_COMPONENT(k) {
                     EACH_ROUND(round) sums[n][k] = merge(before[round][k % ROWS], sums[n][k]);
-                    out[k] = result_of(c, splits[k % ROWS], tiles[k % ROWS], sums[n][k]);
+                    out[k] = result_of(c, at[k], splits[k % ROWS], tiles[k % ROWS], sums[n][k]);
                 }
-                if (worker.is_active && step < steps)
-                    put_vector(c, &p, staged, worker, step, steps, at, out);
+                put_vector(c, &p, staged, worker, step, steps, at, out);
             }
             flush_staged(c, &p, staged, row_group, tile, steps);
 #endif

@@ -18,8 +18,8 @@ INLINE acc_t update_at(context_t c, position_t at)
 INLINE void finish_element(context_t c, position_t at, acc_t acc, index_t size)
 {
 #if READS_OLD
-    store(c, at, finish(acc, size, c.old[at.of[AT_old]]));
+    store(c, at, finish(c, acc, at, size, c.old[at.of[AT_old]]));
 #else
-    store(c, at, finish(acc, size));
+    store(c, at, finish(c, acc, at, size));
 #endif
 }

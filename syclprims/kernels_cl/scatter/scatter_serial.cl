@@ -43,7 +43,7 @@ INLINE void apply(context_t c, const params_t *p, task_t task, index_t table, in
 {
 #if DIRECT
     const position_t at = at_column(p, at_row(p, task, row), column);
-    store(c, at, finish(acc, 1, c.target[at.of[AT_target]]));
+    store(c, at, finish(c, acc, at, 1, c.target[at.of[AT_target]]));
 #else
     global slot_t *slot = slot_at(c, p, table, row * task.width + column);
     *slot = added(*slot, acc, size);

@@ -1,12 +1,12 @@
-"""What the two benchmarks of `fuse` share: recordings, the check of results, and the table."""
+"""A fused program's batches, which any backend can replay; and the check and table of programs."""
 
 import statistics
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from syclprims._compiler.statements import Batch
-from syclprims._dispatch.schedule import Schedule
+from syclprims._compiler.batch import Batch
+from syclprims._dispatch.batches import built_batch
 from syclprims._tools.bench.report import OURS, Measurement, Report, markdown_table
 
 _EAGER = ("NumPy", "CuPy", "PyTorch")
@@ -20,7 +20,7 @@ class Run(NamedTuple):
     batch: Batch
     given: list[int | None]
     starts: list[int]
-    numbers: list[bytes]
+    scalars: list[bytes]
     kept: list[int | None]
 
 
@@ -36,13 +36,13 @@ class Recording(NamedTuple):
     def replay(self, queue: Any, inputs: list[Any]) -> list[Any]:
         """Partitions and builds it for `queue`. The results stay on the device."""
         held: dict[Any, Any] = {k: queue.upload(values).memory for k, values in enumerate(inputs)}
-        for batch, given, starts, numbers, kept in self.runs:
-            memories, kinds = [*map(held.get, given)], ["device"] * len(given)
-            schedule = Schedule(batch, queue)
-            made, temporaries = schedule.allocate(queue, memories, kinds)
-            unsent = dict.fromkeys(range(len(schedule.launches)), True)
-            schedule.submit(queue, made + temporaries, starts, numbers, unsent)
-            held |= {k: memory for k, memory in zip(kept, made, strict=True) if k is not None}
+        for batch, given, starts, scalars, kept in self.runs:
+            executable, count, *_ = built_batch(batch, queue)
+            memories = [*map(held.get, given), *[None] * (count - len(given))]
+            executable.allocate(queue, memories)
+            unsent = dict.fromkeys(range(len(executable.plan.stages)), True)
+            executable.resume(queue, memories, starts, scalars, unsent)
+            held |= {k: memory for k, memory in zip(kept, memories, strict=False) if k is not None}
         return [queue.view(*layout, held[k], offset) for k, *layout, offset in self.outputs]
 
 

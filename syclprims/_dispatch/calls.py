@@ -1,19 +1,23 @@
-"""One call of an operation that the selector plans: finds its cached plan, binds and launches."""
+"""One call of an operation that the selector plans: finds its cached plan, and runs it."""
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable, Iterable
-from threading import get_ident
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn, ParamSpec
 
-from syclprims._cache import BoundedCache
+from syclprims._compiler.lowering import lowered_alone
 from syclprims._dispatch import tuning_cache
-from syclprims._dispatch.executable import Executable, build, launch
-from syclprims._ir.copies import copy_problem
-from syclprims._ir.problems import Job
-from syclprims._ir.specs import ArraySpec, DeviceCaps
-from syclprims._runtime.arrays import BACKENDS, as_array, queue_of, spec_of
-from syclprims._runtime.backend import Array, Arrays, DeviceArray, FaultError, NewArray
+from syclprims._dispatch.executable import Executable, any_is_large, build
+from syclprims._dispatch.plan_cache import plans, remembered
+from syclprims._dispatch.tracers import recordable
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.plan import Plan
+from syclprims._ir.problems import Problem
+from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.statements import COPY, Statement
+from syclprims._ir.views import View
+from syclprims._runtime.arrays import BACKENDS, as_array, backend_of, queue_of, view_of
+from syclprims._runtime.backend import Array, Arrays, DeviceArray, FaultError, NewArray, Queue
 from syclprims._runtime.overlap import may_overlap, require_writable, view_key
 from syclprims.selector import Choice, Selection
 
@@ -24,73 +28,55 @@ class Call(NamedTuple):
     """An operation with its arguments checked.
 
     Attributes:
-        job_of: Lowers it. It takes the device's caps, the spec or None of each input and out, and
-            `options`.
+        job_of: Defines it. It takes the device's caps, the View or None of each input, an Out for
+            each output, and `options`.
         inputs: None stands for one that was left out.
         outs: What the user passed for each output, or None.
         options: Equal options must mean the same job, as plans are cached by them.
-        scalars: One slot for each of the functors' scalars.
+        scalars: The value in each slot.
         raise_fault: Raises the error for the bad index that a kernel met.
         elementwise: The inputs of which each element is read only to write the same element of the
             outputs. If one is the very view of an output, it needs no copy.
     """
 
-    job_of: Callable[..., Job]
+    job_of: Callable[..., Job[Any]]
     inputs: tuple[DeviceArray | None, ...]
     outs: tuple[Array | None, ...]
     options: tuple[Hashable, ...]
     kernel: str | None = None
-    scalars: bytes = b""
+    scalars: Sequence[bytes] = ()
     raise_fault: Callable[[], NoReturn] | None = None
     elementwise: tuple[int, ...] = ()
-
-
-_executables: BoundedCache[Hashable, Executable] = BoundedCache(4096)
-fused_plans: BoundedCache[Hashable, Any] = BoundedCache(1 << 16)
-"""Those of `fuse`, weighed by their statements."""
-
-recorders: dict[int, Callable[..., Any]] = {}
-"""For each thread in a fused function: what takes its operations' `describe`, args and kwargs."""
-
-
-def forget_plans() -> None:
-    _executables.clear()
-    fused_plans.clear()
 
 
 def operation(describe: Callable[P, Call]) -> Callable[P, NewArray]:
     """Makes a public function of one that returns a Call. `explain` and `tune` use the original."""
 
-    @functools.wraps(describe)
-    def function(*args: P.args, **kwargs: P.kwargs) -> NewArray:
-        if recorders and (record := recorders.get(get_ident())):
-            return record(describe, args, kwargs)[0]
+    def function(*args: P.args, **kwargs: P.kwargs) -> Any:
         return run(describe(*args, **kwargs))[0]
 
-    _publish(function, describe, NewArray, "dpnp.ndarray")
-    return function
+    return _published(function, describe, NewArray, "dpnp.ndarray")
 
 
 def operation_with_pair(describe: Callable[P, Call]) -> Callable[P, tuple[NewArray, NewArray]]:
     """The same for an operation that has two outputs."""
 
-    @functools.wraps(describe)
-    def function(*args: P.args, **kwargs: P.kwargs) -> tuple[NewArray, NewArray]:
-        record = recorders.get(get_ident())
-        first, second = record(describe, args, kwargs) if record else run(describe(*args, **kwargs))
-        return first, second
+    def function(*args: P.args, **kwargs: P.kwargs) -> Any:
+        return tuple(run(describe(*args, **kwargs)))
 
-    _publish(function, describe, tuple[NewArray, NewArray], "tuple[dpnp.ndarray, dpnp.ndarray]")
-    return function
+    pair = tuple[NewArray, NewArray]
+    return _published(function, describe, pair, "tuple[dpnp.ndarray, dpnp.ndarray]")
 
 
-def _publish(function: Any, describe: Callable[..., Call], result: object, spelled: str) -> None:
-    function.__module__ = "syclprims"
-    function.__annotations__ = describe.__annotations__ | {"return": result}
-    vars(function).update(
-        __signature__=inspect.signature(describe).replace(return_annotation=spelled),
-        _describe=describe,
-    )
+def _published(
+    function: Callable[P, Any], describe: Callable[..., Call], result: object, spelled: str
+) -> Callable[P, Any]:
+    public = functools.update_wrapper(recordable(function), describe)
+    public.__module__ = "syclprims"
+    public.__annotations__ = describe.__annotations__ | {"return": result}
+    signature = inspect.signature(describe).replace(return_annotation=spelled)
+    vars(public).update(__signature__=signature, _describe=describe)
+    return public
 
 
 def run(call: Call) -> list[Any]:
@@ -100,13 +86,15 @@ def run(call: Call) -> list[Any]:
         _require_name(kernel)
     one_new_output = len(outs) == 1 and outs[0] is None  # the usual call, kept short
     arrays: list[Any] = [*inputs, None] if one_new_output else arrays_of(call, copy_overlaps=True)
-    queue = BACKENDS[type(inputs[0])].queue_of(arrays) if inputs else queue_of(arrays)
-    backend = queue.backend
-
-    key = (job_of, options, kernel, queue.target, backend.describe(arrays))
-    executable = _executables.get(key) or _executables.put(key, Planner(call, arrays).build())
+    backend: Any = BACKENDS[type(inputs[0])] if inputs else backend_of(arrays)
     try:
-        launch(executable.bind(queue, arrays, scalars))
+        if backend.is_tracer:
+            backend.record_call(call, arrays)
+        else:
+            queue = backend.queue_of(arrays)
+            key = (job_of, options, kernel, queue.target, backend.describe(arrays))
+            executable = plans.get(key) or remembered(key, Planner(call, arrays).build())
+            executable.run(queue, arrays, scalars)
     except FaultError:
         pass
     else:
@@ -116,6 +104,12 @@ def run(call: Call) -> list[Any]:
         return [backend.wrap(new) if out is None else out for out, new in results]
     assert raise_fault is not None
     raise_fault()  # outside the handler, so that the user's traceback has one error
+
+
+def selection_for(
+    job: Job[Problem], queue: Queue, caps: DeviceCaps, forced: str | Choice | None = None
+) -> Selection:
+    return Selection(job, caps, forced, functools.partial(tuning_cache.current().find, queue.facts))
 
 
 class Planner:
@@ -128,22 +122,38 @@ class Planner:
         _require_name(call.kernel)
         self.call = call
         self.arrays = arrays_of(call, copy_overlaps=False) if arrays is None else arrays
-        self.queue = queue_of(self.arrays)
-        self._specs = [None if array is None else spec_of(array) for array in self.arrays]
+        self.queue, self._backend = queue_of(self.arrays), backend_of(self.arrays)
+        self._views = [None if x is None else view_of(x, k) for k, x in enumerate(self.arrays)]
         for slot, array in _overwritten_inputs(call, self.arrays) if arrays is None else ():
-            self._specs[slot] = ArraySpec.contiguous(array.dtype, array.shape)
+            self._views[slot] = View.contiguous(slot, array.dtype, array.shape)
 
-    def job(self, caps: DeviceCaps | None = None) -> Job:
-        return self.call.job_of(caps or self.queue.caps, *self._specs, *self.call.options)
+    def described(self, caps: DeviceCaps | None = None) -> Job[Statement | Problem]:
+        """What the front end makes of it."""
+        count, is_recorded = len(self.call.inputs), self._backend.is_tracer
+        outs = [Out(k, self._views[k], is_recorded) for k in range(count, len(self._views))]
+        caps = caps or self.queue.caps
+        return self.call.job_of(caps, *self._views[:count], *outs, *self.call.options)
+
+    def job(self, caps: DeviceCaps | None = None) -> Job[Problem]:
+        job: Job[Any] = self.described(caps)
+        if isinstance(job.work, Statement):
+            return Job(lowered_alone(job.work, caps or self.queue.caps), *job[1:])
+        return job
 
     def select(self, choice: Choice | None = None, caps: DeviceCaps | None = None) -> Selection:
         """`choice` overrides the call's `kernel`, which overrides the tuning cache."""
-        tuned = functools.partial(tuning_cache.current().find, self.queue.facts)
-        return Selection(self.job(caps), caps or self.queue.caps, choice or self.call.kernel, tuned)
+        caps = caps or self.queue.caps
+        return selection_for(self.job(caps), self.queue, caps, choice or self.call.kernel)
 
     def build(self, choice: Choice | None = None) -> Executable:
-        kind = self.queue.backend.memory_kind(self.arrays)
-        return build(self.queue, lambda caps: self.select(choice, caps).plan, self.arrays, kind)
+        return self.executable(lambda caps: self.select(choice, caps).plan)
+
+    def executable(self, plan_for: Callable[[DeviceCaps], Plan]) -> Executable:
+        """It serves calls whose arrays the backend describes alike."""
+        queue, arrays, offset_of = self.queue, self.arrays, self._backend.offset_of
+        unshifted = [k for k, x in enumerate(arrays) if x is None or not offset_of(x)]
+        built = build(queue, plan_for, any_is_large(arrays), {})
+        return Executable(queue, built, self._backend.memory_kind(arrays), unshifted)
 
 
 def _require_name(kernel: object) -> None:
@@ -176,9 +186,9 @@ def _overwritten_inputs(call: Call, arrays: Arrays) -> Iterable[tuple[int, Devic
     return found.items()
 
 
-def _copy_job(caps: DeviceCaps, source: ArraySpec, out: ArraySpec | None) -> Job:
-    target = out or ArraySpec.contiguous(source.dtype, source.shape)
-    return Job(copy_problem(source, 0, target, 1), 1, (target,))
+def _copy_job(caps: DeviceCaps, source: View, out: Out) -> Job[Statement]:
+    target = out.view(source.dtype, source.shape)
+    return Job(Statement(COPY, target, (source,)), (target,))
 
 
 def contiguous_copy(array: DeviceArray) -> DeviceArray:

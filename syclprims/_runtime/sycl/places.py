@@ -1,6 +1,5 @@
-"""dpnp arrays that have no data yet, and what `fuse` needs to know of those that have."""
+"""Where a dpnp array is, and how one is made over memory."""
 
-import math
 from typing import Any, NamedTuple
 
 import dpnp
@@ -10,7 +9,7 @@ from syclprims._ir.specs import DType, Shape
 from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.backend import BACKEND, MEMORY_KINDS, DpctlQueue, queue_for
 from syclprims._runtime.sycl.blocks import KINDS
-from syclprims._runtime.sycl.private import address_of, adopt_namespace, data_of, set_data
+from syclprims._runtime.sycl.private import address_of, adopt_namespace, set_data
 
 
 class Place(NamedTuple):
@@ -33,8 +32,9 @@ class Place(NamedTuple):
 
 
 def place_of(data: Any) -> Place:
-    if isinstance(data, Placeholder):
-        return data.place
+    if not isinstance(data, usm_ndarray):  # a placeholder knows its own
+        place: Place = data.place
+        return place
     return Place(queue_for(data.sycl_queue), KINDS[type(data.usm_data)])
 
 
@@ -53,56 +53,6 @@ def requested_place(
     else:
         queue = queue_for(dpnp.get_normalized_queue_device(device=device, sycl_queue=sycl_queue))
     return Place(queue, usm_type or (like.kind if like else "device"))
-
-
-class Placeholder:
-    """Stands in a dpnp array for the usm_ndarray that it will hold, and describes that one.
-
-    Attributes:
-        outcome: What replaces it, once that is known: the usm_ndarray, or another placeholder.
-    """
-
-    __slots__ = ("__weakref__", "dtype", "outcome", "place", "shape", "strides")
-    outcome: Any
-    place: Place
-    dtype: DType
-    shape: Shape
-    strides: Shape
-
-    ndim = property(lambda self: len(self.shape))
-    size = property(lambda self: math.prod(self.shape))
-    itemsize = property(lambda self: self.dtype.itemsize)
-    nbytes = property(lambda self: self.size * self.itemsize)
-    usm_type = property(lambda self: self.place.kind)
-    sycl_queue = property(lambda self: self.place.queue.sycl_queue)
-    sycl_device = property(lambda self: self.sycl_queue.sycl_device)
-    sycl_context = property(lambda self: self.sycl_queue.sycl_context)
-    device = property(lambda self: dpnp.tensor.Device.create_device(self.sycl_queue))
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("len() of unsized object")
-        return self.shape[0]
-
-    def __bool__(self) -> bool:
-        return True  # or Python would ask for its length
-
-    def resolve(self) -> None:
-        """Sets `outcome`, or raises the reason why it can't."""
-        raise NotImplementedError
-
-
-def current_data(array: dpnp.ndarray) -> Any:
-    """Its usm_ndarray, or a placeholder that has no outcome yet. It launches nothing."""
-    data = data_of(array)
-    while isinstance(data, Placeholder) and data.outcome is not None:
-        set_data(array, data := data.outcome)
-    return data
-
-
-def is_raw(value: object) -> bool:
-    """Whether it is a usm_ndarray, which no guard watches."""
-    return isinstance(value, usm_ndarray)
 
 
 def array_holding(data: Any) -> dpnp.ndarray:

@@ -1,4 +1,4 @@
-"""The elementwise functions that fuse, as expressions, and what each costs."""
+"""What a MAP statement computes: a function of the table in ufuncs.py, or one composed of those."""
 
 import functools
 import math
@@ -6,29 +6,26 @@ from collections.abc import Callable
 
 import numpy as np
 
-from syclprims._compiler.statements import Op
-from syclprims._ir import dtypes, ufuncs
+from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32
-from syclprims._ir.expressions import Apply, Constant, Expr, Load, Member, Struct, Where, cast
+from syclprims._ir.expressions import Constant, Expr, Load, Member, Struct, Where, cast
 from syclprims._ir.specs import DType
-from syclprims._ir.ufuncs import averaged, cpu_exponential, ufunc
+from syclprims._ir.statements import Op
+from syclprims._ir.ufuncs import FUNCTIONS, averaged, cpu_exponential, ufunc
 
 CHAINED_POWERS = {halves / 2: f"power {halves / 2}" for halves in range(-16, 25)}
 """The name of the function for each exponent that multiplications and a square root can do."""
 
 # In simple vector instructions.
 _CALL_COST = 24
-_COSTS = {"divide": 4, "reciprocal": 4, "sqrt": 5, "rsqrt": 5, "copy": 0, "power": 48}
-_COSTS |= {f"divided_{number}": 4 for number in ("float", "double", "float2", "double2")}
-_COSTS |= dict.fromkeys(["floor", "ceil", "trunc", "rint", "fabs", "isinf", "isfinite"], 1)
 
 
-def expression(op: Op, dtype: DType, arguments: list[Expr], is_gpu: bool = True) -> Expr:
+def expression(op: Op, dtype: DType, is_gpu: bool, *arguments: Expr) -> Expr:
     """It raises TypeError if no kernel can compute `op` of these dtypes."""
     if op.detail:
-        arguments = list(map(cast, arguments, op.detail))
+        arguments = tuple(map(cast, arguments, op.detail))
     if op.name not in _COMPOSED:
-        if op.name not in ufuncs.NAMES:
+        if op.name not in FUNCTIONS:
             raise TypeError(f"no kernel computes {op.name}")
         return cast(ufunc(op.name, *arguments), dtype)
     # float16 is rounded once, at the end.
@@ -43,15 +40,11 @@ def expression(op: Op, dtype: DType, arguments: list[Expr], is_gpu: bool = True)
 @functools.lru_cache(maxsize=1024)
 def cost(op: Op, dtype: DType) -> int:
     """Of one element. It raises as `expression` does."""
-    if op.name in _COSTS and not op.detail:
-        return _COSTS[op.name]
-    result = expression(op, dtype, [Load("operand", each) for each in op.detail])
-    total = 0
-    for node in result.nodes():
-        if node.children:
-            name = getattr(node, "name", None) or getattr(node, "function", "")
-            total += _COSTS.get(name, 1 if node.is_plain or "c" in dtype.kind else _CALL_COST)
-    return total
+    if not op.detail:  # a copy
+        return 0
+    result = expression(op, dtype, True, *[Load("operand", each) for each in op.detail])
+    steps = [node for node in result.nodes() if node.children]
+    return sum([x.cost or (1 if x.is_plain or dtype.kind == "c" else _CALL_COST) for x in steps])
 
 
 @functools.lru_cache(maxsize=1024)
@@ -61,19 +54,6 @@ def unsupported(op: Op, dtype: DType) -> str | None:
     except TypeError as error:
         return str(error)
     return None
-
-
-def _real_only(function: Callable[..., Expr]) -> Callable[..., Expr]:
-    def checked(*arguments: Expr) -> Expr:
-        if any(each.dtype.kind == "c" for each in arguments):
-            raise TypeError("no kernel computes it of complex numbers")
-        return function(*arguments)
-
-    return checked
-
-
-def _called(name: str) -> Callable[..., Expr]:
-    return _real_only(lambda x: Apply(name, x.dtype, x))
 
 
 def _part(name: str, z: Expr) -> Expr:
@@ -120,9 +100,7 @@ def _chained_power(exponent: float, x: Expr) -> Expr:
     if exponent % 1:
         # pow gives the same for -inf as for inf, and for -0 as for 0.
         is_lowest = ufunc("equal", x, Constant(-math.inf, x.dtype))
-        root = _real_only(functools.partial(ufunc, "sqrt"))(
-            Where(is_lowest, ufunc("negative", x), x)
-        )
+        root = ufunc("sqrt", Where(is_lowest, ufunc("negative", x), x))
         factors.append(ufunc("absolute", root))
         x = ufunc("absolute", x)
     while whole:
@@ -181,7 +159,6 @@ _COMPOSED: dict[str, Callable[..., Expr]] = {
     "real": functools.partial(_part, "x"),
     "imag": functools.partial(_part, "y"),
     "angle": lambda z: ufunc("arctan2", _part("y", z), _part("x", z)),
-    **{name: _called(name) for name in ("rsqrt", "erf", "erfc")},
     **dict.fromkeys(["deg2rad", "radians"], functools.partial(_scaled, np.pi / 180)),
     **dict.fromkeys(["rad2deg", "degrees"], functools.partial(_scaled, 180 / np.pi)),
     **{name: functools.partial(_chained_power, n) for n, name in CHAINED_POWERS.items()},

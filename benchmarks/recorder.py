@@ -1,17 +1,32 @@
 """Records a fused function's batches, so that a backend without dpnp can run them."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
-from fused_runs import Recording, Run, results_of
+from recordings import Recording, Run, results_of
 
-from syclprims._dispatch.call import forget_plans
 from syclprims._dpnp.calls import run_recorded
 from syclprims._runtime.backend import BuiltKernel
-from syclprims._runtime.sycl.backend import BACKEND, DpctlQueue
-from syclprims._runtime.sycl.placeholders import byte_range, current_data
+from syclprims._runtime.sycl import queues
+from syclprims._runtime.sycl.backend import BACKEND, DpctlQueue, queue_for
+from syclprims._runtime.sycl.places import byte_range
+from syclprims._tracing.placeholders import current_data
 from syclprims._tracing.recorder import Recorder
+
+
+class _IdleQueue(DpctlQueue):
+    """It allocates, but builds and launches nothing. It has a target, and so plans, of its own."""
+
+    def __init__(self, sycl_queue: Any) -> None:
+        super().__init__(sycl_queue)
+        self.target = copy.copy(self.target)
+
+    def build(self, program: Any, large_buffers: bool = False) -> BuiltKernel:
+        return BuiltKernel(None, 2**31, 0)
+
+    def submit(self, *launch: Any) -> None:
+        next(iter(launch[-1]))  # its ticket
 
 
 class _Exporter:
@@ -28,7 +43,7 @@ class _Exporter:
 
     def after_batch(self, run: Any) -> None:
         given, kept = ([*map(self.number, each)] for each in (run.given, run.kept))
-        self.runs.append(Run(run.batch, given, run.starts, run.numbers, kept))
+        self.runs.append(Run(run.batch, given, run.starts, run.scalars, kept))
 
     def before_use(self, data: Any, may_write: bool = False) -> None:
         self.number(BACKEND.memory_of(data))
@@ -42,12 +57,12 @@ def recorded(function: Callable[..., Any], arrays: list[Any]) -> Recording:
     recorder = Recorder(strict=True, observer=exporter)
     for array in arrays:
         exporter.before_use(current_data(array))
-    unbuilt = mock.Mock(return_value=BuiltKernel(None, 2**31, 0))
+    real = queue_for(arrays[0].sycl_queue)
     try:
-        with mock.patch.multiple(DpctlQueue, build=unbuilt, submit=mock.Mock()):
-            results = results_of(run_recorded(recorder, function, arrays, {}))
+        queues.active[real.sycl_queue] = _IdleQueue(real.sycl_queue)
+        results = results_of(run_recorded(recorder, function, arrays, {}))
     finally:
-        forget_plans()
+        queues.active[real.sycl_queue] = real
     outputs = [
         (
             exporter.number(BACKEND.memory_of(data)),

@@ -1,0 +1,31 @@
+"""Finds the program's own line among the frames of the libraries that it called."""
+
+import os
+import sys
+from types import CodeType, FrameType
+
+import dpnp
+import numpy as np
+
+DPNP_FOLDER = os.path.dirname(dpnp.__file__) + os.sep
+_OTHER_FOLDERS = [
+    os.path.dirname(each) + os.sep for each in (np.__file__, os.path.dirname(__file__))
+]
+_LIBRARIES = (DPNP_FOLDER, *_OTHER_FOLDERS)
+
+
+def is_library(code: CodeType) -> bool:
+    return code.co_filename.startswith(_LIBRARIES) or code.co_filename.endswith(".pyx")
+
+
+def program_frame() -> FrameType:
+    """The innermost that is no library's."""
+    frame = sys._getframe(1)
+    while frame.f_back and is_library(frame.f_code):
+        frame = frame.f_back
+    return frame
+
+
+def program_line() -> tuple[str, int]:
+    frame = program_frame()
+    return frame.f_code.co_filename, frame.f_lineno
