@@ -5,8 +5,8 @@ from typing import Any
 import griffe
 
 _RESULTS = {
-    "syclprims._dispatch.call.operation": "dpnp.ndarray",
-    "syclprims._dispatch.call.operation_with_pair": "tuple[dpnp.ndarray, dpnp.ndarray]",
+    "syclprims._dispatch.calls.operation": "dpnp.ndarray",
+    "syclprims._dispatch.calls.operation_with_pair": "tuple[dpnp.ndarray, dpnp.ndarray]",
 }
 
 

@@ -4,6 +4,7 @@ Costs count simple vector instructions for one element. A choice to write is che
 grouping.py drops a write that only its own kernel reads.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -98,7 +99,7 @@ def _steps(statement: Statement, view: View) -> int:
     """How often a source is evaluated."""
     op, target, _ = statement
     if op.kind is not Kind.POOL:
-        return target.size
+        return math.prod(view.shape[: target.ndim])
     if view.ndim == target.ndim:  # an entry's index and weight serve its whole row
         return view.footprint
     # Ragged bags each have a loop over all the entries, but share them out.

@@ -3,24 +3,22 @@
 import math
 from typing import Any
 
-import dpnp
 from dpnp.tensor import usm_ndarray
 
 from syclprims._ir.specs import DType, Shape
-from syclprims._runtime.sycl.places import Place
+from syclprims._runtime.sycl.places import Placed
 from syclprims._runtime.sycl.private import data_of, set_data
 
 
-class Placeholder:
+class Placeholder(Placed):
     """Stands in a dpnp array for the usm_ndarray that it will hold, and describes that one.
 
     Attributes:
         outcome: What replaces it, once that is known: the usm_ndarray, or another placeholder.
     """
 
-    __slots__ = ("__weakref__", "dtype", "outcome", "place", "shape", "strides")
+    __slots__ = ("__weakref__", "dtype", "outcome", "shape", "strides")
     outcome: Any
-    place: Place
     dtype: DType
     shape: Shape
     strides: Shape
@@ -29,11 +27,6 @@ class Placeholder:
     size = property(lambda self: math.prod(self.shape))
     itemsize = property(lambda self: self.dtype.itemsize)
     nbytes = property(lambda self: self.size * self.itemsize)
-    usm_type = property(lambda self: self.place.kind)
-    sycl_queue = property(lambda self: self.place.queue.sycl_queue)
-    sycl_device = property(lambda self: self.sycl_queue.sycl_device)
-    sycl_context = property(lambda self: self.sycl_queue.sycl_context)
-    device = property(lambda self: dpnp.tensor.Device.create_device(self.sycl_queue))
 
     def __len__(self) -> int:
         if not self.shape:

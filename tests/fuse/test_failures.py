@@ -67,7 +67,7 @@ def test_what_needs_a_lost_array_is_lost_or_not_written(s):
     @sp.fuse
     def step():
         s.u *= 2
-        column = (s.big[:, None] * s.big)[s.v.astype("i4"), 0]  # a table has to be in memory
+        column = sp.top_k(s.big[:, None] * s.big, 1)[0][:50, 0]  # its input has to be in memory
         s.joined = dpnp.concatenate([s.u, column])
         s.v += column
         s.after = s.v + 1

@@ -71,9 +71,9 @@ def test_explain_neither_builds_nor_launches(monkeypatch):
 def test_explain_tells_what_is_launched(monkeypatch):
     submit, launched = DpctlQueue.submit, []
 
-    def recording(queue, kernel, arguments, gws, lws):
+    def recording(queue, kernel, arguments, gws, lws, ticket):
         launched.append((kernel.get_function_name(), tuple(gws), tuple(lws)))
-        return submit(queue, kernel, arguments, gws, lws)
+        return submit(queue, kernel, arguments, gws, lws, ticket)
 
     monkeypatch.setattr(DpctlQueue, "submit", recording)
     for kernel in (None, *sp.explain(sp.sum, X).candidates):

@@ -63,9 +63,9 @@ def test_all_threads_share_a_queues_order_manager():
 def test_kernels_whose_group_limit_is_below_the_devices(monkeypatch, request, case, limit):
     build, submit, groups = DpctlQueue.build, DpctlQueue.submit, []
 
-    def submit_limited(queue, kernel, arguments, gws, lws):
+    def submit_limited(queue, kernel, arguments, gws, lws, ticket):
         groups.append(np.prod(lws))
-        return submit(queue, kernel, arguments, gws, lws)
+        return submit(queue, kernel, arguments, gws, lws, ticket)
 
     monkeypatch.setattr(DpctlQueue, "build", lambda *args: build(*args)._replace(group_limit=limit))
     monkeypatch.setattr(DpctlQueue, "submit", submit_limited)
@@ -95,7 +95,7 @@ def test_no_python_runs_within_a_submission():
             yield True
 
         try:
-            submit(queue, *arguments, ticket())
+            submit(queue, *arguments[:-1], ticket())
         finally:
             sys.setprofile(None)
 

@@ -31,10 +31,22 @@ class Place(NamedTuple):
         return dpnp.asarray(values, dtype, **self.keywords)
 
 
+class Placed:
+    """What has no memory yet, but says where it will be as a usm_ndarray does."""
+
+    __slots__ = ("place",)
+    place: Place
+
+    usm_type = property(lambda self: self.place.kind)
+    sycl_queue = property(lambda self: self.place.queue.sycl_queue)
+    sycl_device = property(lambda self: self.sycl_queue.sycl_device)
+    sycl_context = property(lambda self: self.sycl_queue.sycl_context)
+    device = property(lambda self: dpnp.tensor.Device.create_device(self.sycl_queue))
+
+
 def place_of(data: Any) -> Place:
-    if not isinstance(data, usm_ndarray):  # a placeholder knows its own
-        place: Place = data.place
-        return place
+    if isinstance(data, Placed):
+        return data.place
     return Place(queue_for(data.sycl_queue), KINDS[type(data.usm_data)])
 
 
