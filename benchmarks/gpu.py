@@ -34,7 +34,9 @@ from recordings import Recording, program_table, require_close, results_of
 
 from syclprims._dispatch.calls import Planner
 from syclprims._tools.bench import answers, workloads
+from syclprims._tools.bench.axis_kinds import Along, Norm, Softmax
 from syclprims._tools.bench.report import OURS, Measurement, Report
+from syclprims._tools.bench.scatter_kinds import Scatter
 from syclprims._tools.bench.workload import OurCall, Workload
 from syclprims._tools.cli.workload_arguments import add_draws, drawn
 from syclprims.selector import Choice, candidates_for
@@ -54,6 +56,18 @@ def grown(workload: Workload) -> Workload:
     if workload.operation == "distances":
         return workload.scaled(DISTANCE_SCALE)
     return workload.scaled(math.ceil(LEAST_BYTES / workload.bytes_moved()))
+
+
+def suits_cupy(workload: Workload) -> bool:
+    """Whether its NumPy form is a fair use of CuPy."""
+    if isinstance(workload, Scatter):  # without native atomics, a hot row can take it minutes
+        return workload.reduce == "sum" and workload.dtype.itemsize >= 4
+    return workload.operation == "cumsum" or not isinstance(workload, Along)
+
+
+def is_slow_in_numpy(workload: Workload) -> bool:
+    """If so, its answer comes from PyTorch, whose own assignment doesn't let the last win."""
+    return isinstance(workload, Along) or (isinstance(workload, Scatter) and bool(workload.reduce))
 
 
 def opencl_seconds(enqueue: Callable[[], list[cl.Event]]) -> float:
@@ -124,14 +138,14 @@ def time_peers(modules: dict[str, Any], workload: Workload, arrays: list[Any]) -
 
     with contextlib.suppress(RuntimeError):  # it has no mean or variance of integers
         seconds["PyTorch"] = cuda_seconds(torch, lambda: with_torch(*views))
-    if workload.is_fusible:
+    if isinstance(workload, Softmax | Norm):
         torch.compiler.reset()
         compiled = torch.compile(with_torch, dynamic=False)
         seconds["torch.compile"] = cuda_seconds(torch, lambda: compiled(*views))
-    if workload.uses_atomics:
+    if isinstance(workload, Scatter):
         with repeatable(torch), contextlib.suppress(RuntimeError):
             seconds[REPEATABLE] = cuda_seconds(torch, lambda: with_torch(*views))
-    if cupy and workload.suits_cupy:
+    if cupy and suits_cupy(workload):
         shared = workload.viewed([cupy.from_dlpack(tensor) for tensor in tensors])
         with contextlib.suppress(TypeError):  # it has no atomics for some dtypes
             seconds["CuPy"] = cuda_seconds(torch, lambda: workload.with_numpy_api(cupy, shared))
@@ -179,7 +193,7 @@ def time_workloads(
 
     def prepared(workload: Workload) -> tuple[list[Any], Any]:
         arrays = workload.inputs()
-        if modules and workload.is_slow_in_numpy:
+        if modules and is_slow_in_numpy(workload):
             return arrays, None
         return arrays, answers.expected(workload, arrays)
 

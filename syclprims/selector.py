@@ -183,10 +183,7 @@ class Selection:
         self._knobs = self._variant.default_knobs | dict(choice.knobs if choice else {})
 
         scratch = Arena()
-        if job.epilogue:
-            scratch.add(job.handover_bytes)
         steps = [] if problem.is_empty else self._variant.plan(problem, caps, self._knobs, scratch)
-        steps = [*steps, job.epilogue] if job.epilogue else steps
         self._main, checks = stages_of(steps, caps, scratch), stages_of(job.checks, caps, scratch)
         if job.checks_inline:
             stages = [*checks, *self._main, FaultCheck()]

@@ -1,7 +1,6 @@
 """Binds a kernel's nodes to operands, which leaves expressions with no extent or stride in them."""
 
 import itertools
-import math
 import struct
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
@@ -19,25 +18,24 @@ from syclprims._compiler.bodies import (
     Store,
     Unbound,
 )
-from syclprims._ir import dtypes, elementwise
+from syclprims._ir import dtypes, elementwise, loops
 from syclprims._ir.dtypes import BOOL, INT64
 from syclprims._ir.expressions import (
     Constant,
     Expr,
+    LateLoad,
     Load,
     Member,
     Opaque,
     Outputs,
     Position,
     Scalar,
-    Stored,
     Where,
     cast,
     decoded,
     interned,
 )
 from syclprims._ir.lookups import Entry, Lookup, Row, unravel
-from syclprims._ir.loops import Axis, axes_of
 from syclprims._ir.overlaps import bounds
 from syclprims._ir.problems import FAULT, Operand, Role, TableAxis
 from syclprims._ir.specs import DeviceCaps, DType, Shape
@@ -113,8 +111,7 @@ class Binder:
             shift = self.constant(node, dtypes.scalar_slot(start, INT64))
             return interned(_GuardedLoad, table, view.dtype, shift, *guard)
         if type(node) is LateRead:
-            name = self.operand(node, Role.LATE_INPUT, view)
-            return interned(Stored, f"c.{name}[at.of[AT_{name}]]", view.dtype)
+            return interned(LateLoad, self.operand(node, Role.LATE_INPUT, view), view.dtype)
         return self.load(node)
 
     def load(self, node: Read) -> Any:
@@ -124,8 +121,11 @@ class Binder:
         """Where its indices lead in its table."""
         (view, mode, count), rank = node.subject, len(self.loops)
         axes = list(map(TableAxis, view.shape[rank:], view.strides[rank:]))
-        if count < len(axes):  # the index is checked against the size, and then unravelled
-            axes = [TableAxis(math.prod(view.shape[rank:]), 0), *axes[::-1]]
+        if count != len(axes):  # one index for all of them
+            merged = loops.merged(loops.axes_of(view.shape[rank:], view.strides[rank:]), 1)
+            axes = [TableAxis(extent, stride) for extent, (stride,) in merged]
+        if count < len(axes):  # it is checked against the size, and then unravelled
+            axes.insert(0, TableAxis(loops.count(merged), 0))
         if (first := self._first_axes.get(node)) is None:
             first = self._first_axes[node] = len(self._table_axes)
             self._table_axes += axes
@@ -166,14 +166,14 @@ class Binder:
         names = tuple([self.operand(each, Role.OUTPUT, each.view) for each in stores])
         return interned(_outputs, names, *[self.values[each] for each in stores])
 
-    def nest(self, *order: Role | str) -> tuple[list[Axis], list[Operand]]:
+    def nest(self, *order: Role | str) -> tuple[list[loops.Axis], list[Operand]]:
         """The loops, innermost first, and the operands: those of these roles or names first."""
 
         def rank(pair: tuple[Operand, Shape]) -> int:
             return next((k for k, key in enumerate(order) if key in pair[0][:2]), len(order))
 
         operands, strides = zip(*sorted(self._operands.values(), key=rank), strict=True)
-        return axes_of(self.loops, *strides), list(operands)
+        return loops.axes_of(self.loops, *strides), list(operands)
 
     @property
     def settings(self) -> tuple[tuple[str, Any], ...]:
@@ -203,11 +203,11 @@ def range_slot(start: int, length: int) -> bytes:
     return struct.pack("II8x", start, length)
 
 
-def interior_of(nodes: Sequence[Unbound], loops: Shape) -> dict[int, range]:
+def interior_of(nodes: Sequence[Unbound], shape: Shape) -> dict[int, range]:
     """For each guarded axis, the longest range of steps over which no guard changes."""
     ends: dict[int, set[int]] = {}
     for axis, start, length in [node.subject for node in nodes if type(node) is Inside]:
-        ends.setdefault(axis, {0, loops[axis]}).update([start, start + length])
+        ends.setdefault(axis, {0, shape[axis]}).update([start, start + length])
     return {
         axis: max(itertools.starmap(range, itertools.pairwise(sorted(points))), key=len)
         for axis, points in ends.items()

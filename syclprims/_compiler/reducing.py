@@ -65,8 +65,9 @@ def count_of(node: Across, steps: int, dtype: DType, binder: Binder) -> Any:
 
 
 def reduction_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ReduceProblem:
-    binder = Binder(nodes, caps)
-    reduced = next(node.axes for node in nodes if type(node) is Across)
+    first = next(node for node in nodes if type(node) is Across)
+    term, reduced = first.children[0], first.axes
+    binder = Binder(nodes, caps, {term: "source"})
     steps = math.prod([binder.loops[axis] for axis in reduced])
     parts, ordinal = reductions_in(nodes, steps, caps), None
 
@@ -85,15 +86,13 @@ def reduction_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ReduceProbl
     stores = tuple([(binder.operand(x, Role.TABLE, x.view), binder.values[x]) for x in early])
     terms = tuple([(part, binder.values[node.children[0]]) for node, part in parts.items()])
     axes, operands = binder.nest(Role.INPUT, Role.TABLE, Role.COUNTER, Role.LATE_INPUT)
-    (first, part), *others = parts.items()
-    term = first.children[0]
-    is_bare = is_plain_read(term) and len(operands) == 2 and not others
+    is_bare = is_plain_read(term) and len(operands) == 2 and len(parts) == 1
     return ReduceProblem.over(
         *loops.apart(axes, reduced),
         operands,
         dtype=term.dtype,
         functors=interned(_functors, binder.settings, caps, terms, ordinal, stores, outputs),
-        byte_reducer=part.byte_reducer(term.dtype) if is_bare else None,
+        byte_reducer=parts[first].byte_reducer(term.dtype) if is_bare else None,
         **binder.fields,
     )
 

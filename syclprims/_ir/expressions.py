@@ -148,6 +148,13 @@ class Load(Stored):
         self.operand = operand
 
 
+class LateLoad(Stored):
+    """The element of a late input, which an epilogue loads for itself."""
+
+    def __init__(self, operand: str, type: Type) -> None:
+        super().__init__(f"c.{operand}[at.of[AT_{operand}]]", type)
+
+
 class Scalar(Stored):
     """A number that is a kernel argument, so that its value can change without a new program."""
 

@@ -50,12 +50,9 @@ class Job(NamedTuple, Generic[Work]):
         checks: They run first, and may set the fault flag.
         checks_inline: Whether `work` may set it too. That saves reading the indices twice, but
             leaves garbage in the outputs after a fault.
-        epilogue: It runs last, and reads the `handover_bytes` that `work` writes to FIRST_SCRATCH.
     """
 
     work: Work
     outputs: tuple[View, ...]
     checks: tuple[Problem, ...] = ()
     checks_inline: bool = False
-    epilogue: Problem | None = None
-    handover_bytes: int = 0

@@ -154,6 +154,13 @@ def table_over(shape: Sequence[int], table: View, indexed: range) -> View:
 
     The axes before those pair with the first loops, and the axes after them with the last.
     """
-    added = [None] * (len(shape) - table.ndim + len(indexed))
-    order = [*range(indexed.start), *added, *range(indexed.stop, table.ndim), *indexed]
-    return table.with_axes(order).broadcast_to((*shape, *[table.shape[k] for k in indexed]))
+    steps = [stride * (n != 1) for n, stride in zip(table.shape, table.strides, strict=True)]
+    before, further, after = (
+        steps[: indexed.start],
+        slice(indexed.start, indexed.stop),
+        steps[indexed.stop :],
+    )
+    added = [0] * (len(shape) - len(before) - len(after))
+    return table.laid_out(
+        (*shape, *table.shape[further]), (*before, *added, *after, *table.strides[further])
+    )

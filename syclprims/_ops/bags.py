@@ -7,15 +7,7 @@ from syclprims._dispatch.calls import Call, operation
 from syclprims._ir import dtypes
 from syclprims._ir.bag_problem import BAG_COUNTER
 from syclprims._ir.dtypes import INT64
-from syclprims._ir.expressions import (
-    Constant,
-    Load,
-    Outputs,
-    Position,
-    Scalar,
-    Where,
-    cast,
-)
+from syclprims._ir.expressions import Constant, Load, Outputs, Position, Scalar, Where, cast
 from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
 from syclprims._ir.jobs import Job, Out
 from syclprims._ir.lookups import Entry, Lookup, Require, Row
@@ -81,7 +73,7 @@ def gather_reduce(
     rows = indices_on_device(indices, table, as_name(mode, "mode"), 0)
     order = starts = grouped = None
     if isinstance(offsets, Segments):
-        order, starts, grouped = offsets._order, offsets._offsets, offsets._grouped
+        (order, starts, _), grouped = offsets._parts, offsets._grouped
     elif offsets is not None:
         starts = offsets_on_device(offsets, table)
 
@@ -118,7 +110,7 @@ def bag_job(
         raise IndexError(
             f"padding_index is {padding}, which is out of bounds for {x.shape[0]} rows"
         )
-    indexing = Indexing(indices, (TableAxis(x.shape[0], x.strides[0]),), mode)
+    indexing = Indexing([indices], x.shape[:1], mode)
     weighted = x.dtype if weights is None else dtypes.common(caps, x.dtype, weights.dtype)
     reduction = reduction_for(reduce, weighted, None, ANY_STEP_BITS, caps)
     bags, entries = (

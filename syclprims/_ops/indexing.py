@@ -1,7 +1,8 @@
 """The indices of a gather, a bag or a scatter, and the checks on them."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from syclprims._ir import loops
 from syclprims._ir.expressions import Load, Outputs
@@ -9,100 +10,76 @@ from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor, Functors
 from syclprims._ir.jobs import Out
 from syclprims._ir.lookups import BOUNDS_MODES, INDEX_PARAMETERS, Entry, PlainRow, Row
 from syclprims._ir.problems import FAULT, MapProblem, Operand, Problem, Role, TableAxis
-from syclprims._ir.specs import DType
+from syclprims._ir.specs import DType, c_strides
 from syclprims._ir.views import View
 
 
-class IndexType(NamedTuple):
-    """All that functors depend on of a call's indices.
-
-    Attributes:
-        components: How many indices select one slice, each on its own table axis.
-        short_axes: Whether each of those axes is shorter than 2**31.
-    """
-
-    dtype: DType
-    components: int
-    mode: str
-    short_axes: bool
-
-    def rows(self) -> list[Row]:
-        indices = [Load(f"index{k}", self.dtype) for k in range(self.components)]
-        return [Row(index, k, self.mode, self.short_axes) for k, index in enumerate(indices)]
-
-
-def row_functors(index_type: IndexType) -> tuple[Functor, Functor]:
-    """Those of include/rows.cl."""
-    entry = Entry(index_type.rows())
-    return (
-        Functor("look_up", INDEX_PARAMETERS, entry),
-        Functor("plain_row", INDEX_PARAMETERS, PlainRow(entry)),
-    )
-
-
 class Indexing:
-    """The index array of a call, whose components select from `table_axes`.
+    """Indices whose `components` each select from an axis of one of these `extents`.
 
-    With several components, `indices` describes the first, and the rest follow `component_stride`
-    apart.
+    As operands, they look up a row's number among those axes.
     """
 
-    def __init__(
-        self,
-        indices: View,
-        table_axes: tuple[TableAxis, ...],
-        mode: str,
-        component_stride: int = 0,
-    ) -> None:
+    def __init__(self, components: Sequence[View], extents: Sequence[int], mode: str) -> None:
+        first = components[0]
         if mode not in BOUNDS_MODES:
             raise ValueError(f"mode is {mode!r}; it must be one of {', '.join(BOUNDS_MODES)}")
-        if indices.dtype.kind not in "iuf":
-            raise TypeError(f"indices has dtype {indices.dtype}; it must be integer or float")
-        self._indices, self.table_axes = indices, table_axes
-        self.type = IndexType(indices.dtype, len(table_axes), mode, max(table_axes).extent < 2**31)
-        self.buffers = (FAULT,) if mode == "raise" else ()
-        self.components = [
-            indices.laid_out(indices.shape, indices.strides, k * component_stride)
-            for k in range(len(table_axes))
-        ]
+        if first.dtype.kind not in "iuf":
+            raise TypeError(f"indices has dtype {first.dtype}; it must be integer or float")
+        self._components, self._extents, self._mode, self._size = (
+            components,
+            extents,
+            mode,
+            first.size,
+        )
+        self._type = first.dtype, len(extents), mode, max(extents) < 2**31
 
     @property
     def operands(self) -> list[Operand]:
-        return [Operand.of(f"index{k}", Role.INPUT, x) for k, x in enumerate(self.components)]
+        return [Operand.of(f"index{k}", Role.INPUT, x) for k, x in enumerate(self._components)]
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Those of a problem that has `operands`."""
+        axes = tuple(map(TableAxis, self._extents, c_strides(self._extents)))
+        return {"table_axes": axes, "buffers": (FAULT,) * (self._mode == "raise")}
+
+    @property
+    def row_functors(self) -> tuple[Functor, ...]:
+        """Those of include/rows.cl."""
+        return _functors(*self._type).extras
 
     def require_rows(self, result_size: int) -> None:
         """Only "fill" has an answer for an index into an empty axis, so other modes stop here."""
-        mode = self.type.mode
-        needs_rows = self._indices.size and (mode == "raise" or result_size)
-        if needs_rows and mode != "fill" and not min(self.table_axes).extent:
+        needs_rows = self._size and (self._mode == "raise" or result_size)
+        if needs_rows and self._mode != "fill" and not min(self._extents):
             raise IndexError("indices select from an axis of size 0, where no index is valid")
 
     def checks(self, out: Out, result_size: int) -> tuple[tuple[Problem, ...], bool]:
-        """A job's `checks` and `checks_inline`.
-
-        The kernel itself checks as it goes, unless `out` must survive a fault or nothing launches.
-        """
-        indices = self._indices
-        if self.type.mode != "raise" or not indices.size:
+        """A job's `checks` and `checks_inline`. If it can, the kernel itself checks as it goes."""
+        if self._mode != "raise" or not self._size:
             return (), False
         if result_size and not out.needs_checks_first:
             return (), True
-        axes = loops.axes_of(indices.shape, *[indices.strides] * len(self.components))
+        first, functors = self._components[0], _functors(*self._type)
+        axes = loops.axes_of(first.shape, *[first.strides] * len(self._components))
+        moving = [axis for axis in axes if axis.strides[0]]
         check = MapProblem.over(
-            (axis for axis in axes if axis.strides[0]),
-            self.operands,
-            dtype=indices.dtype,
-            functors=_check_functors(self.type),
-            buffers=self.buffers,
-            table_axes=self.table_axes,
+            moving, self.operands, dtype=first.dtype, functors=functors, **self.fields
         )
         return (check,), False
 
     def kernel_mode(self, checks_inline: bool) -> str:
         """Indices that have passed their check need only be counted from the end."""
-        return "clamp" if self.type.mode == "raise" and not checks_inline else self.type.mode
+        return "clamp" if self._mode == "raise" and not checks_inline else self._mode
 
 
 @functools.lru_cache(maxsize=256)
-def _check_functors(index_type: IndexType) -> Functors:
-    return Functors(Functor("map", ELEMENT_PARAMETERS, Outputs({}, effects=index_type.rows())))
+def _functors(dtype: DType, components: int, mode: str, axes_are_short: bool) -> Functors:
+    """A map that only checks the indices."""
+    entry = Entry(
+        [Row(Load(f"index{k}", dtype), k, mode, axes_are_short) for k in range(components)]
+    )
+    look_up = Functor("look_up", INDEX_PARAMETERS, entry)
+    extras = look_up, Functor("plain_row", INDEX_PARAMETERS, PlainRow(entry))
+    return Functors(Functor("map", ELEMENT_PARAMETERS, Outputs({}, entry.rows)), extras=extras)

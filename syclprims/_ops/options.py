@@ -36,6 +36,10 @@ def as_ints(value: Any, name: str) -> tuple[int, ...]:
         raise TypeError(f"{name} is {value!r}; it must be an int or a sequence of ints") from None
 
 
+def optional_int(value: Any, name: str) -> int | None:
+    return None if value is None else as_int(value, name)
+
+
 def optional_ints(value: Any, name: str) -> tuple[int, ...] | None:
     return None if value is None else as_ints(value, name)
 

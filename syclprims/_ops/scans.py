@@ -11,7 +11,7 @@ from syclprims._ir.specs import DeviceCaps, DType, c_strides
 from syclprims._ir.statements import Kind, Op, Statement
 from syclprims._ir.views import View
 from syclprims._ops.checks import checked_axis
-from syclprims._ops.options import as_dtype, as_int
+from syclprims._ops.options import as_dtype, optional_int
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._runtime.arrays import as_array
 from syclprims._runtime.backend import Array
@@ -45,7 +45,7 @@ def cumsum(
     """
     # float64 compares equal to None, so None stays out of the key that plans are cached by.
     wanted = () if dtype is None else (as_dtype(dtype),)
-    along = None if axis is None else as_int(axis, "axis")
+    along = optional_int(axis, "axis")
     return Call(cumsum_job, (as_array(x, "x"),), (out,), (along, *wanted), kernel)
 
 

@@ -1,6 +1,5 @@
-"""What the scatters and segment_reduce share: from the shape of the updates to a problem."""
+"""What the scatters and segment_reduce share: from the places of the updates to a problem."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,15 +8,16 @@ from syclprims._ir import loops
 from syclprims._ir.bag_problem import TABLE, TARGET
 from syclprims._ir.combinations import Combination
 from syclprims._ir.copies import copy_problem
-from syclprims._ir.functors import Functors
+from syclprims._ir.expressions import interned
+from syclprims._ir.functors import Functor, Functors
 from syclprims._ir.jobs import Job, Out
-from syclprims._ir.loops import Axis
-from syclprims._ir.problems import Operand, Problem, Role, TableAxis
+from syclprims._ir.problems import Operand, Problem, Role
 from syclprims._ir.scatter_problems import ScatterProblem, is_sparse
-from syclprims._ir.specs import Shape, c_strides
-from syclprims._ir.views import View
+from syclprims._ir.specs import Shape
+from syclprims._ir.statements import table_over
+from syclprims._ir.views import View, counter
 from syclprims._ops.checks import broadcast_view
-from syclprims._ops.indexing import Indexing, IndexType, row_functors
+from syclprims._ops.picks import Picks
 
 SCATTER_MODES = ("raise", "drop", "wrap", "clip")
 
@@ -34,129 +34,71 @@ class Grouped(NamedTuple):
     segments: int
     longest: int
 
-
-class Destinations(NamedTuple):
-    """Where the updates go.
-
-    Attributes:
-        indexed: The axes of the target that indices select from.
-        shape: That of the updates, once broadcast.
-        paired: For each of their axes, the target's axis that moves with it, or None.
-        index_strides: On each of their axes.
-    """
-
-    indexed: Sequence[int]
-    shape: Shape
-    paired: Sequence[int | None]
-    index_strides: Shape = ()
-
-    @classmethod
-    def of_slices(
-        cls, target: Shape, indexed: range, picks: Shape, strides: Shape
-    ) -> "Destinations":
-        """Indices of shape `picks` take the place of the `indexed` axes."""
-        before, after = range(indexed.start), range(indexed.stop, len(target))
-        return cls(
-            indexed,
-            target[: indexed.start] + picks + target[indexed.stop :],
-            [*before, *[None] * len(picks), *after],
-            (0,) * len(before) + strides + (0,) * len(after),
-        )
+    @property
+    def ids(self) -> View:
+        """A stand-in with their shape."""
+        return counter(self.shape, (0,) * len(self.shape))
 
 
-def row_indexing(indices: View, extents: Shape, mode: str, component_stride: int = 0) -> Indexing:
-    """Indices that look up a row's number among axes of these extents."""
+def bounds_mode(mode: str) -> str:
     if mode not in SCATTER_MODES:
         raise ValueError(f"mode is {mode!r}; it must be one of {', '.join(SCATTER_MODES)}")
-    table_axes = tuple(map(TableAxis, extents, c_strides(extents)))
-    return Indexing(indices, table_axes, "fill" if mode == "drop" else mode, component_stride)
+    return "fill" if mode == "drop" else mode
 
 
-def _problem(
-    combination: Combination,
-    placement: Destinations,
+def scattering(
+    how: Combination,
+    picks: Picks,
+    mode: str,
     updates: View,
     old: View | None,
-    target: View,
-    in_place: bool,
-    indices: Sequence[Operand] = (),
-) -> ScatterProblem:
-    """A problem without indices is only good for making bags."""
-    operands = [
-        Operand.of("target", Role.OUTPUT, target),
-        Operand.of("table", Role.TABLE, updates),
-    ]
-    if old:
-        operands.append(Operand.of("old", Role.TABLE, target if in_place else old))
-
-    def loop(extent: int, axis: int | None, update_stride: int = 0, index_stride: int = 0) -> Axis:
-        to, *earlier = (0 if axis is None else each.strides[axis] for each in (target, old) if each)
-        return Axis(extent, (to, update_stride, *earlier, *[index_stride] * len(indices)))
-
-    shape, paired = placement.shape, placement.paired
-    strides = broadcast_view(
-        updates, shape, "updates", "the shape that a gather would give"
-    ).strides
-    moves = list(
-        zip(paired, map(loop, shape, paired, strides, placement.index_strides), strict=True)
-    )
-    lines = [axis for pair, axis in moves if pair is not None]
-    lines.sort(key=lambda axis: abs(axis.strides[TABLE] or axis.strides[TARGET]))
-    rows = [loop(target.shape[k], k) for k in placement.indexed]
-    count = len(operands) + len(indices)
-    return ScatterProblem(
-        dtype=target.dtype,
-        operands=(*operands, *indices),
-        functors=combination.functors,
-        rows=loops.merged(rows[::-1], count),
-        entries=loops.merged([axis for pair, axis in moves[::-1] if pair is None], count),
-        lines=loops.merged(lines, count),
-        combination=combination,
-        copy=copy_problem(target, old) if old and not in_place else None,
-        covers=loops.count(lines) * loops.count(rows) == target.size,
-    )
-
-
-def indexed_job(
-    combination: Combination,
-    placement: Destinations,
-    indexing: Indexing,
-    updates: View,
-    old: View | None,
-    target: View,
     out: Out,
-    in_place: bool,
+    grouped: Grouped | None,
+    parts: Sequence[View | None],
 ) -> Job[Problem]:
-    problem = replace(
-        _problem(combination, placement, updates, old, target, in_place, indexing.operands),
-        functors=_with_lookup(combination.functors, indexing.type),
-        buffers=indexing.buffers,
-        table_axes=indexing.table_axes,
+    """Writes to `picks.x`, which is `old` itself if the scatter is in place.
+
+    If the indices are `grouped`, `parts` are their order, their offsets and the sorted ids. CSR has
+    only the offsets.
+    """
+    target, indexed, shape = picks[:3]
+    indexing = None if grouped else picks.indexing(bounds_mode(mode))
+    operands = [Operand.of("target", Role.OUTPUT, target), Operand.of("table", Role.TABLE, updates)]
+    operands += [Operand.of("old", Role.TABLE, old)] if old else []
+    operands += indexing.operands if indexing else []
+
+    to, *earlier = (table_over(shape, each, indexed).strides for each in (target, old) if each)
+    values = broadcast_view(updates, shape, "updates", "the shape that a gather would give")
+    of, *by = (
+        x.strides + (0,) * len(indexed) for x in [values, *(picks.indices if indexing else ())]
     )
-    landing = problem.entry_count * problem.line_count
-    indexing.require_rows(landing)
-    checks, inline = indexing.checks(out, landing * target.size)
-    return Job(problem, (target,), checks, inline)
+    axes = loops.axes_of(shape + target.shape[indexed.start : indexed.stop], to, of, *earlier, *by)
+    picked = range(indexed.start, len(shape) - target.ndim + indexed.stop)
+    lines, entries = loops.apart(axes[len(indexed) :], picked)
+    lines.reverse()  # of lines with equal strides, the outer comes first
+    lines.sort(key=lambda axis: abs(axis.strides[TABLE] or axis.strides[TARGET]))
+    problem = ScatterProblem(
+        dtype=target.dtype,
+        operands=tuple(operands),
+        functors=how.functors,
+        rows=loops.merged(axes[: len(indexed)], len(operands)),
+        entries=loops.merged(entries, len(operands)),
+        lines=loops.merged(lines, len(operands)),
+        combination=how,
+        copy=copy_problem(target, old) if old and old is not target else None,
+        covers=loops.count(lines + axes[: len(indexed)]) == target.size,
+    )
+    if grouped:
+        named = zip(("order", "offsets", "keys"), parts, strict=True)
+        buffers = [Operand.of(name, Role.BUFFER, part) for name, part in named if part]
+        by_runs = old is target and all(parts) and is_sparse(problem.row_count, problem.entry_count)
+        return Job(problem.as_bags(buffers, by_runs, grouped.longest), (target,))
+    assert indexing is not None
+    functors = interned(_with_extras, how.functors, indexing.row_functors)
+    indexing.require_rows(landing := problem.entry_count * problem.line_count)
+    checks = indexing.checks(out, landing * target.size)
+    return Job(replace(problem, functors=functors, **indexing.fields), (target,), *checks)
 
 
-def grouped_job(
-    combination: Combination,
-    placement: Destinations,
-    grouped: Grouped,
-    parts: tuple[View | None, ...],
-    updates: View,
-    old: View | None,
-    target: View,
-    in_place: bool,
-) -> Job[Problem]:
-    """`parts` are the order, the offsets and the sorted ids. CSR has only the offsets."""
-    named = zip(("order", "offsets", "keys"), parts, strict=True)
-    buffers = [Operand.of(name, Role.BUFFER, part) for name, part in named if part]
-    problem = _problem(combination, placement, updates, old, target, in_place)
-    by_runs = in_place and all(parts) and is_sparse(problem.row_count, problem.entry_count)
-    return Job(problem.as_bags(buffers, by_runs, grouped.longest), (target,))
-
-
-@functools.lru_cache(maxsize=256)
-def _with_lookup(functors: Functors, index_type: IndexType) -> Functors:
-    return replace(functors, extras=row_functors(index_type))
+def _with_extras(functors: Functors, extras: tuple[Functor, ...]) -> Functors:
+    return replace(functors, extras=extras)

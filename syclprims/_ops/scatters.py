@@ -1,29 +1,23 @@
 """The scatters: each puts updates where the gather of the same name would have read."""
 
+import functools
+import math
 import numbers
-from collections.abc import Callable, Hashable
-from typing import Literal, SupportsIndex, TypeAlias
+from typing import Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
 
 from syclprims._dispatch.calls import Call, operation
-from syclprims._ir.combinations import REDUCTIONS, Combination, for_scatter
-from syclprims._ir.jobs import Job, Out
+from syclprims._ir.combinations import REDUCTIONS, for_scatter
+from syclprims._ir.jobs import Job
 from syclprims._ir.problems import Problem
 from syclprims._ir.specs import DeviceCaps
 from syclprims._ir.views import View
+from syclprims._ops import picks
 from syclprims._ops.bad_indices import raise_bad_index
-from syclprims._ops.checks import checked_axis
-from syclprims._ops.gathers import require_coordinates, require_elementwise_indices
 from syclprims._ops.indices import Indexed, Indices, ScatterMode, indices_on_device, upload_beside
-from syclprims._ops.options import as_int, as_name
-from syclprims._ops.scatter_jobs import (
-    Destinations,
-    Grouped,
-    grouped_job,
-    indexed_job,
-    row_indexing,
-)
+from syclprims._ops.options import as_name, optional_int
+from syclprims._ops.scatter_jobs import scattering
 from syclprims._ops.segments import Segments
 from syclprims._runtime.arrays import as_array
 from syclprims._runtime.backend import Array, DeviceArray
@@ -70,8 +64,8 @@ def scatter(
         >>> print(sp.scatter(x, [2, 0, 2], 1, reduce="sum"))
         [1 0 2]
     """
-    along = None if axis is None else as_int(axis, "axis")
-    return _call(scatter_job, x, indices, updates, along, reduce, include_self, mode, out, kernel)
+    along = optional_int(axis, "axis")
+    return _call(picks.slices, x, indices, updates, along, reduce, include_self, mode, out, kernel)
 
 
 @operation
@@ -97,8 +91,8 @@ def scatter_elements(
         [[0 0 1]
          [1 0 0]]
     """
-    along, job_of = None if axis is None else as_int(axis, "axis"), scatter_elements_job
-    return _call(job_of, x, indices, updates, along, reduce, include_self, mode, out, kernel)
+    along, picker = optional_int(axis, "axis"), picks.elements
+    return _call(picker, x, indices, updates, along, reduce, include_self, mode, out, kernel)
 
 
 @operation
@@ -123,12 +117,12 @@ def scatter_nd(
         [[0 7]
          [7 0]]
     """
-    job_of, indexed = scatter_nd_job, slice(0, None)
-    return _call(job_of, x, indices, updates, indexed, reduce, include_self, mode, out, kernel)
+    picker, indexed = picks.coordinates, slice(0, None)
+    return _call(picker, x, indices, updates, indexed, reduce, include_self, mode, out, kernel)
 
 
 def _call(
-    job_of: Callable[..., Job[Problem]],
+    picker: picks.Picker,
     x: Array,
     indices: Indices | Segments,
     updates: Array | complex,
@@ -146,27 +140,21 @@ def _call(
         if isinstance(updates, numbers.Number | np.bool_)
         else as_array(updates, "updates")
     )
-    how = (
+    name, axis = (
         None if reduce is None else as_name(reduce, "reduce"),
-        bool(include_self),
-        as_name(mode, "mode"),
-        in_place,
+        None if isinstance(indexed, slice) else indexed,
     )
-    options: tuple[Hashable, ...] = how if isinstance(indexed, slice) else (indexed, *how)
-    if isinstance(indices, Segments):
-        if job_of is not scatter_job:
-            raise TypeError("indices is a Segments, which only scatter takes; pass the ids")
-        inputs = old, indices._order, values, indices._offsets, indices._keys
-        return Call(job_of, inputs, (out,), (*options, indices._grouped), kernel, elementwise=(0,))
-    return Call(
-        job_of,
-        (old, indices_on_device(indices, old, mode, indexed), values, None, None),
-        (out,),
-        options,
-        kernel,
-        raise_fault=lambda: raise_bad_index(indices, old, indexed),
-        elementwise=(0,),
-    )
+    options = picker, axis, name, bool(include_self), as_name(mode, "mode"), in_place
+    if not isinstance(indices, Segments):
+        inputs = old, values, indices_on_device(indices, old, mode, indexed), None, None
+        fault = functools.partial(raise_bad_index, indices, old, indexed)
+        return Call(
+            scatter_job, inputs, (out,), (*options, None), kernel, (), fault, elementwise=(0,)
+        )
+    if picker is not picks.slices:
+        raise TypeError("indices is a Segments, which only scatter takes; pass the ids")
+    parts, grouping = (old, values, *indices._parts), (*options, indices._grouped)
+    return Call(scatter_job, parts, (out,), grouping, kernel, elementwise=(0,))
 
 
 def _uploaded(number: object, x: DeviceArray) -> DeviceArray:
@@ -184,9 +172,9 @@ def _uploaded(number: object, x: DeviceArray) -> DeviceArray:
         raise ValueError(f"updates is {number!r}, which {x.dtype} can't hold") from None
 
 
-def _combination(
-    caps: DeviceCaps, x: View, updates: View, reduce: str | None, include_self: bool
-) -> Combination:
+def scatter_job(caps: DeviceCaps, x: View, updates: View, *rest: Any) -> Job[Problem]:
+    """If the indices are `grouped`, the three `parts` are a Segments'. If not, they come first."""
+    *parts, out, picker, axis, reduce, include_self, mode, in_place, grouped = rest
     if reduce is not None and reduce not in REDUCTIONS:
         raise ValueError(
             f"reduce is {reduce!r}; it must be None, or one of {', '.join(REDUCTIONS)}"
@@ -198,102 +186,12 @@ def _combination(
             f"updates has dtype {updates.dtype}, which is of another kind than the {x.dtype} of x; "
             "cast it with astype"
         )
-    return for_scatter(reduce, include_self, x.dtype, updates.dtype, caps)
-
-
-def scatter_job(
-    caps: DeviceCaps,
-    x: View,
-    indices: View | None,
-    updates: View,
-    offsets: View | None,
-    keys: View | None,
-    out: Out,
-    axis: int | None = 0,
-    reduce: str | None = None,
-    include_self: bool = True,
-    mode: str = "raise",
-    in_place: bool = False,
-    grouped: Grouped | None = None,
-) -> Job[Problem]:
-    """If the indices are `grouped`, their order, `offsets` and sorted `keys` are passed."""
-    combination = _combination(caps, x, updates, reduce, include_self)
     target = out.view(x.dtype, x.shape)
-    if axis is None or (not x.ndim and axis in (0, -1)):
-        indexed, extent = range(x.ndim), x.size
-    else:
-        axis = checked_axis(axis, x.ndim)
-        indexed, extent = range(axis, axis + 1), x.shape[axis]
-    if grouped:
-        if grouped.segments != extent:
-            raise ValueError(
-                f"there are {grouped.segments} segments; there must be {extent}, as x has rows"
-            )
-        placement = Destinations.of_slices(
-            x.shape, indexed, grouped.shape, (0,) * len(grouped.shape)
+    picked = picker(target, grouped.ids if grouped else parts[0], axis, 0)
+    rows = math.prod([x.shape[k] for k in picked.indexed])
+    if grouped and grouped.segments != rows:
+        raise ValueError(
+            f"there are {grouped.segments} segments; there must be {rows}, as x has rows"
         )
-        return grouped_job(
-            combination, placement, grouped, (indices, offsets, keys), updates, x, target, in_place
-        )
-    assert indices is not None
-    placement = Destinations.of_slices(x.shape, indexed, indices.shape, indices.strides)
-    indexing = row_indexing(indices, (extent,), mode)
-    return indexed_job(combination, placement, indexing, updates, x, target, out, in_place)
-
-
-def scatter_elements_job(
-    caps: DeviceCaps,
-    x: View,
-    indices: View,
-    updates: View,
-    offsets: None,
-    keys: None,
-    out: Out,
-    axis: int | None = 0,
-    reduce: str | None = None,
-    include_self: bool = True,
-    mode: str = "raise",
-    in_place: bool = False,
-) -> Job[Problem]:
-    axis = require_elementwise_indices(x, indices, axis)
-    if axis is None:
-        return scatter_job(
-            caps, x, indices, updates, None, None, out, None, reduce, include_self, mode, in_place
-        )
-    paired = [None if k == axis else k for k in range(x.ndim)]
-    return indexed_job(
-        _combination(caps, x, updates, reduce, include_self),
-        Destinations([axis], indices.shape, paired, indices.strides),
-        row_indexing(indices, (x.shape[axis],), mode),
-        updates,
-        x,
-        out.view(x.dtype, x.shape),
-        out,
-        in_place,
-    )
-
-
-def scatter_nd_job(
-    caps: DeviceCaps,
-    x: View,
-    indices: View,
-    updates: View,
-    offsets: None,
-    keys: None,
-    out: Out,
-    reduce: str | None = None,
-    include_self: bool = True,
-    mode: str = "raise",
-    in_place: bool = False,
-) -> Job[Problem]:
-    first, depth = require_coordinates(x, indices, 0)
-    return indexed_job(
-        _combination(caps, x, updates, reduce, include_self),
-        Destinations.of_slices(x.shape, range(depth), first.shape, first.strides),
-        row_indexing(first, x.shape[:depth], mode, indices.strides[-1]),
-        updates,
-        x,
-        out.view(x.dtype, x.shape),
-        out,
-        in_place,
-    )
+    how = for_scatter(reduce, include_self, x.dtype, updates.dtype, caps)
+    return scattering(how, picked, mode, updates, target if in_place else x, out, grouped, parts)

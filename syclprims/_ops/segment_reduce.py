@@ -2,25 +2,20 @@
 
 import functools
 import math
-from typing import Literal, SupportsIndex
+from typing import Any, Literal, SupportsIndex
 
 from syclprims._dispatch.calls import Call, operation
 from syclprims._ir.combinations import REDUCTIONS, for_segments
-from syclprims._ir.jobs import Job, Out
+from syclprims._ir.jobs import Job
 from syclprims._ir.problems import Problem
 from syclprims._ir.reducers import step_bits
 from syclprims._ir.specs import DeviceCaps
 from syclprims._ir.views import View
+from syclprims._ops import picks
 from syclprims._ops.contract import contract
 from syclprims._ops.indices import Indices, ScatterMode, on_host
 from syclprims._ops.options import as_name
-from syclprims._ops.scatter_jobs import (
-    Destinations,
-    Grouped,
-    grouped_job,
-    indexed_job,
-    row_indexing,
-)
+from syclprims._ops.scatter_jobs import scattering
 from syclprims._ops.segments import Segments, as_count, ids_on_device, number_in, raise_bad_id
 from syclprims._runtime.arrays import as_array, is_array
 from syclprims._runtime.backend import Array
@@ -65,12 +60,12 @@ def segment_reduce(
             raise ValueError(
                 f"count is {count}, but there are {len(segments)} segments; leave it out"
             )
-        parts = rows, segments._order, segments._offsets, segments._keys
+        parts = rows, *segments._parts
         return Call(segment_job, parts, (out,), (len(segments), *how, segments._grouped), kernel)
     count = _greatest(segments) + 1 if count is None else as_count(count)
     inputs = rows, ids_on_device(segments, rows, count, mode), None, None
     fault = functools.partial(raise_bad_id, segments, count)
-    return Call(segment_job, inputs, (out,), (count, *how), kernel, raise_fault=fault)
+    return Call(segment_job, inputs, (out,), (count, *how, None), kernel, raise_fault=fault)
 
 
 def _greatest(ids: Indices) -> int:
@@ -86,36 +81,14 @@ def _greatest(ids: Indices) -> int:
     return max(int(greatest), -1)
 
 
-def segment_job(
-    caps: DeviceCaps,
-    x: View,
-    ids: View | None,
-    offsets: View | None,
-    keys: View | None,
-    out: Out,
-    count: int,
-    reduce: str = "sum",
-    mode: str = "raise",
-    grouped: Grouped | None = None,
-) -> Job[Problem]:
-    """If the ids are `grouped`, their order, `offsets` and sorted `keys` are passed."""
+def segment_job(caps: DeviceCaps, x: View, *rest: Any) -> Job[Problem]:
+    """If the ids are `grouped`, the three `parts` are a Segments'. If not, they come first."""
+    *parts, out, count, reduce, mode, grouped = rest
     if reduce not in REDUCTIONS:
         raise ValueError(f"reduce is {reduce!r}; it must be one of {', '.join(REDUCTIONS)}")
-    picks = grouped or ids
-    assert picks is not None
-    rank = len(picks.shape)
-    if x.shape[:rank] != picks.shape:
-        raise ValueError(
-            f"x has shape {x.shape}; it must start with that of the ids, {picks.shape}"
-        )
-    combination = for_segments(reduce, x.dtype, step_bits(math.prod(picks.shape)), caps)
-    target = out.view(combination.result, (count, *x.shape[rank:]))
-    if grouped:
-        placement = Destinations.of_slices(target.shape, range(1), grouped.shape, (0,) * rank)
-        return grouped_job(
-            combination, placement, grouped, (ids, offsets, keys), x, None, target, False
-        )
-    assert ids is not None
-    placement = Destinations.of_slices(target.shape, range(1), ids.shape, ids.strides)
-    indexing = row_indexing(ids, (count,), mode)
-    return indexed_job(combination, placement, indexing, x, None, target, out, False)
+    ids = grouped.ids if grouped else parts[0]
+    if x.shape[: ids.ndim] != ids.shape:
+        raise ValueError(f"x has shape {x.shape}; it must start with that of the ids, {ids.shape}")
+    how = for_segments(reduce, x.dtype, step_bits(ids.size), caps)
+    target = out.view(how.result, (count, *x.shape[ids.ndim :]))
+    return scattering(how, picks.slices(target, ids, 0, 0), mode, x, None, out, grouped, parts)

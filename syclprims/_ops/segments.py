@@ -7,7 +7,8 @@ from typing import Any, NoReturn, Self, SupportsIndex
 from syclprims._dispatch.calls import Call, contiguous_copy, run
 from syclprims._ir import loops
 from syclprims._ir.dtypes import INT64
-from syclprims._ir.functors import Functors
+from syclprims._ir.expressions import interned
+from syclprims._ir.functors import Functor, Functors
 from syclprims._ir.jobs import Job, Out
 from syclprims._ir.problems import Operand, Problem, Role
 from syclprims._ir.scatter_problems import GroupingProblem, ordinal_dtype
@@ -16,7 +17,7 @@ from syclprims._ir.statements import Kind, Op, Statement
 from syclprims._ir.views import View
 from syclprims._ops.bad_indices import raise_bad_index, require_offsets
 from syclprims._ops.contract import contract
-from syclprims._ops.indexing import IndexType, row_functors
+from syclprims._ops.indexing import Indexing
 from syclprims._ops.indices import (
     Indices,
     ScatterMode,
@@ -25,7 +26,7 @@ from syclprims._ops.indices import (
     upload_beside,
 )
 from syclprims._ops.options import as_int, as_name
-from syclprims._ops.scatter_jobs import Grouped, row_indexing
+from syclprims._ops.scatter_jobs import Grouped, bounds_mode
 from syclprims._runtime.arrays import as_array, is_array, queue_of
 from syclprims._runtime.backend import DeviceArray, NewArray
 
@@ -89,7 +90,7 @@ class Segments:
         order: DeviceArray | None,
         keys: DeviceArray | None,
     ) -> None:
-        self._shape, self._offsets, self._order, self._keys = shape, offsets, order, keys
+        self._shape, self._offsets, self._parts = shape, offsets, (order, offsets, keys)
         # It is rounded up, so that like segments share a plan.
         longest = _extreme(self.counts, "max")
         step = loops.ceil_power_of_two(longest) // 4 or 1
@@ -144,7 +145,7 @@ def _extreme(array: Any, mode: Any) -> int:
 
 def _grouping_job(caps: DeviceCaps, ids: View, *rest: Any) -> Job[Problem]:
     *outs, count, mode = rest
-    indexing, word = row_indexing(ids, (count,), mode), ordinal_dtype(count, ids.size)
+    indexing, word = Indexing([ids], [count], bounds_mode(mode)), ordinal_dtype(count, ids.size)
     indexing.require_rows(ids.size)
     lengths = ids.size, ids.size, count + 1
     outputs = [out.view(word, (length,)) for out, length in zip(outs, lengths, strict=True)]
@@ -152,9 +153,8 @@ def _grouping_job(caps: DeviceCaps, ids: View, *rest: Any) -> Job[Problem]:
     problem = GroupingProblem(
         dtype=ids.dtype,
         operands=(Operand("base", Role.COUNTER), *indexing.operands),
-        functors=_lookup(indexing.type),
-        buffers=indexing.buffers,
-        table_axes=indexing.table_axes,
+        functors=interned(_lookup, *indexing.row_functors),
+        **indexing.fields,
         nest=loops.merged(loops.axes_of(ids.shape, (0,) * ids.ndim, ids.strides), 2),
         key_count=count,
         order=order,
@@ -165,9 +165,7 @@ def _grouping_job(caps: DeviceCaps, ids: View, *rest: Any) -> Job[Problem]:
     return Job(problem, tuple(outputs), checks, inline)
 
 
-@functools.lru_cache(maxsize=64)
-def _lookup(index_type: IndexType) -> Functors:
-    look_up, plain_row = row_functors(index_type)
+def _lookup(look_up: Functor, plain_row: Functor) -> Functors:
     return Functors(look_up, extras=(plain_row,))
 
 

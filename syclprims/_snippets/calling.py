@@ -78,6 +78,8 @@ def describe(
             if p.name in definition.atomic_targets:
                 arrays = [*inputs, *given] if value is None else [as_array(value, p.name)]
                 require_atomic_memory(queue, arrays, p.name)
+    for k in binding.copied:
+        inputs.append(as_array(outs[k], "out"))
     scalars = binding.packed(args) if binding.scalars else ()
     fault = definition.assertions.raise_fault
     return Call(

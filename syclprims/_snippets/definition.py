@@ -2,12 +2,12 @@
 
 import functools
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from syclprims._cache import BoundedCache
 from syclprims._ir import dtypes
-from syclprims._ir.jobs import Job, Out
+from syclprims._ir.jobs import Job
 from syclprims._ir.problems import Problem
 from syclprims._ir.specs import DeviceCaps, DType, Shape, broadcast_shapes
 from syclprims._ir.views import View
@@ -26,11 +26,13 @@ class Binding(NamedTuple):
     Attributes:
         job_of, elementwise: As in a Call. The inputs are those that are arrays.
         scalars: For each scalar, its place among the arguments and what packs it.
+        copied: The outputs that are passed as further inputs too, and so are copied first.
     """
 
     job_of: Callable[..., Job[Problem]]
     elementwise: tuple[int, ...]
     scalars: tuple[tuple[int, ScalarSlot], ...]
+    copied: list[int]
 
     def packed(self, arguments: Sequence[Any]) -> list[bytes]:
         return [pack(arguments[place]) for place, pack in self.scalars]
@@ -38,6 +40,8 @@ class Binding(NamedTuple):
 
 class Definition:
     """A kernel's parameters and snippets. A subclass lowers them to a job."""
+
+    reads_copy_of: Collection[str] = ()
 
     def __init__(
         self,
@@ -92,7 +96,9 @@ class Definition:
     def _bind(self, kinds: tuple[Kind, ...], fp64: bool) -> Binding:
         bound, types = parameters.bind((*self.inputs, *self.outputs), kinds, fp64)
         arguments = Arguments(bound[: len(self.inputs)], bound[len(self.inputs) :], types)
-        arrays = sum(not p.is_scalar for p in bound)
+        inputs = sum(not p.is_scalar for p in arguments.inputs)
+        given = zip(self.outputs, kinds[len(self.inputs) :], strict=True)
+        copied = [k for k, (p, kind) in enumerate(given) if kind and p.name in self.reads_copy_of]
 
         @functools.lru_cache(maxsize=64)
         def generate(caps: DeviceCaps, *layout: Any) -> Generated:
@@ -108,14 +114,15 @@ class Definition:
         def job_of(caps: DeviceCaps, *rest: Any) -> Job[Problem]:
             for p in bound:
                 dtypes.require_supported(p.dtype, caps, p.name)
-            views = [x.given if isinstance(x, Out) else x for x in rest[:arrays]]
-            return self._job(caps, arguments, generate, views, *rest[arrays:])
+            views, outs = rest[:inputs], rest[inputs + len(copied) :][: len(self.outputs)]
+            specs = [*views, *outs, *rest[inputs : inputs + len(copied)]]
+            return self._job(caps, arguments, generate, specs, *rest[len(specs) :])
 
         for p in bound:
             if p.is_scalar and p.dtype not in dtypes.C_NAMES:
                 raise TypeError(f"{p.name} is a {p.dtype}, which no device has; pass a float")
         scalars = [(k, ScalarSlot(p.name, p.dtype)) for k, p in enumerate(bound) if p.is_scalar]
-        return Binding(job_of, self._elementwise(arguments), tuple(scalars))
+        return Binding(job_of, self._elementwise(arguments), tuple(scalars), copied)
 
     def _elementwise(self, arguments: Arguments) -> tuple[int, ...]:
         return ()
@@ -138,7 +145,10 @@ class Definition:
         specs: Sequence[Any],
         *options: Any,
     ) -> Job[Problem]:
-        """`generate(caps, *layout)` is `_generate` for these arguments, with a cache."""
+        """`generate(caps, *layout)` is `_generate` for these arguments, with a cache.
+
+        `specs` has each input's View, each output's Out, and then the View of each copy.
+        """
         raise NotImplementedError
 
 

@@ -12,10 +12,9 @@ from syclprims._ir import loops
 from syclprims._ir.dtypes import Element
 from syclprims._ir.expressions import Position
 from syclprims._ir.functors import ELEMENT_PARAMETERS, Functor
-from syclprims._ir.jobs import Job, Out
+from syclprims._ir.jobs import Job
 from syclprims._ir.problems import MapProblem, Operand, Problem, Role
 from syclprims._ir.specs import DeviceCaps, Shape, c_strides
-from syclprims._ir.views import View
 from syclprims._ops.checks import broadcast_view
 from syclprims._ops.options import as_int, as_name
 from syclprims._snippets import tokens
@@ -180,11 +179,11 @@ class Elementwise(Definition):
         shape = _loop_shape(arguments, specs, size)
         targets, writers, readers = [], [], []
         for p in outputs:
-            given = specs[p.slot]
+            given = specs[p.slot].given
             if p.raw and not given and size is None:
                 raise ValueError(f"{p.name} is raw, so its size is unknown; pass it as an array")
             targets.append(
-                target := given if p.raw and given else Out(p.slot, given).view(p.dtype, shape)
+                target := given if p.raw and given else specs[p.slot].view(p.dtype, shape)
             )
             if not p.raw:
                 writers.append((Operand.of(f"array{p.slot}", Role.OUTPUT, target), target.strides))
@@ -243,12 +242,12 @@ class Elementwise(Definition):
         return Generated(code.functors(functor, scatters=self._scatters))
 
 
-def _loop_shape(arguments: Arguments, specs: Sequence[View | None], size: int | None) -> Shape:
+def _loop_shape(arguments: Arguments, specs: Sequence[Any], size: int | None) -> Shape:
     """As in CuPy and NumPy, the inputs also broadcast to the outputs that are given."""
     arrays = {
         p.name: spec
         for p in (*arguments.inputs, *arguments.outputs)
-        if p.is_broadcast and (spec := specs[p.slot])
+        if p.is_broadcast and (spec := getattr(specs[p.slot], "given", specs[p.slot]))
     }
     if size is None:
         if not arrays:

@@ -14,7 +14,6 @@ from syclprims._ir.specs import DeviceCaps, DType
 from syclprims._runtime.compiler import cache, frontend
 from syclprims._snippets.c_code import CCode
 from syclprims._snippets.cpp_code import CppCode
-from syclprims._snippets.updates import Update
 from syclprims._snippets.user_code import UserCode
 
 Language: TypeAlias = Callable[..., UserCode]
@@ -26,12 +25,10 @@ class Generated(NamedTuple):
 
     Attributes:
         count_dtype: That of the constant `element_count`, if a reduction's result reads it.
-        update: What follows a reduction whose `post_map_expr` reads its outputs.
     """
 
     functors: Functors
     count_dtype: DType | None = None
-    update: Update | None = None
 
 
 def compiles(generated: Generated, caps: DeviceCaps) -> bool:

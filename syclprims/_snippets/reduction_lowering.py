@@ -8,9 +8,9 @@ import numpy as np
 
 from syclprims._ir import dtypes, reducers
 from syclprims._ir.dtypes import BOOL, INT64
-from syclprims._ir.expressions import Expr, Position, Scalar
+from syclprims._ir.expressions import Expr, LateLoad, Position, Scalar
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Reducer
-from syclprims._ir.jobs import Job, Out
+from syclprims._ir.jobs import Job
 from syclprims._ir.problems import Operand, Problem, ReduceProblem, Role
 from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import DeviceCaps, DType, Shape
@@ -24,7 +24,6 @@ from syclprims._snippets.identity import identity_of, with_limits
 from syclprims._snippets.language import Generated, Language
 from syclprims._snippets.parameters import Argument, Arguments
 from syclprims._snippets.raw_arrays import RawArrays
-from syclprims._snippets.updates import Update, handed_over, handing_over
 from syclprims._snippets.user_code import UserCode, Value, loaded
 
 _MAGNITUDE_MODES = ("l1", "l2", "sum_square", *reducers.SPREAD_MODES)
@@ -82,7 +81,8 @@ class Reducing(Definition):
             if p.raw or p.name == "a":
                 raise ValueError(f"the output {p.name} can't be raw, or have the result's name, a")
         finish, preamble = self.snippets["post_map_expr"], self.snippets["preamble"]
-        self._reads_old = {
+        # A kernel may store an output twice, and would then update it twice. So it reads a copy.
+        self.reads_copy_of = {
             p.name for p in self.outputs if not tokens.overwrites(p.name, finish, preamble)
         }
 
@@ -136,13 +136,14 @@ class Reducing(Definition):
         if not sources:
             raise ValueError(f"{self.name} has nothing to reduce; pass an array that isn't raw")
         shapes = ReducedShape(common_shape({p.name: specs[p.slot] for p in sources}), *options)
-        targets = [
-            Out(p.slot, specs[p.slot]).view(p.dtype, shapes.result) for p in arguments.outputs
-        ]
+        targets = [specs[p.slot].view(p.dtype, shapes.result) for p in arguments.outputs]
         raw = RawArrays(arguments.inputs, specs)
-        updated = [p for p in arguments.outputs if p.name in self._reads_old and specs[p.slot]]
+        updated = [
+            p for p in arguments.outputs if p.name in self.reads_copy_of and specs[p.slot].given
+        ]
+        olds = specs[len(specs) - len(updated) :]
         step_bits = max(31, reducers.step_bits(shapes.steps))
-        functors, count_dtype, update = generate(
+        functors, count_dtype = generate(
             caps, raw.layouts, step_bits, tuple([p.slot for p in updated])
         )
         shapes.require_elements(self._mode or "")
@@ -151,33 +152,24 @@ class Reducing(Definition):
         constants = raw.constants(functors, **sizes)
         if count_dtype is not None:
             constants += dtypes.scalar_slot(shapes.steps, count_dtype)
-        buffers = raw.buffers + self.assertions.buffers
-        fields: dict[str, Any] = {"buffers": buffers, "constants": constants}
-        writers = [
-            (Operand.of(f"array{p.slot}", Role.OUTPUT, target), target)
-            for p, target in zip(arguments.outputs, targets, strict=True)
-        ]
-        last, handover_bytes = None, 0
-        if update:
-            olds = {p.slot: specs[p.slot] for p in updated}
-            last, writer = update.problem(writers, olds, **fields)
-            writers, handover_bytes = [writer], writer[1].size * update.element.size
         walked = self._readers(sources, specs, shapes)
-        walked += [(operand, shapes.spread(array).strides) for operand, array in writers]
+        for p, old in zip(updated, olds, strict=True):
+            walked.append(
+                (Operand.of(f"old{p.slot}", Role.LATE_INPUT, old), shapes.spread(old).strides)
+            )
+        for p, target in zip(arguments.outputs, targets, strict=True):
+            walked.append(
+                (Operand.of(f"array{p.slot}", Role.OUTPUT, target), shapes.spread(target).strides)
+            )
         problem = ReduceProblem.over(
             *shapes.loops(*(strides for _, strides in walked)),
             [operand for operand, _ in walked],
             dtype=sources[0].dtype,
             functors=functors,
-            **fields,
+            buffers=raw.buffers + self.assertions.buffers,
+            constants=constants,
         )
-        return Job(
-            problem,
-            tuple(targets),
-            checks_inline=bool(self.assertions),
-            epilogue=last,
-            handover_bytes=handover_bytes,
-        )
+        return Job(problem, tuple(targets), checks_inline=bool(self.assertions))
 
     def _readers(
         self, sources: Sequence[Argument], specs: Sequence[Any], shapes: ReducedShape
@@ -223,14 +215,10 @@ class Reducing(Definition):
             combining = _by_mode(self._mode, accumulator, mapped, step_bits, caps)
         else:
             combining = self._by_snippets(code, accumulator, a, mapped)
-        result = combining.result
-        if old_slots:
-            result = handed_over(result)
-        results = {
-            p.slot: loaded(p, "old") if p.slot in old_slots else Value.zero(p.name, p.dtype)
-            for p in arguments.outputs
-        }
-        seen = [result, *(value for value in shared if value.name != "a")]
+        results = {p.slot: Value.zero(p.name, p.dtype) for p in arguments.outputs}
+        for p in [p for p in arguments.outputs if p.slot in old_slots]:
+            results[p.slot] = Value.of(p.name, LateLoad(f"old{p.slot}", p.dtype))
+        seen = [combining.result, *(value for value in shared if value.name != "a")]
         finished = code.statements("post_map_expr", seen, results)
         code.numbers(["element_count"] * bool(self._mode))
         functors = code.functors(
@@ -238,11 +226,7 @@ class Reducing(Definition):
             finish=Functor("finish", FINISH_PARAMETERS, finished),
             reducer=combining.reducer,
         )
-        if not old_slots:
-            return Generated(functors, combining.count_dtype)
-        mapping = code.functors(Functor("map", ELEMENT_PARAMETERS, finished))
-        update = Update.of(mapping, result, accumulator.size)
-        return Generated(handing_over(functors, combining.result), combining.count_dtype, update)
+        return Generated(functors, combining.count_dtype)
 
     def _by_snippets(
         self, code: UserCode, accumulator: Accumulator, seen: Value, mapped: Expr

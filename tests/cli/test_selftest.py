@@ -12,10 +12,11 @@ from syclprims._ir.expressions import Outputs, Variable
 from syclprims._ir.functors import Functors
 from syclprims._ir.specs import DeviceCaps
 from syclprims._runtime.sycl.backend import open_queue
+from syclprims._tools.bench.workloads import parse
 from syclprims._tools.cli.main import main
 from syclprims._tools.selftest import report
-from syclprims._tools.selftest.cases import all_cases
-from syclprims._tools.selftest.checks import CUSTOM, Trial, can_run
+from syclprims._tools.selftest.cases import CASES
+from syclprims._tools.selftest.checks import CUSTOM, Trial
 from syclprims._variants import VARIANTS
 
 GENERAL = next(variant for variant in VARIANTS if variant.name == "map_general")
@@ -27,8 +28,8 @@ LARGE_GPU = DeviceCaps(True, 1024, 128 << 10, 1024, (16, 32), True, True, atomic
 def plans_for(caps):
     """Each kernel's name with the explanation of each case that it serves. Nothing is built."""
     queue = open_queue()
-    for case in all_cases():
-        if can_run(case, queue) and all(data.dtype != "float64" for data in case.data):
+    for case in map(parse, CASES.values()):
+        if case.dtype != "float64":
             job = calls.Planner(Trial(queue, case).call()).job(caps)
             for name in selector.candidates_for(job.work, caps).able:
                 yield name, selector.Selection(job, caps, name).explanation
@@ -62,8 +63,7 @@ def test_every_kernel_passes_on_this_device(capsys):
 @pytest.fixture
 def check_with(monkeypatch, capsys):
     """Runs one case with the general kernel and a planted one, which must fail, and alone."""
-    case = next(case for case in all_cases() if "straddle" in case.title)
-    monkeypatch.setattr(report, "all_cases", lambda: [case])
+    monkeypatch.setattr(report, "CASES", {"rows": CASES["vectors that straddle rows"]})
 
     def check(change=None, **fields):
         def plan(problem, *rest):

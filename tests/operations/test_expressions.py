@@ -61,7 +61,7 @@ def edge_values(dtype):
 
 def functions_of(*arguments):
     """Each function that NumPy and we have for these, and that the device can store."""
-    for name in sorted(ufuncs.NAMES):
+    for name in sorted(ufuncs.FUNCTIONS.keys() & vars(np).keys()):
         used = arguments[: getattr(np, name).nin]
         try:
             result = ufuncs.ufunc(name, *used)

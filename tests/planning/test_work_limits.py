@@ -193,7 +193,7 @@ def test_no_published_program_is_cut(name):
 @pytest.mark.parametrize("caps", [H200, IRIS_XE], ids=["H200", "Iris Xe"])
 def test_no_published_workload_is_cut(caps, monkeypatch):
     def indices(*arguments):
-        return spec(arguments[-1], "i8")
+        return spec(next(x for x in arguments if isinstance(x, tuple)), "i8")
 
     monkeypatch.setattr(np.random, "default_rng", lambda seed: SimpleNamespace(integers=indices))
     monkeypatch.setattr(scatter_kinds.Scatter, "_indices", indices)

@@ -1,5 +1,7 @@
 """Plans for devices that aren't here. It imports neither dpctl nor dpnp."""
 
+import functools
+
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from strided_arrays import BACKEND, Allocation, StridedArray
@@ -8,7 +10,7 @@ from syclprims._compiler.lowering import lowered_alone
 from syclprims._ir.jobs import Out
 from syclprims._ir.specs import DeviceCaps
 from syclprims._ir.views import View
-from syclprims._ops import bags, contract, copies, gathers
+from syclprims._ops import bags, contract, copies, gathers, picks
 from syclprims._runtime.device_facts import DeviceFacts
 from syclprims.selector import Selection
 
@@ -33,8 +35,15 @@ def _lowering(job_of, inputs):
 
 tile_job, broadcast_job = _lowering(copies.tile_job, 1), _lowering(copies.broadcast_job, 1)
 permute_job, contract_job = _lowering(copies.permute_job, 1), _lowering(contract.contract_job, 1)
-gather_job, gather_nd_job = _lowering(gathers.gather_job, 2), _lowering(gathers.gather_nd_job, 2)
-gather_elements_job, bag_job = _lowering(gathers.gather_elements_job, 2), _lowering(bags.bag_job, 5)
+bag_job, _gather = _lowering(bags.bag_job, 5), _lowering(gathers.gather_job, 2)
+
+
+def gather_job(caps, x, indices, out, axis=0, batch_dims=0, mode="raise", picker=picks.slices):
+    return _gather(caps, x, indices, out, picker, axis, batch_dims, mode)
+
+
+gather_elements_job = functools.partial(gather_job, picker=picks.elements)
+gather_nd_job = functools.partial(gather_job, picker=picks.coordinates)
 
 
 class AbsentDevice:

@@ -1,5 +1,6 @@
 """Records reductions. A mean or a variance is a sum with some steps around it."""
 
+import functools
 import math
 from typing import Any
 
@@ -87,125 +88,102 @@ def _with_others_as(tape: Tape, selection: masks.MaskedValues, neutral: bool) ->
     return arithmetic.where(tape, selection.mask.array, selection.values, neutral)
 
 
-def _record_total(function: Any) -> None:
-    mode = function.__name__
-
-    @records(function)
-    def handler(
-        tape: Tape,
-        a: Any,
-        axis: Any = None,
-        dtype: Any = None,
-        out: Any = None,
-        keepdims: bool = False,
-        initial: Any = None,
-        where: Any = True,
-    ) -> Any:
-        operands.require_defaults(initial=(initial, None), where=(where, True))
-        if (selection := masks.selection_of(a)) and axis is None and not keepdims:
-            a = _with_others_as(tape, selection, mode == "prod")
-        view = tape.view(a)
-        place = tape.place_of(view)
-        if dtype is not None and np.dtype(dtype) in (np.float64, np.complex128):
-            dtype = dtypes.common(place.queue.caps, np.dtype(dtype))  # as dpnp does, only here
-        wanted = None if dtype is None else operands.as_dtype(dtype, place)
-        axes = axes_of(view, axis)
-        return finished(tape, total(tape, mode, view, axes, wanted), axes, keepdims, out)
+def _total(
+    mode: str,
+    tape: Tape,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    operands.require_defaults(initial=(initial, None), where=(where, True))
+    if (selection := masks.selection_of(a)) and axis is None and not keepdims:
+        a = _with_others_as(tape, selection, mode == "prod")
+    view = tape.view(a)
+    place = tape.place_of(view)
+    if dtype is not None and np.dtype(dtype) in (np.float64, np.complex128):
+        dtype = dtypes.common(place.queue.caps, np.dtype(dtype))  # as dpnp does, only here
+    wanted = None if dtype is None else operands.as_dtype(dtype, place)
+    axes = axes_of(view, axis)
+    return finished(tape, total(tape, mode, view, axes, wanted), axes, keepdims, out)
 
 
-def _chosen(tape: Tape, mode: str, a: Any, axis: Any, out: Any, keepdims: bool) -> Any:
-    """For the modes that take no dtype."""
+def _extreme(
+    mode: str,
+    tape: Tape,
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    """It also serves the other modes that take no dtype."""
+    operands.require_defaults(initial=(initial, None), where=(where, True))
+    view = tape.view(a)
+    dtype = INT64 if mode in POSITION_MODES else view.dtype if mode in ORDERED_MODES else BOOL
+    axes = axes_of(view, axis)
+    return finished(tape, reduced(tape, mode, view, axes, dtype), axes, keepdims, out)
+
+
+def _test(
+    mode: str,
+    tape: Tape,
+    a: Any,
+    /,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> Any:
+    return _extreme(mode, tape, a, axis, out, keepdims, where=where)
+
+
+def _position(
+    mode: str, tape: Tape, a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False
+) -> Any:
+    if not (axis is None or isinstance(axis, int)):
+        raise TypeError("axis must be an int")
+    return _extreme(mode, tape, a, axis, out, keepdims)
+
+
+def _spread(
+    mode: str,
+    tape: Tape,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
+) -> Any:
+    operands.require_defaults(dtype=(dtype, None), where=(where, True), mean=(mean, None))
+    if correction is not None and ddof:
+        raise ValueError("it has both ddof and correction")
+    ddof = ddof if correction is None else correction
+    if not isinstance(ddof, int | float):
+        raise TypeError("ddof must be a number")
     view = tape.view(a)
     axes = axes_of(view, axis)
-    return finished(tape, choice(tape, mode, view, axes), axes, keepdims, out)
+    result = variance(tape, view, axes, ddof)
+    if mode == "std":
+        result = compute(tape, "sqrt", result.dtype, result)
+    return finished(tape, converted(tape, result, float_dtype(tape, view)), axes, keepdims, out)
 
 
-def _record_extreme(function: Any) -> None:
-    @records(function)
-    def handler(
-        tape: Tape,
-        a: Any,
-        axis: Any = None,
-        out: Any = None,
-        keepdims: bool = False,
-        initial: Any = None,
-        where: Any = True,
-    ) -> Any:
-        operands.require_defaults(initial=(initial, None), where=(where, True))
-        return _chosen(tape, function.__name__, a, axis, out, keepdims)
-
-
-def _record_test(function: Any) -> None:
-    @records(function)
-    def handler(
-        tape: Tape,
-        a: Any,
-        /,
-        axis: Any = None,
-        out: Any = None,
-        keepdims: bool = False,
-        *,
-        where: Any = True,
-    ) -> Any:
-        operands.require_defaults(where=(where, True))
-        return _chosen(tape, function.__name__, a, axis, out, keepdims)
-
-
-def _record_position(function: Any) -> None:
-    @records(function)
-    def handler(
-        tape: Tape, a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False
-    ) -> Any:
-        if not (axis is None or isinstance(axis, int)):
-            raise TypeError("axis must be an int")
-        return _chosen(tape, function.__name__, a, axis, out, keepdims)
-
-
-def choice(tape: Tape, mode: str, view: View, axes: Shape) -> View:
-    dtype = INT64 if mode in POSITION_MODES else view.dtype if mode in ORDERED_MODES else BOOL
-    return reduced(tape, mode, view, axes, dtype)
-
-
-def _record_spread(function: Any) -> None:
-    is_root = function.__name__ == "std"
-
-    @records(function)
-    def handler(
-        tape: Tape,
-        a: Any,
-        axis: Any = None,
-        dtype: Any = None,
-        out: Any = None,
-        ddof: Any = 0,
-        keepdims: bool = False,
-        *,
-        where: Any = True,
-        mean: Any = None,
-        correction: Any = None,
-    ) -> Any:
-        operands.require_defaults(dtype=(dtype, None), where=(where, True), mean=(mean, None))
-        if correction is not None and ddof:
-            raise ValueError("it has both ddof and correction")
-        ddof = ddof if correction is None else correction
-        if not isinstance(ddof, int | float):
-            raise TypeError("ddof must be a number")
-        view = tape.view(a)
-        axes = axes_of(view, axis)
-        result = variance(tape, view, axes, ddof)
-        if is_root:
-            result = compute(tape, "sqrt", result.dtype, result)
-        return finished(tape, converted(tape, result, float_dtype(tape, view)), axes, keepdims, out)
-
-
-for _record, *_functions in (
-    (_record_total, dpnp.sum, dpnp.prod),
-    (_record_extreme, dpnp.max, dpnp.min),
-    (_record_test, dpnp.any, dpnp.all),
-    (_record_position, dpnp.argmax, dpnp.argmin),
-    (_record_spread, dpnp.var, dpnp.std),
-):
-    for _function in _functions:
-        _record(_function)
+_MODES: dict[Any, str] = {_total: "sum prod", _extreme: "max min", _test: "any all"}
+_MODES |= {_position: "argmax argmin", _spread: "var std"}
+for _handler, _names in _MODES.items():
+    for _mode in _names.split():
+        records(getattr(dpnp, _mode))(functools.partial(_handler, _mode))
 
 
 @records(dpnp.mean)

@@ -17,16 +17,8 @@ class Along(Workload):
     """Along the last axis by default. Floats are normal, and integers span up to 24 bits."""
 
     @property
-    def suits_cupy(self) -> bool:
-        return self.operation == "cumsum"
-
-    @property
     def along(self) -> int:
         return (self.axis[0] if self.axis else -1) % len(self.shape)
-
-    @property
-    def is_slow_in_numpy(self) -> bool:
-        return True
 
     def _values(self, random: np.random.Generator, shape: Shape) -> NDArray[Any]:
         if self.dtype.kind in "iu":
@@ -44,8 +36,6 @@ class Along(Workload):
 
 
 class Softmax(Along):
-    is_fusible = True
-
     def with_numpy_api(self, xp: Any, arrays: Arrays) -> Any:
         shifted = arrays[0] - arrays[0].max(axis=self.along, keepdims=True)
         powers = xp.exp(shifted)
@@ -60,7 +50,7 @@ class LogSoftmax(Softmax):
 class Norm(Along):
     """With a weight, and for layer_norm a bias."""
 
-    cancels = is_fusible = True
+    cancels = True
 
     def _more_inputs(self, random: np.random.Generator) -> list[NDArray[Any]]:
         shape = (self.shape[self.along],) + (1,) * (len(self.shape) - 1 - self.along)

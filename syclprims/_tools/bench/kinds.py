@@ -1,14 +1,15 @@
-"""The workloads of gathers, copies, reductions and fused kernels."""
+"""The workloads of gathers, copies, reductions and snippets."""
 
 import functools
 import math
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 import syclprims as sp
+from syclprims._ir.lookups import BOUNDS_MODES
 from syclprims._ir.reducers import MODES
 from syclprims._tools.bench.workload import Arrays, OurCall, Workload, grown
 
@@ -21,6 +22,7 @@ class Indexed(Workload):
     """Its traffic counts the indices, and each row of the table as often as it is asked for."""
 
     keyword = "indices"
+    choices: ClassVar = {"index": ("int64", "int32", "int16", "uint8")}
 
     @property
     def indexed_axis(self) -> int:
@@ -30,14 +32,25 @@ class Indexed(Workload):
         return replace(super().scaled(factor), argument=grown(self.argument, factor))
 
     def _more_inputs(self, random: np.random.Generator) -> list[NDArray[Any]]:
-        return [random.integers(0, self.shape[self.indexed_axis], self.argument)]
+        return [
+            random.integers(0, self.shape[self.indexed_axis], self.argument, self.choice("index"))
+        ]
 
     def bytes_moved(self) -> int:
-        return super().bytes_moved() + 8 * math.prod(self.argument)
+        return super().bytes_moved() + np.dtype(self.choice("index")).itemsize * math.prod(
+            self.argument
+        )
 
 
 class Gather(Indexed):
+    """Under a mode other than "raise", half of its indices are out of bounds."""
+
     rounds = False
+    choices: ClassVar = {**Indexed.choices, "mode": BOUNDS_MODES}
+
+    def _more_inputs(self, random: np.random.Generator) -> list[NDArray[Any]]:
+        end = self.shape[self.indexed_axis] * (1 if self.choice("mode") == "raise" else 2)
+        return [random.integers(0, end, self.argument, self.choice("index"))]
 
     def scaled(self, factor: float) -> Self:
         larger = super().scaled(factor)
@@ -47,10 +60,19 @@ class Gather(Indexed):
         return 2 * math.prod(self.argument + self.shape) // self.shape[self.indexed_axis]
 
     def ours(self, arrays: Arrays) -> OurCall:
-        return OurCall(sp.gather, (*arrays, self.indexed_axis))
+        return OurCall(sp.gather, (*arrays, self.indexed_axis), {"mode": self.choice("mode")})
 
     def with_numpy_api(self, xp: Any, arrays: Arrays) -> Any:
-        return xp.take(*arrays, axis=self.indexed_axis)
+        (x, indices), axis, mode = arrays, self.indexed_axis, self.choice("mode")
+        if mode == "fill":
+            x = xp.concatenate([x, xp.zeros_like(xp.take(x, [0], axis=axis))], axis=axis)
+        if mode != "raise":
+            indices = (
+                indices % x.shape[axis]
+                if mode == "wrap"
+                else xp.minimum(indices, x.shape[axis] - 1)
+            )
+        return xp.take(x, indices, axis=axis)
 
     def with_torch(self, torch: Any, arrays: Arrays) -> Any:
         (x, indices), along = arrays, self.indexed_axis % len(self.shape)

@@ -20,7 +20,7 @@ _TORCH_NAMES = {"sum": "sum", "mean": "mean", "max": "amax"}
 class Scatter(Workload):
     """Into a copy of an array of `shape`. Its traffic counts that copy."""
 
-    keyword, cancels, uses_atomics = "indices", True, True
+    keyword, cancels = "indices", True
     choices: ClassVar = {"reduce": ("sum", "mean", "max", "none"), "skew": SKEWS}
     suits_dpnp = False  # it has no `add.at`
     includes_self = True
@@ -32,16 +32,6 @@ class Scatter(Workload):
     @property
     def reduce(self) -> str | None:
         return None if self.choice("reduce") == "none" else self.choice("reduce")
-
-    @property
-    def is_slow_in_numpy(self) -> bool:
-        """PyTorch's own assignment doesn't let the last win."""
-        return self.reduce is not None
-
-    @property
-    def suits_cupy(self) -> bool:
-        """It has native atomics only for these. With others, a hot row can take it minutes."""
-        return self.reduce == "sum" and self.dtype.itemsize >= 4
 
     @property
     def update_shape(self) -> Shape:

@@ -53,7 +53,7 @@ def best_times(calls: Mapping[str, Callable[[], object]]) -> dict[str, float]:
     return {name: min(values) for name, values in times.items()}
 
 
-def _waiting(queue: DpctlQueue, call: Callable[[], Any], repeats: int = 1) -> Callable[[], Any]:
+def waiting(queue: DpctlQueue, call: Callable[[], Any], repeats: int = 1) -> Callable[[], Any]:
     def finished() -> Any:
         for _ in range(repeats):
             result = call()
@@ -81,7 +81,6 @@ def _torch_call(queue: DpctlQueue, workload: Workload, host: list[Any]) -> Calla
         return None
     torch = importlib.import_module("torch")
     on_gpu = queue.caps.is_gpu and torch.xpu.is_available()
-    tensors = workload.viewed([torch.from_numpy(x).to("xpu" if on_gpu else "cpu") for x in host])
 
     def call() -> Any:
         result = workload.with_torch(torch, tensors)
@@ -90,8 +89,11 @@ def _torch_call(queue: DpctlQueue, workload: Workload, host: list[Any]) -> Calla
         return result
 
     try:
+        tensors = workload.viewed(
+            [torch.from_numpy(x).to("xpu" if on_gpu else "cpu") for x in host]
+        )
         call()
-    except (RuntimeError, TypeError):
+    except (RuntimeError, TypeError, ValueError, IndexError):
         return None
     return call
 
@@ -102,8 +104,8 @@ def time_workload(queue: DpctlQueue, workload: Workload, with_dpnp: bool = True)
     host = workload.inputs()
     ours, theirs, kernel = _device_calls(queue, workload, host)
     calls = {
-        OURS: _waiting(queue, ours),
-        "dpnp": _waiting(queue, theirs),
+        OURS: waiting(queue, ours),
+        "dpnp": waiting(queue, theirs),
         "NumPy": lambda: workload.with_numpy_api(np, workload.viewed(host)),
     }
     if not (with_dpnp and workload.suits_dpnp):
@@ -124,7 +126,7 @@ def time_latency(queue: DpctlQueue) -> list[dict[str, Any]]:
             times: dict[str, list[float]] = {OURS: [], "dpnp": []}
             for _ in range(3):
                 for values, call in zip(times.values(), (ours, theirs), strict=True):
-                    finished = _waiting(queue, call, repeats)
+                    finished = waiting(queue, call, repeats)
                     values += [_seconds(finished) / repeats for _ in range(samples)]
             medians = {name: 1e6 * statistics.median(values) for name, values in times.items()}
             rows.append({"workload": str(workload), "style": style, "microseconds": medians})
@@ -140,8 +142,8 @@ def measure_bandwidth(queue: DpctlQueue) -> float:
     times = best_times(
         {
             "driver": lambda: driver_copy(target, source),
-            "copy": _waiting(queue, lambda: sp.tile(source, 1, out=target)),
-            "read": _waiting(queue, lambda: sp.sum(source)),
+            "copy": waiting(queue, lambda: sp.tile(source, 1, out=target)),
+            "read": waiting(queue, lambda: sp.sum(source)),
         }
     )
     return float(nbytes / min(times["driver"] / 2, times["copy"] / 2, times["read"]))

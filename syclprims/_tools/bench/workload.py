@@ -17,6 +17,7 @@ VIEWS: dict[str, tuple[Callable[[Shape], Shape], Callable[[Any], Any]]] = {
     "transposed": (lambda shape: _ends_swapped(shape), lambda x: x.swapaxes(0, -1)),
     "sliced": (lambda shape: (*shape[:-1], shape[-1] + 3), lambda x: x[..., 1:-2]),
     "stepped": (lambda shape: (2 * shape[0], *shape[1:]), lambda x: x[::2]),
+    "reversed": (lambda shape: shape, lambda x: x[::-1]),
 }
 """For each: the shape of the array under a view of a given shape, and how the view is taken."""
 
@@ -53,8 +54,6 @@ class Workload:
         view: The one of VIEWS that the first input is, if any.
         rounds: Whether float results may differ between libraries in their last digits.
         cancels: Whether terms of both signs are added, so that errors follow the largest result.
-        is_fusible: Whether `torch.compile` writes a kernel of its own for it, and so is a peer.
-        uses_atomics: Whether PyTorch has a second, repeatable mode for it on a GPU.
         suits_dpnp: Whether dpnp has what its NumPy form calls.
         is_one_call: If not, it has no one kernel to explain or tune.
         tolerance: The relative error allowed in single precision.
@@ -63,8 +62,6 @@ class Workload:
     keyword: ClassVar[str | None] = None
     rounds: ClassVar[bool] = True
     cancels: ClassVar[bool] = False
-    is_fusible: ClassVar[bool] = False
-    uses_atomics: ClassVar[bool] = False
     suits_dpnp: ClassVar[bool] = True
     is_one_call: ClassVar[bool] = True
     tolerance: ClassVar[float] = 1e-5
@@ -93,16 +90,6 @@ class Workload:
         """What `inputs` relies on. The operation itself checks the rest."""
         known = all(value in self.choices.get(name, ()) for name, value in self.chosen)
         return known and min(self.shape) > 0 and self.view in (None, *VIEWS)
-
-    @property
-    def suits_cupy(self) -> bool:
-        """Whether its NumPy form is a fair use of CuPy."""
-        return True
-
-    @property
-    def is_slow_in_numpy(self) -> bool:
-        """If so, a benchmark with large arrays may take its answer from PyTorch in float64."""
-        return False
 
     def choice(self, name: str) -> str:
         return dict(self.chosen).get(name, self.choices[name][0])

@@ -11,8 +11,9 @@ KINDS = kinds.KINDS | axis_kinds.KINDS | scatter_kinds.KINDS | jobs.KINDS
 
 NOTATION = """\
 OPERATION SHAPE [KEY=VALUE ...], with commas between extents. Any may have dtype=NAME, and
-view=transposed, view=sliced or view=stepped for its first input:
-  gather SHAPE indices=SHAPE [axis=N]     gather_elements SHAPE indices=SHAPE [axis=N]
+view=transposed, sliced, stepped or reversed for its first input:
+  gather SHAPE indices=SHAPE [axis=N] [index=DTYPE] [mode=fill|wrap|clip]
+  gather_elements SHAPE indices=SHAPE [axis=N] [index=DTYPE]
   tile SHAPE reps=N,...                   broadcast SHAPE to=SHAPE
   permute SHAPE axes=N,...                bag SHAPE indices=BAGS,SIZE
   distances POINTS,DIMS to=CENTRES        saxpy SHAPE

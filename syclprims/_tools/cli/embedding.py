@@ -1,7 +1,6 @@
 """The demo's job: turns texts of token ids into vectors of unit length."""
 
 import functools
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,9 +10,9 @@ from tqdm import tqdm
 
 import syclprims as sp
 from syclprims._runtime.sycl.backend import DpctlQueue
+from syclprims._tools.bench.timing import best_times, waiting
 
 _TEXTS, _TOKENS, _VOCABULARY, _WIDTH = 512, 64, 30_000, 128
-_ROUNDS = 3
 _TOLERANCE = 1e-5
 
 DESCRIPTION = (
@@ -83,12 +82,11 @@ def check_and_time(queue: DpctlQueue) -> tuple[float, list[Timing]]:
 
     def race(job: Callable[..., Any]) -> tuple[float, float]:
         """The first of dpnp's calls compiles, and the least time leaves it out."""
-        rounds = [
-            [_seconds(queue, job, do) for do in (_with_primitives, with_dpnp)]
-            for _ in range(_ROUNDS)
-        ]
-        ours, theirs = map(min, zip(*rounds, strict=True))
-        return ours, theirs
+        ways = {"ours": _with_primitives, "dpnp": with_dpnp}
+        times = best_times(
+            {k: waiting(queue, functools.partial(job, do)) for k, do in ways.items()}
+        )
+        return times["ours"], times["dpnp"]
 
     timings = [
         Timing(
@@ -109,12 +107,3 @@ def _require_match(got: Any, want: Any) -> float:
             f"the result differs from NumPy's by {error:.1e}; run `syclprims devices --check`"
         )
     return error
-
-
-def _seconds(queue: DpctlQueue, job: Callable[..., Any], do: Callable[..., Any]) -> float:
-    start = time.perf_counter()
-    result = job(do)  # freed after the timing
-    queue.wait()
-    elapsed = time.perf_counter() - start
-    del result
-    return elapsed

@@ -11,10 +11,12 @@ from importlib import metadata
 from tqdm import tqdm
 
 import syclprims as sp
+from syclprims._ir.dtypes import needs_fp64
 from syclprims._runtime.device_facts import DeviceFacts
 from syclprims._runtime.sycl.backend import DpctlQueue
-from syclprims._tools.selftest.cases import all_cases
-from syclprims._tools.selftest.checks import CUSTOM, can_run, checks_on
+from syclprims._tools.bench.workloads import parse
+from syclprims._tools.selftest.cases import CASES
+from syclprims._tools.selftest.checks import CUSTOM, checks_on
 from syclprims._variants import VARIANTS
 
 _PACKAGES = ("dpnp", "dpctl", "numpy", "intel-opencl-rt")
@@ -60,10 +62,12 @@ class CheckReport:
 
 
 def self_test(queue: DpctlQueue) -> CheckReport:
-    start, device, cases = time.perf_counter(), queue.facts, all_cases()
+    start, device = time.perf_counter(), queue.facts
+    cases = {f"{title}: {text}": parse(text) for title, text in CASES.items()}
+    skipped = [title for title, x in cases.items() if needs_fp64(x.dtype) and not queue.caps.fp64]
     able = [v.name for v in VARIANTS if not (v.device == "cpu" and device.caps.is_gpu)]
     counts, failures = dict.fromkeys([*able, CUSTOM], 0), []
-    checks = list(checks_on(queue, [case for case in cases if can_run(case, queue)]))
+    checks = list(checks_on(queue, {k: x for k, x in cases.items() if k not in skipped}))
     with tqdm(checks, unit="check", leave=False) as progress:
         for case, kernel, run in progress:
             progress.set_description(f"{kernel}, {case}")  # what is left if a driver crashes
@@ -77,7 +81,6 @@ def self_test(queue: DpctlQueue) -> CheckReport:
         for kernel, count in counts.items()
         if not count
     ]
-    skipped = [str(case) for case in cases if not can_run(case, queue)]
     seconds = round(time.perf_counter() - start, 1)
     return CheckReport(_versions(), device, counts, failures, skipped, seconds)
 

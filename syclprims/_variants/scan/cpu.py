@@ -8,15 +8,7 @@ from syclprims._variants import access, cpu
 from syclprims._variants.launching import RANKS, group_size
 from syclprims._variants.params import Divisor, Value
 from syclprims._variants.scan.splits import RowSplits, launches
-from syclprims._variants.variant import (
-    GENERAL,
-    SUITED,
-    UNSUITED,
-    Arena,
-    Knobs,
-    Steps,
-    Variant,
-)
+from syclprims._variants.variant import GENERAL, SUITED, UNSUITED, Arena, Knobs, Steps, Variant
 from syclprims._variants.work_limits import least_parts
 
 _LEAST_SPLIT_STEPS = 256

@@ -13,15 +13,7 @@ from syclprims._variants.top_k.lists import (
     new_lists,
     ranked_size,
 )
-from syclprims._variants.variant import (
-    GENERAL,
-    SUITED,
-    UNSUITED,
-    Arena,
-    Knobs,
-    Steps,
-    Variant,
-)
+from syclprims._variants.variant import GENERAL, SUITED, UNSUITED, Arena, Knobs, Steps, Variant
 
 MOST_K = 128
 GPU_GROUP, _HELD_BYTES, _MOST_HELD = 256, 128, 16

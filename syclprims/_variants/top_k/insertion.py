@@ -6,21 +6,8 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import cpu
 from syclprims._variants.launching import group_size
 from syclprims._variants.params import Divisor
-from syclprims._variants.top_k.lists import (
-    launch_lists,
-    merges,
-    new_lists,
-    ranked_buffer,
-)
-from syclprims._variants.variant import (
-    GENERAL,
-    SUITED,
-    UNSUITED,
-    Arena,
-    Knobs,
-    Steps,
-    Variant,
-)
+from syclprims._variants.top_k.lists import launch_lists, merges, new_lists, ranked_buffer
+from syclprims._variants.variant import GENERAL, SUITED, UNSUITED, Arena, Knobs, Steps, Variant
 from syclprims._variants.work_limits import least_launches, least_parts
 
 # Each round in registers reads the candidates again.
