@@ -168,24 +168,21 @@ class Binder:
 
     def nest(self, *order: Role | str) -> tuple[list[loops.Axis], list[Operand]]:
         """The loops, innermost first, and the operands: those of these roles or names first."""
-
-        def rank(pair: tuple[Operand, Shape]) -> int:
-            return next((k for k, key in enumerate(order) if key in pair[0][:2]), len(order))
-
-        operands, strides = zip(*sorted(self._operands.values(), key=rank), strict=True)
+        pairs = [*self._operands.values()]
+        first = [pair for key in order for pair in pairs if key in pair[0][:2]]
+        operands, strides = zip(*dict(first + pairs).items(), strict=True)
         return loops.axes_of(self.loops, *strides), list(operands)
 
     @property
     def settings(self) -> tuple[tuple[str, Any], ...]:
         """Fields of its Functors, in a form that can be hashed."""
-        steps = [node for node in self.nodes if type(node) is Elementwise]
-        cost = sum([elementwise.cost(node.subject, node.dtype) for node in steps])
-        reads = sum([type(node) is Read for node in self.nodes])
+        costs = [elementwise.cost(x.subject, x.dtype) for x in self.nodes if type(x) is Elementwise]
+        reads = [*map(type, self.nodes)].count(Read)
         return (
             ("scalars", tuple(self._scalars)),
             ("constants", tuple(self._constants)),
-            ("is_heavy", cost >= _HEAVY_COST or reads >= _HEAVY_READS),
-            ("rounds_products", bool(steps)),
+            ("is_heavy", sum(costs) >= _HEAVY_COST or reads >= _HEAVY_READS),
+            ("rounds_products", bool(costs)),
         )
 
     @property

@@ -24,9 +24,10 @@ class Unbound(Expr):
     """A node that binding.py has yet to turn into one with C. Each kind has its own `subject`."""
 
     subject: Any
+    dtype: DType = dtypes.BOOL  # a plain attribute is quicker than the property
 
     def __init__(self, dtype: DType, subject: Hashable, *children: Expr) -> None:
-        self.type, self.subject, self.children = dtype, subject, children
+        self.type, self.dtype, self.subject, self.children = dtype, dtype, subject, children
 
 
 class Elementwise(Unbound):
@@ -55,10 +56,9 @@ class Across(Unbound):
 class Access(Unbound):
     """It reads or writes a view, which is the first part of `subject`."""
 
-    @property
-    def view(self) -> View:
-        view: View = self.subject[0]
-        return view
+    def __init__(self, dtype: DType, subject: Any, *children: Expr) -> None:
+        self.type, self.dtype, self.subject, self.children = dtype, dtype, subject, children
+        self.view: View = subject[0]
 
 
 class Read(Access):
@@ -151,7 +151,7 @@ class ExternBody(NamedTuple):
 
 def reads_among(nodes: Iterable[Unbound]) -> list[Access]:
     """Those that read memory."""
-    accesses = (x for x in nodes if isinstance(x, Access) and type(x) is not Store)
+    accesses = [x for x in nodes if isinstance(x, Access) and type(x) is not Store]
     return [each for each in accesses if each.view.buffer != COUNTER]
 
 

@@ -140,6 +140,8 @@ def _is_worth_storing(target: View, cone: _Cone, uses: set[_Use], caps: DeviceCa
     if size == 1 and cost <= _LOOKUP_COST:  # compilers move it out of the loop
         return False
     if any(use.is_lookup for use in uses):  # one lookup becomes one in each of its own arrays
+        if not all(use.is_lookup for use in uses):  # it can be stored by a pass that is made anyway
+            return True
         is_alike = any(view.strides == target.strides for view in cone.loads.values())
         cost += _LOOKUP_COST * (len(cone.loads) - is_alike)
     byte = _GPU_COST_OF_A_BYTE if caps.is_gpu else _CPU_COST_OF_A_BYTE

@@ -65,7 +65,7 @@ def count_of(node: Across, steps: int, dtype: DType, binder: Binder) -> Any:
 
 
 def reduction_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ReduceProblem:
-    first = next(node for node in nodes if type(node) is Across)
+    first, *_ = [node for node in nodes if type(node) is Across]
     term, reduced = first.children[0], first.axes
     binder = Binder(nodes, caps, {term: "source"})
     steps = math.prod([binder.loops[axis] for axis in reduced])
@@ -81,7 +81,7 @@ def reduction_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ReduceProbl
 
     binder.bind({Across: result})
     # A store that moves along the reduced axes is made by the prologue.
-    early = [x for x in binder.stores if any(x.view.strides[axis] for axis in reduced)]
+    early = [x for x in binder.stores if any(map(x.view.strides.__getitem__, reduced))]
     outputs = binder.outputs([store for store in binder.stores if store not in early])
     stores = tuple([(binder.operand(x, Role.TABLE, x.view), binder.values[x]) for x in early])
     terms = tuple([(part, binder.values[node.children[0]]) for node, part in parts.items()])

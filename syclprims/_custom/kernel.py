@@ -85,7 +85,7 @@ class Kernel:
         if 0 not in total:
             executable = plans.get(key) or remembered(key, _build(queue, kernel, arrays))
             launch = [(arguments, total, group)]
-            execute(backend_of(arrays), queue, executable, arrays, launch, kernel.written)
+            execute(queue, executable, arrays, launch, kernel.written)
 
     def __repr__(self) -> str:
         built = list(self._compiled.values())

@@ -51,7 +51,7 @@ class PrimitiveCalls:
         key = (instance.identity, backend.describe(arrays), shared, *placement)
         executable = plans.get(key) or remembered(key, instance.build(queue, arrays, shared))
         launch = [(arguments, *instance.ranges)]
-        execute(backend, queue, executable, arrays, launch, instance.written)
+        execute(queue, executable, arrays, launch, instance.written)
         if out is not None:
             return tuple(out) if isinstance(out, list) else out
         return backend.wrap(arrays[-1]) if count == 1 else tuple(map(backend.wrap, arrays[-count:]))

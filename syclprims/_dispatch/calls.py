@@ -3,20 +3,21 @@
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple, NoReturn, ParamSpec
 
 from syclprims._compiler.lowering import lowered_alone
 from syclprims._dispatch import tuning_cache
 from syclprims._dispatch.executable import Executable, any_is_large, build
 from syclprims._dispatch.plan_cache import plans, remembered
-from syclprims._dispatch.tracers import recordable
+from syclprims._dispatch.tracers import recordable, recorders
 from syclprims._ir.jobs import Job, Out
 from syclprims._ir.plan import Plan
 from syclprims._ir.problems import Problem
 from syclprims._ir.specs import DeviceCaps
 from syclprims._ir.statements import COPY, Statement
 from syclprims._ir.views import View
-from syclprims._runtime.arrays import BACKENDS, as_array, backend_of, queue_of, view_of
+from syclprims._runtime.arrays import BACKENDS, as_array, backend_of, view_of
 from syclprims._runtime.backend import Array, Arrays, DeviceArray, FaultError, NewArray, Queue
 from syclprims._runtime.overlap import may_overlap, require_writable, view_key
 from syclprims.selector import Choice, Selection
@@ -51,27 +52,29 @@ class Call(NamedTuple):
 
 def operation(describe: Callable[P, Call]) -> Callable[P, NewArray]:
     """Makes a public function of one that returns a Call. `explain` and `tune` use the original."""
-
-    def function(*args: P.args, **kwargs: P.kwargs) -> Any:
-        return run(describe(*args, **kwargs))[0]
-
-    return _published(function, describe, NewArray, "dpnp.ndarray")
+    return _published(describe, itemgetter(0), NewArray, "dpnp.ndarray")
 
 
 def operation_with_pair(describe: Callable[P, Call]) -> Callable[P, tuple[NewArray, NewArray]]:
     """The same for an operation that has two outputs."""
-
-    def function(*args: P.args, **kwargs: P.kwargs) -> Any:
-        return tuple(run(describe(*args, **kwargs)))
-
     pair = tuple[NewArray, NewArray]
-    return _published(function, describe, pair, "tuple[dpnp.ndarray, dpnp.ndarray]")
+    return _published(describe, tuple, pair, "tuple[dpnp.ndarray, dpnp.ndarray]")
 
 
 def _published(
-    function: Callable[P, Any], describe: Callable[..., Call], result: object, spelled: str
+    describe: Callable[P, Call], returned: Callable[[list[Any]], Any], result: object, spelled: str
 ) -> Callable[P, Any]:
-    public = functools.update_wrapper(recordable(function), describe)
+    @recordable
+    @functools.wraps(describe)
+    def recorded(*args: P.args, **kwargs: P.kwargs) -> Any:
+        return returned(run(describe(*args, **kwargs)))
+
+    @functools.wraps(describe)
+    def public(*args: P.args, **kwargs: P.kwargs) -> Any:
+        if recorders:  # testing here too saves an eager call a frame
+            return recorded(*args, **kwargs)
+        return returned(run(describe(*args, **kwargs)))
+
     public.__module__ = "syclprims"
     public.__annotations__ = describe.__annotations__ | {"return": result}
     signature = inspect.signature(describe).replace(return_annotation=spelled)
@@ -122,7 +125,8 @@ class Planner:
         _require_name(call.kernel)
         self.call = call
         self.arrays = arrays_of(call, copy_overlaps=False) if arrays is None else arrays
-        self.queue, self._backend = queue_of(self.arrays), backend_of(self.arrays)
+        self._backend = backend_of(self.arrays)
+        self.queue = self._backend.queue_of(self.arrays)
         self._views = [None if x is None else view_of(x, k) for k, x in enumerate(self.arrays)]
         for slot, array in _overwritten_inputs(call, self.arrays) if arrays is None else ():
             self._views[slot] = View.contiguous(slot, array.dtype, array.shape)

@@ -62,8 +62,8 @@ def build(
 
 
 def any_is_large(arrays: Arrays) -> bool:
-    memories = (BACKENDS[type(x)].memory_of(x) for x in arrays if x is not None)
-    return any(memory.nbytes >= LARGE_BUFFER_BYTES for memory in memories)
+    sizes = [BACKENDS[type(x)].memory_of(x).nbytes for x in arrays if x is not None]
+    return max(sizes, default=0) >= LARGE_BUFFER_BYTES
 
 
 class Executable:
@@ -93,7 +93,7 @@ class Executable:
             (x.buffer, x.nbytes, x.shape, x.dtype.char, _unless_c_order(x.shape, x.strides))
             for x in outputs
         ]
-        self._checks = any(isinstance(stage, FaultCheck) for stage in stages)
+        self._checks = FaultCheck in map(type, stages)
         self._scratch_bytes = scratch_bytes[::-1]
         if FAULT_SLOT in used and not self._checks:  # its indices are known to be in bounds
             self._scratch_bytes += (4,)
@@ -114,10 +114,10 @@ class Executable:
 
     def run(self, queue: Queue, arrays: list[Any], scalars: Sequence[Any]) -> None:
         """Queues it at once, and puts new outputs in `arrays`. A failed check raises FaultError."""
-        backend, offsets = queue.backend, None
-        memories: list[Any] = [
-            None if array is None else backend.memory_of(array) for array in arrays
-        ]
+        backend, offsets, memories = queue.backend, None, arrays.copy()
+        for slot in self.slots:
+            if arrays[slot] is not None:
+                memories[slot] = backend.memory_of(arrays[slot])
         self.allocate(queue, memories)
         for slot in self._shifted:
             if arrays[slot] is not None and (offset := backend.offset_of(arrays[slot])):

@@ -7,6 +7,7 @@ from threading import get_ident
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from syclprims._dispatch.executable import Executable
+from syclprims._runtime.arrays import backend_of
 from syclprims._runtime.backend import Backend, Queue
 
 if TYPE_CHECKING:
@@ -50,7 +51,6 @@ class Tracer(Backend):
 
 
 def execute(
-    backend: Any,
     queue: Queue,
     executable: Executable,
     arrays: list[Any],
@@ -58,7 +58,7 @@ def execute(
     written: Collection[int],
 ) -> None:
     """Runs or records a user's kernel, which may write to its outputs and the `written` slots."""
-    if backend.is_tracer:
+    if recorders and isinstance(backend := backend_of(arrays), Tracer):
         backend.record_extern(executable, arrays, scalars, written)
     else:
         executable.run(queue, arrays, scalars)

@@ -53,8 +53,8 @@ class Operand(NamedTuple):
                 f"a {view.dtype} array starts at an address that is not a multiple of "
                 f"{view.dtype.itemsize}; pass an aligned array"
             )
-        element = element or dtypes.stored(view.dtype)
-        return cls(name, role, view.buffer, element, view.alignment).advanced(view.offset)
+        first = cls(name, role, view.buffer, element or dtypes.stored(view.dtype), view.alignment)
+        return first.advanced(view.offset) if view.offset else first
 
     def advanced(self, elements: int) -> "Operand":
         if not elements:

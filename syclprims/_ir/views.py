@@ -74,10 +74,11 @@ class View(NamedTuple):
 
     def with_new_axes(self, places: Iterable[int]) -> "View":
         """With an axis of 1 at each of these places of the result."""
-        axes: list[int | None] = list(range(self.ndim))
+        shape, strides = list(self.shape), list(self.strides)
         for place in sorted(places):
-            axes.insert(place, None)
-        return self.with_axes(axes)
+            shape.insert(place, 1)
+            strides.insert(place, 0)
+        return self.laid_out(shape, strides)
 
     def broadcast_to(self, shape: Shape) -> "View":
         if shape == self.shape:

@@ -12,14 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from syclprims._ir.specs import DeviceCaps, Shape
-from syclprims._tools.bench.workload import VIEWS, Workload
+from syclprims._tools.bench.workload import Workload
 from syclprims._tools.bench.workloads import KINDS
 
 _DTYPES = ("float32", "float16", "float64", "int32", "int64", "uint8")
 _FLOATS = ("float32", "float32", "float16", "float64")
 _MODES = ("sum", "mean", "var", "max", "min", "argmax")
 _SKEWS = ("none",) * 6 + ("zipf",) * 3 + ("hot",)
-_VIEW_SHARE = 0.2
+_VIEWS, _VIEW_SHARE = ("transposed", "sliced", "stepped"), 0.2
 _MOST_REPEATS, _MOST_K = 16, 32
 # A draw is kept if it moves the wanted bytes to within this factor.
 _SIZE_TOLERANCE = 1.25
@@ -177,7 +177,7 @@ def drawn(
         dice, (draw, names) = Dice(f"{family} {seed}"), _DRAWERS[family]
         dtypes = [np.dtype(name) for name in names if caps.fp64 or name != "float64"]
         for _ in range(count):
-            dtype, view = dice.choice(dtypes), dice.random() < _VIEW_SHARE and dice.choice([*VIEWS])
+            dtype, view = dice.choice(dtypes), dice.random() < _VIEW_SHARE and dice.choice(_VIEWS)
             while True:
                 workload = draw(dice, nbytes / dtype.itemsize * 2 ** dice.uniform(-1, 0))
                 workload = replace(workload, dtype=dtype, family=family, view=view or None)
