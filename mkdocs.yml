@@ -47,7 +47,9 @@ nav:
       - api.md
   - Development:
       - architecture.md
-      - adding-a-kernel.md
+      - kernels.md
+      - internals.md
+      - extending.md
       - verification.md
       - gpu-checks.md
 
