@@ -15,7 +15,7 @@ from syclprims._tracing.placeholders import current_data
 from syclprims._tracing.recorder import Recorder
 
 
-class _IdleQueue(DpctlQueue):
+class IdleQueue(DpctlQueue):
     """It allocates, but builds and launches nothing. It has a target, and so plans, of its own."""
 
     def __init__(self, sycl_queue: Any) -> None:
@@ -59,7 +59,7 @@ def recorded(function: Callable[..., Any], arrays: list[Any]) -> Recording:
         exporter.before_use(current_data(array))
     real = queue_for(arrays[0].sycl_queue)
     try:
-        queues.active[real.sycl_queue] = _IdleQueue(real.sycl_queue)
+        queues.active[real.sycl_queue] = IdleQueue(real.sycl_queue)
         results = results_of(run_recorded(recorder, function, arrays, {}))
     finally:
         queues.active[real.sycl_queue] = real

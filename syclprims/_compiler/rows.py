@@ -14,7 +14,7 @@ from syclprims._ir.expressions import Constant, Expr, Outputs, cast, interned
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
 from syclprims._ir.normalizing import (
     EPS_NAMES,
-    Formula,
+    RowFormula,
     eps_at_each_scale,
     normalized,
     row_reduction,
@@ -37,7 +37,7 @@ def _binder(nodes: Sequence[Unbound], caps: DeviceCaps) -> tuple[Binder, Across,
 def rowwise_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> RowwiseProblem:
     """The nodes must be plain, with one norm or else reductions of floats that store whole rows."""
     binder, first, length, source = _binder(nodes, caps)
-    real, formulas = FLOAT32 if first.dtype == FLOAT16 else first.dtype, list[Formula]()
+    real, formulas = FLOAT32 if first.dtype == FLOAT16 else first.dtype, list[RowFormula]()
     binder.constant("row_length", dtypes.scalar_slot(length, real))
 
     def across(node: Across, x: Expr, *others: Expr) -> Any:

@@ -35,7 +35,7 @@ _ACC = Variable("acc", ACCUMULATOR)
 _add, _subtract, _multiply = (functools.partial(ufunc, f) for f in ("add", "subtract", "multiply"))
 
 
-class Formula(NamedTuple):
+class RowFormula(NamedTuple):
     """A value that reads statistics, and what Passes needs to know of those."""
 
     value: Expr
@@ -45,7 +45,7 @@ class Formula(NamedTuple):
 
 def normalized(
     name: str, caps: DeviceCaps, result: DType, x: Expr, weight: Expr | None, bias: Expr | None
-) -> Formula:
+) -> RowFormula:
     real = FLOAT32 if result == FLOAT16 else result
     mode = {"layer_norm": "var", "rms_norm": "sum_square"}.get(name, "log_sum_exp")
     reduction, x = reduction_for(mode, x.dtype, real, ANY_STEP_BITS, caps), cast(x, real)
@@ -57,7 +57,7 @@ def normalized(
     return formula._replace(value=cast(_add(value, cast(bias, real)) if bias else value, result))
 
 
-def row_reduction(mode: str, caps: DeviceCaps, x: Expr, count: Expr) -> Formula:
+def row_reduction(mode: str, caps: DeviceCaps, x: Expr, count: Expr) -> RowFormula:
     """The reduction of a row of floats that is held. `count` is what a mean divides by."""
     reduction = reduction_for(mode, x.dtype, None, ANY_STEP_BITS, caps)
     x = reduction.prepared(x)
@@ -65,12 +65,12 @@ def row_reduction(mode: str, caps: DeviceCaps, x: Expr, count: Expr) -> Formula:
         peak = Statistic("peak", x)
         shift = Where(ufunc("isfinite", peak), peak, Constant(0, x.dtype))
         total = Statistic("sum", ufunc("exp", _subtract(x, shift)))
-        return Formula(_add(ufunc("log", total), shift))
+        return RowFormula(_add(ufunc("log", total), shift))
     if not reduction.adds_squares:
         total = Statistic(mode if mode in ("max", "min") else "sum", x)
         if mode == "mean":
-            return Formula(averaged(total, count) if caps.is_gpu else ufunc("divide", total, count))
-        return Formula(ufunc("log", total) if mode == "log_sum" else total)
+            return RowFormula(averaged(total, count) if caps.is_gpu else ufunc("divide", total, count))
+        return RowFormula(ufunc("log", total) if mode == "log_sum" else total)
 
     factors, pivot = _Factors(reduction, caps), None
     if mode in SPREAD_MODES:
@@ -82,7 +82,7 @@ def row_reduction(mode: str, caps: DeviceCaps, x: Expr, count: Expr) -> Formula:
     value = ufunc("divide", squares, count) if pivot else squares
     unit = ufunc("reciprocal", factors.scale)
     value = ufunc("sqrt", value) if mode in ("l2", "std") else _multiply(value, unit)
-    return Formula(_multiply(value, unit), factors.rescaling(factor, pivot))
+    return RowFormula(_multiply(value, unit), factors.rescaling(factor, pivot))
 
 
 def eps_at_each_scale(eps: float, real: DType) -> list[bytes]:
@@ -102,7 +102,7 @@ def _exp(caps: DeviceCaps, result: DType, negative: Expr) -> Expr:
 
 def _softmax(
     x: Expr, reduction: Reduction, exp: Callable[[Expr], Expr], logarithm: bool
-) -> Formula:
+) -> RowFormula:
     peak = Statistic("peak", x)
     shifted = _subtract(x, peak)
     power = exp(shifted)
@@ -112,7 +112,7 @@ def _softmax(
     # An infinite peak makes the whole row NaN.
     poisoned = _add(scaled, _subtract(greatest, greatest))
     known: dict[Expr, Expr] = {peak: greatest, total: total.finish(poisoned)}
-    return Formula(result, None, Summary(reduction, x, known))
+    return RowFormula(result, None, Summary(reduction, x, known))
 
 
 class _Factors:
@@ -163,13 +163,13 @@ class _Factors:
         return Where(ufunc("greater", factor, zero), Where(is_tiny, enlarged, self.one), shrunk)
 
 
-def _rms_norm(x: Expr, factors: _Factors) -> Formula:
+def _rms_norm(x: Expr, factors: _Factors) -> RowFormula:
     scale, one = factors.scale, factors.one
     squares = ufunc("square", _multiply(x, scale))
     factor = Statistic("mean", squares, functools.partial(factors.at, scale))
     known, _ = factors.summarised(factor)
     if not factors.is_scaled:
-        return Formula(_multiply(x, factor), None, Summary(factors.reduction, x, known))
+        return RowFormula(_multiply(x, factor), None, Summary(factors.reduction, x, known))
     # Shrinking `x` itself would take the digits of the row's small elements, so the factor is
     # shrunk. For an enlarged row both are negated, so that a map needs to load only `second`.
     zero, minus_one, minus_step = (Constant(n, x.dtype) for n in (0, -1, -SCALES[x.dtype].step))
@@ -178,7 +178,7 @@ def _rms_norm(x: Expr, factors: _Factors) -> Formula:
     second = _multiply(factor, Where(is_enlarged, minus_one, scale))
     derived: dict[Expr, Expr] = {first: Where(ufunc("less", second, zero), minus_step, one)}
     summary = Summary(factors.reduction, x, {second: second.replacing(known)}, derived)
-    return Formula(_multiply(_multiply(x, first), second), factors.rescaling(factor), summary)
+    return RowFormula(_multiply(_multiply(x, first), second), factors.rescaling(factor), summary)
 
 
 def _deviations(x: Expr, scale: Expr) -> tuple[Expr, Statistic, Expr, Statistic]:
@@ -194,7 +194,7 @@ def _deviations(x: Expr, scale: Expr) -> tuple[Expr, Statistic, Expr, Statistic]
     return pivot, mean, deviation, Statistic("mean", deviation)
 
 
-def _layer_norm(x: Expr, factors: _Factors) -> Formula:
+def _layer_norm(x: Expr, factors: _Factors) -> RowFormula:
     """The pass that finds the rest finds the mean square too."""
     pivot, mean, deviation, rest = _deviations(x, factors.scale)
 
@@ -207,6 +207,6 @@ def _layer_norm(x: Expr, factors: _Factors) -> Formula:
     summarised, ratio = factors.summarised(factor, parts[mean])
     summarised |= {node: _multiply(part, ratio) for node, part in parts.items()}
     result = _multiply(_subtract(deviation, rest), factor)
-    return Formula(
+    return RowFormula(
         result, factors.rescaling(factor, pivot), Summary(factors.reduction, x, summarised)
     )

@@ -83,7 +83,7 @@ class ElementwiseKernel:
             as_name(loop_prep, "loop_prep"),
             as_name(after_loop, "after_loop"),
         )
-        self._definition = definition_of(Elementwise, *self._texts)
+        self._definition = definition_of(ElementwiseDefinition, *self._texts)
         self.name, self.nin, self.nout = (
             name,
             len(self._definition.inputs),
@@ -135,7 +135,7 @@ class ElementwiseKernel:
         return "<ElementwiseKernel {3}: ({0}) -> ({1})>".format(*self._texts)
 
 
-class Elementwise(Definition):
+class ElementwiseDefinition(Definition):
     def __init__(
         self,
         in_params: str,

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from recorder import recorded
 from support.fusing import launches_of, same_as_plain
-from support.planning import IRIS_XE
+from support.intel_gpus import INTEL_GPUS
 from support.views import assert_same, put
 
 import syclprims as sp
@@ -67,5 +67,5 @@ def test_the_architectures_two_calls_choose_the_kernels_that_it_names():
         (lambda table, ids: sp.gather(table, ids, mode="clip"), "map_packs_gpu"),
         (lambda table, ids: sp.gather(table, ids, mode="clip").sum(1) * 2, "reduce_rows_gpu"),
     ]:
-        launches = launches_of(recorded(function, arrays), IRIS_XE)
+        launches = launches_of(recorded(function, arrays), INTEL_GPUS["tgllp"])
         assert [launch.program.entry for launch in launches] == [kernel]

@@ -6,7 +6,7 @@ import pytest
 from support.fusing import explained, floats, noting, same_as_plain
 
 import syclprims as sp
-from syclprims._dispatch.plan_cache import plans
+from syclprims._dispatch.plan_cache import CALL_WEIGHT, plans
 
 
 def _softmax(x):
@@ -181,3 +181,18 @@ def test_many_arrays_are_cut_to_fit_a_kernels_arguments():
     arrays = [floats(20, seed=seed) for seed in range(70)]
     total = sp.fuse(sum, strict=True)([dpnp.asarray(each) for each in arrays])
     np.testing.assert_allclose(total.asnumpy(), sum(arrays), 1e-5, 1e-5)
+
+
+def test_calls_and_batches_share_a_cache_that_keeps_what_was_used_last(monkeypatch):
+    plans.clear()
+    monkeypatch.setattr(plans, "_capacity", 8 * CALL_WEIGHT)
+    x, doubled = dpnp.ones(64, dtype="f4"), sp.fuse(lambda x: x * 2)
+    sp.sum(x), sp.max(x), doubled(x)
+    for length in range(2, 20):
+        sp.sum(x[:length]), doubled(x[:length])
+        with noting("build") as planned:
+            sp.sum(x), doubled(x)
+        assert not planned
+    with noting("build") as planned:
+        sp.max(x)
+    assert planned

@@ -21,13 +21,14 @@ from gpu_checks import simulate
 from gpu_checks.awkward import FAMILIES
 from gpu_checks.runs import SMALL_CPU, SMALL_GPU, runs
 from programs import PROGRAMS, Input, inputs_of
-from recorder import recorded
+from recorder import IdleQueue, recorded
+from recordings import results_of
 from support.effort import EFFORT, SEED
+from support.fused_operations import ONE_LAUNCH, inputs
 from support.fusing import launches_of
 from support.random_programs import Program
 
 import syclprims as sp
-from syclprims._runtime.sycl.backend import DpctlQueue
 from syclprims._variants import VARIANTS
 
 
@@ -73,9 +74,9 @@ def _benchmark_programs():
     cases = [(name, name, inputs_of(name, SEED, 8000)) for name in PROGRAMS]
     cases.append(("long rolled rows", "gray_scott", [Input((9, 601), "f4", 0, 1)] * 2))
     for label, name, drawn in cases:
-        function, inputs = PROGRAMS[name].function, [x.values(k) for k, x in enumerate(drawn)]
-        recording = recorded(partial(function, dpnp), [*map(dpnp.asarray, inputs)])
-        yield label, (recording, inputs, function(np, *map(np.copy, inputs)))
+        function, values = PROGRAMS[name].function, [x.values(k) for k, x in enumerate(drawn)]
+        recording = recorded(partial(function, dpnp), [*map(dpnp.asarray, values)])
+        yield label, (recording, values, function(np, *map(np.copy, values)))
 
 
 @pytest.mark.slow
@@ -85,12 +86,23 @@ def test_oclgrind_finds_nothing_in_fused_programs(complaints, tmp_path):
     assert not found, found
 
 
+@pytest.mark.slow
+def test_oclgrind_finds_nothing_in_fused_operations(complaints, tmp_path):
+    values, programs = inputs(16, 37), {}
+    for name, function in ONE_LAUNCH.items():
+        wanted = [x.asnumpy() for x in results_of(function(*map(dpnp.asarray, values)))]
+        programs[name] = recorded(function, [*map(dpnp.asarray, values)]), values, wanted
+    (path := tmp_path / "programs.pickle").write_bytes(pickle.dumps(programs))
+    found = complaints(str(path))
+    assert not found, found
+
+
 def _recording_of(program):
     """None unless a replay needs only the inputs: no call is left to dpnp, and no data is read."""
     function, early_launch = program.with_arguments_returned(), mock.Mock()
 
     def watched(*arguments):
-        with mock.patch.object(DpctlQueue, "submit", early_launch):
+        with mock.patch.object(IdleQueue, "submit", early_launch):
             return function(*arguments)
 
     try:

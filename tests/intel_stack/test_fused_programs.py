@@ -9,6 +9,7 @@ from intel_stack.assembly import compile_for
 from intel_stack.driver import TESTS, output_of
 from programs import PROGRAMS, inputs_of
 from recorder import recorded
+from support.fused_operations import ONE_LAUNCH, inputs
 from support.fusing import launches_of
 from support.intel_gpus import INTEL_GPUS
 
@@ -21,8 +22,17 @@ def test_no_kernel_spills(name, device):
         dpnp.empty(each.shape, dtype=each.dtype.replace("f8", "f8" if caps.fp64 else "f4"))
         for each in inputs_of(name, 0, 16_000_000)
     ]
-    recording = recorded(partial(PROGRAMS[name].function, dpnp), arrays)
-    programs = {launch.program for launch in launches_of(recording, caps)}
+    require_no_spills(recorded(partial(PROGRAMS[name].function, dpnp), arrays), device)
+
+
+@pytest.mark.parametrize("device", ["tgllp", "bmg"])
+@pytest.mark.parametrize("name", ONE_LAUNCH)
+def test_no_fused_operation_spills(name, device):
+    require_no_spills(recorded(ONE_LAUNCH[name], [*map(dpnp.asarray, inputs(2000, 768))]), device)
+
+
+def require_no_spills(recording, device):
+    programs = {launch.program for launch in launches_of(recording, INTEL_GPUS[device])}
     spills = [(each.entry, compile_for(device, each.source).scratch_bytes) for each in programs]
     assert spills
     assert not [spill for spill in spills if spill[1]]

@@ -1,6 +1,7 @@
 """Imports point one way, and only the SYCL backend touches dpctl."""
 
 import ast
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,12 @@ def test_imports_point_down():
     assert {path: names for path, names in found.items() if names} == {
         "__init__.py": ["_tools.tuner.tune.tune"]  # it exports sp.tune
     }
+
+
+def test_no_two_classes_share_a_name():
+    nodes = [node for tree in MODULES.values() for node in tree.body]
+    counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in counts.items() if count > 1] == []
 
 
 def test_the_runtime_knows_no_kernel():

@@ -160,6 +160,20 @@ def test_a_sound_entry_serves_beside_a_damaged_one(x, path, saved):
         assert sp.explain(sp.tile, x, REPS).tuned
 
 
+def test_an_entry_for_a_deleted_kernel_costs_the_others_nothing(x, path, saved, restart):
+    save(Trials(described(sp.sum, x, 0)), Choice("reduce_general", {}))
+    content = json.loads(path.read_bytes())
+    (entry,) = [each for each in content["entries"] if each["kernel"] == "map_general"]
+    entry["kernel"] = "gone"
+    path.write_text(json.dumps(content))
+    restart()
+    with pytest.warns(RuntimeWarning, match="no kernel named 'gone'"):
+        calls_work_untuned(x)
+    assert sp.explain(sp.sum, x, 0).tuned
+    save(Trials(described(sp.max, x, 1)), Choice("reduce_general", {}))
+    assert all(each in json.loads(path.read_bytes())["entries"] for each in content["entries"])
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_stale_entry_is_silent_beside_a_fresh_one(x, path, saved, order):
     (entry,) = saved["entries"]
