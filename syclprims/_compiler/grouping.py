@@ -138,7 +138,7 @@ def _with_sibling(group: Group, own: Group, caps: DeviceCaps) -> Group | None:
     if merged.kinds == [Kind.NORMALIZE]:
         norm = next(node for node in nodes if type(node) is Across)
         return merged if all(map(is_plain, nodes)) and has_whole_source(norm) else None
-    if set(merged.kinds) != {Kind.REDUCE} or len(merged.reductions) > 1:
+    if set(merged.kinds) != {Kind.REDUCE} or len(merged.reductions) > 1 or () in merged.reductions:
         return None
     if any(overlap(target, view) for target in _finished(group) for view in own.views):
         return None

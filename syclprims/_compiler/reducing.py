@@ -29,7 +29,7 @@ from syclprims._ir.specs import DeviceCaps, DType
 
 # Each takes a register or two for every block that a work-item has in flight.
 _MOST_REDUCTIONS = 6
-_OPERATIONS = dict.fromkeys(["sum", "mean", "l1", "log_sum"], "SUM") | {"prod": "PRODUCT"}
+_OPERATIONS = dict.fromkeys(["sum", "mean", "l1"], "SUM") | {"prod": "PRODUCT"}
 """Those of reducers/several.cl, for the modes that it has."""
 _OPERATIONS |= {"max": "GREATEST", "any": "GREATEST", "min": "LEAST", "all": "LEAST"}
 

@@ -228,4 +228,6 @@ def _call_traced(tape: Tape, function: Callable[..., Any], args: Any, kwargs: An
 
 
 def _traced(tape: Tape, value: Any) -> Any:
+    if hasattr(type(value), "__next__"):
+        raise Unfusable("a front end may run twice, and an iterator can be read only once")
     return Traced(tape, value) if isinstance(value, dpnp.ndarray) or is_raw(value) else value

@@ -122,6 +122,29 @@ def test_a_kernel_may_reach_past_the_view_that_it_gets():
     same_as_plain(function, floats(8, 4), floats(8, 4, seed=1))
 
 
+def test_kernels_take_views_that_start_within_their_arrays():
+    def function(x, y):
+        SAXPY((x * 2)[1], y[2], 2.0, gws=4)
+        SCALE(x[5:], out=y[4:7])
+        return y + 1
+
+    same_as_plain(function, floats(8, 4), floats(8, 4, seed=1))
+
+
+@pytest.mark.parametrize("mode", ["mean", "argmax", "var", "l1", "l2", "log_sum", "log_sum_exp"])
+@pytest.mark.parametrize("axis", [0, 1, ()])
+def test_a_reduction_beside_its_input_and_a_sum(mode, axis):
+    def function(x):
+        return sp.contract(h := x + 3, mode, axis), h, sp.sum(h, axis)
+
+    same_as_plain(function, floats(1, 20))
+
+
+def test_an_iterator_is_read_once():
+    with pytest.raises(np.exceptions.AxisError):
+        sp.fuse(lambda x: sp.sum(x, iter([0, 5])))(dpnp.ones((2, 3), dtype="f4"))
+
+
 def test_a_primitive_sees_writes_to_its_table():
     table = dpnp.ones(1, dtype="f4")
     source = SCALE._declaration._program.source

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from operator import attrgetter
-from types import MappingProxyType
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 from syclprims._runtime.sycl import versions  # noqa: F401 (before a name that may have moved)
@@ -132,7 +132,10 @@ class DpctlQueue(queues.QueueState, Queue):
     def pointer_to(self, allocation: Any, offset: int) -> object:
         if offset >= allocation.nbytes:  # the array is empty
             return allocation
-        return as_usm_memory(usm_ndarray((1,), "B", None, allocation, offset))
+        # A usm_ndarray's own interface would wait for the queue, and launch what is recorded.
+        place = {"data": (address_of(allocation) + offset, True), "shape": (1,)}
+        interface = allocation.__sycl_usm_array_interface__ | place
+        return as_usm_memory(SimpleNamespace(__sycl_usm_array_interface__=interface, of=allocation))
 
     def fault_flag(self) -> MemoryUSMHost:
         try:
