@@ -77,16 +77,9 @@ class PrimitiveCalls:
         if out is not None:
             _check_outs(outs, instance.plan.outputs)
         if instance.users_tables:
-            queue = queue_of(
-                [
-                    *inputs,
-                    *outs,
-                    *[
-                        backend_of(inputs + outs).beside(inputs + outs, x)
-                        for x in instance.users_tables
-                    ],
-                ]
-            )
+            passed = inputs + outs
+            beside = functools.partial(backend_of(passed).beside, passed)
+            queue = queue_of([*passed, *map(beside, instance.users_tables)])
         if instance.kernel.has_atomics:
             for arrays in [[array] for array in outs] or [inputs]:
                 require_atomic_memory(queue, arrays, "out")
@@ -170,18 +163,15 @@ class _Instance:
         memories = self._memories(arrays, outputs, shared)
         plan_for = functools.partial(plan_launch, program, memories, tuple(outputs.values()))
         kind = queue.backend.memory_kind(arrays[: len(self.plan.inputs)])
-        return Executable(
-            queue, build(queue, plan_for, any_is_large(arrays), self.kernel.built), kind
-        )
+        built = build(queue, plan_for, any_is_large(arrays), self.kernel.built)
+        return Executable(queue, built, kind)
 
     def _slot_of(self, position: int) -> int:
         """Of what is bound to the pointer at this position among the arguments."""
         bound, inputs = self.plan.arguments[position], len(self.plan.inputs)
         if isinstance(bound, Input | Output):
             return bound.index + (inputs + len(self.tables)) * isinstance(bound, Output)
-        return (
-            FIRST_SCRATCH if isinstance(bound, Scratch) else inputs + [*self.tables].index(position)
-        )
+        return inputs + [*self.tables].index(position) if position in self.tables else FIRST_SCRATCH
 
     def _memories(
         self, arrays: Sequence[Any], outputs: Mapping[int, View], shared: Sequence[bool]

@@ -64,12 +64,12 @@ def row_reduction(mode: str, caps: DeviceCaps, x: Expr, count: Expr) -> RowFormu
     if mode == "log_sum_exp":
         peak = Statistic("peak", x)
         shift = Where(ufunc("isfinite", peak), peak, Constant(0, x.dtype))
-        total = Statistic("sum", ufunc("exp", _subtract(x, shift)))
+        total: Expr = Statistic("sum", ufunc("exp", _subtract(x, shift)))
         return RowFormula(_add(ufunc("log", total), shift))
     if not reduction.adds_squares:
         total = Statistic(mode if mode in ("max", "min") else "sum", x)
         if mode == "mean":
-            return RowFormula(averaged(total, count) if caps.is_gpu else ufunc("divide", total, count))
+            total = averaged(total, count) if caps.is_gpu else ufunc("divide", total, count)
         return RowFormula(ufunc("log", total) if mode == "log_sum" else total)
 
     factors, pivot = _Factors(reduction, caps), None

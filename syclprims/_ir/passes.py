@@ -161,10 +161,8 @@ class Passes:
         start |= {node: node for node in firsts}
         slots = {node: Variable(f"stats.of[{k}]", real) for k, node in enumerate(start)}
         steps, result, wanted = _steps(passes, outputs, slots)
-        self.held_values, self.holds_all = (
-            min(wanted, _MOST_HELD_VALUES),
-            wanted <= _MOST_HELD_VALUES,
-        )
+        self.held_values = min(wanted, _MOST_HELD_VALUES)
+        self.holds_all = wanted <= _MOST_HELD_VALUES
         extras = [
             Functor("step_of", f"int pass, {_ELEMENT}", _ByPass(steps)),
             Functor("first_stats", "context_t c, inputs_t in", _struct("stats_t", start.values())),

@@ -155,11 +155,9 @@ def table_over(shape: Sequence[int], table: View, indexed: range) -> View:
     The axes before those pair with the first loops, and the axes after them with the last.
     """
     steps = [stride * (n != 1) for n, stride in zip(table.shape, table.strides, strict=True)]
-    before, further, after = (
-        steps[: indexed.start],
-        slice(indexed.start, indexed.stop),
-        steps[indexed.stop :],
-    )
+    before = steps[: indexed.start]
+    further = slice(indexed.start, indexed.stop)
+    after = steps[indexed.stop :]
     added = [0] * (len(shape) - len(before) - len(after))
     return table.laid_out(
         (*shape, *table.shape[further]), (*before, *added, *after, *table.strides[further])

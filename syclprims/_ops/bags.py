@@ -113,10 +113,8 @@ def bag_job(
     indexing = Indexing([indices], x.shape[:1], mode)
     weighted = x.dtype if weights is None else dtypes.common(caps, x.dtype, weights.dtype)
     reduction = reduction_for(reduce, weighted, None, ANY_STEP_BITS, caps)
-    bags, entries = (
-        grouped.segments if grouped else (offsets or indices).shape[0],
-        indices.shape[-1],
-    )
+    bags = grouped.segments if grouped else (offsets or indices).shape[0]
+    entries = indices.shape[-1]
     target = out.view(reduction.result, (bags, *x.shape[1:]))
     indexing.require_rows(target.size)
 
@@ -129,9 +127,8 @@ def bag_job(
 
     def for_each_entry(array: View) -> View:
         further = [*range(indices.ndim, array.ndim), *[None] * x.ndim][: x.ndim - 1]
-        return array.with_axes([None if offsets else 0, *further, indices.ndim - 1]).broadcast_to(
-            shape
-        )
+        axes = [None if offsets else 0, *further, indices.ndim - 1]
+        return array.with_axes(axes).broadcast_to(shape)
 
     extras = {"weight": for_each_entry(weights)} if weights else {}
     for name, array in {"offsets": offsets, "order": order}.items():
@@ -151,11 +148,7 @@ def bag_job(
 
 
 def _require_arguments(
-    x: View,
-    indices: View,
-    offsets: View | None,
-    weights: View | None,
-    reduce: str,
+    x: View, indices: View, offsets: View | None, weights: View | None, reduce: str
 ) -> None:
     if reduce not in POOLINGS:
         raise ValueError(f"reduce is {reduce!r}; it must be one of {', '.join(POOLINGS)}")

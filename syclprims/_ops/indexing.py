@@ -26,12 +26,10 @@ class Indexing:
             raise ValueError(f"mode is {mode!r}; it must be one of {', '.join(BOUNDS_MODES)}")
         if first.dtype.kind not in "iuf":
             raise TypeError(f"indices has dtype {first.dtype}; it must be integer or float")
-        self._components, self._extents, self._mode, self._size = (
-            components,
-            extents,
-            mode,
-            first.size,
-        )
+        self._components = components
+        self._extents = extents
+        self._mode = mode
+        self._size = first.size
         self._type = first.dtype, len(extents), mode, max(extents) < 2**31
 
     @property

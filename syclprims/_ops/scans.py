@@ -50,11 +50,7 @@ def cumsum(
 
 
 def cumsum_job(
-    caps: DeviceCaps,
-    x: View,
-    out: Out,
-    axis: int | None = None,
-    dtype: DType | None = None,
+    caps: DeviceCaps, x: View, out: Out, axis: int | None = None, dtype: DType | None = None
 ) -> Job[Statement]:
     if not x.ndim:  # NumPy sums it as one element
         x = x._replace(shape=(1,), strides=(1,))

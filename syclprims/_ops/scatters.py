@@ -140,10 +140,8 @@ def _call(
         if isinstance(updates, numbers.Number | np.bool_)
         else as_array(updates, "updates")
     )
-    name, axis = (
-        None if reduce is None else as_name(reduce, "reduce"),
-        None if isinstance(indexed, slice) else indexed,
-    )
+    name = None if reduce is None else as_name(reduce, "reduce")
+    axis = None if isinstance(indexed, slice) else indexed
     options = picker, axis, name, bool(include_self), as_name(mode, "mode"), in_place
     if not isinstance(indices, Segments):
         inputs = old, values, indices_on_device(indices, old, mode, indexed), None, None

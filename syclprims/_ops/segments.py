@@ -172,6 +172,5 @@ def _lookup(look_up: Functor, plain_row: Functor) -> Functors:
 def _counts_job(caps: DeviceCaps, offsets: View, out: Out) -> Job[Statement]:
     counts = out.view(INT64, (offsets.size - 1,))
     ends, starts = (offsets.along(0, first, counts.size) for first in (1, 0))
-    return Job(
-        Statement(Op(Kind.MAP, "subtract", (INT64, INT64)), counts, (ends, starts)), (counts,)
-    )
+    subtract = Op(Kind.MAP, "subtract", (INT64, INT64))
+    return Job(Statement(subtract, counts, (ends, starts)), (counts,))

@@ -16,7 +16,7 @@ from syclprims._ops.options import as_int
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._runtime.arrays import as_array
 from syclprims._runtime.backend import Array
-from syclprims._runtime.overlap import shares_memory
+from syclprims._runtime.overlap import require_apart
 
 
 @operation_with_pair
@@ -53,10 +53,8 @@ def top_k(
         out = None, None
     elif not (isinstance(out, tuple | list) and len(out) == 2):
         raise TypeError(f"out is a {type(out).__name__}; it must be a pair, (values, indices)")
-    elif not any(each is None for each in out) and shares_memory(
-        *(as_array(a, "out") for a in out)
-    ):
-        raise ValueError("the arrays in out share memory; pass two that are distinct")
+    else:
+        require_apart([as_array(each, "out") for each in out if each is not None])
     options = (as_int(k, "k"), as_int(axis, "axis"), bool(largest))
     return Call(top_k_job, (as_array(x, "x"),), tuple(out), options, kernel)
 

@@ -22,12 +22,21 @@ def _shared_definition(kind: Callable[..., Definition], *texts: str | None) -> D
     return None if any(has_includes(text) for text in texts if text) else kind(*texts)
 
 
-def definition_of(kind: Callable[..., Definition], *texts: str | None) -> Definition:
-    """Kernels with the same text share their plans, so one may be declared where it is called.
+class SnippetKernel:
+    """What ElementwiseKernel and ReductionKernel share."""
 
-    Those that include a header don't, as it may have been edited.
-    """
-    return _shared_definition(kind, *texts) or kind(*texts)
+    def _define(self, kind: Callable[..., Definition], *texts: Any) -> None:
+        """Kernels with the same text share their plans, so one may be declared where it is called.
+
+        Those that include a header don't, as it may have been edited.
+        """
+        self._texts = texts
+        self._definition = definition = _shared_definition(kind, *texts) or kind(*texts)
+        self.name = definition.name
+        self.nin, self.nout = len(definition.inputs), len(definition.outputs)
+
+    def __repr__(self) -> str:
+        return "<{} {}: ({}) -> ({})>".format(type(self).__name__, self.name, *self._texts)
 
 
 def with_defines(preamble: Any, options: Any) -> Any:

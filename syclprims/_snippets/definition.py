@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from syclprims._cache import BoundedCache
 from syclprims._ir import dtypes
@@ -18,6 +18,11 @@ from syclprims._snippets.element_pointers import require_no_steps
 from syclprims._snippets.language import Generated, Language
 from syclprims._snippets.parameters import Arguments, Kind, ScalarSlot
 from syclprims._snippets.precision import Precision
+
+Typed: TypeAlias = tuple[Arguments, Callable[..., Generated]]
+"""The arguments, and `_generate` for them with a cache. It takes the caps, and then a layout."""
+Specs: TypeAlias = Sequence[Any]
+"""Each input's View, each output's Out, and then the View of each copy."""
 
 
 class Binding(NamedTuple):
@@ -116,7 +121,7 @@ class Definition:
                 dtypes.require_supported(p.dtype, caps, p.name)
             views, outs = rest[:inputs], rest[inputs + len(copied) :][: len(self.outputs)]
             specs = [*views, *outs, *rest[inputs : inputs + len(copied)]]
-            return self._job(caps, arguments, generate, specs, *rest[len(specs) :])
+            return self._job(caps, (arguments, generate), specs, *rest[len(specs) :])
 
         for p in bound:
             if p.is_scalar and p.dtype not in dtypes.C_NAMES:
@@ -137,18 +142,7 @@ class Definition:
         """`layout` is the raw arrays' layouts, and whatever else but an extent they depend on."""
         raise NotImplementedError
 
-    def _job(
-        self,
-        caps: DeviceCaps,
-        arguments: Arguments,
-        generate: Callable[..., Generated],
-        specs: Sequence[Any],
-        *options: Any,
-    ) -> Job[Problem]:
-        """`generate(caps, *layout)` is `_generate` for these arguments, with a cache.
-
-        `specs` has each input's View, each output's Out, and then the View of each copy.
-        """
+    def _job(self, caps: DeviceCaps, typed: Typed, specs: Specs, *options: Any) -> Job[Problem]:
         raise NotImplementedError
 
 

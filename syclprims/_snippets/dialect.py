@@ -191,10 +191,7 @@ def overloads(wide: bool, complex_numbers: bool, pair: str) -> str:
 
 
 def macros(
-    used: Collection[str],
-    wide: bool,
-    complex_numbers: bool,
-    constructors: Mapping[str, bool],
+    used: Collection[str], wide: bool, complex_numbers: bool, constructors: Mapping[str, bool]
 ) -> dict[str, str]:
     """The macros for the names in `used`.
 

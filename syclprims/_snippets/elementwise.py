@@ -3,7 +3,7 @@
 import functools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
 from syclprims._dispatch.calls import Call
@@ -18,8 +18,8 @@ from syclprims._ir.specs import DeviceCaps, Shape, c_strides
 from syclprims._ops.checks import broadcast_view
 from syclprims._ops.options import as_int, as_name
 from syclprims._snippets import tokens
-from syclprims._snippets.calling import Outs, definition_of, describe, with_defines
-from syclprims._snippets.definition import Definition, common_shape
+from syclprims._snippets.calling import Outs, SnippetKernel, describe, with_defines
+from syclprims._snippets.definition import Definition, Specs, Typed, common_shape
 from syclprims._snippets.language import Generated, Language
 from syclprims._snippets.parameters import Arguments
 from syclprims._snippets.raw_arrays import RawArrays
@@ -30,7 +30,7 @@ _COUNTER = Operand("counter", Role.COUNTER, element=Element("index_t", 4))
 _INDEXER = re.compile(r"\b_ind\b(?!\s*\.\s*size\b)")
 
 
-class ElementwiseKernel:
+class ElementwiseKernel(SnippetKernel):
     """Runs a snippet of C for each element of its broadcast arguments, in one launch.
 
     The arguments are those of `cupy.ElementwiseKernel`.
@@ -74,7 +74,8 @@ class ElementwiseKernel:
         loop_prep: str = "",
         after_loop: str = "",
     ) -> None:
-        self._texts = (
+        self._define(
+            ElementwiseDefinition,
             as_name(in_params, "in_params"),
             as_name(out_params, "out_params"),
             as_name(operation, "operation"),
@@ -82,12 +83,6 @@ class ElementwiseKernel:
             with_defines(as_name(preamble, "preamble"), options),
             as_name(loop_prep, "loop_prep"),
             as_name(after_loop, "after_loop"),
-        )
-        self._definition = definition_of(ElementwiseDefinition, *self._texts)
-        self.name, self.nin, self.nout = (
-            name,
-            len(self._definition.inputs),
-            len(self._definition.outputs),
         )
         self._no_return, self._return_tuple = no_return, return_tuple or self.nout > 1
 
@@ -131,9 +126,6 @@ class ElementwiseKernel:
         make = functools.partial(type(self), loop_prep=loop_prep, after_loop=after_loop)
         return make, (*first, True, preamble, self._no_return, self._return_tuple)
 
-    def __repr__(self) -> str:
-        return "<ElementwiseKernel {3}: ({0}) -> ({1})>".format(*self._texts)
-
 
 class ElementwiseDefinition(Definition):
     def __init__(
@@ -167,14 +159,8 @@ class ElementwiseDefinition(Definition):
             return ()
         return tuple(p.slot for p in arguments.inputs if p.is_broadcast)
 
-    def _job(
-        self,
-        caps: DeviceCaps,
-        arguments: Arguments,
-        generate: Callable[..., Generated],
-        specs: Sequence[Any],
-        *options: Any,
-    ) -> Job[Problem]:
+    def _job(self, caps: DeviceCaps, typed: Typed, specs: Specs, *options: Any) -> Job[Problem]:
+        arguments, generate = typed
         inputs, outputs, (size,) = arguments.inputs, arguments.outputs, options
         shape = _loop_shape(arguments, specs, size)
         targets, writers, readers = [], [], []
@@ -182,21 +168,16 @@ class ElementwiseDefinition(Definition):
             given = specs[p.slot].given
             if p.raw and not given and size is None:
                 raise ValueError(f"{p.name} is raw, so its size is unknown; pass it as an array")
-            targets.append(
-                target := given if p.raw and given else specs[p.slot].view(p.dtype, shape)
-            )
+            target = given if p.raw and given else specs[p.slot].view(p.dtype, shape)
+            targets.append(target)
             if not p.raw:
                 writers.append((Operand.of(f"array{p.slot}", Role.OUTPUT, target), target.strides))
                 if given and p.name in self._reads_old:
                     readers.append((Operand.of(f"old{p.slot}", Role.INPUT, given), given.strides))
-        sources = [
-            (
-                Operand.of(f"array{p.slot}", Role.INPUT, specs[p.slot]),
-                broadcast_view(specs[p.slot], shape).strides,
-            )
-            for p in inputs
-            if p.is_broadcast
-        ]
+        sources = []
+        for p in [p for p in inputs if p.is_broadcast]:
+            view = broadcast_view(specs[p.slot], shape)
+            sources.append((Operand.of(f"array{p.slot}", Role.INPUT, specs[p.slot]), view.strides))
         walked = [*writers, *sources, *readers]
         if self._reads_i or not writers:
             walked.insert(len(walked) if writers else 0, (_COUNTER, c_strides(shape)))
@@ -242,7 +223,7 @@ class ElementwiseDefinition(Definition):
         return Generated(code.functors(functor, scatters=self._scatters))
 
 
-def _loop_shape(arguments: Arguments, specs: Sequence[Any], size: int | None) -> Shape:
+def _loop_shape(arguments: Arguments, specs: Specs, size: int | None) -> Shape:
     """As in CuPy and NumPy, the inputs also broadcast to the outputs that are given."""
     arrays = {
         p.name: spec

@@ -24,10 +24,8 @@ _LARGEST_INTEGER = 2**64
 # `1 - 0.999` is this close in floats, and is everyday float32 code.
 _CLOSE = 1e-3
 
-_FROM_INTEGER, _TO_INTEGER = (
-    (Opcode.CONVERT_S_TO_F, Opcode.CONVERT_U_TO_F),
-    (Opcode.CONVERT_F_TO_S, Opcode.CONVERT_F_TO_U),
-)
+_FROM_INTEGER = (Opcode.CONVERT_S_TO_F, Opcode.CONVERT_U_TO_F)
+_TO_INTEGER = (Opcode.CONVERT_F_TO_S, Opcode.CONVERT_F_TO_U)
 _COMPARISONS = range(180, 192)
 # Numbers in the instruction set OpenCL.std.
 _KEEPING_SCALE = (12, 23, 25, 53, 55, 66)  # ceil, fabs, floor, rint, round, trunc
@@ -187,11 +185,9 @@ class _Arithmetic:
         before = self._steps.get(step.operands[0]) if step.operands else None
         if before is None or not self._is_double(step):
             return
-        first, second, opcodes = (
-            self._constant(before),
-            self._constant(step),
-            {before.opcode, step.opcode},
-        )
+        first = self._constant(before)
+        second = self._constant(step)
+        opcodes = {before.opcode, step.opcode}
         if opcodes == {Opcode.F_ADD, Opcode.F_SUB} and first == second > 1 / _CLOSE:
             yield f"adds and subtracts {first:.12g}"
         if opcodes <= {Opcode.F_MUL, Opcode.F_DIV}:

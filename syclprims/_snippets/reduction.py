@@ -1,6 +1,5 @@
 """ReductionKernel as users call it. reduction_lowering.py makes its jobs."""
 
-import math
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -11,11 +10,11 @@ from numpy.typing import DTypeLike
 from syclprims._dispatch.calls import Call
 from syclprims._dispatch.tracers import recordable
 from syclprims._ops.options import Ints, as_name, optional_ints
-from syclprims._snippets.calling import Outs, definition_of, describe, with_defines
+from syclprims._snippets.calling import Outs, SnippetKernel, describe, with_defines
 from syclprims._snippets.reduction_lowering import Reducing
 
 
-class ReductionKernel:
+class ReductionKernel(SnippetKernel):
     """Maps its broadcast arguments and reduces the values, without writing them to memory.
 
     The arguments are those of `cupy.ReductionKernel`. A mode of `contract` may stand for
@@ -66,7 +65,8 @@ class ReductionKernel:
     ) -> None:
         if not isinstance(reduce_type, str | None):
             reduce_type = np.dtype(reduce_type).name
-        self._texts = (
+        self._define(
+            Reducing,
             as_name(in_params, "in_params"),
             as_name(out_params, "out_params"),
             as_name(map_expr, "map_expr"),
@@ -76,12 +76,6 @@ class ReductionKernel:
             as_name(name, "name"),
             reduce_type,
             with_defines(as_name(preamble, "preamble"), options),
-        )
-        self._definition = definition_of(Reducing, *self._texts)
-        self.name, self.nin, self.nout = (
-            name,
-            len(self._definition.inputs),
-            len(self._definition.outputs),
         )
 
     @recordable
@@ -121,18 +115,10 @@ class ReductionKernel:
         *first, preamble = self._texts
         return type(self), (*first, True, preamble)
 
-    def __repr__(self) -> str:
-        return "<ReductionKernel {6}: ({0}) -> ({1})>".format(*self._texts)
-
 
 def _as_c(identity: Any) -> str:
     if isinstance(identity, numbers.Integral | np.bool_):
         return str(int(identity))
     if isinstance(identity, numbers.Real):
-        number = float(identity)
-        return (
-            repr(number)
-            if math.isfinite(number)
-            else repr(number).upper().replace("INF", "INFINITY")
-        )
+        return repr(float(identity)).replace("inf", "INFINITY").replace("nan", "NAN")
     return as_name(identity, "identity")

@@ -1,7 +1,7 @@
 """Lowers a ReductionKernel: its snippets are the prologue, the reducer and the epilogue."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from syclprims._ops.checks import broadcast_view
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._snippets import tokens
 from syclprims._snippets.accumulator import Accumulator, accumulator_of
-from syclprims._snippets.definition import Definition, common_shape
+from syclprims._snippets.definition import Definition, Specs, Typed, common_shape
 from syclprims._snippets.identity import identity_of, with_limits
 from syclprims._snippets.language import Generated, Language
 from syclprims._snippets.parameters import Argument, Arguments
@@ -124,14 +124,8 @@ class Reducing(Definition):
     def _accumulated(self, arguments: Arguments, caps: DeviceCaps) -> Sequence[DType]:
         return self._accumulator(arguments, caps).parts
 
-    def _job(
-        self,
-        caps: DeviceCaps,
-        arguments: Arguments,
-        generate: Callable[..., Generated],
-        specs: Sequence[Any],
-        *options: Any,
-    ) -> Job[Problem]:
+    def _job(self, caps: DeviceCaps, typed: Typed, specs: Specs, *options: Any) -> Job[Problem]:
+        arguments, generate = typed
         sources = [p for p in arguments.inputs if p.is_broadcast]
         if not sources:
             raise ValueError(f"{self.name} has nothing to reduce; pass an array that isn't raw")
@@ -153,14 +147,10 @@ class Reducing(Definition):
         if count_dtype is not None:
             constants += dtypes.scalar_slot(shapes.steps, count_dtype)
         walked = self._readers(sources, specs, shapes)
-        for p, old in zip(updated, olds, strict=True):
-            walked.append(
-                (Operand.of(f"old{p.slot}", Role.LATE_INPUT, old), shapes.spread(old).strides)
-            )
-        for p, target in zip(arguments.outputs, targets, strict=True):
-            walked.append(
-                (Operand.of(f"array{p.slot}", Role.OUTPUT, target), shapes.spread(target).strides)
-            )
+        results = [(f"old{p.slot}", Role.LATE_INPUT) for p in updated]
+        results += [(f"array{p.slot}", Role.OUTPUT) for p in arguments.outputs]
+        for (name, role), view in zip(results, [*olds, *targets], strict=True):
+            walked.append((Operand.of(name, role, view), shapes.spread(view).strides))
         problem = ReduceProblem.over(
             *shapes.loops(*(strides for _, strides in walked)),
             [operand for operand, _ in walked],
@@ -172,7 +162,7 @@ class Reducing(Definition):
         return Job(problem, tuple(targets), checks_inline=bool(self.assertions))
 
     def _readers(
-        self, sources: Sequence[Argument], specs: Sequence[Any], shapes: ReducedShape
+        self, sources: Sequence[Argument], specs: Specs, shapes: ReducedShape
     ) -> list[tuple[Operand, Shape]]:
         """The inputs and counters, each with its strides."""
         readers = []

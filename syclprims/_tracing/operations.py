@@ -175,9 +175,8 @@ def _recipe(planner: Planner) -> _Recipe:
         return Plan((), tuple(scratch.sizes), (*stages, FaultCheck()))
 
     def unchecked(caps: DeviceCaps) -> Plan:
-        return selection_for(
-            planner.job(caps)._replace(checks=()), planner.queue, caps, kernel
-        ).plan
+        work = planner.job(caps)._replace(checks=())
+        return selection_for(work, planner.queue, caps, kernel).plan
 
     shape = job.work.target.shape if isinstance(job.work, Statement) else (0,)
     fuses = kernel is None and 0 not in shape and len(shape) - shape.count(1) <= SURE_TO_FIT
@@ -210,21 +209,17 @@ def record_or_run(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
 
 def _call_traced(tape: Tape, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    args, kwargs = (
-        [_traced(tape, x) for x in args],
-        {k: _traced(tape, x) for k, x in kwargs.items()},
-    )
+    args = [_traced(tape, x) for x in args]
+    kwargs = {k: _traced(tape, x) for k, x in kwargs.items()}
     outs = kwargs.get("out")
     if type(outs) in (tuple, list):
         kwargs["out"] = outs = tuple([_traced(tape, x) for x in outs])
     if Traced not in map(type, [*args, *kwargs.values(), *(outs if type(outs) is tuple else ())]):
         raise Unfusable("it has no array")
     result = function(*args, **kwargs)
-    return (
-        tuple([x.array for x in result])
-        if type(result) is tuple
-        else getattr(result, "array", None)
-    )
+    if type(result) is tuple:
+        return tuple([x.array for x in result])
+    return getattr(result, "array", None)
 
 
 def _traced(tape: Tape, value: Any) -> Any:

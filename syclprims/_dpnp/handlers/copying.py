@@ -47,13 +47,7 @@ def copy(tape: Tape, a: Any, order: str = "K", subok: Any = False, **where: Any)
 
 @records(dpnp.asarray)
 def _asarray(
-    tape: Tape,
-    a: Any,
-    dtype: Any = None,
-    order: Any = None,
-    *,
-    copy: Any = None,
-    **rest: Any,
+    tape: Tape, a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None, **rest: Any
 ) -> Any:
     return _array(tape, a, dtype, order=order, copy=copy, **rest)
 

@@ -85,13 +85,7 @@ def _new_like(
 
 @records(dpnp.full)
 def _full(
-    tape: Tape,
-    shape: Any,
-    fill_value: Any,
-    *,
-    dtype: Any = None,
-    order: Any = "C",
-    **where: Any,
+    tape: Tape, shape: Any, fill_value: Any, *, dtype: Any = None, order: Any = "C", **where: Any
 ) -> Any:
     place = requested_place(**where)
     wanted, extents = _dtype_of([fill_value], dtype, place), operands.as_shape(shape)
@@ -114,14 +108,7 @@ def _counted(tape: Tape, name: str, target: View, *numbers: Any) -> View:
 
 @records(dpnp.arange)
 def _arange(
-    tape: Tape,
-    start: Any,
-    /,
-    stop: Any = None,
-    step: Any = 1,
-    *,
-    dtype: Any = None,
-    **where: Any,
+    tape: Tape, start: Any, /, stop: Any = None, step: Any = 1, *, dtype: Any = None, **where: Any
 ) -> Any:
     place = requested_place(**where)
     start, stop = (0, start) if stop is None else (start, stop)

@@ -142,10 +142,8 @@ def _try_in_child(target: Target, program: Program, code: str | bytes, flags: st
             raise _build_error(target, program, log)
         return b""
 
-    driver, spirv = (
-        (device.backend, device.name, device.driver),
-        cache.spirv_of(target.caps, program),
-    )
+    driver = (device.backend, device.name, device.driver)
+    spirv = cache.spirv_of(target.caps, program)
     cache.remembered(disk_cache.entry_name(*driver, code, spirv, flags), trial)
 
 

@@ -89,10 +89,8 @@ class Trials:
     @functools.cached_property
     def _timed_arrays(self) -> Arrays:
         """As in the user's call: an output that it allocates is allocated in each timing too."""
-        inputs, outs = (
-            self._arrays[: len(self._call.inputs)],
-            self._arrays[len(self._call.inputs) :],
-        )
+        inputs = self._arrays[: len(self._call.inputs)]
+        outs = self._arrays[len(self._call.inputs) :]
         pairs = zip(outs, self._stand_ins, strict=True)
         return [*inputs, *(None if out is None else stand_in.array for out, stand_in in pairs)]
 

@@ -86,10 +86,8 @@ def _has_interleaved_runs(problem: ReduceProblem) -> bool:
 
 def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     outputs, steps = problem.outputs, problem.steps
-    lanes, wanted = (
-        cpu.lanes_along(problem.reduced[0], problem, caps),
-        cpu.chunk_count(problem, caps),
-    )
+    lanes = cpu.lanes_along(problem.reduced[0], problem, caps)
+    wanted = cpu.chunk_count(problem, caps)
     block = lanes * knobs["unroll"]
     size = problem.operands[problem.lead].element.size
     in_run, strip = problem.kept[0].extent, _row_strip(problem, caps)

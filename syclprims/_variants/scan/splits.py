@@ -49,11 +49,9 @@ def launches(
 
     if splits.number == 1:
         return [launch_of(problem, phase(False, False))]
-    size, rows, group = (
-        problem.reducer.size,
-        problem.row_count,
-        group_size(caps, 64 if caps.is_gpu else 1),
-    )
+    size = problem.reducer.size
+    rows = problem.row_count
+    group = group_size(caps, 64 if caps.is_gpu else 1)
     slot = scratch.add(2 * size * rows * splits.number)
     carries = Operand("carries", Role.BUFFER, slot, Element(ACCUMULATOR.name, size))
     problem = replace(problem, buffers=(carries,))
