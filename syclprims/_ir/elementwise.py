@@ -24,12 +24,12 @@ def expression(op: Op, dtype: DType, is_gpu: bool, *arguments: Expr) -> Expr:
     """It raises TypeError if no kernel can compute `op` of these dtypes."""
     if op.detail:
         arguments = tuple(map(cast, arguments, op.detail))
+    # float16 is rounded once, at the end.
+    wide = [cast(each, FLOAT32) if each.dtype == FLOAT16 else each for each in arguments]
     if op.name not in _COMPOSED:
         if op.name not in FUNCTIONS:
             raise TypeError(f"no kernel computes {op.name}")
-        return cast(ufunc(op.name, *arguments), dtype)
-    # float16 is rounded once, at the end.
-    wide = [cast(each, FLOAT32) if each.dtype == FLOAT16 else each for each in arguments]
+        return cast(ufunc(op.name, *wide), dtype)
     if op.name == "exp" and not is_gpu and dtype.kind == "f":
         return cast(cpu_exponential("exp", *wide), dtype)
     if op.name == "average" and is_gpu:  # a CPU's division is correctly rounded

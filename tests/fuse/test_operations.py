@@ -216,7 +216,7 @@ def _random_lines(pick, count):
                 f"sp.gather_elements({term()}, ids % len(ids), {axis}, out={out})",
                 f"sp.gather_reduce({term()}, ids[:, :3], weights={term()}[:, :3], {mode})",
                 f"sp.gather_reduce({term()}, ids[:, :3], {mode}, out={out})",
-                f"sp.scatter({array()}, ids[1], {term()}, {axis}, mode='drop', out={out})",
+                f"sp.scatter({array()}, ids[-1], {term()}, {axis}, mode='drop', out={out})",
                 f"sp.permute({term()}, out={out})",
                 f"sp.top_k({term()}, 1, {axis})[0]",
                 f"LEAKY({term()}, 0.5, out={out})",

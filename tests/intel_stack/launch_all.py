@@ -10,9 +10,10 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from syclprims._runtime.sycl.backend import DpctlQueue, open_queue
+from syclprims._tools.bench.workloads import parse
 from syclprims._tools.cli import embedding
-from syclprims._tools.selftest.cases import all_cases
-from syclprims._tools.selftest.checks import WrongResultError, can_run, checks_on
+from syclprims._tools.selftest.cases import CASES
+from syclprims._tools.selftest.checks import checks_on
 
 
 def main(one_in=1, turn=0):
@@ -24,12 +25,13 @@ def main(one_in=1, turn=0):
 
     DpctlQueue.submit = noting
     served = set()
-    checks = checks_on(queue, [case for case in all_cases() if can_run(case, queue)])
+    cases = {k: parse(x) for k, x in CASES.items() if queue.caps.fp64 or "float64" not in x}
+    checks = checks_on(queue, cases)
     for number, check in enumerate(checks):
         if check.kernel in served and number % one_in != turn % one_in:
             continue
         before = len(entries)
-        with suppress(WrongResultError):
+        with suppress(ArithmeticError):
             check.run()
         assert len(entries) > before, check
         served.add(check.kernel)
