@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from syclprims._compiler.batch import Buffer, temporary
 from syclprims._compiler.bodies import SURE_TO_FIT
-from syclprims._ir.dtypes import FLOAT16, FLOAT32
+from syclprims._ir.dtypes import computed_in
 from syclprims._ir.overlaps import Placement, overlap, place
 from syclprims._ir.statements import COPY, AnyStatement, Extern, Kind, Op, Statement, reduced_axes
 from syclprims._ir.views import View
@@ -86,7 +86,7 @@ def with_short_axes_unrolled(statements: Iterable[AnyStatement]) -> Iterator[Any
         if not reduced or (len(reduced) == 1 and is_short and target.ndim <= SURE_TO_FIT):
             terms = tuple([source.along(axis, k, 1) for axis in reduced for k in range(steps)])
             terms = terms or (source,)
-            working = FLOAT32 if target.dtype == FLOAT16 else target.dtype
+            working = computed_in(target.dtype)
             fold = Op(Kind.MAP, f"fold {_FOLDS[op.name]}", (working,) * steps)
             yield Statement(fold, target.without_repeats(), terms)
         elif _has_components(target, steps):

@@ -9,7 +9,7 @@ from syclprims._compiler.bodies import Across, LateRead, Unbound, widest_read
 from syclprims._compiler.reducing import count_of
 from syclprims._ir import dtypes, loops
 from syclprims._ir.axis_problems import RowwiseProblem, ScanProblem
-from syclprims._ir.dtypes import FLOAT16, FLOAT32, INT64
+from syclprims._ir.dtypes import INT64
 from syclprims._ir.expressions import Constant, Expr, Outputs, cast, interned
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors
 from syclprims._ir.normalizing import (
@@ -37,7 +37,7 @@ def _binder(nodes: Sequence[Unbound], caps: DeviceCaps) -> tuple[Binder, Across,
 def rowwise_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> RowwiseProblem:
     """The nodes must be plain, with one norm or else reductions of floats that store whole rows."""
     binder, first, length, source = _binder(nodes, caps)
-    real, formulas = FLOAT32 if first.dtype == FLOAT16 else first.dtype, list[RowFormula]()
+    real, formulas = dtypes.computed_in(first.dtype), list[RowFormula]()
     binder.constant("row_length", dtypes.scalar_slot(length, real))
 
     def across(node: Across, x: Expr, *others: Expr) -> Any:

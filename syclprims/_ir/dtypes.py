@@ -81,6 +81,10 @@ def real_part(dtype: DType) -> DType:
     return np.dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
 
 
+def computed_in(dtype: DType) -> DType:
+    return FLOAT32 if dtype == FLOAT16 else dtype
+
+
 def needs_fp64(dtype: DType) -> bool:
     return dtype.char in "dD"
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from syclprims._ir import dtypes
-from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32
+from syclprims._ir.dtypes import BOOL
 from syclprims._ir.expressions import Constant, Expr, Load, Member, Struct, Where, cast
 from syclprims._ir.specs import DType
 from syclprims._ir.statements import Op
@@ -25,7 +25,7 @@ def expression(op: Op, dtype: DType, is_gpu: bool, *arguments: Expr) -> Expr:
     if op.detail:
         arguments = tuple(map(cast, arguments, op.detail))
     # float16 is rounded once, at the end.
-    wide = [cast(each, FLOAT32) if each.dtype == FLOAT16 else each for each in arguments]
+    wide = [cast(each, dtypes.computed_in(each.dtype)) for each in arguments]
     if op.name not in _COMPOSED:
         if op.name not in FUNCTIONS:
             raise TypeError(f"no kernel computes {op.name}")

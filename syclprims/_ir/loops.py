@@ -125,7 +125,6 @@ def ceil_div(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor)
 
 
-@functools.lru_cache(maxsize=1024)
 def floor_power_of_two(number: int) -> int:
     return 1 << (max(number, 1).bit_length() - 1)
 

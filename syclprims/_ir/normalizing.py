@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from syclprims._ir import dtypes
-from syclprims._ir.dtypes import FLOAT16, FLOAT32
+from syclprims._ir.dtypes import FLOAT16
 from syclprims._ir.expressions import (
     ACCUMULATOR,
     Apply,
@@ -46,7 +46,7 @@ class RowFormula(NamedTuple):
 def normalized(
     name: str, caps: DeviceCaps, result: DType, x: Expr, weight: Expr | None, bias: Expr | None
 ) -> RowFormula:
-    real = FLOAT32 if result == FLOAT16 else result
+    real = dtypes.computed_in(result)
     mode = {"layer_norm": "var", "rms_norm": "sum_square"}.get(name, "log_sum_exp")
     reduction, x = reduction_for(mode, x.dtype, real, ANY_STEP_BITS, caps), cast(x, real)
     if mode == "log_sum_exp":

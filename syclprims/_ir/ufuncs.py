@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from syclprims._ir import dtypes
-from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, UINT64
+from syclprims._ir.dtypes import BOOL, UINT64
 from syclprims._ir.expressions import Apply, Constant, Expr, Where, cast
 from syclprims._ir.sources import include, instantiate
 from syclprims._ir.specs import DType
@@ -140,7 +140,7 @@ def ufunc(name: str, *arguments: Expr) -> Expr:
     if len(set(wanted)) > 1:
         return _compare_across_signs(name, *map(cast, arguments, wanted))
     # float16 is computed in float32, and rounded.
-    working = [FLOAT32 if dtype == FLOAT16 else dtype for dtype in (result, *wanted)]
+    working = [dtypes.computed_in(dtype) for dtype in (result, *wanted)]
     return cast(Ufunc(name, working[0], *map(cast, arguments, working[1:])), result)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from syclprims._ir import dtypes
-from syclprims._ir.dtypes import FLOAT16, FLOAT32, Element
+from syclprims._ir.dtypes import Element
 from syclprims._ir.expressions import Opaque
 from syclprims._ir.specs import DType
 from syclprims._snippets import tokens
@@ -38,7 +38,7 @@ class Accumulator(NamedTuple):
 
     @classmethod
     def of(cls, dtype: DType) -> "Accumulator":
-        dtype = FLOAT32 if dtype == FLOAT16 else dtype
+        dtype = dtypes.computed_in(dtype)
         return cls(dtypes.value_ctype(dtype), snippet_ctype(dtype), dtype.itemsize, (dtype,), dtype)
 
     @property

@@ -26,7 +26,7 @@ from syclprims._snippets.parameters import Argument, Arguments
 from syclprims._snippets.raw_arrays import RawArrays
 from syclprims._snippets.user_code import UserCode, Value, loaded
 
-_MAGNITUDE_MODES = ("l1", "l2", "sum_square", *reducers.SPREAD_MODES)
+_MAGNITUDE_MODES = ("l1", *reducers.SQUARING_MODES)
 
 
 class _Combining(NamedTuple):

@@ -1,19 +1,61 @@
 """The registry of kernels: for each, what it supports, its rank, its defines and its launch."""
 
-import importlib
 from typing import Any
 
+from syclprims._variants import via_transpose
+from syclprims._variants.bag import cpu as bag_cpu
+from syclprims._variants.bag import gpu as bag_gpu
+from syclprims._variants.map import (
+    blocks_cpu,
+    blocks_gpu,
+    boxes_gpu,
+    rows_cpu,
+    rows_gpu,
+    staged_gpu,
+)
+from syclprims._variants.map import cpu as map_cpu
+from syclprims._variants.map import gpu as map_gpu
+from syclprims._variants.reduce import cpu as reduce_cpu
+from syclprims._variants.reduce import gpu as reduce_gpu
+from syclprims._variants.reduce import short_rows_cpu
+from syclprims._variants.rowwise import cpu as rowwise_cpu
+from syclprims._variants.rowwise import general as rowwise_general
+from syclprims._variants.rowwise import gpu as rowwise_gpu
+from syclprims._variants.scan import cpu as scan_cpu
+from syclprims._variants.scan import gpu as scan_gpu
+from syclprims._variants.scatter import atomics as scatter_atomics
+from syclprims._variants.scatter import serial as scatter_serial
+from syclprims._variants.scatter import sorted as scatter_sorted
+from syclprims._variants.top_k import blocks as top_k_blocks
+from syclprims._variants.top_k import filters as top_k_filters
+from syclprims._variants.top_k import insertion as top_k_insertion
 from syclprims._variants.variant import Variant
 
-_MODULES = """via_transpose
-map.cpu map.blocks_cpu map.rows_cpu map.blocks_gpu map.boxes_gpu map.rows_gpu map.staged_gpu map.gpu
-reduce.short_rows_cpu reduce.cpu reduce.gpu bag.gpu bag.cpu
-scatter.atomics scatter.serial scatter.sorted rowwise.cpu rowwise.gpu rowwise.general
-scan.gpu scan.cpu top_k.blocks top_k.filters top_k.insertion"""
-
-VARIANTS: tuple[Variant[Any], ...] = tuple(
-    variant
-    for name in _MODULES.split()
-    for variant in importlib.import_module(f"{__name__}.{name}").VARIANTS
+VARIANTS: tuple[Variant[Any], ...] = (
+    *via_transpose.VARIANTS,
+    *map_cpu.VARIANTS,
+    *blocks_cpu.VARIANTS,
+    *rows_cpu.VARIANTS,
+    *blocks_gpu.VARIANTS,
+    *boxes_gpu.VARIANTS,
+    *rows_gpu.VARIANTS,
+    *staged_gpu.VARIANTS,
+    *map_gpu.VARIANTS,
+    *short_rows_cpu.VARIANTS,
+    *reduce_cpu.VARIANTS,
+    *reduce_gpu.VARIANTS,
+    *bag_gpu.VARIANTS,
+    *bag_cpu.VARIANTS,
+    *scatter_atomics.VARIANTS,
+    *scatter_serial.VARIANTS,
+    *scatter_sorted.VARIANTS,
+    *rowwise_cpu.VARIANTS,
+    *rowwise_gpu.VARIANTS,
+    *rowwise_general.VARIANTS,
+    *scan_gpu.VARIANTS,
+    *scan_cpu.VARIANTS,
+    *top_k_blocks.VARIANTS,
+    *top_k_filters.VARIANTS,
+    *top_k_insertion.VARIANTS,
 )
 """Of two with the same rank, the earlier wins."""

@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from syclprims._dpnp.handlers import arithmetic, masks, operands
 from syclprims._dpnp.handlers.operands import compute, converted, records
 from syclprims._ir import dtypes
-from syclprims._ir.dtypes import BOOL, FLOAT16, FLOAT32, INT64, UINT64
+from syclprims._ir.dtypes import BOOL, INT64, UINT64
 from syclprims._ir.reducers import ORDERED_MODES, POSITION_MODES
 from syclprims._ir.specs import DType, Shape
 from syclprims._ir.statements import COPY, Kind, Op
@@ -59,7 +59,7 @@ def float_dtype(tape: Tape, view: View) -> DType:
 def widened(tape: Tape, view: View) -> View:
     """As floats, of at least 32 bits."""
     dtype = float_dtype(tape, view)
-    return converted(tape, view, FLOAT32 if dtype == FLOAT16 else dtype)
+    return converted(tape, view, dtypes.computed_in(dtype))
 
 
 def mean(tape: Tape, view: View, axes: Shape, ddof: float = 0) -> View:
