@@ -14,6 +14,7 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 from strided_arrays import BACKEND, Allocation, StridedArray
 
+from syclprims._ir.bytecode import CPU_STEPS, GPU_STEPS
 from syclprims._ir.plan import Program
 from syclprims._ir.specs import DeviceCaps, Shape, c_strides
 from syclprims._ir.views import View
@@ -22,6 +23,11 @@ from syclprims._runtime.device_facts import DeviceFacts
 
 POISON = 0xA5
 """Fills new outputs and scratch, so that an element which no kernel wrote shows."""
+
+_ADDRESS_OF = Program(
+    "kernel void address_of(global uchar *x, global ulong *address) { *address = (ulong)x; }",
+    "address_of",
+)
 
 
 def first_gpu() -> cl.Device:
@@ -44,6 +50,7 @@ def caps_of(device: cl.Device) -> DeviceCaps:
         fp16="cl_khr_fp16" in extensions,
         fp64="cl_khr_fp64" in extensions,
         atomic64="cl_khr_int64_base_atomics" in extensions,
+        interpreted_steps=GPU_STEPS if device.type & cl.device_type.GPU else CPU_STEPS,
     )
 
 
@@ -63,6 +70,7 @@ class OpenCLQueue(Queue):
         self.commands = cl.CommandQueue(self.context, properties=profiling)
         self._built: dict[Program, BuiltKernel] = {}
         self._programs: dict[cl.Kernel, cl.Program] = {}
+        self._reached: list[Any] = []
         self._recorded: list[tuple[Any, ...]] | None = None
 
     @property
@@ -75,6 +83,19 @@ class OpenCLQueue(Queue):
         buffer = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes or 1)
         cl.enqueue_fill_buffer(self.commands, buffer, np.uint8(byte), 0, nbytes or 1)
         return Allocation(self, buffer, nbytes)
+
+    def address_of(self, memory: Any) -> int:
+        """OpenCL hides it, so a kernel is asked. A buffer on one device stays where it is."""
+        if memory.device_address is None:
+            answer = self.allocate(8)
+            self.build(_ADDRESS_OF).handle(self.commands, [1], None, memory.buffer, answer.buffer)
+            memory.device_address = int(self.download(self.view((), "Q", None, answer)))
+        return memory.device_address
+
+    def upload_table(self, table: bytes, reached: Any) -> Allocation:
+        """The driver doesn't see what a table reaches, so that is held until the next wait."""
+        self._reached.append(reached)
+        return self.upload(np.frombuffer(table, np.uint8).copy()).memory
 
     def view(
         self, shape: Shape, typecode: str, strides: Shape | None, memory: Any, offset: int = 0
@@ -146,6 +167,7 @@ class OpenCLQueue(Queue):
 
     def wait(self) -> None:
         self.commands.finish()
+        self._reached.clear()
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[Callable[[], list[cl.Event]]]:

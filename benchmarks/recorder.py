@@ -1,7 +1,7 @@
 """Records a fused function's batches, so that a backend without dpnp can run them."""
 
-import copy
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from recordings import Recording, Run, results_of
@@ -13,14 +13,19 @@ from syclprims._runtime.sycl.backend import BACKEND, DpctlQueue, queue_for
 from syclprims._runtime.sycl.places import byte_range
 from syclprims._tracing.placeholders import current_data
 from syclprims._tracing.recorder import Recorder
+from syclprims._tracing.runs import CompiledRun
 
 
 class IdleQueue(DpctlQueue):
-    """It allocates, but builds and launches nothing. It has a target, and so plans, of its own."""
+    """It allocates, but builds and launches nothing. It has a target, and so plans, of its own.
+
+    It interprets nothing, so that each batch is listed. A replay decides that for its own device.
+    """
 
     def __init__(self, sycl_queue: Any) -> None:
         super().__init__(sycl_queue)
-        self.target = copy.copy(self.target)
+        self.caps = replace(self.caps, interpreted_steps=0)
+        self.target = replace(self.target, caps=self.caps)
 
     def build(self, program: Any, large_buffers: bool = False) -> BuiltKernel:
         return BuiltKernel(None, 2**31, 0)
@@ -42,6 +47,8 @@ class _Exporter:
         return self._allocations.setdefault(byte_range(memory), (len(self._allocations), memory))[0]
 
     def after_batch(self, run: Any) -> None:
+        if not isinstance(run, CompiledRun):  # it is empty
+            return
         given, kept = ([*map(self.number, each)] for each in (run.given, run.kept))
         self.runs.append(Run(run.batch, given, run.starts, run.scalars, kept))
 

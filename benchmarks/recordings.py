@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from syclprims._compiler.batch import Batch
+from syclprims._compiler.condensing import condensed
 from syclprims._dispatch.batches import built_batch
 from syclprims._tools.bench.report import OURS, Measurement, Report, markdown_table
 
@@ -36,13 +37,21 @@ class Recording(NamedTuple):
     def replay(self, queue: Any, inputs: list[Any]) -> list[Any]:
         """Partitions and builds it for `queue`. The results stay on the device."""
         held: dict[Any, Any] = {k: queue.upload(values).memory for k, values in enumerate(inputs)}
-        for batch, given, starts, scalars, kept in self.runs:
+        for whole, given, starts, scalars, kept in self.runs:
+            batch, origins, slots = condensed(whole, queue.caps)
             executable, count, *_ = built_batch(batch, queue)
-            memories = [*map(held.get, given), *[None] * (count - len(given))]
+            memories = [held.get(given[old]) for old, _ in origins]
+            memories += [None] * (count - len(origins))
             executable.allocate(queue, memories)
-            unsent = dict.fromkeys(range(len(executable.plan.stages)), True)
-            executable.resume(queue, memories, starts, scalars, unsent)
-            held |= {k: memory for k, memory in zip(kept, memories, strict=False) if k is not None}
+            executable.resume(
+                queue,
+                memories,
+                [starts[old] + shift for old, shift in origins],
+                [scalars[each] if isinstance(each, int) else each for each in slots],
+                dict.fromkeys(range(len(executable.plan.stages)), True),
+            )
+            places = zip(origins, memories, strict=False)
+            held |= {kept[old]: memory for (old, _), memory in places if kept[old] is not None}
         return [queue.view(*layout, held[k], offset) for k, *layout, offset in self.outputs]
 
 

@@ -25,6 +25,7 @@ class Allocation:
     def __init__(self, queue: Any, buffer: Any, nbytes: int) -> None:
         self.queue, self.buffer, self.nbytes = queue, buffer, nbytes
         self.address = next(_addresses)
+        self.device_address: int | None = None
 
 
 class StridedArray:

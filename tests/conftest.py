@@ -57,3 +57,18 @@ def require_program():
             pytest.fail(reason) if os.environ.get("SYCLPRIMS_NO_SKIP") else pytest.skip(reason)
 
     return require
+
+
+@pytest.fixture
+def compiled():
+    """Under `fuse`, even the smallest statement is planned and gets a kernel."""
+    from support.fusing import interpreting
+
+    with interpreting(0):
+        yield
+
+
+@pytest.fixture(params=["interpreted", "compiled"])
+def either_path(request):
+    if request.param == "compiled":
+        request.getfixturevalue("compiled")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from syclprims._compiler.batch import Buffer, temporary
 from syclprims._compiler.bodies import SURE_TO_FIT
 from syclprims._ir.dtypes import computed_in
+from syclprims._ir.elementwise import FOLDS, can_fold
 from syclprims._ir.overlaps import Placement, overlap, place
 from syclprims._ir.statements import COPY, AnyStatement, Extern, Kind, Op, Statement, reduced_axes
 from syclprims._ir.views import View
@@ -13,8 +14,6 @@ from syclprims._ir.views import View
 EXPANSION = 4
 """A result this many times the size of what it is made from is cheaper to remake than to keep."""
 
-_FOLDS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
-_FOLDS |= {"any": "maximum", "all": "minimum"}
 _MOST_FOLDED_STEPS = 8
 _MOST_COMPONENTS = 4
 # With fewer steps of the other loops, a short axis isn't worth a program of its own.
@@ -76,7 +75,7 @@ def with_short_axes_unrolled(statements: Iterable[AnyStatement]) -> Iterator[Any
     reduction of its own, and those can share one kernel and its prologue.
     """
     for statement in statements:
-        if isinstance(statement, Extern) or not _can_fold(statement.op):
+        if isinstance(statement, Extern) or not can_fold(statement.op):
             yield statement
             continue
         op, target, (source,) = statement.op, statement.target, statement.reads
@@ -87,7 +86,7 @@ def with_short_axes_unrolled(statements: Iterable[AnyStatement]) -> Iterator[Any
             terms = tuple([source.along(axis, k, 1) for axis in reduced for k in range(steps)])
             terms = terms or (source,)
             working = computed_in(target.dtype)
-            fold = Op(Kind.MAP, f"fold {_FOLDS[op.name]}", (working,) * steps)
+            fold = Op(Kind.MAP, f"fold {FOLDS[op.name]}", (working,) * steps)
             yield Statement(fold, target.without_repeats(), terms)
         elif _has_components(target, steps):
             last = target.ndim - 1
@@ -95,10 +94,6 @@ def with_short_axes_unrolled(statements: Iterable[AnyStatement]) -> Iterator[Any
                 yield Statement(op, target.along(last, k, 1), (source.along(last, k, 1),))
         else:
             yield statement
-
-
-def _can_fold(op: Op) -> bool:
-    return op.kind is Kind.REDUCE and op.name in _FOLDS and not op.detail
 
 
 def _has_components(target: View, steps: int) -> bool:

@@ -5,16 +5,19 @@ from typing import NamedTuple
 
 from syclprims._compiler.batch import Batch, Buffer, Liveness
 from syclprims._compiler.deferral import Deferred
+from syclprims._compiler.diversion import Interpreted
 from syclprims._compiler.partition import partition
 from syclprims._dispatch.calls import selection_for
 from syclprims._dispatch.executable import BuiltPlan, Executable, build
+from syclprims._dispatch.interpreting import built_interpreter
 from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._ir.jobs import Job
-from syclprims._ir.plan import FAULT_SLOT, FIRST_SCRATCH, FaultCheck, Plan, Stage
+from syclprims._ir.plan import FAULT_SLOT, FIRST_SCRATCH, FaultCheck, Plan, Stage, TableLaunch
 from syclprims._ir.problems import Problem
 from syclprims._ir.specs import DeviceCaps
 from syclprims._ir.statements import Extern
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Queue
+from syclprims._variants.interpreter import STAGE_BYTES
 from syclprims.selector import Selection
 
 
@@ -55,14 +58,23 @@ def _built(batch: Batch, queue: Queue) -> BuiltBatch:
         slots = [operand.slot for operand in (*problem.operands, *problem.buffers)]
         return build(queue, plan_for, not large.isdisjoint(slots), {})
 
-    parts = [_placed(each) if isinstance(each, Extern) else built(each) for each in kernels]
+    parts = [_placed(each, queue) if isinstance(each, Extern) else built(each) for each in kernels]
     first = next(iter(selections.values()), None)
     return BuiltBatch(Executable(queue, _linked(parts, buffers)), len(buffers), deferred, first)
 
 
-def _placed(extern: Extern) -> BuiltPlan:
+def _interpreting(extern: Extern, queue: Queue) -> BuiltPlan:
+    instructions, scratch_bytes = extern.executable
+    slots = (*range(len(extern.arrays)), FIRST_SCRATCH)
+    stage = TableLaunch(slots, (0,) * len(slots), tuple(range(len(extern.scalars))))
+    plan = Plan((), (STAGE_BYTES + scratch_bytes,), (stage,))
+    return BuiltPlan(plan, [built_interpreter(queue, instructions)])
+
+
+def _placed(extern: Extern, queue: Queue) -> BuiltPlan:
     """Its plan, with the batch's buffers and scalars in the place of its own."""
-    (plan, kernels), stages = extern.executable.built, []
+    is_interpreted, stages = type(extern.executable) is Interpreted, []
+    plan, kernels = _interpreting(extern, queue) if is_interpreted else extern.executable.built
     for stage in plan.stages:
         views = [extern.arrays[slot] if slot >= 0 else None for slot in stage.slots]
         places = list(zip(views, stage.slots, stage.shifts, strict=True))

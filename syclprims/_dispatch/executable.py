@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
+from syclprims._dispatch.interpreting import submit_table
 from syclprims._errors import DeviceError
 from syclprims._ir.plan import (
     FAULT_SLOT,
@@ -13,6 +14,7 @@ from syclprims._ir.plan import (
     Plan,
     Program,
     Stage,
+    TableLaunch,
     UserLaunch,
 )
 from syclprims._ir.specs import DeviceCaps, c_strides
@@ -168,6 +170,8 @@ def _submit_of(queue: Queue, stage: Stage, kernel: Any) -> _Submit:
         return _user_submit(stage, kernel)
     if isinstance(stage, LibraryCall):
         return _library_submit(stage)
+    if isinstance(stage, TableLaunch):
+        return _table_submit(stage, kernel)
     slots, gws, lws = stage.slots, list(stage.gws), list(stage.lws)
     # Most calls pass whole arrays and no scalar, and so the same struct.
     usual = None if stage.scalars else queue.by_value(stage.parameters(None, ()))
@@ -211,5 +215,22 @@ def _library_submit(stage: LibraryCall) -> _Submit:
                 queue.view(view.shape, view.dtype.char, view.strides, memories[slot], start)
             )
         stage.submit(queue, arrays, ticket)
+
+    return submit
+
+
+def _table_submit(stage: TableLaunch, interpreter: Any) -> _Submit:
+    def submit(
+        queue: Queue, memories: list[Any], offsets: _Offsets, scalars: Any, ticket: Any
+    ) -> None:
+        used, (call, *values) = (
+            [memories[k] for k in stage.slots],
+            map(scalars.__getitem__, stage.scalars),
+        )
+        bases = [
+            queue.address_of(memories[slot]) + shift + (offsets[slot] if offsets else 0)
+            for slot, shift in zip(stage.slots, stage.shifts, strict=True)
+        ]
+        submit_table(queue, interpreter, [call], values, bases, used, ticket)
 
     return submit

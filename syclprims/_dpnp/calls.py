@@ -6,7 +6,7 @@ from threading import get_ident
 from typing import Any
 
 from syclprims._dispatch.tracers import recorders
-from syclprims._dpnp import guard, hooks
+from syclprims._dpnp import guard, hooks, operators
 from syclprims._dpnp.dry_run import DryRun
 from syclprims._dpnp.handlers import (  # noqa: F401 (each adds its handlers)
     arithmetic,
@@ -26,6 +26,7 @@ from syclprims.selector import Explanation, Unfused
 
 guard.install()
 hooks.install()
+operators.install()
 
 
 def run_fused(function: Callable[..., Any], args: Any, kwargs: Any, strict: bool) -> Any:
@@ -73,5 +74,5 @@ def explain_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Expla
         observers.pop(ident, None)
         del launch_logs[ident]
         undone = dry_run.undo(has_returned)
-    first = dry_run.first.explanation if dry_run.first else Explanation("", (), {}, "", (), ())
+    first = dry_run.first or Explanation("", (), {}, "", (), ())
     return replace(first, launches=tuple(launches), unfused=tuple(unfused), undone=undone)

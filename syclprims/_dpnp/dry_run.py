@@ -22,7 +22,7 @@ from syclprims._tracing.hazards import launch_all
 from syclprims._tracing.placeholders import current_data, is_raw
 from syclprims._tracing.runs import Run
 from syclprims._tracing.state import unhooked
-from syclprims.selector import Selection
+from syclprims.selector import Explanation
 
 _CODE = (ModuleType, FunctionType, type)
 _LIBRARIES = {"dpctl", "dpnp", "numpy", "syclprims", *sys.stdlib_module_names}
@@ -30,7 +30,7 @@ _ARRAYS = (dpnp.ndarray, dpnp.tensor.usm_ndarray)
 
 
 class DryRun:
-    """An observer. `first` is the choice of the first kernel that was launched.
+    """An observer. `first` explains the first kernel that was launched.
 
     Args:
         roots: The function and its arguments.
@@ -38,7 +38,7 @@ class DryRun:
 
     def __init__(self, roots: list[Any]) -> None:
         launch_all()  # what an interrupted call left is no part of this one
-        self.first: Selection | None = None
+        self.first: Explanation | None = None
         self._roots = roots
         self._new: set[range] = set()
         self._old: dict[range, Memory] = {}
@@ -63,9 +63,8 @@ class DryRun:
             self._new.add(addresses)
 
     def after_batch(self, run: Run) -> None:
-        self.first = self.first or run.built.first
-        given = set(map(id, run.given))
-        self._new |= {byte_range(x) for x in run.kept if x is not None and id(x) not in given}
+        self.first = self.first or run.explanation
+        self._new.update(map(byte_range, run.made))
 
     def undo(self, has_returned: bool) -> bool:
         """Whether it could. If the function raised, its traceback holds its new arrays."""

@@ -13,9 +13,8 @@ from dpnp.tensor import usm_ndarray
 
 from syclprims._runtime.sycl.private import DATA_SLOT, data_of, set_data
 from syclprims._tracing.hazards import note_creation, undeclared_use
-from syclprims._tracing.placeholders import current_data
+from syclprims._tracing.placeholders import Pending, current_data
 from syclprims._tracing.state import observers, open_tapes
-from syclprims._tracing.tape import Pending
 
 _METADATA = """device dtype itemsize nbytes ndim shape size sycl_context sycl_device sycl_queue
 usm_type"""
@@ -40,7 +39,8 @@ class _PendingFlags:
     __slots__ = ("_array", "c_contiguous", "f_contiguous", "fnc")
 
     def __init__(self, array: dpnp.ndarray, pending: Pending) -> None:
-        in_c, in_f = pending.view.is_c_contiguous, pending.view.is_f_contiguous
+        view = pending.layout.view(0)
+        in_c, in_f = view.is_c_contiguous, view.is_f_contiguous
         for name, value in zip(self.__slots__, (array, in_c, in_f, in_f and not in_c), strict=True):
             object.__setattr__(self, name, value)
 
@@ -70,16 +70,24 @@ def _flags(array: dpnp.ndarray) -> Any:
     data = current_data(array)
     if type(data) is Pending:
         return _PendingFlags(array, data)
+    for tape in [*open_tapes]:  # the program may be about to change them
+        tape.forget(data)
     return (data if type(data) is usm_ndarray else undeclared_use(array)).flags
 
 
+def _described(array: dpnp.ndarray) -> Any:
+    """A view that its tape still knows needs no usm_ndarray to answer."""
+    data = data_of(array)
+    return data if type(data) is Pending and data.token else current_data(array)
+
+
 def _strides(array: dpnp.ndarray) -> tuple[int, ...]:
-    data = current_data(array)
+    data = _described(array)
     return tuple([stride * data.itemsize for stride in data.strides])
 
 
 def _of_data(read: Callable[[Any], Any]) -> Callable[[dpnp.ndarray], Any]:
-    return lambda array: read(current_data(array))
+    return lambda array: read(_described(array))
 
 
 def install() -> None:

@@ -5,6 +5,7 @@ launches what is recorded of the call's arguments. While dpnp is calling itself,
 """
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ import dpnp
 import dpnp.scipy.linalg
 import dpnp.scipy.special
 
+from syclprims._dpnp import shortcuts
 from syclprims._dpnp.effects import EFFECTS, Effect, outputs_of
 from syclprims._runtime.code_swap import swap_code
 from syclprims._runtime.sycl import startup
@@ -24,6 +26,8 @@ from syclprims._tracing.state import thread
 
 handlers: dict[Any, Callable[..., Any]] = {}
 """What stands in for a function, or for a class and the name of its member. It takes a tape too."""
+ufunc_memos: dict[Any, shortcuts.Memo] = defaultdict(dict)
+"""The steps of each ufunc's calls that have no keyword."""
 
 _MODULES = (dpnp, dpnp.linalg, dpnp.fft, dpnp.random, dpnp.scipy.linalg, dpnp.scipy.special)
 # The other subclasses of the ufuncs' classes only call those, after a warning or a test.
@@ -89,6 +93,7 @@ def _hook(name: str, handler: Callable[..., Any] | None, original: Any) -> Calla
     effect, outputs = EFFECTS.get(name), outputs_of(name, original)
     unhandled = Declined(None) if effect is Effect.LOOKS else _NOT_FUSED
     is_ufunc, short_name = name == "ufunc.__call__", original.__name__
+    memo = getattr(handler, "memo", None)
 
     def hook(*args: Any, **kwargs: Any) -> Any:
         if thread.in_call is not None:
@@ -98,6 +103,13 @@ def _hook(name: str, handler: Callable[..., Any] | None, original: Any) -> Calla
             return unrecorded(original, args, kwargs, outputs)
         if startup.is_forked:
             startup.require_own_device()
+        if not kwargs and (tape := recorder.tape) is not None:
+            if is_ufunc:
+                result = shortcuts.call(tape, ufunc_memos[args[0]], args[1:])
+            else:
+                result = None if memo is None else shortcuts.call(tape, memo, args)
+            if result is not None:
+                return result
         result = recorder.record(handler, args, kwargs) if handler else unhandled
         if type(result) is not Declined:
             return result

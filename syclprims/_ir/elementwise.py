@@ -10,11 +10,14 @@ from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL
 from syclprims._ir.expressions import Constant, Expr, Load, Member, Struct, Where, cast
 from syclprims._ir.specs import DType
-from syclprims._ir.statements import Op
+from syclprims._ir.statements import Kind, Op
 from syclprims._ir.ufuncs import FUNCTIONS, averaged, cpu_exponential, ufunc
 
 CHAINED_POWERS = {halves / 2: f"power {halves / 2}" for halves in range(-16, 25)}
 """The name of the function for each exponent that multiplications and a square root can do."""
+FOLDS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
+"""The function that merges two terms of a reduction, for each mode that needs nothing more."""
+FOLDS |= {"any": "maximum", "all": "minimum"}
 
 # In simple vector instructions.
 _CALL_COST = 24
@@ -54,6 +57,10 @@ def unsupported(op: Op, dtype: DType) -> str | None:
     except TypeError as error:
         return str(error)
     return None
+
+
+def can_fold(op: Op) -> bool:
+    return op.kind is Kind.REDUCE and op.name in FOLDS and not op.detail
 
 
 def _part(name: str, z: Expr) -> Expr:

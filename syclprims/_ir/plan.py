@@ -94,11 +94,19 @@ class LibraryCall(NamedTuple):
     scalars: tuple[int, ...] = ()
 
 
+class TableLaunch(NamedTuple):
+    """A stage that runs the interpreter. Its last slot is scratch, and its first scalar the call."""
+
+    slots: tuple[int, ...]
+    shifts: tuple[int, ...]
+    scalars: tuple[int, ...]
+
+
 class FaultCheck(NamedTuple):
     """A stage at which the host waits for the device, and stops if the fault flag is set."""
 
 
-Stage: TypeAlias = Launch | UserLaunch | LibraryCall | FaultCheck
+Stage: TypeAlias = Launch | UserLaunch | LibraryCall | TableLaunch | FaultCheck
 
 
 class Plan(NamedTuple):

@@ -49,6 +49,8 @@ class DeviceCaps:
     """The work-items that one compute unit of a GPU holds: 2,048 for an NVIDIA SM, and 112 to 320
     for an Intel EU."""
     atomic64: bool = False
+    interpreted_steps: int = 0
+    """A statement with no more steps than this is left to the interpreter kernel."""
 
     @property
     def resident_items(self) -> int:

@@ -136,6 +136,10 @@ class Queue(ABC):
         """Uninitialised memory, which lives as long as an array or an unfinished kernel uses it."""
 
     @abstractmethod
+    def address_of(self, memory: Memory) -> int:
+        """Where kernels find it."""
+
+    @abstractmethod
     def view(
         self, shape: Shape, typecode: str, strides: Shape | None, memory: Memory, offset: int = 0
     ) -> DeviceArray:
@@ -144,6 +148,10 @@ class Queue(ABC):
     @abstractmethod
     def upload(self, values: NDArray[Any], kind: str = "device") -> DeviceArray:
         """A copy that kernels can read. It doesn't wait for queued work."""
+
+    @abstractmethod
+    def upload_table(self, table: bytes, reached: Sequence[Memory | None]) -> Memory:
+        """The same for bytes with addresses in them. It keeps the memory that those reach alive."""
 
     @abstractmethod
     def download(self, array: DeviceArray) -> NDArray[Any]:

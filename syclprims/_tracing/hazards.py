@@ -10,10 +10,10 @@ import numpy as np
 from syclprims._runtime.sycl import waits
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.places import byte_range
-from syclprims._tracing.placeholders import Placeholder, current_data, is_raw
+from syclprims._tracing.placeholders import Pending, Placeholder, current_data, is_raw
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.state import observers, open_tapes, thread
-from syclprims._tracing.tape import Pending, Tape, conflicting
+from syclprims._tracing.tape import Tape, conflicting
 
 T = TypeVar("T")
 Outputs: TypeAlias = Callable[[Any, Any], Iterable[object]]

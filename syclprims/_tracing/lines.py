@@ -3,6 +3,7 @@
 import os
 import sys
 from types import CodeType, FrameType
+from typing import TypeAlias
 
 import dpnp
 import numpy as np
@@ -12,6 +13,9 @@ _OTHER_FOLDERS = [
     os.path.dirname(each) + os.sep for each in (np.__file__, os.path.dirname(__file__))
 ]
 _LIBRARIES = (DPNP_FOLDER, *_OTHER_FOLDERS)
+
+Position: TypeAlias = list[tuple[CodeType, int]]
+"""The code and the instruction of each of the program's frames, outermost first."""
 
 
 def is_library(code: CodeType) -> bool:
@@ -29,3 +33,20 @@ def program_frame() -> FrameType:
 def program_line() -> tuple[str, int]:
     frame = program_frame()
     return frame.f_code.co_filename, frame.f_lineno
+
+
+def program_position() -> Position:
+    frame: FrameType | None = program_frame()
+    position = []
+    while frame:
+        position.append((frame.f_code, frame.f_lasti))
+        frame = frame.f_back
+    return position[::-1]
+
+
+def comes_round(before: Position, after: Position) -> bool:
+    """Whether the program has jumped back between two calls, or has made the same one again."""
+    for (code, instruction), (later_code, later) in zip(before, after, strict=False):
+        if code is not later_code or instruction != later:
+            return code is later_code and later < instruction
+    return len(before) == len(after)

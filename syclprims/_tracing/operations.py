@@ -39,7 +39,18 @@ _FIRST_ADDRESS, _BUFFER_SPACING = 1 << 61, 1 << 48
 class Traced(Placeholder):
     """What a front end gets for `array`, whether that has memory yet or not."""
 
-    __slots__ = ("array", "as_dpnp", "data", "flags", "tape", "view")
+    __slots__ = (
+        "array",
+        "as_dpnp",
+        "data",
+        "dtype",
+        "flags",
+        "place",
+        "shape",
+        "strides",
+        "tape",
+        "view",
+    )
 
     def __init__(self, tape: Tape, array: Any) -> None:
         self.tape, self.array = tape, array
@@ -83,9 +94,9 @@ class _TapeBackend(Tracer):
         return int(_FIRST_ADDRESS + array.view.buffer * _BUFFER_SPACING + self.offset_of(array))
 
     def memory_of(self, array: Any) -> Any:
-        """For an array with no memory, its buffer's layout tells the size."""
+        """For an array with no memory, its storage tells the size."""
         storage = array.tape.storages[array.view.buffer]
-        return storage.buffer.layout if storage.memory is None else storage.memory
+        return storage if storage.memory is None else storage.memory
 
     def offset_of(self, array: Any) -> int:
         start = array.tape.storages[array.view.buffer].start
@@ -121,7 +132,7 @@ class _TapeBackend(Tracer):
             return first.laid_out(view.shape, view.strides, view.offset)
 
         slots = tape.add_scalars(call.scalars)
-        tape.statements.append(job.work.with_views(on_tape).with_slots(slots.__getitem__))
+        tape.draft.append(job.work.with_views(on_tape).with_slots(slots.__getitem__))
 
     def record_extern(
         self,
@@ -137,7 +148,7 @@ class _TapeBackend(Tracer):
         _add_outputs(outputs, executable.memory_kind, arrays)
         views = tuple([None if array is None else array.view for array in arrays])
         slots = tuple(sorted({*written, *[view.buffer for view in outputs]}))
-        tape.statements.append(Extern(executable, views, slots, tape.add_scalars(scalars)))
+        tape.draft.append(Extern(executable, views, slots, tape.add_scalars(scalars)))
 
 
 register(_TapeBackend())

@@ -7,16 +7,24 @@ from traceback import walk_tb
 from typing import Any
 
 from syclprims._errors import FusionError
-from syclprims._tracing.lines import is_library, program_frame, program_line
+from syclprims._tracing.lines import (
+    Position,
+    comes_round,
+    is_library,
+    program_line,
+    program_position,
+)
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.refusals import BAD_ARGUMENTS, Declined, NoWork, Unfusable, Unsettled
 from syclprims._tracing.runs import Run
 from syclprims._tracing.state import Observer, unhooked
-from syclprims._tracing.tape import Tape
+from syclprims._tracing.tape import ROOM, Tape
 from syclprims.selector import Unfused
 
-# A long loop is cut into batches, each at a line where an earlier one was cut. So they repeat.
-_USUAL_BATCH, _LONGEST_BATCH = 128, 256
+# How far past its room a tape goes, at most, to reach a place where it is cheap to cut.
+_MOST_OVERRUN = 3 * ROOM
+# Rather than write out more large arrays than this, a tape grows by its room again, up to a limit.
+_MOST_HELD, _MOST_EXTENSIONS = 8, 16
 
 
 class Recorder:
@@ -35,6 +43,7 @@ class Recorder:
     tape: Tape | None = None
     on_commit: Callable[[], None] | None = None
     _has_ended = False
+    _position: Position | None = None
     _unseen_error: Exception | None = None
 
     def __init__(
@@ -42,7 +51,6 @@ class Recorder:
     ) -> None:
         self.strict, self.unfused, self.observer = strict, unfused, observer
         self.selections: list[weakref.ref[Any]] = []
-        self._cuts: set[Hashable] = set()
         self.thread = get_ident()
 
     def record(self, handler: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -54,10 +62,8 @@ class Recorder:
         errors: dict[Hashable, Exception] = {}
         while len(errors) < 3:
             tape = self.tape
-            if tape is None or not tape.has_work or tape.sealed:
+            if tape is None or not tape.has_work or tape.is_sealed:
                 tape = self._next_tape()
-            elif len(tape.storages) + len(tape.statements) >= _USUAL_BATCH and self._cut(tape):
-                continue
             tape.roll_back()
             self.on_commit = None
             try:
@@ -72,16 +78,23 @@ class Recorder:
                     continue
                 result = Declined.by(error)
             except (Unfusable, NoWork) as refusal:
+                tape.roll_back()
                 if isinstance(refusal, Unsettled) and refusal.tape.has_work:
                     launch(refusal.tape, refusal.wanted, refusal.may_defer)
                     continue
-                if tape.sealed:
+                if tape.is_sealed:
                     continue
                 result = Declined.by(refusal)
             if errors:
                 break
             if type(result) is Declined:
+                tape.roll_back()
                 return result
+            if tape.room < 0 and tape.has_work and tape.has_draft and self.is_due(tape):
+                del result
+                tape.roll_back()
+                launch(tape, may_defer=True)
+                continue
             if tape.commit():
                 if self.on_commit:
                     self.on_commit()
@@ -89,7 +102,7 @@ class Recorder:
         raise errors.popitem()[1]
 
     def _next_tape(self) -> Tape:
-        while (tape := self.tape) and tape.sealed:  # a launch was interrupted, or has failed
+        while (tape := self.tape) and tape.is_sealed:  # a launch was interrupted, or has failed
             if tape.failure:
                 self.tape = None
             else:
@@ -98,19 +111,28 @@ class Recorder:
             tape = self.tape = Tape(self)
         return tape
 
-    def _cut(self, tape: Tape) -> bool:
-        """Launches the tape if it is long enough, and says whether it did."""
-        if (length := tape.length) < _USUAL_BATCH:
+    def is_due(self, tape: Tape) -> bool:
+        """Whether a tape that is out of room is to be cut before the call at hand.
+
+        One with kernels to plan is cut where a loop comes round, so that its batches repeat and
+        hold no temporary.
+        """
+        if tape.is_due or tape.is_sealed or not tape.has_work:
+            return True
+        if self.selections:
+            self._prune_selections()
+        if -tape.room < _MOST_OVERRUN:
+            if self.selections:  # their masks are compared on the tape
+                return False
+            if self._position or not all([step.is_small for step in tape.steps.values()]):
+                before, self._position = self._position, program_position()
+                if not (before and comes_round(before, self._position)):
+                    return False
+        self._position = None
+        if tape.extensions < _MOST_EXTENSIONS and _large_arrays_held(tape) > _MOST_HELD:
+            tape.room, tape.extensions = ROOM, tape.extensions + 1
             return False
-        self._prune_selections()
-        if self.selections and length < 2 * _LONGEST_BATCH:  # their masks are compared on the tape
-            return False
-        frame = program_frame()
-        line = id(frame.f_code), frame.f_lasti
-        if line not in self._cuts and length < _LONGEST_BATCH:
-            return False
-        self._cuts.add(line)
-        launch(tape, may_defer=True)
+        tape.is_due = True
         return True
 
     def _prune_selections(self) -> None:
@@ -118,7 +140,7 @@ class Recorder:
 
     def after_launch(self, tape: Tape, run: Run) -> None:
         if self.tape is tape:
-            self.tape = None if tape.failure else run.successor
+            self.tape, self._position = None if tape.failure else run.successor, None
         elif run.successor and self._has_ended:
             run.successor.close_when_unseen()
         if self.selections:
@@ -161,3 +183,7 @@ class Recorder:
             raise FusionError(str(Unfused(name, *line or program_line(), reason)))
         if self.unfused is not None:
             self.unfused.append(Unfused(name, *line or program_line(), reason))
+
+
+def _large_arrays_held(tape: Tape) -> int:
+    return sum([each.size > tape.queue.caps.interpreted_steps for each in tape.held()])

@@ -4,15 +4,19 @@ The program gets the error, and the tape stays open: each array has its data or 
 Using such an array tries again. It is lost only if that fails while something else can't wait.
 """
 
-from syclprims._compiler.batch import Batch, Buffer, Liveness
+from collections.abc import Sequence
+
+from syclprims._compiler.batch import Batch, Liveness
 from syclprims._compiler.deferral import renumbered
+from syclprims._dispatch.batches import built_batch
 from syclprims._ir.statements import AnyStatement
 from syclprims._ir.views import COUNTER
 from syclprims._runtime.sycl.startup import require_own_device
-from syclprims._tracing.placeholders import Placeholder
-from syclprims._tracing.runs import Lost, Run, run, run_whole
+from syclprims._tracing.listings import Listing, listed
+from syclprims._tracing.placeholders import Lost, Pending, Placeholder
+from syclprims._tracing.runs import CompiledRun, run, run_whole
 from syclprims._tracing.state import unhooked
-from syclprims._tracing.tape import Pending, Tape
+from syclprims._tracing.tape import Tape
 
 
 def launch(tape: Tape, wanted: Pending | None = None, may_defer: bool = False) -> None:
@@ -73,7 +77,7 @@ def _salvage(failing: Tape) -> Tape | None:
     tape: Tape | None = failing
     failed = 0
     while tape:
-        statements, goals = tape.seal()[0], _goals(tape)
+        statements, goals = _listed(tape)[0].batch.statements, _goals(tape)
         if tape.runs:
             try:
                 successor = tape.runs[0].finish(tape)
@@ -112,9 +116,8 @@ def _give_up(stalled: Tape) -> None:
         except Exception:
             if not tape.runs:
                 raise
-            for pending in tape.seal()[2]:  # the queue doesn't take the rest of a launch
-                if pending.outcome is None:
-                    pending.outcome, pending.tape = Lost(pending, tape.failure), None
+            for pending in tape.held():  # the queue doesn't take the rest of a launch
+                pending.settle(Lost(pending.layout, pending.place, tape.failure))
             tape.close()
             return
         tape = successor and _salvage(successor)
@@ -131,9 +134,10 @@ def _was_given_up(tape: Tape | None) -> bool:
 
 def _without_first_goal(tape: Tape) -> tuple[set[int], set[int]]:
     """The statements that are left, and the buffers that are lost."""
-    (statements, _, held), goals = tape.seal(), _goals(tape)
+    (listing, held), goals = _listed(tape), _goals(tape)
     if not goals:
-        return set(), {pending.view.buffer for pending in held}
+        return set(), held
+    statements = listing.batch.statements
     lost, rest = _written_by(statements[goals[0]]), set(range(goals[0]))
     for time in range(goals[0], len(statements)):
         if lost.isdisjoint(_buffers_of([statements[time]])):
@@ -143,10 +147,16 @@ def _without_first_goal(tape: Tape) -> tuple[set[int], set[int]]:
     return rest, lost
 
 
+def _listed(tape: Tape) -> tuple[Listing, set[int]]:
+    """Its statements, and the new buffers that the program holds."""
+    listing = listed(sealed := tape.seal(), 0)
+    return listing, {listing.latest[x.buffer] for x in sealed.held if x.buffer in listing.latest}
+
+
 def _goals(tape: Tape) -> list[int]:
     """The statements whose writes can be seen. The pieces of one new array count as the last."""
-    statements, _, held = tape.seal()
-    new = {pending.view.buffer for pending in held}
+    listing, new = _listed(tape)
+    statements, buffers, _ = listing.batch
 
     def is_continued(time: int, buffer: int) -> bool:
         return any(
@@ -158,13 +168,13 @@ def _goals(tape: Tape) -> list[int]:
         time
         for time, statement in enumerate(statements)
         if any(
-            k in tape.written or (k in new and not is_continued(time, k))
+            buffers[k].is_external or (k in new and not is_continued(time, k))
             for k in _written_by(statement)
         )
     ]
 
 
-def _needed(statements: list[AnyStatement], goals: list[int]) -> set[int]:
+def _needed(statements: Sequence[AnyStatement], goals: list[int]) -> set[int]:
     """The goals, and the statements that must run before them."""
     needed, used, written = set(goals), set[int](), set[int]()
     for time, statement in reversed(list(enumerate(statements))):
@@ -188,13 +198,14 @@ def _run_part(
     tape: Tape, now: set[int], later: set[int], lost: set[int] | None = None
 ) -> Tape | None:
     """Launches some statements, and leaves others to the tape that it returns."""
-    statements, storages, held = tape.seal()
+    listing, held = _listed(tape)
+    sealed = tape.seal()
+    statements, buffers, _ = listing.batch
     part, rest = ([statements[time] for time in sorted(times)] for times in (now, later))
-    buffers = [storage.buffer for storage in storages]
-    visible = {pending.view.buffer for pending in held} - (lost or set())
+    visible = held - (lost or set())
     made = _buffers_of(part) & (visible | _buffers_of(rest))
-    for number in made:
-        if buffers[number].liveness is Liveness.DEAD:
-            buffers[number] = Buffer(buffers[number].layout, Liveness.WANTED)
-    left = renumbered(rest, buffers, sorted(visible - made))
-    return run(tape, Run(tape, Batch(tuple(part), tuple(buffers)), held, left, lost or ()))
+    wanted = {k: Liveness.WANTED for k in made if not buffers[k].is_external}
+    listing = listing._replace(batch=Batch(tuple(part), buffers)).with_liveness(wanted)
+    left = renumbered(rest, list(listing.batch.buffers), sorted(visible - made))
+    built = built_batch(listing.batch, tape.queue)
+    return run(tape, CompiledRun(tape, sealed, listing, built, left, lost or ()))

@@ -6,7 +6,8 @@ It may also raise whatever bad arguments cause, and dpnp then raises its own err
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from syclprims._tracing.tape import Pending, Tape
+    from syclprims._tracing.placeholders import Pending
+    from syclprims._tracing.tape import Tape
 
 
 class Unfusable(Exception):

@@ -5,119 +5,201 @@ Each step after that happens once, however often it is asked for. So whoever fin
 done, be it another thread, a signal's handler or the program after a Ctrl-C, finishes it.
 """
 
-import copy
 from collections.abc import Collection
 from typing import Any
 
-from syclprims._compiler.batch import Batch, Buffer, Liveness
+from syclprims._compiler.batch import Liveness
 from syclprims._compiler.deferral import Deferred
-from syclprims._dispatch.batches import built_batch
+from syclprims._dispatch.batches import BuiltBatch, built_batch
+from syclprims._dispatch.interpreting import built_interpreter, submit_table
+from syclprims._dispatch.plan_cache import plans, remembered
+from syclprims._errors import DeviceError
+from syclprims._ir.bytecode import Instruction
+from syclprims._ir.dtypes import SCALAR_BYTES
+from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.places import byte_range, data_over
-from syclprims._tracing.placeholders import Placeholder
+from syclprims._tracing.listings import Listing, listed, signature
+from syclprims._tracing.placeholders import Lost, Pending, Placeholder
 from syclprims._tracing.state import open_tapes
-from syclprims._tracing.tape import Pending, Storage, Tape
+from syclprims._tracing.tape import Sealed, Tape
+from syclprims._variants.interpreter import STAGE_BYTES
+from syclprims.selector import Explanation
 
 
-class Lost(Placeholder):
-    """The data of an array that could not be made."""
-
-    __slots__ = ("_error",)
-
-    def __init__(self, like: Pending, error: Exception | None) -> None:
-        assert error is not None
-        self.place, self.dtype, self._error, self.outcome = like.place, like.dtype, error, None
-        self.shape, self.strides = like.shape, like.strides
-
-    def resolve(self) -> None:
-        raise copy.copy(self._error)
+# What a plan takes for each of its statements, roughly.
+_BYTES_OF_A_STATEMENT = 1024
 
 
 class Run:
     """A batch that is ready to be queued.
 
-    Args:
-        tape: A sealed one.
-        batch: All of its statements, or some of them.
-        held: Its arrays that the program holds.
-        rest: What goes on to the next tape, if not what the batch defers.
-        lost: The buffers that are given up.
-
     Attributes:
-        kept: The memory of each buffer that has any afterwards.
+        homes: What each array that the program holds gets: its memory, or a placeholder.
+        made: The memory of the new buffers that outlast it.
         successor: The tape of what is left, if anything is.
+        lost: The buffers that are given up.
     """
 
+    homes: dict[Pending, Memory | Placeholder]
+    made: list[Memory]
     successor: Tape | None = None
+    lost: Collection[int] = ()
+
+    @property
+    def explanation(self) -> Explanation | None:
+        """That of its first kernel."""
+        raise NotImplementedError
+
+    def submit(self, queue: Any) -> None:
+        """Queues what is still to be queued."""
+        raise NotImplementedError
+
+    def finish(self, tape: Tape) -> Tape | None:
+        """Queues it, and gives the arrays their data."""
+        self.submit(tape.queue)
+        if self.successor and not self.successor.is_sealed:
+            open_tapes[self.successor] = None
+        for other in [*open_tapes] if len(open_tapes) > 1 else ():
+            if other.owner is not tape.owner:
+                other.young.update([byte_range(memory).start for memory in self.made])
+        for pending, home in self.homes.items():
+            if pending.data is None and not isinstance(home, Placeholder):
+                layout = pending.layout
+                offset = pending.offset // layout.dtype.itemsize
+                home = data_over(home, layout.dtype, layout.shape, layout.strides, offset)
+            pending.settle(home)
+        tape.owner.after_launch(tape, self)
+        tape.close()
+        return self.successor
+
+
+class InterpretedRun(Run):
+    """That of a tape whose steps are all small. Its rows go to the interpreter as they are."""
+
+    def __init__(self, tape: Tape, sealed: Sealed) -> None:
+        queue, steps = tape.queue, sealed.steps.values()
+        self._rows = sealed.rows
+        # A user's kernel that didn't make it onto the tape may have left values of its own.
+        self._scalars = [x if type(x) is bytes else bytes(SCALAR_BYTES) for x in tape.scalars]
+        self._memories: list[Any] = [storage.memory for storage in sealed.storages]
+        self._interpreter, self._unsent = None, {}
+        if any([step.statements for step in steps]):
+            needed = set[Instruction]().union(*[step.instructions for step in steps])
+            self._interpreter, self._unsent = built_interpreter(queue, needed), {0: True}
+        self.homes = {}
+        for pending in sealed.held:
+            place, nbytes = sealed.storages[pending.buffer][:2]
+            self.homes[pending] = self._memories[pending.buffer] = queue.allocate(
+                nbytes, place.kind
+            )
+        self.made = [*self.homes.values()]
+        if not self._interpreter:
+            return
+
+        # The buffers that no array has any longer come after the steps' own temporaries.
+        self._starts, end = [], STAGE_BYTES + max([step.scratch_bytes for step in steps])
+        for storage, memory in zip(sealed.storages, self._memories, strict=True):
+            self._starts.append(end if memory is None else storage.start)
+            end += storage.nbytes * (memory is None)
+        scratch = queue.allocate(end)
+        self._memories = [scratch if x is None else x for x in (*self._memories, None)]
+
+    @property
+    def explanation(self) -> Explanation | None:
+        return self._interpreter and self._interpreter.explanation
+
+    def submit(self, queue: Any) -> None:
+        if not (self._unsent and self._interpreter):
+            return
+        memories, ticket = self._memories, map(self._unsent.pop, (0,), (False,))
+        bases = map(int.__add__, self._starts, map(queue.address_of, memories))
+        try:
+            submit_table(
+                queue, self._interpreter, self._rows, self._scalars, bases, memories, ticket
+            )
+        except DeviceError:
+            self._unsent[0] = True
+            raise
+
+
+class CompiledRun(Run):
+    """That of a listing, which has all of a sealed tape's statements or some of them.
+
+    Args:
+        rest: What goes on to the next tape, if not what the batch defers.
+
+    Attributes:
+        given, starts, kept: Each buffer's memory before, the bytes to its element 0, and its memory
+            afterwards.
+    """
 
     def __init__(
         self,
         tape: Tape,
-        batch: Batch,
-        held: list[Pending],
+        sealed: Sealed,
+        listing: Listing,
+        built: BuiltBatch,
         rest: Deferred | None = None,
         lost: Collection[int] = (),
     ) -> None:
-        self.built = built = built_batch(batch, tape.queue)
-        self.batch, self.scalars, self._held = batch, tape.scalars, held
-        _, places, self.given, self.starts, _ = zip(
-            *tape.storages[: len(batch.buffers)], strict=True
-        )
-        added = built.buffer_count - len(places)
+        self.batch, self._built, self.lost = listing.batch, built, lost
+        self.scalars = scalars = tape.scalars
+        if listing.scalars is not None:
+            self.scalars = [scalars[x] if type(x) is int else x for x in listing.scalars]
+        self._storages = storages = [sealed.storages[k] for k, _ in listing.origins]
+        self.given = [storage.memory for storage in storages]
+        self.starts = [
+            x.start + shift for x, (_, shift) in zip(storages, listing.origins, strict=True)
+        ]
+        added = built.buffer_count - len(storages)
         self._memories: list[Any] = [*self.given, *[None] * added]
-        kinds = [place.kind for place in places] + ["device"] * added
+        kinds = [storage.place.kind for storage in storages] + ["device"] * added
         built.executable.allocate(tape.queue, self._memories, kinds)
         self.kept = self._memories[: built.buffer_count]
+        self.made = [self.kept[view.buffer] for view in built.executable.plan.outputs]
         self._unsent = dict.fromkeys(range(len(built.executable.plan.stages)), True)
-        self._outcomes: dict[Pending, Placeholder] = {}
-        self.lost = lost
-        if lost:
-            self._outcomes = {x: Lost(x, tape.failure) for x in held if x.view.buffer in lost}
-        if (rest := rest or built.deferred).buffers:
-            self.successor = self._carrying(tape, rest)
 
-    def _carrying(self, tape: Tape, rest: Deferred) -> Tape:
+        # One whose row was cut short by a signal has no buffer.
+        held = {x: listing.latest[x.buffer] for x in sealed.held if x.buffer in listing.latest}
+        self.homes = {
+            pending: Lost(pending.layout, pending.place, tape.failure)
+            if k in lost
+            else self.kept[k]
+            for pending, k in held.items()
+        }
+        if (rest := rest or built.deferred).buffers:
+            self.successor = self._carrying(tape, rest, held)
+
+    def _carrying(self, tape: Tape, rest: Deferred, held: dict[Pending, int]) -> Tape:
         successor, count = Tape(tape.owner), len(self.given)
         for old, layout in rest.buffers:
-            place, start = tape.storages[old if old < count else 0].place, 0
+            place = self._storages[old if old < count else 0].place
             if self.kept[old] is None:
-                successor.add(Storage(Buffer(layout, Liveness.DEAD), place))
+                successor.new(place, *layout[1:4])
             else:
                 start = self.starts[old] if old < count else 0
                 successor.adopt(place, self.kept[old], start, layout.dtype)
-        successor.statements += rest.statements
+        successor.draft += rest.statements
         successor.scalars += [self.scalars[slot] for slot in rest.scalars]
         successor.failure = tape.failure
         targets = {view.buffer for statement in rest.statements for view in statement.writes}
         successor.written = {k for k in targets if successor.storages[k].memory is not None}
         renumbered = {old: layout.buffer for old, layout in rest.buffers}
-        for pending in self._held:
-            if self.kept[pending.view.buffer] is None and pending not in self._outcomes:
-                view = pending.view._replace(buffer=renumbered[pending.view.buffer])
-                self._outcomes[pending] = successor.pending(view)
+        for pending, old in held.items():
+            if self.homes[pending] is None:
+                view = pending.layout.view(renumbered[old])
+                view = view._replace(offset=pending.offset // view.dtype.itemsize)
+                self.homes[pending] = successor.pending(view)
         successor.inherit()
         return successor
 
-    def finish(self, tape: Tape) -> Tape | None:
-        """Queues what is still to be queued, and gives the arrays their data."""
-        executable = self.built.executable
-        executable.resume(tape.queue, self._memories, self.starts, self.scalars, self._unsent)
-        if self.successor and not self.successor.sealed:
-            open_tapes[self.successor] = None
-        for other in [*open_tapes] if len(open_tapes) > 1 else ():
-            if other.owner is not tape.owner:
-                other.young.update(
-                    [byte_range(self.kept[x.buffer]).start for x in executable.plan.outputs]
-                )
-        for pending in self._held:
-            if pending.outcome is None:
-                buffer, dtype, shape, strides, offset, _ = pending.view
-                pending.outcome = self._outcomes.get(pending) or data_over(
-                    self.kept[buffer], dtype, shape, strides, offset
-                )
-            pending.tape = None
-        tape.owner.after_launch(tape, self)
-        tape.close()
-        return self.successor
+    @property
+    def explanation(self) -> Explanation | None:
+        return self._built.first and self._built.first.explanation
+
+    def submit(self, queue: Any) -> None:
+        executable = self._built.executable
+        executable.resume(queue, self._memories, self.starts, self.scalars, self._unsent)
 
 
 def run(tape: Tape, prepared: Run) -> Tape | None:
@@ -127,14 +209,25 @@ def run(tape: Tape, prepared: Run) -> Tape | None:
 
 
 def run_whole(tape: Tape, wanted: Pending | None = None, may_defer: bool = False) -> None:
-    """If it `may_defer`, a large broadcast result stays recorded, unless it is `wanted`."""
+    """If it `may_defer`, large results that may never be read stay recorded, unless `wanted`."""
     if tape.runs:
         tape.runs[0].finish(tape)
         return
-    statements, storages, held = tape.seal()
-    buffers = [storage.buffer for storage in storages]
-    needed = wanted and wanted.view.buffer
-    for number in {pending.view.buffer for pending in held}:
-        liveness = Liveness.LIVE if may_defer and number != needed else Liveness.WANTED
-        buffers[number] = Buffer(buffers[number].layout, liveness)
-    run(tape, Run(tape, Batch(tuple(statements), tuple(buffers), tape.carried), held))
+    sealed, queue = tape.seal(), tape.queue
+    if all([step.is_small for step in sealed.steps.values()]):
+        run(tape, InterpretedRun(tape, sealed))
+        return
+    needed = None if wanted is None else wanted.buffer
+    held = {
+        x.buffer: Liveness.LIVE if may_defer and x.buffer != needed else Liveness.WANTED
+        for x in sealed.held
+    }
+    rows, old = b"".join(sealed.rows), tuple(map(signature, sealed.storages))
+    key = queue.target, rows, old, tape.carried, *held.items()
+    if (found := plans.get(key)) is None:
+        listing = listed(sealed, tape.carried)
+        liveness = {listing.latest[k]: held[k] for k in held if k in listing.latest}
+        listing = listing.with_liveness(liveness).condensed(queue.caps)
+        weight = len(listing.batch.statements) + len(rows) // _BYTES_OF_A_STATEMENT
+        found = remembered(key, (listing, built_batch(listing.batch, queue)), weight)
+    run(tape, CompiledRun(tape, sealed, *found))

@@ -1,62 +1,69 @@
-"""One batch of statements as it is recorded, with its buffers and its arrays.
+"""One batch of calls as it is recorded, with its buffers.
 
 A tape only grows, and is launched once. So a view of it keeps its meaning, even if another thread,
-a signal's handler or a debugger launches the tape under a handler's feet. What a handler adds
-counts only once it is committed, and if its tape was sealed meanwhile it is run again on the next.
+a signal's handler or a debugger launches the tape under a call's feet. What a handler adds is a
+draft until it is committed, and if the tape was sealed meanwhile it is run again on the next.
+
+Once the program has dropped a new array, its buffer's number goes to the next one of that size. So
+a long loop has a few buffers, which stay in the cache.
 """
 
 import weakref
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from types import MethodType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dpnp
 
-from syclprims._compiler.batch import Buffer, Liveness
-from syclprims._compiler.bodies import SURE_TO_FIT, fits_alone
 from syclprims._ir import dtypes
-from syclprims._ir.loops import span
+from syclprims._ir.bytecode import SCALARS
+from syclprims._ir.dtypes import SCALAR_BYTES
 from syclprims._ir.specs import MAX_ALIGNMENT, DType, Shape
-from syclprims._ir.statements import AnyStatement, Op, ScalarArgument, Source, Statement
+from syclprims._ir.statements import AnyStatement, Op, ScalarArgument, Source
 from syclprims._ir.views import View
-from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Memory
+from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.places import Place, array_holding, byte_range, place_of
-from syclprims._tracing.placeholders import Placeholder, current_data
+from syclprims._runtime.sycl.private import data_of
+from syclprims._tracing import steps
+from syclprims._tracing.layouts import layout_of
+from syclprims._tracing.placeholders import Pending, Placeholder, current_data
 from syclprims._tracing.refusals import Unfusable, Unsettled
 from syclprims._tracing.state import open_tapes
+from syclprims._tracing.steps import OUT_OF_RANGE, Step
 
 if TYPE_CHECKING:
     from syclprims._tracing.recorder import Recorder
     from syclprims._tracing.runs import Run
 
+ROOM = 2048
+"""What a tape takes before it is due to be cut, in the weights of its steps."""
+_OLD_ARRAY_WEIGHT = 4
 # A tape keeps what it reads alive, so it takes only this much that was made since it began.
 _MOST_YOUNG_BYTES = 64 << 20
-_NOTHING = (0, 0, 0)
 _OTHER_DTYPE = "it writes to an array, and reads that memory as another dtype"
 
 
-class Pending(Placeholder):
-    """The data of an array that is a view of a buffer with no memory yet."""
-
-    __slots__ = ("tape", "view")
-
-    def __init__(self, tape: "Tape", view: View, place: Place) -> None:
-        self.tape: Tape | None = tape
-        self.view, self.place, self.outcome = view, place, None
-        _, self.dtype, self.shape, self.strides, _, _ = view
-
-    def resolve(self) -> None:
-        raise RuntimeError("this array is still being recorded")
-
-
 class Storage(NamedTuple):
-    """A buffer, and its memory if it has any. Its element 0 is `start` bytes in."""
+    """What stands behind a buffer's number. An old array's element 0 is `start` bytes in."""
 
-    buffer: Buffer
     place: Place
+    nbytes: int
     memory: Memory | None = None
     start: int = 0
     addresses: range = range(0)
+    dtype: DType | None = None
+    alignment: int = MAX_ALIGNMENT
+
+
+class Sealed(NamedTuple):
+    """What a launch takes. `held` has the first Pending of each new buffer that is still needed."""
+
+    rows: list[bytes]
+    steps: dict[bytes, Step]
+    storages: list[Storage]
+    held: list[Pending]
 
 
 def _meet(first: range, second: range) -> bool:
@@ -75,37 +82,47 @@ class Tape:
     """All of its buffers are on one queue.
 
     Attributes:
+        token: What its Pendings know it by. It doesn't keep the tape alive.
+        steps: Those of its rows, by their tags.
+        room: Below 0, its owner is asked before each further row.
+        extensions: How often its owner has given it more room.
         only_place: That of all its buffers, if they have one kind of memory.
         written: The external buffers that it writes.
+        writable: Those, and the new ones.
         young: The addresses of the allocations that were made since it began.
-        carried: How many of its statements the tape before it left. They come first.
-        sealed: The numbers of statements, buffers and arrays that its launch takes, once begun.
+        carried: How many statements the tape before it left. They come first.
         runs: Its launch is the first. There are others if one was begun within another.
         failure: What its launch last raised, as the error of an array that is lost by it.
     """
 
-    only_place: Place | None = None
-    sealed: tuple[int, int, int] | None = None
-    failure: Exception | None = None
-    has_work = False
-    carried = _young_bytes = 0
-    _committed = _inherited = _NOTHING
-
     def __init__(self, owner: "Recorder") -> None:
-        self.owner = owner
-        self.statements: list[AnyStatement] = []
+        self.owner, self.token = owner, weakref.ref(self)
+        self.rows: list[bytes] = []
+        self.steps: dict[bytes, Step] = {}
         self.storages: list[Storage] = []
         self.scalars: list[Any] = []
+        self.room, self.extensions, self.carried, self._young_bytes = -1, 0, 0, 0
+        self.has_work = self.is_due = self.is_sealed = False
+        self.only_place: Place | None = None
+        self.failure: Exception | None = None
         self.written: set[int] = set()
+        self.writable: set[int] = set()
         self.young: set[int] = set()
         self.runs: list[Run] = []
-        self._identity = object()
-        self._pendings: list[weakref.ref[Pending]] = []
+        self.draft: list[AnyStatement | tuple[Step, Sequence[int]]] = []
+        self._draft_weight, self._inherited = 0, (0, 0)
+        self._in_use: list[Pending] = []
+        self._taken: list[list[bytes]] = []
         self._watches: list[weakref.ref[Pending]] = []
         self._external: dict[tuple[int, DType], int] = {}
+        # The first Pending of each new buffer, and what its death calls: a built-in, which no
+        # Ctrl-C can land in. That puts the number among the free ones of its size class.
+        self._holders: dict[int, weakref.ref[Pending]] = {}
+        self._releases: dict[int, Callable[[Any], None]] = {}
+        self._free: dict[Any, dict[int, object]] = defaultdict(dict)
         # These two are by `id`, so they also hold the object.
         self._floats: dict[tuple[int, DType], tuple[ScalarArgument, float]] = {}
-        self._seen: dict[int, tuple[Any, View]] = {}
+        self._seen: dict[int, Pending] = {}
 
     @property
     def queue(self) -> Any:
@@ -113,89 +130,95 @@ class Tape:
 
     @property
     def is_only_deferred(self) -> bool:
-        return self._committed[:2] == self._inherited[:2]
+        return (len(self.rows), len(self.storages)) == self._inherited
 
-    @property
-    def length(self) -> int:
-        """That of what was added to it. Buffers that no statement has count a little."""
-        statements, buffers, _ = self._committed
-        return max(statements - self.carried, (buffers - self._inherited[1]) // 4)
+    # ---- A call whose step is known. It counts at once.
 
-    def inherit(self) -> None:
-        """Commits all that it has, as left by the tape before it. It isn't open yet."""
-        self._committed = len(self.statements), len(self.storages), len(self._pendings)
-        self._inherited, self.carried, self.has_work = self._committed, len(self.statements), True
+    def known(self, data: Any) -> Pending | None:
+        """What stands for a usm_ndarray that a handler has seen. A program may assign to `shape`."""
+        pending = self._seen.get(id(data))
+        return pending if pending is not None and pending.layout.shape == data.shape else None
 
-    def roll_back(self) -> None:
-        """Drops what a handler added and didn't commit. Its buffers do no harm."""
-        statements, _, pendings = self._committed
-        del self.statements[statements:], self._pendings[pendings:]
+    def forget(self, data: Any) -> None:
+        self._seen.pop(id(data), None)
 
-    def commit(self) -> bool:
-        """Whether what was added is a part of the tape's launch."""
-        if not self.storages:
-            return True
-        mark = len(self.statements), len(self.storages), len(self._pendings)
-        if self.sealed is None:
-            open_tapes[self] = None
-        self._committed, self.has_work = mark, True
-        return self.sealed is None or self.sealed is mark
+    def result_of(self, step: Any) -> Pending:
+        """Takes a buffer for a step that makes one."""
+        free = self._free[step.size_class]
+        number = free.popitem()[0] if free else self._new_buffer(step.size_class)
+        _, layout, offset = step.made
+        result = Pending(self.token, layout, number, offset)
+        self._holders[number] = weakref.ref(result, self._releases[number])
+        return result
 
-    def seal(self) -> tuple[list[AnyStatement], list[Storage], list[Pending]]:
-        """What was committed. Of the arrays, it gives those that the program still holds."""
-        self.sealed = statements, storages, _ = self.sealed or self._committed
-        return self.statements[:statements], self.storages[:storages], self._held()
+    def append(self, step: Step, row: bytes) -> bool:
+        """Whether the row counts. If not, the call must go to its handler."""
+        if self.room < 0 and self.owner.is_due(self):
+            return False
+        self.room -= step.weight
+        self.steps[step.tag] = step
+        self.rows.append(row)
+        return not self.is_sealed or self._has_taken(row)
 
-    def _held(self) -> list[Pending]:
-        *_, count = self.sealed or self._committed
-        return [pending for each in self._pendings[:count] if (pending := each())]
+    def scalar_offset(self, step: Any, value: Any, dtype: DType | None = None) -> int | None:
+        """That of a step's scalar, or else of its only one. None if it is out of range."""
+        try:
+            packed = (step.pack_scalar if dtype is None else steps.scalar_packer(dtype))(value)
+        except OUT_OF_RANGE:
+            return None
+        if not step.is_small:
+            dtype = dtype or next(each for each in step.scalars if each is not None)
+            return self.scalar(value, dtype).slot * SCALAR_BYTES
+        scalars = self.scalars
+        slot = len(scalars)
+        scalars.append(packed)
+        return slot * SCALAR_BYTES if scalars[slot] is packed else None  # a signal came between
 
-    def close(self) -> None:
-        open_tapes.pop(self, None)
-        self._watches = []
+    # ---- A handler's draft.
 
-    def close_when_unseen(self) -> None:
-        """For one that outlives its call: it frees its inputs once no result can be seen."""
+    def pending_of(self, array: object) -> Pending:
+        """That of a dpnp array. An old array's allocation becomes a buffer."""
+        if not isinstance(array, dpnp.ndarray):
+            raise Unfusable(f"it has a {type(array).__name__} where only a dpnp.ndarray fuses")
+        data = data_of(array)
+        if type(data) is not Pending or data.token is not self.token:
+            data = current_data(array)
+            if not isinstance(data, Placeholder):
+                known = self.known(data)
+                data = self._old_array(data) if known is None else known
+            elif type(data) is not Pending:
+                raise Unfusable("the shape of its operand depends on the data")
+            elif data.token is not self.token:
+                raise Unsettled("its array is of another batch", data.tape or self, data, True)
+        self._in_use.append(data)
+        return data  # type: ignore[no-any-return]
 
-        def check(dead: object = None) -> None:
-            if not (self.written or self._held()):
-                self.close()
+    def view(self, array: object) -> View:
+        return self._view_of(self.pending_of(array))
 
-        self._watches = [weakref.ref(pending, check) for pending in self._held()]
-        check()
+    def _view_of(self, pending: Pending) -> View:
+        layout, number = pending.layout, pending.buffer
+        offset, alignment = pending.offset // layout.dtype.itemsize, self.storages[number].alignment
+        return View(number, layout.dtype, layout.shape, layout.strides, offset, alignment)
 
     def place_of(self, view: View) -> Place:
         return self.storages[view.buffer].place
 
-    def view(self, array: object) -> View:
-        """That of a dpnp array. An old array's allocation becomes a buffer."""
-        if not isinstance(array, dpnp.ndarray):
-            raise Unfusable(f"it has a {type(array).__name__} where only a dpnp.ndarray fuses")
-        data = current_data(array)
-        if type(data) is Pending:
-            if data.tape is self:
-                return data.view
-            raise Unsettled("its array is of another batch", data.tape or self, data, True)
-        if isinstance(data, Placeholder):
-            raise Unfusable("the shape of its operand depends on the data")
-        _, view = self._seen.get(id(data), (None, None))
-        if view is None or view.shape != data.shape:  # a program may assign to `shape`
-            view = self._external_view(data)
-            self._seen[id(data)] = data, view
-        return view
-
-    def _external_view(self, data: Any) -> View:
+    def _old_array(self, data: Any) -> Pending:
         memory, start = BACKEND.memory_of(data), BACKEND.offset_of(data)
         addresses, dtype = byte_range(memory), data.dtype
         if (addresses.start + start) % dtype.itemsize or start % dtype.itemsize:
             raise Unfusable("its array is not aligned")
         number, place = self._external.get((addresses.start, dtype)), place_of(data)
-        if number is None or self.storages[number][1::3] != (place, addresses):
+        if number is None or self.storages[number][::4] != (place, addresses):
             self._require_settled(addresses)
             number = self.adopt(place, memory, start, dtype)
-        storage = self.storages[number]
-        offset = (start - storage.start) // dtype.itemsize
-        return storage.buffer.layout.laid_out(data.shape, data.strides, offset)
+        fields = data.flags.writable, dtype, data.shape, data.strides
+        layout = layout_of(place.queue.target, place.kind, *fields)
+        pending = Pending(self.token, layout, number, start - self.storages[number].start)
+        pending.data, self._seen[id(data)] = data, pending
+        self._draft_weight += _OLD_ARRAY_WEIGHT
+        return pending
 
     def _require_settled(self, addresses: range) -> None:
         if self.written and self.touches(addresses, only_writes=True):
@@ -209,109 +232,207 @@ class Tape:
                 raise Unsettled("the batch holds too much memory", self, may_defer=True)
 
     def adopt(self, place: Place, memory: Memory, start: int, dtype: DType) -> int:
-        """The first view that is used sets element 0. So `x[i]` has one plan for every `i`."""
-        addresses, number = byte_range(memory), len(self.storages)
+        """The first view that is used sets element 0. So `f(x[i])` has the same rows for any `i`."""
+        addresses = byte_range(memory)
         address = addresses.start + start | MAX_ALIGNMENT
-        layout = View(number, dtype, (), (), 0, address & -address)
-        buffer = Buffer(layout, Liveness.EXTERNAL, len(addresses) >= LARGE_BUFFER_BYTES)
-        self.add(Storage(buffer, place, memory, start, addresses))
-        self._external[addresses.start, dtype] = number
+        storage = Storage(place, memory.nbytes, memory, start, addresses, dtype, address & -address)
+        number = self._external[addresses.start, dtype] = self.add(storage)
         return number
 
-    def add(self, storage: Storage) -> None:
-        place = storage.place
-        if not self.storages:
+    def add(self, storage: Storage) -> int:
+        place, count = storage.place, len(self.storages)
+        if not count:
             self.only_place = place
         elif place is not self.only_place and place != self.only_place:
             if place.queue is not self.queue:
                 raise Unsettled("its arrays are on different queues", self)
             self.only_place = None
         self.storages.append(storage)
+        while self.storages[count] is not storage:  # a signal's handler added one
+            count += 1
+        return count
+
+    def _new_buffer(self, size_class: tuple[int, str], queue: Any = None) -> int:
+        nbytes, kind = size_class
+        number = self.add(Storage(Place(queue or self.queue, kind), nbytes))
+        self._releases[number] = MethodType(self._free[size_class].__setitem__, number)
+        self.writable.add(number)
+        return number
 
     def target(self, array: object) -> View:
         """The view of an array that is to be written."""
-        view = self.view(array)
+        view = self._view_of(pending := self.pending_of(array))
         if view.may_overlap_itself():
             raise Unfusable("it writes to an array that overlaps itself")
-        storage = self.storages[view.buffer]
-        if storage.memory is not None:
-            if not current_data(array).flags.writable:
-                raise ValueError("the array is read-only")
-            if view.buffer not in self.written:
-                self._require_writable_now(storage.addresses)
-                if self.owner.observer:
-                    self.owner.observer.before_use(current_data(array), may_write=True)
-                self.written.add(view.buffer)
+        self.require_writable(pending)
         return view
 
-    def _require_writable_now(self, addresses: range) -> None:
+    def require_writable(self, pending: Pending) -> None:
+        if not pending.layout.is_writable:
+            raise ValueError("the array is read-only")
+        if pending.buffer in self.writable:
+            return
+        addresses = self.storages[pending.buffer].addresses
         if sum([_meet(addresses, each.addresses) for each in self.storages]) > 1:
             raise Unsettled(_OTHER_DTYPE, self)
         if open_tapes and (other := conflicting(addresses, True, but=self)):
             raise Unsettled("another batch uses its array", other)
-
-    def next_layout(self, dtype: DType, shape: Shape, strides: Shape) -> View:
-        """All of the next buffer. The strides must leave no gaps."""
-        lowest, _ = span(0, shape, strides)
-        return View(len(self.storages), dtype, shape, strides, -lowest)
+        if self.owner.observer:
+            self.owner.observer.before_use((pending.base or pending).data, may_write=True)
+        self.written.add(pending.buffer)
+        self.writable.add(pending.buffer)
 
     def new(self, place: Place, dtype: DType, shape: Shape, strides: Shape) -> View:
-        layout = self.next_layout(dtype, shape, strides)
-        self.add(Storage(Buffer(layout, Liveness.DEAD), place))
-        return layout
+        """All of a new buffer. The strides must leave no gaps."""
+        target = place.queue.target
+        step = steps.allocation(target, steps.new_buffer(target, place.kind, dtype, shape, strides))
+        if not self.storages or place.queue is not self.queue:
+            number = self._new_buffer(step.size_class, place.queue)
+            self._free[step.size_class][number] = None
+        return self._view_of(self.make(step))
+
+    def stand_in(self, place: Place, like: Pending) -> dpnp.ndarray:
+        """An array with a buffer of its own, for a tape that is never launched."""
+        pending = Pending(self.token, like.layout, self.add(Storage(place, 0)), 0)
+        self._holders[pending.buffer] = weakref.ref(pending)
+        self.writable.add(pending.buffer)
+        return array_holding(pending)
+
+    def make(self, step: Step, *addresses: int) -> Pending:
+        """Drafts a step that makes a buffer. `addresses` are its others."""
+        self._in_use.append(result := self.result_of(step))
+        self.draft.append((step, (result.buffer, 0, *addresses)))
+        return result
 
     def scalar(self, value: Any, dtype: DType) -> ScalarArgument:
         """A float object that is used again, such as a time step, stays one argument."""
         key = id(value), dtype
         if key in self._floats:
             return self._floats[key][0]
-        argument = ScalarArgument(len(self.scalars), dtype)
-        self.scalars.append(dtypes.scalar_slot(value, dtype))
+        (slot,) = self.add_scalars([dtypes.scalar_slot(value, dtype)])
         if isinstance(value, float):
-            self._floats[key] = argument, value
-        return argument
+            self._floats[key] = ScalarArgument(slot, dtype), value
+        return ScalarArgument(slot, dtype)
 
     def add_scalars(self, values: Sequence[Any]) -> tuple[int, ...]:
         """The slots of values that are packed already."""
-        self.scalars += values
-        return tuple(range(len(self.scalars) - len(values), len(self.scalars)))
+        slots = []
+        for value in values:
+            slots.append(len(self.scalars))
+            self.scalars.append(value)
+            while self.scalars[slots[-1]] is not value:  # a signal's handler added one
+                slots[-1] += 1
+        return tuple(slots)
+
+    def addresses_of(self, step: Step, operands: Sequence[Any]) -> list[int]:
+        """Those of a call's Pendings and scalars, and of its step's constants."""
+        found: list[int] = []
+        for operand, dtype in zip(operands, step.scalars, strict=False):
+            if dtype is None:
+                found += operand.buffer, operand.offset
+            elif (offset := self.scalar_offset(step, operand, dtype)) is not None:
+                found += SCALARS, offset
+            else:  # NumPy's cast raises, or warns
+                found += SCALARS, self.scalar(operand, dtype).slot * SCALAR_BYTES
+        for slot in self.add_scalars(step.constants) if step.constants else ():
+            found += SCALARS, slot * SCALAR_BYTES
+        return found
 
     def record(self, op: Op, target: View, *sources: Source) -> None:
         """The sources must have the target's shape already."""
-        if 0 in target.shape:
-            return
-        statement = Statement(op, target, sources)
-        is_large = len(target.shape) > SURE_TO_FIT or len(sources) > SURE_TO_FIT
-        if is_large and not fits_alone(statement):
-            raise Unfusable("it has too many axes or operands for a kernel's arguments")
-        self.statements.append(statement)
+        self.draft += steps.statements_of(op, target, *sources)
 
     def pending(self, view: View) -> Pending:
-        """Its buffer is kept if it still lives at the launch."""
-        pending = Pending(self, view, self.storages[view.buffer].place)
-        self._pendings.append(weakref.ref(pending))
-        return pending
+        """That of a view of a new buffer."""
+        whole = self._holders[view.buffer]()
+        assert whole is not None
+        shift = view.offset * view.dtype.itemsize - whole.offset
+        return whole.view(whole.layout.like(view.shape, view.strides), shift)
 
     def array(self, view: View) -> dpnp.ndarray:
         """The array that the program gets for a view of a new buffer."""
         return array_holding(self.pending(view))
 
+    @property
+    def has_draft(self) -> bool:
+        return bool(self.draft or self._draft_weight)
+
+    def roll_back(self) -> None:
+        """Drops what a handler added and didn't commit. Its buffers do no harm."""
+        self.draft, self._in_use, self._draft_weight = [], [], 0
+
+    def commit(self) -> bool:
+        """Whether the draft is a part of the tape's launch."""
+        if not self.storages:
+            return True
+        rows = self._drafted_rows()
+        if not self.has_work:
+            self.room += ROOM
+        if not self.is_sealed:
+            open_tapes[self] = None
+        self.has_work = True
+        self.rows += rows
+        self.roll_back()
+        return not self.is_sealed or bool(rows and self._has_taken(rows[-1]))
+
+    def inherit(self) -> None:
+        """Commits the draft, as left by the tape before it. It isn't open yet."""
+        self.carried = sum([type(each) is not tuple for each in self.draft])
+        self.rows += self._drafted_rows()
+        self._inherited = len(self.rows), len(self.storages)
+        self.room, self.has_work = ROOM, True
+        self.roll_back()
+
+    def _drafted_rows(self) -> list[bytes]:
+        rows = []
+        self.room -= self._draft_weight
+        for each in self.draft:
+            step, addresses = (
+                each if type(each) is tuple else steps.step_of(self.queue.target, each)
+            )
+            self.steps[step.tag] = step
+            self.room -= step.weight
+            rows.append(step.pack(step.words, *addresses))
+        return rows
+
+    # ---- Its launch.
+
+    def _taken_rows(self) -> list[bytes]:
+        """The first copy stands, whichever thread makes it."""
+        if not self._taken:
+            self._taken.append(self.rows.copy())
+        return self._taken[0]
+
+    def _has_taken(self, row: bytes) -> bool:
+        return any(each is row for each in reversed(self._taken_rows()))
+
+    def seal(self) -> Sealed:
+        self.is_sealed = True
+        return Sealed(self._taken_rows(), self.steps.copy(), *self._buffers())
+
+    def _buffers(self) -> tuple[list[Storage], list[Pending]]:
+        """The storages are read last, so that they have every Pending's."""
+        held = self.held()
+        return self.storages.copy(), held
+
+    def held(self) -> list[Pending]:
+        return [x for each in [*self._holders.values()] if (x := each()) is not None]
+
+    def close(self) -> None:
+        open_tapes.pop(self, None)
+        self._watches, self._seen = [], {}
+
+    def close_when_unseen(self) -> None:
+        """For one that outlives its call: it frees its inputs once no result can be seen."""
+
+        def check(dead: object = None) -> None:
+            if not (self.written or self.held()):
+                self.close()
+
+        self.roll_back()
+        self._watches = [weakref.ref(pending, check) for pending in self.held()]
+        check()
+
     def touches(self, addresses: range, only_writes: bool) -> bool:
         storages = [self.storages[k] for k in [*self.written]] if only_writes else self.storages
         return any(_meet(addresses, each.addresses) for each in storages)
-
-    def value_of(self, source: Source, time: int | None = None, depth: int = 4) -> Hashable:
-        """Equal for two sources that are sure to hold the same values, as `x > 0` twice does."""
-        if isinstance(source, ScalarArgument):
-            return source.dtype, self.scalars[source.slot]
-        earlier = enumerate(self.statements[:time])
-        writes = [k for k, each in earlier if source.buffer in [x.buffer for x in each.writes]]
-        if (
-            depth
-            and len(writes) == 1
-            and isinstance(writer := self.statements[writes[0]], Statement)
-        ):
-            op, target, sources = writer
-            if target == source:
-                return op, source[1:], *[self.value_of(x, writes[0], depth - 1) for x in sources]
-        return self._identity, source, len(writes)

@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 from support.disturbances import at_signal_point, failing, only_call
 from support.effort import EFFORT
-from support.fusing import floats
+from support.fusing import floats, interpreting
 from support.processes import run_python
 
 import syclprims as sp
-from syclprims._dispatch.plan_cache import plans
 from syclprims._tracing.state import open_tapes, thread
 
 START = np.round(floats(12) * 64) / 64  # so that adding ones is exact
@@ -108,12 +107,11 @@ def test_a_handler_that_reads_a_selection_at_every_point():
 
 
 @pytest.mark.always
-@pytest.mark.parametrize("number", [0, 1])
+@pytest.mark.parametrize(("steps", "number"), [(0, 0), (0, 1), (99, 0)])
 @pytest.mark.parametrize("method", ["build", "allocate", "submit"])
-def test_an_interrupt_within_a_launch(method, number):
-    plans.clear()
-    s = state()
-    with pytest.raises(KeyboardInterrupt), failing(method, KeyboardInterrupt, only_call(number)):
+def test_an_interrupt_within_a_launch(method, steps, number):
+    s, fault = state(), failing(method, KeyboardInterrupt, only_call(number))
+    with interpreting(steps), pytest.raises(KeyboardInterrupt), fault:
         step(s)
     assert steps_taken(s) >= 2
 

@@ -172,6 +172,13 @@ MATRICES = {
 
 
 @pytest.mark.once  # oneMKL has no kernels for the Level Zero double
+@pytest.mark.parametrize("name", [*MATRICES][:-1])
+def test_a_small_matrix_product_fuses(name):
+    same_as_plain(MATRICES[name], floats(12, 20), floats(12, 20, seed=1), launches=1)
+
+
+@pytest.mark.once
+@pytest.mark.usefixtures("compiled")
 @pytest.mark.parametrize("name", MATRICES)
 def test_a_matrix_product_keeps_its_place_in_the_batch(name):
     def function(a, b):

@@ -8,6 +8,8 @@ from support.fusing import explained, floats, noting, same_as_plain
 import syclprims as sp
 from syclprims._dispatch.plan_cache import CALL_WEIGHT, plans
 
+pytestmark = pytest.mark.usefixtures("compiled")
+
 
 def _softmax(x):
     e = dpnp.exp(x - x.max(axis=-1, keepdims=True))

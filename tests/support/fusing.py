@@ -8,8 +8,10 @@ import numpy as np
 
 import syclprims as sp
 from syclprims._compiler.partition import partition
+from syclprims._dispatch.plan_cache import plans
 from syclprims._ir.jobs import Job
-from syclprims._runtime.sycl.backend import DpctlQueue
+from syclprims._runtime.sycl.backend import DpctlQueue, open_queue
+from syclprims._tracing.layouts import forget_all
 from syclprims.selector import Selection
 
 
@@ -40,6 +42,23 @@ def same_as_plain(function, *values, launches=None, strict=True, rtol=1e-4):
 def explained(function, *values):
     arguments = [dpnp.asarray(x) if isinstance(x, np.ndarray) else x for x in values]
     return sp.explain(sp.fuse(function), *arguments)
+
+
+@contextlib.contextmanager
+def interpreting(steps):
+    """Only statements of up to this many steps are interpreted. With 0, all are compiled."""
+
+    def limit(count):
+        object.__setattr__(caps, "interpreted_steps", count)
+        forget_all()
+        plans.clear()
+
+    usual = (caps := open_queue().caps).interpreted_steps
+    try:
+        limit(steps)
+        yield
+    finally:
+        limit(usual)
 
 
 def launches_of(recording, caps):

@@ -16,13 +16,14 @@ from unittest import mock
 import dpnp
 import numpy as np
 from support.disturbances import at_signal_point, failing, interrupt, only_call
+from support.fusing import interpreting
 from support.outcomes import HAS_FP64, draw, form_of, sharing
 
 import syclprims as sp
 from syclprims._compiler import deferral, packing, rewrites
 from syclprims._dispatch.executable import Executable
 from syclprims._dispatch.plan_cache import plans
-from syclprims._tracing import recorder
+from syclprims._tracing import recorder, tape
 
 _EXTENTS = (1, 2, 3, 4, 6, 8, 9, 16, 17, 33, 70)
 _MOST_ELEMENTS = 40_000
@@ -333,7 +334,9 @@ def as_if_large():
         mock.patch.object(deferral, "_LEAST_DEFERRED_BYTES", 0),
         mock.patch.multiple(packing, _LEAST_STEPS=0, _LEAST_RUN=2, _LEAST_REUSE=2),
         mock.patch.object(rewrites, "_LEAST_OTHER_STEPS", 2),
-        mock.patch.multiple(recorder, _USUAL_BATCH=6, _LONGEST_BATCH=12),
+        mock.patch.multiple(recorder, ROOM=96, _MOST_OVERRUN=96),
+        mock.patch.object(tape, "ROOM", 96),
+        interpreting(0),
     ):
         try:
             yield

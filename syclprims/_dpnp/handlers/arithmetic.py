@@ -1,26 +1,27 @@
 """Records the elementwise functions, `where` and `clip`. dpnp settles their dtypes and strides."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import dpnp
 import numpy as np
 
 from syclprims._cache import BoundedCache
-from syclprims._compiler.batch import Buffer, Liveness
 from syclprims._dpnp import resolution
-from syclprims._dpnp.handlers import assigned, masks, operands
+from syclprims._dpnp.handlers import assigned, maps, masks, operands
 from syclprims._dpnp.handlers.operands import Operand, records, records_method
 from syclprims._dpnp.resolution import Typing
 from syclprims._ir import elementwise
 from syclprims._ir.dtypes import BOOL
-from syclprims._ir.specs import DType
 from syclprims._ir.statements import Kind, Op
 from syclprims._ir.views import View
-from syclprims._runtime.sycl.places import Place
+from syclprims._runtime.sycl.places import Place, array_holding
 from syclprims._runtime.sycl.private import UFUNC_CLASSES
+from syclprims._tracing.layouts import remember
+from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.refusals import Unfusable
-from syclprims._tracing.tape import Storage, Tape
+from syclprims._tracing.steps import Made, new_buffer
+from syclprims._tracing.tape import Tape
 
 _OUR_NAMES = {"abs": "absolute", "conj": "conjugate", "atan2": "arctan2", "fix": "trunc"}
 _OUR_NAMES |= {f"a{name}{h}": f"arc{name}{h}" for name in ("sin", "cos", "tan") for h in ("", "h")}
@@ -29,18 +30,12 @@ _Typer: TypeAlias = Callable[[Any, Place, Sequence[Operand], bool], Typing]
 """It takes dpnp's function, the place, the operands, and whether the call is in place."""
 
 
-class _Step(NamedTuple):
-    """A call's statement. `result` is its new buffer, if it has one, and a dtype is a scalar's."""
-
-    op: Op
-    result: Buffer | None
-    target: View
-    sources: tuple[View | DType, ...]
-
-
 _typings: BoundedCache[tuple[Any, ...], Typing] = BoundedCache(2048)
-# A function that is called again makes the same steps, with the same buffer numbers.
-_steps: BoundedCache[tuple[Any, ...], _Step] = BoundedCache(32768)
+
+
+def name_of(function: Any) -> str:
+    """Ours, for one of dpnp's ufuncs."""
+    return _OUR_NAMES.get(function.name_, function.name_)  # type: ignore[no-any-return]
 
 
 def _elementwise(
@@ -56,31 +51,38 @@ def _elementwise(
         whole_arguments, whole_out, mask = unmasked
         whole = _elementwise(tape, typer, function, name, whole_arguments, whole_out, order)
         return masks.selected(tape, whole, mask) if out is None else out
-    values = [operands.operand(tape, each) for each in arguments]
-    target = None if out is None else tape.target(out)
+    values = [each if operands.is_scalar(each) else tape.pending_of(each) for each in arguments]
+    target = None if out is None else tape.pending_of(out)
     in_place = out is arguments[0] and len(arguments) == 2 and order == "K"
-    place = operands.place_for(tape, values)
     chained = _chained(values[1]) if name == "power" else None
-    kinds = [each if type(each) is View else type(each) for each in values]
-    key = place.queue.target, name, chained, order, in_place, target or len(tape.storages), *kinds
-    if (step := _steps.get(key)) is None:
-        dtypes = [each.dtype.str if isinstance(each, View) else type(each) for each in values]
-        typed = place.queue.target, name, in_place, *dtypes
-        typing = _typings.get(typed) or _typings.put(
-            typed, typer(function, place, values, in_place)
-        )
-        op = _op(name, typing, chained)
-        step = _steps.put(key, _step(tape, place, op, typing, values, target, order))
 
-    op, result, target, forms = step
-    sources = [
-        form if isinstance(form, View) else tape.scalar(value, form)
-        for form, value in zip(forms, values, strict=False)
-    ]
-    if result:
-        tape.add(Storage(result, place))
-    tape.record(op, target, *sources)
-    return tape.array(target) if result else out
+    key, aliased = tuple(map(maps.kind_of, values)), list[int]()
+    way: Any = maps.NEW if order == "K" else order
+    if target is not None:
+        shares = [maps.shares_buffer(each, target) for each in values]
+        aliased = [k for k, x in enumerate(values, 1) if shares[k - 1] and x is not target]
+        if in_place:
+            way, aliased, key = maps.IN_PLACE, [2] * shares[1], (*key, shares[1])
+        else:
+            way, key = (order,), (*key, target.layout, *aliased)
+    if name == "power" and not isinstance(values[1], Pending):
+        key += (chained,)
+    if (step := maps.memos[name, way].get(key)) is None:
+        views = maps.formal_views(values)
+        place = operands.place_for(tape, values)
+        dtypes = [each.dtype.str if isinstance(each, View) else type(each) for each in views]
+        typed = place.queue.target, name, in_place, *dtypes
+        typing = _typings.get(typed) or _typings.put(typed, typer(function, place, views, in_place))
+        op, written = _op(name, typing, chained), target and target.layout.view(0)
+        result = _result(place, op, typing, views, written, order)
+        forms = [x if isinstance(x, View) else t for x, t in zip(views, typing.given, strict=True)]
+        step = maps.step_for(tape, op, result, forms[: len(op.detail)], aliased)
+        remember(maps.memos[name, way], key, step)
+
+    if target is None:
+        return array_holding(tape.make(step, *tape.addresses_of(step, values)))
+    maps.write(tape, step, target, values)
+    return out
 
 
 def _op(name: str, typing: Typing, exponent: float | None) -> Op:
@@ -95,15 +97,14 @@ def _op(name: str, typing: Typing, exponent: float | None) -> Op:
     return op
 
 
-def _step(
-    tape: Tape,
+def _result(
     place: Place,
     op: Op,
     typing: Typing,
     values: Sequence[Operand],
     out: View | None,
     order: str | None,
-) -> _Step:
+) -> Made | View:
     given, working, dtype = typing
     shape = operands.shape_of(values)
     if out and (out.shape, out.dtype) != (shape, dtype):
@@ -116,18 +117,12 @@ def _step(
         is_c = all(view.is_c_contiguous for view in views)
         order = "F" if not is_c and all(view.is_f_contiguous for view in views) else order
     strides = resolution.result_strides(place, shape, values, order, casts)
-    target = out or tape.next_layout(dtype, shape, strides)
-    forms = [
-        each.broadcast_to(shape) if isinstance(each, View) else own
-        for each, own in zip(values, given, strict=True)
-    ]
-    result = None if out else Buffer(target, Liveness.DEAD)
-    return _Step(op, result, target, tuple(forms[: len(op.detail)]))
+    return out or new_buffer(place.queue.target, place.kind, dtype, shape, strides)
 
 
-def _chained(exponent: Operand) -> float | None:
+def _chained(exponent: maps.Value) -> float | None:
     """The exponent, if it is a common one that has a quicker function. It is then compiled in."""
-    if isinstance(exponent, View | complex | np.complexfloating):
+    if isinstance(exponent, Pending | complex | np.complexfloating):
         return None
     return float(exponent) if exponent in elementwise.CHAINED_POWERS else None
 
@@ -151,7 +146,7 @@ def ufunc(
         arguments, out = arguments[:count], arguments[count]
     if len(arguments) != count:
         raise TypeError("it has the wrong number of arguments")
-    name = _OUR_NAMES.get(function.name_, function.name_)
+    name = name_of(function)
     return _elementwise(tape, resolution.ufunc_typing, function, name, arguments, out, order)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from syclprims._dpnp.handlers.operands import Operand, is_scalar
-from syclprims._ir.specs import DType
+from syclprims._ir.specs import DeviceCaps, DType
 from syclprims._ir.views import View
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
@@ -20,9 +20,13 @@ from syclprims._tracing.tape import Tape
 def stored(tape: Tape, value: Any, target: View) -> Operand:
     if not is_scalar(value):
         return tape.view(value)
-    number: complex = value.item() if isinstance(value, np.generic) else value
-    if not _holds(target.dtype, number, tape.place_of(target).queue.caps.fp64):
-        raise Unfusable(f"{value!r} is out of the range of {target.dtype}")
+    return number_for(target.dtype, value, tape.place_of(target).queue.caps)
+
+
+def number_for(dtype: DType, scalar: Any, caps: DeviceCaps) -> complex:
+    number: complex = scalar.item() if isinstance(scalar, np.generic) else scalar
+    if not _holds(dtype, number, caps.fp64):
+        raise Unfusable(f"{scalar!r} is out of the range of {dtype}")
     return number
 
 

@@ -17,7 +17,7 @@ def _is_array(value: object) -> bool:
     return isinstance(value, dpnp.ndarray)
 
 
-@records(dpnp.astype)
+@records(dpnp.astype, is_pure=True)
 def _astype(
     tape: Tape,
     x: Any,
@@ -40,7 +40,7 @@ def _astype(
     return tape.array(operands.copied(tape, view, wanted, order))
 
 
-@records(dpnp.copy)
+@records(dpnp.copy, is_pure=True)
 def copy(tape: Tape, a: Any, order: str = "K", subok: Any = False, **where: Any) -> Any:
     return _array(tape, a, order=order, subok=subok, **where)
 

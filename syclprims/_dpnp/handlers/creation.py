@@ -58,7 +58,7 @@ def _record_constant(function: Any, like: Any, value: int | None) -> None:
         wanted, extents = operands.as_dtype(dtype, place), operands.as_shape(shape)
         return _filled(tape, _new(tape, place, wanted, extents, order), value)
 
-    @records(like)
+    @records(like, is_pure=True)
     def like_handler(tape: Tape, a: Any, /, **options: Any) -> Any:
         return _filled(tape, _new_like(tape, a, **options), value)
 
@@ -171,7 +171,7 @@ def _eye(tape: Tape, N: int, /, M: Any = None, k: int = 0, dtype: Any = None, **
 
 
 def _record_triangle(function: Any, comparison: str) -> None:
-    @records(function)
+    @records(function, is_pure=True)
     def handler(tape: Tape, m: Any, /, *, k: int = 0) -> Any:
         view = tape.view(m)
         if not view.ndim:

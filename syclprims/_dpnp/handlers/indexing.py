@@ -1,6 +1,5 @@
 """Records slices, gathers and assignments."""
 
-import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,21 +8,22 @@ import dpnp
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from syclprims._dpnp.handlers import assigned, masks, operands, shapes
+from syclprims._dpnp.handlers import assigned, maps, masks, operands, shapes
 from syclprims._dpnp.handlers.operands import Operand, records, records_method
+from syclprims._dpnp.memos import memoized
 from syclprims._ir.dtypes import BOOL, UINT64
 from syclprims._ir.specs import Shape
 from syclprims._ir.statements import COPY, Kind, Op, table_over
 from syclprims._ir.views import View
 from syclprims._runtime.sycl.places import array_holding
-from syclprims._runtime.sycl.private import adopt_namespace
-from syclprims._tracing.placeholders import current_data, is_raw
+from syclprims._tracing.layouts import remember, sliced
+from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
-_BASIC = {int, slice, type(None), type(...)}
 _MODES = {"wrap": "clamp", "clip": "clip"}
 """Our name for each of dpnp's."""
+_PACKED_EXACTLY: dict[Any, str] = {float: "fd", np.float64: "fd", int: "bhilqBHILQ"}
 
 
 class _Indexed(NamedTuple):
@@ -91,19 +91,9 @@ def _indexed(view: View, key: list[Any]) -> _Indexed:
     return _Indexed(view.laid_out(shape, strides, shift), arrays, first)
 
 
-def _spans(items: Sequence[Any]) -> tuple[Any, ...]:
-    """A key of ints, slices, None and the ellipsis, in a form that can be hashed."""
-    return tuple([_ends(item) if type(item) is slice else item for item in items])
-
-
 def _ends(span: slice) -> tuple[int | None, ...]:
     ends = span.start, span.stop, span.step
     return tuple([None if end is None else operator.index(end) for end in ends])
-
-
-@functools.lru_cache(maxsize=4096)
-def _sliced(view: View, spans: tuple[Any, ...]) -> View:
-    return _indexed(view, [slice(*x) if type(x) is tuple else x for x in spans]).view
 
 
 def gathered(
@@ -139,16 +129,28 @@ def _on_device(tape: Tape, values: Any, beside: Any, dtype: Any = None) -> Any:
     return tape.place_of(tape.view(beside)).upload(np.asarray(values), dtype)
 
 
+def _sliced(tape: Tape, array: Any, key: Any) -> Pending | None:
+    """None if the key has arrays or is wrong, or if the tape can't take the array."""
+    try:
+        whole = tape.pending_of(array)
+    except Unfusable:
+        return None
+    found = sliced(whole.layout, key)
+    return None if found is None else whole.view(*found)
+
+
 @records_method("__getitem__")
 def getitem(tape: Tape, a: Any, key: Any, /) -> Any:
-    items = key if isinstance(key, tuple) else (key,)
-    if _BASIC.issuperset(map(type, items)):
-        if is_raw(data := current_data(a)):
-            return array_holding(adopt_namespace(data[key]))
-        spans = _spans(items)
-        return tape.array(_sliced(tape.view(a), spans))
+    if (found := _sliced(tape, a, key)) is not None:
+        return array_holding(found)
     if isinstance(key, dpnp.ndarray) and key.dtype == BOOL and key.shape == a.shape != ():
         return masks.select(tape, a, key)
+    if type(key) is dpnp.ndarray and key.ndim:  # a 0-d index is read
+        return _recalled_pick(tape, a, key)
+    return _picked(tape, a, key)
+
+
+def _picked(tape: Tape, a: Any, key: Any) -> Any:
     key = _plain_key(key)
     view, arrays, _ = _indexed(shapes.geometry(tape, a), key)
     if not arrays:
@@ -163,7 +165,10 @@ def getitem(tape: Tape, a: Any, key: Any, /) -> Any:
     return tape.array(taken(tape, table, indices, "clamp", first))
 
 
-@records(dpnp.take)
+_recalled_pick = memoized(_picked)
+
+
+@records(dpnp.take, is_pure=True)
 def _take(
     tape: Tape,
     a: Any,
@@ -182,7 +187,7 @@ def _take(
     return operands.delivered(tape, taken(tape, table, [index], _MODES[mode], first), out)
 
 
-@records(dpnp.take_along_axis)
+@records(dpnp.take_along_axis, is_pure=True)
 def _take_along_axis(tape: Tape, a: Any, indices: Any, axis: int = -1, mode: str = "wrap") -> Any:
     table, index = tape.view(a), tape.view(indices)
     axis = normalize_axis_index(axis, table.ndim)
@@ -192,14 +197,38 @@ def _take_along_axis(tape: Tape, a: Any, indices: Any, axis: int = -1, mode: str
     return tape.array(gathered(tape, table, [index], shape, _MODES[mode], axis))
 
 
+def _without_spare_axes(value: View, rank: int) -> View:
+    spare = max(value.ndim - rank, 0)
+    is_spare = value.shape[:spare] == (1,) * spare
+    return value.with_axes(range(spare, value.ndim)) if is_spare else value
+
+
 def assign(tape: Tape, target: View, value: Operand) -> None:
-    if isinstance(value, View):
-        spare = max(value.ndim - target.ndim, 0)
-        if value.shape[:spare] == (1,) * spare:
-            value = value.with_axes(range(spare, value.ndim))
-        if value == target:  # as Python does after `x[1:] += y`
-            return
+    if isinstance(value, View) and (value := _without_spare_axes(value, target.ndim)) == target:
+        return
     operands.record_map(tape, COPY, target, [value])
+
+
+def _assign_slice(tape: Tape, target: Pending, value: Any) -> None:
+    layout = target.layout
+    if operands.is_scalar(value):
+        source: Any = assigned.number_for(target.dtype, value, tape.queue.caps)
+    else:
+        source = tape.pending_of(value)
+    is_aliased = maps.shares_buffer(source, target)
+    if is_aliased and (source.layout, source.offset) == (layout, target.offset):
+        if layout.is_writable:  # Python assigns `x[1:]` to itself after `x[1:] += y`
+            return
+    # A shortcut takes a scalar only where packing it checks all that `number_for` does.
+    kind = source.layout if type(source) is Pending else type(value)
+    is_checked = type(source) is Pending or layout.dtype.char in _PACKED_EXACTLY.get(kind, "")
+    memo = maps.memos["copy", maps.ASSIGNED if is_checked else None]
+    if (step := memo.get(key := (layout, kind, is_aliased))) is None:
+        (form,) = maps.formal_views([source])
+        form = _without_spare_axes(form, target.ndim) if type(form) is View else layout.dtype
+        step = maps.step_for(tape, COPY, layout.view(0), [form], [1] * is_aliased)
+        remember(memo, key, step)
+    maps.write(tape, step, target, [source])
 
 
 def _assign_any(tape: Tape, array: Any, target: View, value: Any) -> None:
@@ -218,9 +247,9 @@ def _assign_where(tape: Tape, target: View, mask: View, value: Operand) -> None:
 
 @records_method("__setitem__")
 def _setitem(tape: Tape, a: Any, key: Any, value: Any, /) -> None:
-    items = key if isinstance(key, tuple) else (key,)
-    if _BASIC.issuperset(map(type, items)):
-        return _assign_any(tape, a, _sliced(tape.target(a), _spans(items)), value)
+    is_plain = type(value) is dpnp.ndarray or operands.is_scalar(value)
+    if is_plain and (part := _sliced(tape, a, key)) is not None:
+        return _assign_slice(tape, part, value)
     if (whole := masks.values_under(tape, value, key)) is not None and whole.shape == a.shape:
         return _assign_where(tape, tape.target(a), tape.view(key), tape.view(whole))
     key = _plain_key(key)

@@ -17,7 +17,7 @@ from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
 
-@records(dpnp.tile)
+@records(dpnp.tile, is_pure=True)
 def _tile(tape: Tape, A: Any, reps: Any) -> Any:
     if not isinstance(reps, tuple | int):
         raise TypeError("reps must be an int or a tuple")
@@ -37,7 +37,7 @@ def _tile(tape: Tape, A: Any, reps: Any) -> Any:
     return tape.array(target)
 
 
-@records(dpnp.repeat)
+@records(dpnp.repeat, is_pure=True)
 def _repeat(tape: Tape, a: Any, repeats: Any, axis: int | None = None) -> Any:
     if type(repeats) is not int or repeats < 0:
         raise Unfusable("it fuses only with one count for all elements")
@@ -50,7 +50,7 @@ def _repeat(tape: Tape, a: Any, repeats: Any, axis: int | None = None) -> Any:
     return tape.array(shapes.reshaped(tape, spread, shape, must_copy=True))
 
 
-@records(dpnp.roll)
+@records(dpnp.roll, is_pure=True)
 def _roll(tape: Tape, x: Any, shift: Any, axis: Any = None) -> Any:
     amounts = operands.as_shape(shift)
     given = tape.view(x)
@@ -96,7 +96,7 @@ def _views_of(tape: Tape, arrays: Any) -> list[View]:
     return [tape.view(array) for array in arrays]
 
 
-@records(dpnp.concatenate)
+@records(dpnp.concatenate, is_pure=True)
 def _concatenate(
     tape: Tape,
     arrays: Any,
@@ -113,7 +113,7 @@ def _concatenate(
     return _joined(tape, views, normalize_axis_index(axis, views[0].ndim), dtype, casting, out)
 
 
-@records(dpnp.stack)
+@records(dpnp.stack, is_pure=True)
 def stack(
     tape: Tape,
     arrays: Any,

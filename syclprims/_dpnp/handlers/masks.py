@@ -6,26 +6,28 @@ for anything but an assignment under the same mask, or a sum or a mean, dpnp mak
 
 import operator
 import weakref
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import dpnp
 
 from syclprims._dpnp.handlers import operands
+from syclprims._dpnp.memos import memoized
 from syclprims._ir.statements import COPY
 from syclprims._runtime.sycl.places import array_holding, place_of
 from syclprims._tracing.hazards import no_outputs, unrecorded
 from syclprims._tracing.lines import program_line
-from syclprims._tracing.placeholders import Placeholder, current_data
+from syclprims._tracing.placeholders import Pending, Placeholder, current_data
 from syclprims._tracing.recorder import Recorder
-from syclprims._tracing.tape import Pending, Tape
+from syclprims._tracing.tape import Tape
+from syclprims._tracing.values import Value, are_equal, value_of
 
 
 class Mask(NamedTuple):
     """A copy of a mask, what its values are on the tape, and the line that selected by it."""
 
     array: dpnp.ndarray
-    value: Hashable
+    value: Value
     line: tuple[str, int]
 
 
@@ -39,7 +41,7 @@ class MaskedValues(NamedTuple):
 class Masked(Placeholder):
     """Stands for a selection. Another thread may make it at any time, so read `selection` once."""
 
-    __slots__ = ("_recorder", "selection")
+    __slots__ = ("_recorder", "dtype", "outcome", "place", "selection")
 
     def __init__(self, recorder: Recorder, selection: MaskedValues) -> None:
         self._recorder, self.outcome = recorder, None
@@ -64,13 +66,16 @@ class Masked(Placeholder):
 
 def select(tape: Tape, array: dpnp.ndarray, mask: dpnp.ndarray) -> dpnp.ndarray:
     """It copies both, as the program may write to them. Copies that aren't needed fuse away."""
-    views = tape.view(array), tape.view(mask)
-    values, kept = (
-        operands.record_map(tape, COPY, operands.new_result(tape, x.dtype, x.shape, views), [x])
-        for x in views
-    )
-    chosen = Mask(tape.array(kept), tape.value_of(views[1]), program_line())
-    return selected(tape, tape.array(values), chosen)
+    chosen = Mask(_copy(tape, mask, array), value_of(tape, tape.pending_of(mask)), program_line())
+    return selected(tape, _copy(tape, array, mask), chosen)
+
+
+@memoized
+def _copy(tape: Tape, array: dpnp.ndarray, other: dpnp.ndarray) -> dpnp.ndarray:
+    """In the memory that a result of both would have."""
+    view, *_ = views = tape.view(array), tape.view(other)
+    result = operands.new_result(tape, view.dtype, view.shape, views)
+    return tape.array(operands.record_map(tape, COPY, result, [view]))
 
 
 def selected(tape: Tape, values: dpnp.ndarray, mask: Mask) -> dpnp.ndarray:
@@ -93,7 +98,7 @@ def unmasked(tape: Tape, arguments: Sequence[Any], out: Any) -> tuple[list[Any],
     pairs = [(each, selection_of(each)) for each in (*arguments, out)]
     found = [selection for _, selection in pairs if selection]
     others = [each for each, selection in pairs if not selection and isinstance(each, dpnp.ndarray)]
-    has_one_mask = len({each.mask.value for each in found}) == 1
+    has_one_mask = found and all(are_equal(tape, found[0].mask.value, x.mask.value) for x in found)
     can_write = out is None or _is_recorded_on(tape, pairs[-1][1])
     if has_one_mask and can_write and not any(each.ndim for each in others):
         *whole, whole_out = [selection.values if selection else each for each, selection in pairs]
@@ -114,5 +119,5 @@ def values_under(tape: Tape, value: object, key: object) -> dpnp.ndarray | None:
     """The whole array behind `value`, if that is a selection by the mask `key`."""
     if not (selection := selection_of(value)) or not isinstance(key, dpnp.ndarray):
         return None
-    is_same = tape.value_of(tape.view(key)) == selection.mask.value
+    is_same = are_equal(tape, value_of(tape, tape.pending_of(key)), selection.mask.value)
     return selection.values if is_same else None

@@ -9,6 +9,7 @@ import dpnp
 import numpy as np
 
 from syclprims._dpnp import hooks
+from syclprims._dpnp.memos import memoized
 from syclprims._dpnp.resolution import result_strides
 from syclprims._ir import dtypes, elementwise
 from syclprims._ir.specs import MAX_RANK, DType, Shape, broadcast_shapes
@@ -16,6 +17,7 @@ from syclprims._ir.statements import COPY, Kind, Op, Source
 from syclprims._ir.views import COUNTER, View, dense_strides
 from syclprims._runtime.sycl.backend import MEMORY_KINDS
 from syclprims._runtime.sycl.places import Place
+from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
@@ -27,18 +29,24 @@ _SCALAR_TYPES = {bool, int, float, complex, np.longlong, np.ulonglong}
 _SCALAR_TYPES |= {dtype.type for dtype in dtypes.C_NAMES}
 
 
-def records(*functions: Any) -> Callable[[Handler], Handler]:
-    """Lets a handler stand in for dpnp's functions. It takes a tape, and their arguments."""
+def records(*functions: Any, is_pure: bool = False) -> Callable[[Handler], Handler]:
+    """Lets a handler stand in for dpnp's functions. It takes a tape, and their arguments.
+
+    One that `is_pure` is run only for layouts and options that it hasn't met. memos.py says what
+    that needs.
+    """
 
     def hook(handler: Handler) -> Handler:
-        hooks.handlers.update(dict.fromkeys(functions, handler))
+        hooks.handlers.update(dict.fromkeys(functions, memoized(handler) if is_pure else handler))
         return handler
 
     return hook
 
 
-def records_method(name: str, *classes: type) -> Callable[[Handler], Handler]:
-    return records(*[(cls, name) for cls in classes or (dpnp.ndarray,)])
+def records_method(
+    name: str, *classes: type, is_pure: bool = False
+) -> Callable[[Handler], Handler]:
+    return records(*[(cls, name) for cls in classes or (dpnp.ndarray,)], is_pure=is_pure)
 
 
 def require_defaults(**arguments: tuple[object, object]) -> None:
@@ -50,10 +58,6 @@ def require_defaults(**arguments: tuple[object, object]) -> None:
 
 def is_scalar(value: object) -> bool:
     return type(value) in _SCALAR_TYPES
-
-
-def operand(tape: Tape, value: Any) -> Operand:
-    return value if type(value) in _SCALAR_TYPES else tape.view(value)
 
 
 def as_index(value: Any) -> int:
@@ -83,13 +87,12 @@ def as_dtype(dtype: Any, place: Place) -> DType:
 
 
 def place_for(tape: Tape, operands: Sequence[object]) -> Place:
-    """Of a result. Device memory wins over shared, and shared over host."""
-    if tape.only_place and View in map(type, operands):
-        return tape.only_place
-    views = [each for each in operands if isinstance(each, View) and each.buffer != COUNTER]
-    if not views:
+    """Of a result of views or Pendings. Device memory wins over shared, and shared over host."""
+    arrays = [each for each in operands if isinstance(each, View | Pending)]
+    if not arrays:
         raise TypeError("no operand is an array")
-    return min(map(tape.place_of, views), key=lambda place: MEMORY_KINDS.index(place.kind))
+    places = (tape.storages[each.buffer].place for each in arrays if each.buffer != COUNTER)
+    return tape.only_place or min(places, key=lambda place: MEMORY_KINDS.index(place.kind))
 
 
 def new_result(tape: Tape, dtype: DType, shape: Shape, operands: Sequence[object]) -> View:

@@ -1,4 +1,4 @@
-"""Records products. One with a vector is a reduction, and one of matrices is dpnp's BLAS call."""
+"""Records products. A small one, or one with a vector, is a reduction. Others are BLAS calls."""
 
 import functools
 import math
@@ -19,20 +19,30 @@ from syclprims._runtime.sycl import blas
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
-_STAYS_DPNPS = "only a product with a vector fuses"
+_STAYS_DPNPS = "only a small product, or one with a vector, fuses"
 
 
 def _product(tape: Tape, first: View, second: View) -> Any:
-    """Of two vectors, or of a matrix and a vector. Either runs at the speed of memory."""
-    shape = (*first.shape[:-1], *second.shape[1:])
-    if first.shape[-1] != second.shape[0]:
+    """As `matmul`. With a vector, it runs at the speed of memory."""
+    left = first if first.ndim > 1 else first.with_axes([None, 0])
+    right = second if second.ndim > 1 else second.with_axes([0, None])
+    if left.shape[-1] != right.shape[-2]:
         raise ValueError("the lengths differ")
     if first.dtype != second.dtype or first.dtype.char not in "fdFD":
         raise Unfusable("it fuses only for floats of one dtype")
-    left = first.with_axes([*[None] * (first.ndim == 1), *range(first.ndim), None])
-    right = second.with_axes([*range(second.ndim), *[None] * (second.ndim == 1)])
-    result = total(tape, "sum", compute(tape, "multiply", first.dtype, left, right), (1,))
-    return tape.array(shapes.reshaped(tape, result, shape))
+    left, right = left.with_new_axes([left.ndim]), right.with_new_axes([right.ndim - 2])
+    terms = compute(tape, "multiply", first.dtype, left, right)
+    *kept, rows, inner, columns = range(terms.ndim)
+    kept += [rows] * (first.ndim > 1) + [columns] * (second.ndim > 1)
+    return tape.array(total(tape, "sum", terms, (inner,)).with_axes(kept))
+
+
+def _is_small(tape: Tape, first: View, second: View) -> bool:
+    """Whether the interpreter can take a product of matrices, and be quicker than the BLAS."""
+    batch = operands.broadcast_shape(first.shape[:-2], second.shape[:-2])
+    steps = math.prod([*batch, *first.shape[-2:], second.shape[-1]])
+    are_alike = first.dtype == second.dtype and first.dtype.char in "fdFD"
+    return are_alike and 0 < steps <= tape.queue.caps.interpreted_steps
 
 
 def _matrix_product(tape: Tape, first: View, second: View) -> View:
@@ -78,11 +88,11 @@ def _record_call(tape: Tape, routine: Any, *arrays: View) -> None:
     if not (executable := plans.get(key)):
         plan = Plan((), (), (LibraryCall(routine, slots, (0,) * len(slots), layouts),))
         executable = remembered(key, Executable(tape.queue, BuiltPlan(plan, [None])))
-    tape.statements.append(Extern(executable, arrays, slots[-1:]))
+    tape.draft.append(Extern(executable, arrays, slots[-1:]))
 
 
 def _record_product(function: Any, most_axes: float) -> None:
-    @records(function)
+    @records(function, is_pure=True)
     def handler(tape: Tape, a: Any, b: Any, /, out: Any = None, **options: Any) -> Any:
         if out is not None or options:
             raise Unfusable("it fuses only with no options")
@@ -90,7 +100,11 @@ def _record_product(function: Any, most_axes: float) -> None:
         ranks, shape = {len(left), len(right)}, left[:-1] + right[1:]
         if ranks <= {1, 2} and (len(shape) < 2 or 1 in shape):
             return _product(tape, tape.view(a), tape.view(b))
-        if tape.owner.strict or min(ranks) < 2 or max(ranks) > most_axes:
+        if min(ranks) < 2 or max(ranks) > most_axes:
+            raise Unfusable(_STAYS_DPNPS)
+        if _is_small(tape, tape.view(a), tape.view(b)):
+            return _product(tape, tape.view(a), tape.view(b))
+        if tape.owner.strict:
             raise Unfusable(_STAYS_DPNPS)
         tape.owner.on_commit = functools.partial(tape.owner.report, function.__name__, _STAYS_DPNPS)
         return tape.array(_matrix_product(tape, tape.view(a), tape.view(b)))
@@ -100,7 +114,7 @@ _record_product(dpnp.dot, 2)
 _record_product(dpnp.matmul, math.inf)
 
 
-@records(dpnp.vdot)
+@records(dpnp.vdot, is_pure=True)
 def _vdot(tape: Tape, a: Any, b: Any) -> Any:
     first, second = (shapes.reshaped(tape, x, (x.size,)) for x in (tape.view(a), tape.view(b)))
     if first.dtype.kind == "c":

@@ -183,10 +183,10 @@ _MODES: dict[Any, str] = {_total: "sum prod", _extreme: "max min", _test: "any a
 _MODES |= {_position: "argmax argmin", _spread: "var std"}
 for _handler, _names in _MODES.items():
     for _mode in _names.split():
-        records(getattr(dpnp, _mode))(functools.partial(_handler, _mode))
+        records(getattr(dpnp, _mode), is_pure=True)(functools.partial(_handler, _mode))
 
 
-@records(dpnp.mean)
+@records(dpnp.mean, is_pure=True)
 def _mean(
     tape: Tape,
     a: Any,
@@ -214,7 +214,7 @@ def _mean(
     return finished(tape, result, axes, keepdims, out)
 
 
-@records(dpnp.count_nonzero)
+@records(dpnp.count_nonzero, is_pure=True)
 def _count_nonzero(
     tape: Tape, a: Any, axis: Any = None, *, keepdims: bool = False, out: Any = None
 ) -> Any:

@@ -13,7 +13,7 @@ from syclprims._dpnp.handlers import operands
 from syclprims._dpnp.handlers.operands import records, records_method
 from syclprims._ir.specs import Shape
 from syclprims._ir.views import View
-from syclprims._runtime.sycl.places import array_holding, view_of
+from syclprims._runtime.sycl.places import array_holding, data_beside
 from syclprims._runtime.sycl.private import adopt_namespace
 from syclprims._tracing.placeholders import current_data, is_raw
 from syclprims._tracing.refusals import NoWork, Unfusable
@@ -32,7 +32,8 @@ def geometry(tape: Tape, array: object) -> View:
 def viewed(tape: Tape, array: Any, view: View) -> Any:
     """The array for a view that was made from `geometry(tape, array)`."""
     if view.buffer == _UNNUMBERED:
-        return view_of(current_data(array), view.shape, view.strides, view.offset)
+        data, shift = current_data(array), view.offset * view.dtype.itemsize
+        return array_holding(data_beside(data, *view[2:4], shift, data.flags.writable))
     return tape.array(view)
 
 
@@ -49,7 +50,7 @@ def _rank(tape: Tape, array: Any) -> int:
     return geometry(tape, array).ndim
 
 
-@records_method("transpose")
+@records_method("transpose", is_pure=True)
 def _transpose(tape: Tape, a: Any, *axes: Any) -> Any:
     rank = _rank(tape, a)
     if rank < 2:
@@ -62,13 +63,13 @@ def _transpose(tape: Tape, a: Any, *axes: Any) -> Any:
     return _with_axes(tape, a, order)
 
 
-@records(dpnp.matrix_transpose)
-@records_method("mT")
+@records(dpnp.matrix_transpose, is_pure=True)
+@records_method("mT", is_pure=True)
 def _matrix_transpose(tape: Tape, a: Any, /) -> Any:
     return _swapaxes(tape, a, -2, -1)
 
 
-@records(dpnp.swapaxes)
+@records(dpnp.swapaxes, is_pure=True)
 def _swapaxes(tape: Tape, a: Any, axis1: int, axis2: int) -> Any:
     order = list(range(_rank(tape, a)))
     first, second = (normalize_axis_index(axis, len(order)) for axis in (axis1, axis2))
@@ -76,7 +77,7 @@ def _swapaxes(tape: Tape, a: Any, axis1: int, axis2: int) -> Any:
     return _with_axes(tape, a, order)
 
 
-@records(dpnp.moveaxis)
+@records(dpnp.moveaxis, is_pure=True)
 def _moveaxis(tape: Tape, a: Any, source: Any, destination: Any) -> Any:
     rank = _rank(tape, a)
     moved, places = normalize_axis_tuple(source, rank), normalize_axis_tuple(destination, rank)
@@ -86,13 +87,13 @@ def _moveaxis(tape: Tape, a: Any, source: Any, destination: Any) -> Any:
     return _with_axes(tape, a, order)
 
 
-@records(dpnp.expand_dims)
+@records(dpnp.expand_dims, is_pure=True)
 def _expand_dims(tape: Tape, a: Any, axis: Any) -> Any:
     view, added = geometry(tape, a), operands.as_shape(axis)
     return viewed(tape, a, view.with_new_axes(normalize_axis_tuple(added, view.ndim + len(added))))
 
 
-@records(dpnp.squeeze)
+@records(dpnp.squeeze, is_pure=True)
 def _squeeze(tape: Tape, a: Any, /, axis: Any = None) -> Any:
     shape = geometry(tape, a).shape
     units = {k for k, extent in enumerate(shape) if extent == 1}
@@ -103,7 +104,7 @@ def _squeeze(tape: Tape, a: Any, /, axis: Any = None) -> Any:
     return _with_axes(tape, a, kept) if dropped else _unchanged(a)
 
 
-@records(dpnp.flip)
+@records(dpnp.flip, is_pure=True)
 def _flip(tape: Tape, m: Any, axis: Any = None) -> Any:
     view = geometry(tape, m)
     for k in range(view.ndim) if axis is None else normalize_axis_tuple(axis, view.ndim):
@@ -111,7 +112,7 @@ def _flip(tape: Tape, m: Any, axis: Any = None) -> Any:
     return viewed(tape, m, view)
 
 
-@records(dpnp.broadcast_to)
+@records(dpnp.broadcast_to, is_pure=True)
 def _broadcast_to(tape: Tape, array: Any, /, shape: Any) -> Any:
     extents = operands.as_shape(shape)
     if min(extents, default=0) < 0:
@@ -140,7 +141,7 @@ def flattened_if_none(tape: Tape, view: View, axis: Any) -> tuple[View, Any]:
     return (reshaped(tape, view, (view.size,)), 0) if axis is None else (view, axis)
 
 
-@records(dpnp.reshape)
+@records(dpnp.reshape, is_pure=True)
 def reshape(
     tape: Tape, a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None
 ) -> Any:

@@ -85,6 +85,7 @@ BACKEND = DpctlBackend()
 class DpctlQueue(queues.QueueState, Queue):
     backend = BACKEND
     allocate = memory.allocate
+    address_of = staticmethod(address_of)
     view = staticmethod(usm_ndarray)
     by_value = staticmethod(dpctl.RawKernelArg)
     local_memory = staticmethod(dpctl.WorkGroupMemory)
@@ -102,15 +103,24 @@ class DpctlQueue(queues.QueueState, Queue):
 
     def upload(self, values: NDArray[Any], kind: str = "device") -> usm_ndarray:
         values = np.asarray(values, values.dtype.newbyteorder("="), order="C")
-        data = values.reshape(-1).view(np.uint8)
+        allocation = self._filled(values.reshape(-1).view(np.uint8).data, kind)
+        return usm_ndarray(values.shape, values.dtype.char, buffer=allocation)
+
+    def upload_table(self, table: bytes, reached: Any) -> Any:
+        """SYCL lets each kernel reach all of its context's USM, whatever its arguments are."""
+        allocation = self._filled(memoryview(table), "device")
+        allocation.reached = reached
+        return allocation
+
+    def _filled(self, data: memoryview, kind: str) -> Any:
         if not self.caps.is_gpu:  # a CPU's own copy would queue behind its kernels
             kind = "host"
-        allocation = memory.allocate(self, data.size, kind)
+        allocation = memory.allocate(self, len(data), kind)
         if kind == "host":
-            np.frombuffer(allocation, np.uint8)[: data.size] = data
-        elif data.size:
-            allocation.copy_from_host(np.require(data, None, "W"))  # dpctl wants it writable
-        return usm_ndarray(values.shape, values.dtype.char, buffer=allocation)
+            memoryview(allocation)[: len(data)] = data
+        elif data:
+            allocation.copy_from_host(bytearray(data) if data.readonly else data)  # as dpctl wants
+        return allocation
 
     def download(self, array: usm_ndarray) -> NDArray[Any]:
         values: NDArray[Any] = dpnp.asnumpy(array)

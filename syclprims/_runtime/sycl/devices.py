@@ -7,6 +7,7 @@ from typing import TypeAlias
 import dpctl
 
 from syclprims._errors import DeviceError
+from syclprims._ir.bytecode import CPU_STEPS, GPU_STEPS
 from syclprims._ir.specs import DeviceCaps
 from syclprims._runtime.device_facts import DeviceFacts
 from syclprims._runtime.sycl.private import threads_per_eu
@@ -63,6 +64,7 @@ def caps_of(device: Device) -> DeviceCaps:
         fp16=device.has_aspect_fp16,
         fp64=device.has_aspect_fp64,
         atomic64=device.has_aspect_atomic64,
+        interpreted_steps=CPU_STEPS if device.is_cpu else GPU_STEPS,
     )
     if device.is_cpu:
         return replace(caps, vector_bytes=max(16, 4 * device.native_vector_width_float))

@@ -34,8 +34,8 @@ class Place(NamedTuple):
 class Placed:
     """What has no memory yet, but says where it will be as a usm_ndarray does."""
 
-    __slots__ = ("place",)
-    place: Place
+    __slots__ = ()
+    place: Any
 
     usm_type = property(lambda self: self.place.kind)
     sycl_queue = property(lambda self: self.place.queue.sycl_queue)
@@ -79,13 +79,13 @@ def data_over(memory: Memory, dtype: DType, shape: Shape, strides: Shape, offset
     return adopt_namespace(usm_ndarray(shape, dtype.char, strides, memory, start))
 
 
-def view_of(data: usm_ndarray, shape: Shape, strides: Shape, shift: int) -> dpnp.ndarray:
-    """A view that starts `shift` elements after the first of `data`."""
-    start = BACKEND.offset_of(data) // data.itemsize + shift
+def data_beside(data: Any, shape: Shape, strides: Shape, shift: int, is_writable: bool) -> Any:
+    """A usm_ndarray that starts `shift` bytes after the first element of `data`."""
+    start = (BACKEND.offset_of(data) + shift) // data.itemsize
     view = data_over(data.usm_data, data.dtype, shape, strides, start)
-    if not data.flags.writable:
+    if not is_writable:
         view.flags.writable = False
-    return array_holding(view)
+    return view
 
 
 def byte_range(memory: Memory) -> range:

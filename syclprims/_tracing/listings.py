@@ -1,0 +1,92 @@
+"""Reads a tape's rows back as a batch of statements, in which each new array has its own buffer."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from syclprims._compiler.batch import Batch, Buffer, Liveness
+from syclprims._compiler.condensing import condensed
+from syclprims._ir.bytecode import SCALARS
+from syclprims._ir.dtypes import SCALAR_BYTES
+from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.statements import AnyStatement
+from syclprims._ir.views import COUNTER, View
+from syclprims._runtime.backend import LARGE_BUFFER_BYTES
+from syclprims._tracing.steps import TAG_BYTES
+from syclprims._tracing.tape import Sealed, Storage
+
+
+class Listing(NamedTuple):
+    """A batch, and how it lies on its tape.
+
+    Attributes:
+        origins: For each buffer, its storage and the bytes from that one's element 0 to its own.
+        latest: For the number of a new storage, the buffer that it last had.
+        scalars: The tape's slot of each scalar, or else its value. None if they are the tape's.
+    """
+
+    batch: Batch
+    origins: tuple[tuple[int, int], ...]
+    latest: dict[int, int]
+    scalars: tuple[int | bytes, ...] | None = None
+
+    def with_liveness(self, by_buffer: Mapping[int, Liveness]) -> "Listing":
+        buffers = list(self.batch.buffers)
+        for number, liveness in by_buffer.items():
+            buffers[number] = Buffer(buffers[number].layout, liveness)
+        return self._replace(batch=self.batch._replace(buffers=tuple(buffers)))
+
+    def condensed(self, caps: DeviceCaps) -> "Listing":
+        batch, olds, scalars = condensed(self.batch, caps)
+        origins = tuple([(self.origins[old][0], shift) for old, shift in olds])
+        numbers = {old: new for new, (old, _) in enumerate(olds)}
+        latest = {k: numbers[old] for k, old in self.latest.items() if old in numbers}
+        return Listing(batch, origins, latest, scalars)
+
+
+def signature(storage: Storage) -> tuple[object, ...] | None:
+    """All that a listing has of an old array's storage."""
+    if storage.memory is None:
+        return None
+    return storage.dtype, storage.alignment, storage.nbytes >= LARGE_BUFFER_BYTES
+
+
+def listed(sealed: Sealed, carried: int) -> Listing:
+    """Every new buffer is taken to be dead."""
+    buffers: list[Buffer] = []
+    origins: list[tuple[int, int]] = []
+    latest: dict[int, int] = {}
+    statements: list[AnyStatement] = []
+    # For each address of the row at hand: its buffer, its offset in bytes, and its alignment.
+    places: list[tuple[int, int, int]] = []
+
+    def add(storage: int, like: View, liveness: Liveness, is_large: bool = False) -> int:
+        buffers.append(Buffer(View(len(buffers), *like[1:]), liveness, is_large))
+        origins.append((storage, 0))
+        return len(buffers) - 1
+
+    def placed(view: View) -> View:
+        address, dtype, shape, strides, offset, _ = view
+        if address == COUNTER:
+            return view
+        buffer, start, alignment = places[address]
+        return View(buffer, dtype, shape, strides, offset + start // dtype.itemsize, alignment)
+
+    def slot_at(address: int) -> int:
+        return places[address][1] // SCALAR_BYTES
+
+    current = {SCALARS: SCALARS}
+    for number, storage in enumerate(sealed.storages):
+        if found := signature(storage):
+            layout = View(0, storage.dtype, (), (), 0, storage.alignment)
+            current[number] = add(number, layout, Liveness.EXTERNAL, found[-1])
+    for row in sealed.rows:
+        step = sealed.steps[row[:TAG_BYTES]]
+        addresses = step.addresses_in(row)
+        if step.made:
+            number = addresses[0][0]
+            current[number] = latest[number] = add(number, step.made.whole, Liveness.DEAD)
+        places[:] = [(current[k], at, sealed.storages[k].alignment) for k, at in addresses]
+        for whole in step.temporaries:
+            places.append((add(addresses[0][0], whole, Liveness.DEAD), 0, whole.alignment))
+        statements += [each.with_views(placed).with_slots(slot_at) for each in step.statements]
+    return Listing(Batch(tuple(statements), tuple(buffers), carried), tuple(origins), latest)

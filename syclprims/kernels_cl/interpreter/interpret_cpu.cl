@@ -1,0 +1,127 @@
+// Runs a table of small statements on a CPU, in order, with one work-item.
+//
+// A statement is cut into tiles: a piece of a long row, or several short rows. An instruction is one
+// vector loop over contiguous operands, so any other operand is first copied to a stage in the
+// cache. For `a[1:-1] = b[::2] * 0.5`, each tile of `b` is staged, 0.5 is staged once, and the
+// products go straight to `a`.
+//
+// TILE  elements in a tile. The scratch starts with room for one tile of each operand
+//
+// generated.cl has a `case` for each instruction in EACH_INSTRUCTION.
+
+#include "interpreter/bytecode.cl"
+#include "generated.cl"
+
+// A row of this length is worth a tile of its own.
+enum { LONG_ROW = 48 };
+
+// Where a tile's elements are, and the bytes from one to the next along its two axes.
+typedef struct {
+    ulong start;
+    long inner, outer;
+} tile_t;
+
+// Copies a tile. If `size` is 0, it writes the addresses of the elements.
+__attribute__((noinline)) static void move(tile_t to, tile_t from, long size, long columns,
+                                           long rows)
+{
+#define MOVE_ROWS(type)                                                                       \
+    ROLLED for (long row = 0; row < rows; row++) {                                            \
+        typedef type __attribute__((may_alias)) bits_t;                                       \
+        global bits_t *target = (global bits_t *)(to.start + row * to.outer);                 \
+        global const bits_t *source = (global const bits_t *)(from.start + row * from.outer); \
+        const long step = to.inner / (long)sizeof(type), by = from.inner / (long)sizeof(type); \
+        const type first = *source;                                                           \
+        if (step == 1 && by == 1)                                                             \
+            VECTOR_LOOP for (long k = 0; k < columns; k++) target[k] = source[k];             \
+        else if (step == 1 && by == 0)                                                        \
+            VECTOR_LOOP for (long k = 0; k < columns; k++) target[k] = first;                 \
+        else                                                                                  \
+            SCALAR_LOOP for (long k = 0; k < columns; k++) target[k * step] = source[k * by]; \
+    }
+
+    if (size) {
+        BY_SIZE(size, MOVE_ROWS)
+        return;
+    }
+    SCALAR_LOOP for (long row = 0; row < rows; row++)
+        SCALAR_LOOP for (long k = 0; k < columns; k++)
+            ((global ulong *)to.start)[row * columns + k] =
+                from.start + row * from.outer + k * from.inner;
+}
+
+// `at` has the address of `count` contiguous elements of each operand.
+INLINE void apply(long opcode, const ulong *at, long count)
+{
+#define POINTER(type, number) global type *const operand##number = (global type *)at[number];
+#define EACH_ELEMENT VECTOR_LOOP for (long k = 0; k < count; k++)
+#define ELEMENT(number) operand##number[k]
+#define ADDRESS(number) operand##number[k]
+    switch (opcode) { EACH_INSTRUCTION }
+}
+
+// Runs a statement on the tile that starts at `tiles`. `staged` says what each stage holds.
+INLINE void run_tile(global const statement_t *statement, const tile_t *tiles, long columns,
+                     long rows, global uchar *stages, ulong2 *staged)
+{
+    global const operand_t *operands = operands_of(statement);
+    if (statement->opcode == MOVE) {
+        move(tiles[0], tiles[1], operands[0].size, columns, rows);
+        return;
+    }
+    ulong at[MOST_OPERANDS];
+    SCALAR_LOOP for (int k = 0; k < statement->operand_count; k++) {
+        const long size = operands[k].size;
+        const tile_t tile = tiles[k];
+        at[k] = tile.start;
+        if (size && tile.inner == size && (rows == 1 || tile.outer == columns * size)) continue;
+        at[k] = (ulong)stages + k * TILE * sizeof(ulong2);
+        // A scalar or a repeated row is there already.
+        if (k == 0 || (staged[k].x == tile.start && staged[k].y >= columns * rows)) continue;
+        move((tile_t){at[k], size, columns * size}, tile, size, columns, rows);
+        staged[k] = (ulong2)(tile.start, columns * rows);
+    }
+    apply(statement->opcode, at, columns * rows);
+    const long size = operands[0].size;
+    if (at[0] != tiles[0].start)
+        move(tiles[0], (tile_t){at[0], size, columns * size}, size, columns, rows);
+}
+
+KERNEL interpret_cpu(global const header_t *table, global uchar *scratch)
+{
+    FOR_EACH_STATEMENT(statement, call, table) {
+        const int count = statement->operand_count;
+        global const long *inner = axis_of(statement, 0), *outer = axis_of(statement, 1);
+        ulong starts[MOST_OPERANDS];
+        ulong2 staged[MOST_OPERANDS];
+        SCALAR_LOOP for (int k = 0; k < count; k++) {
+            starts[k] = start_of(table, scratch, call, operands_of(statement)[k]);
+            staged[k] = 0;
+        }
+        const int width = *inner, height = *outer;
+        const int tile_rows = width < LONG_ROW && height > 1 ? TILE / width : 1;
+        int planes = 1;
+        SCALAR_LOOP for (int axis = 2; axis < statement->rank; axis++)
+            planes *= *axis_of(statement, axis);
+
+        ROLLED for (int plane = 0; plane < planes; plane++) {
+            ulong corners[MOST_OPERANDS];
+            SCALAR_LOOP for (int k = 0; k < count; k++) corners[k] = starts[k];
+            ROLLED for (uint rest = plane, number = 2; rest; number++) {
+                global const long *axis = axis_of(statement, number);
+                const uint extent = *axis, step = rest % extent;
+                SCALAR_LOOP for (int k = 0; k < count; k++) corners[k] += step * axis[1 + k];
+                rest /= extent;
+            }
+            ROLLED for (int row = 0; row < height; row += tile_rows)
+                ROLLED for (int column = 0; column < width; column += TILE) {
+                    tile_t tiles[MOST_OPERANDS];
+                    SCALAR_LOOP for (int k = 0; k < count; k++)
+                        tiles[k] = (tile_t){corners[k] + row * outer[1 + k] + column * inner[1 + k],
+                                            inner[1 + k], outer[1 + k]};
+                    run_tile(statement, tiles, min(width - column, TILE),
+                             min(height - row, tile_rows), scratch, staged);
+                }
+        }
+    }
+}
