@@ -74,13 +74,15 @@ def condensed(batch: Batch, caps: DeviceCaps) -> Condensed:
         return moved(View(*view[:4], start, old_buffers[view.buffer].layout.alignment))
 
     statements: list[AnyStatement] = []
-    private, calls, time = diversion.private_buffers(batch, runs) if runs else set(), {}, 0
+    calls: dict[int, bytes] = {}
+    private, time = diversion.private_buffers(batch, runs) if runs else set(), 0
     for run in [*runs, range(len(old_statements), 0)]:
         for statement in old_statements[time : run.start]:
             statements.append(statement.with_views(moved).with_slots(next_slot))
         if run:
             small: list[Any] = [old_statements[k].with_views(rebased) for k in run]
-            extern, calls[~time] = diversion.as_extern(small, private, ~time)
+            extern, code = diversion.as_extern(small, private, (~len(calls), ~len(calls) - 1))
+            calls.update(zip(extern.scalars, code, strict=False))
             statements.append(extern.with_views(at_its_start).with_slots(next_slot))
         time = run.stop
     for buffer in old_buffers:

@@ -1,6 +1,6 @@
 """Takes the small statements out of a batch that also has large ones, for the interpreter to run.
 
-Each run of them becomes an extern call, whose statements are one of its scalar arguments. So their
+Each run of them becomes an extern call, whose bytecode is among its scalar arguments. So their
 offsets and sizes are no part of the batch's plan.
 """
 
@@ -20,7 +20,7 @@ _LONGEST_FUSED_RUN = 16
 
 
 class Interpreted(NamedTuple):
-    """What a diverted run has for an executable. Its first scalar is its call, in bytecode."""
+    """What a diverted run has for an executable."""
 
     instructions: frozenset[Instruction]
     scratch_bytes: int
@@ -67,9 +67,9 @@ def private_buffers(batch: Batch, runs: list[range]) -> set[int]:
 
 
 def as_extern(
-    statements: list[Statement], private: set[int], call_slot: int
-) -> tuple[Extern, bytes]:
-    """A run's extern call, and the value of its scalar argument `call_slot`."""
+    statements: list[Statement], private: set[int], code_slots: tuple[int, int]
+) -> tuple[Extern, tuple[bytes, bytes]]:
+    """A run's extern call, and the values of its first scalars: a step, and a call of that."""
     views = [view for statement in statements for view in (*statement.reads, statement.target)]
     dtype_of = {view.buffer: view.dtype for view in views if view.buffer != COUNTER}
     shared = [buffer for buffer in dtype_of if buffer not in private]
@@ -85,9 +85,9 @@ def as_extern(
     words, instructions, scratch_bytes = bytecode.assembled(formal, count)
     addresses = [(k, 0) for k in range(len(shared))]
     addresses += [(bytecode.SCALARS, k * dtypes.SCALAR_BYTES) for k in range(len(slots))]
-    call = bytecode.call_format(count, len(words)).pack(words, *itertools.chain(*addresses))
+    call = bytecode.call_format(count).pack(0, *itertools.chain(*addresses))
 
     written = sorted({numbers[x.target.buffer] for x in statements if x.target.buffer in numbers})
     arrays = tuple([View(buffer, dtype_of[buffer], (), ()) for buffer in shared])
     how = Interpreted(instructions, loops.ceil_power_of_two(scratch_bytes))
-    return Extern(how, arrays, tuple(written), (call_slot, *slots)), call
+    return Extern(how, arrays, tuple(written), (*code_slots, *slots)), (words, call)

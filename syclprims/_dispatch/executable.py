@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
-from syclprims._dispatch.interpreting import submit_table
+from syclprims._dispatch.interpreting import Table, submit_table
 from syclprims._errors import DeviceError
 from syclprims._ir.plan import (
     FAULT_SLOT,
@@ -223,14 +223,12 @@ def _table_submit(stage: TableLaunch, interpreter: Any) -> _Submit:
     def submit(
         queue: Queue, memories: list[Any], offsets: _Offsets, scalars: Any, ticket: Any
     ) -> None:
-        used, (call, *values) = (
-            [memories[k] for k in stage.slots],
-            map(scalars.__getitem__, stage.scalars),
-        )
+        step, call, *values = map(scalars.__getitem__, stage.scalars)
         bases = [
             queue.address_of(memories[slot]) + shift + (offsets[slot] if offsets else 0)
             for slot, shift in zip(stage.slots, stage.shifts, strict=True)
         ]
-        submit_table(queue, interpreter, [call], values, bases, used, ticket)
+        used = [memories[slot] for slot in stage.slots]
+        submit_table(queue, interpreter, Table(values, bases, [step], [call]), used, ticket)
 
     return submit

@@ -14,7 +14,7 @@ from syclprims._runtime.backend import Memory, Queue
 from syclprims._variants.interpreter import interpreter_for, with_families
 from syclprims.selector import Explanation
 
-_HEADER = struct.Struct("3q8x")
+_HEADER = struct.Struct("4q")
 # Each takes some milliseconds to compile.
 _MOST_MERGED_INSTRUCTIONS = 160
 _MOST_INTERPRETERS = 32
@@ -55,18 +55,32 @@ def built_interpreter(queue: Queue, needed: Set[Instruction]) -> BuiltInterprete
     return found
 
 
+class Table(NamedTuple):
+    """`bases` has the address of each buffer, and `steps` the words of each step."""
+
+    scalars: Iterable[bytes]
+    bases: Iterable[int]
+    steps: Sequence[bytes]
+    calls: Iterable[bytes]
+
+    def packed(self) -> bytes:
+        scalars, bases = b"".join(self.scalars), array("q", self.bases).tobytes()
+        at_bases = _HEADER.size + len(scalars)
+        at_places = at_bases + len(bases)
+        first = at_places + 8 * len(self.steps)
+        *places, at_calls = itertools.accumulate(map(len, self.steps), initial=first)
+        calls = b"".join(self.calls)
+        header = _HEADER.pack(at_bases, at_places, at_calls, at_calls + len(calls))
+        return b"".join([header, scalars, bases, array("q", places), *self.steps, calls])
+
+
 def submit_table(
     queue: Queue,
     interpreter: BuiltInterpreter,
-    calls: Iterable[bytes],
-    scalars: Iterable[bytes],
-    bases: Iterable[int],
+    table: Table,
     memories: Sequence[Memory | None],
     ticket: Iterable[bool],
 ) -> None:
-    """`bases` has the address of each buffer, within `memories`. The last of those is scratch."""
-    parts = [b"".join(scalars), array("q", bases).tobytes(), b"".join(calls)]
-    _, *ends = itertools.accumulate(map(len, parts), initial=_HEADER.size)
-    table = queue.upload_table(b"".join([_HEADER.pack(*ends), *parts]), memories)
-    size = [interpreter.group]
-    queue.submit(interpreter.kernel, [table, memories[-1]], size, size, ticket)
+    """`memories` are those that the table reaches. The last is the scratch."""
+    size, uploaded = [interpreter.group], queue.upload_table(table.packed(), memories)
+    queue.submit(interpreter.kernel, [uploaded, memories[-1]], size, size, ticket)

@@ -21,7 +21,7 @@ from syclprims._dpnp.handlers import (  # noqa: F401 (each adds its handlers)
 from syclprims._runtime.sycl.launches import launch_logs
 from syclprims._tracing.operations import record_or_run
 from syclprims._tracing.recorder import Recorder
-from syclprims._tracing.state import observers, thread
+from syclprims._tracing.state import NO_TAPE, observers, thread
 from syclprims.selector import Explanation, Unfused
 
 guard.install()
@@ -51,7 +51,7 @@ def run_recorded(recorder: Recorder, function: Callable[..., Any], args: Any, kw
             thread.recorder, recorders[ident] = recorder, record_or_run
             result = function(*args, **kwargs)
         finally:
-            thread.recorder = thread.in_call = None
+            thread.recorder, thread.in_call, thread.tape = None, None, NO_TAPE
             recorders.pop(ident, None)
         recorder.finish()
     except BaseException as error:

@@ -13,7 +13,7 @@ from dpnp.tensor import usm_ndarray
 
 from syclprims._runtime.sycl.private import DATA_SLOT, data_of, set_data
 from syclprims._tracing.hazards import note_creation, undeclared_use
-from syclprims._tracing.placeholders import Pending, current_data
+from syclprims._tracing.placeholders import Pending, current_data, is_raw
 from syclprims._tracing.state import observers, open_tapes
 
 _METADATA = """device dtype itemsize nbytes ndim shape size sycl_context sycl_device sycl_queue
@@ -70,15 +70,21 @@ def _flags(array: dpnp.ndarray) -> Any:
     data = current_data(array)
     if type(data) is Pending:
         return _PendingFlags(array, data)
-    for tape in [*open_tapes]:  # the program may be about to change them
-        tape.forget(data)
     return (data if type(data) is usm_ndarray else undeclared_use(array)).flags
 
 
 def _described(array: dpnp.ndarray) -> Any:
-    """A view that its tape still knows needs no usm_ndarray to answer."""
+    """`current_data`, but a Pending stays in its array, where the shortcuts look for it."""
     data = data_of(array)
-    return data if type(data) is Pending and data.token else current_data(array)
+    if type(data) is Pending and data.data is None:
+        return data if data.tape else current_data(array)
+    return data.data if type(data) is Pending and is_raw(data.data) else current_data(array)
+
+
+def _length(data: Any) -> int:
+    if not data.shape:
+        raise TypeError("len() of unsized object")
+    return data.shape[0]  # type: ignore[no-any-return]
 
 
 def _strides(array: dpnp.ndarray) -> tuple[int, ...]:
@@ -95,5 +101,5 @@ def install() -> None:
     for name, getter in (getters | {"flags": _flags, "strides": _strides}).items():
         original = vars(dpnp.ndarray)[name]
         setattr(dpnp.ndarray, name, property(getter, original.fset, doc=original.__doc__))
-    dpnp.ndarray.__len__ = _of_data(len)
+    dpnp.ndarray.__len__ = _of_data(_length)
     setattr(dpnp.ndarray, DATA_SLOT.__name__, property(_guarded_get, _guarded_set))

@@ -103,13 +103,11 @@ def _hook(name: str, handler: Callable[..., Any] | None, original: Any) -> Calla
             return unrecorded(original, args, kwargs, outputs)
         if startup.is_forked:
             startup.require_own_device()
-        if not kwargs and (tape := recorder.tape) is not None:
-            if is_ufunc:
-                result = shortcuts.call(tape, ufunc_memos[args[0]], args[1:])
-            else:
-                result = None if memo is None else shortcuts.call(tape, memo, args)
-            if result is not None:
+        if is_ufunc and not kwargs:
+            if (result := shortcuts.call(ufunc_memos[args[0]], args[1:])) is not None:
                 return result
+        elif memo and not kwargs and (result := shortcuts.call(memo, args)) is not None:
+            return result
         result = recorder.record(handler, args, kwargs) if handler else unhandled
         if type(result) is not Declined:
             return result

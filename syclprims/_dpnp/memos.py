@@ -16,7 +16,7 @@ from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.recorder import Recorder
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.steps import Made, Step
-from syclprims._tracing.tape import Tape
+from syclprims._tracing.tape import Call, Tape
 
 # Two equal values of one of these types mean the same, which 0.0 and -0.0 don't.
 _OPTION_TYPES = {int, bool, str, type, type(None)}
@@ -101,7 +101,7 @@ def _traced(
     if result.buffer < len(arrays):
         return None if sketch.draft else Reframing(result.buffer, result.layout, result.offset)
 
-    wholes = {x[1][0]: x[0].made.whole for x in sketch.draft if type(x) is tuple}
+    wholes = {x.addresses[0]: x.step.made.whole for x in sketch.draft if type(x) is Call}
     made, count = Made(wholes.pop(result.buffer), result.layout, result.offset), 1 + len(arrays)
     first_temporary = count + len(sketch.scalars)
     numbers = {result.buffer: 0, COUNTER: COUNTER} | {k: k + 1 for k in range(len(arrays))}

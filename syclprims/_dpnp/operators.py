@@ -6,7 +6,7 @@ from typing import Any
 
 import dpnp
 
-from syclprims._dpnp import hooks, shortcuts
+from syclprims._dpnp import hooks, reads, shortcuts
 from syclprims._dpnp.handlers import arithmetic, maps
 from syclprims._runtime.sycl.private import UFUNC_CLASSES
 from syclprims._tracing.lines import DPNP_FOLDER
@@ -34,10 +34,13 @@ def install() -> None:
     _put("__matmul__", shortcuts.operator, vars(hooks.handlers[dpnp.matmul])["memo"])
     _put("__getitem__", shortcuts.getitem)
     _put("__setitem__", shortcuts.setitem, maps.memos["copy", maps.ASSIGNED])
+    for name in reads.KINDS:
+        _put(f"__{name}__", reads.conversion, name)
+    _put("item", reads.conversion, "item")
 
 
-def _put(name: str, shortcut: Callable[..., Any], *memo: shortcuts.Memo) -> None:
+def _put(name: str, shortcut: Callable[..., Any], *settings: Any) -> None:
     """What the program has put into dpnp is the program's."""
     member = vars(dpnp.ndarray)[name]
     if getattr(member, "__wrapped__", member).__code__.co_filename.startswith(DPNP_FOLDER):
-        setattr(dpnp.ndarray, name, functools.update_wrapper(shortcut(*memo, member), member))
+        setattr(dpnp.ndarray, name, functools.update_wrapper(shortcut(*settings, member), member))

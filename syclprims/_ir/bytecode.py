@@ -40,7 +40,7 @@ class Instruction(NamedTuple):
 
 
 class Bytecode(NamedTuple):
-    """A call without its addresses. Its temporaries take `scratch_bytes`."""
+    """A step, which any number of calls may run. Its temporaries take `scratch_bytes`."""
 
     words: bytes
     instructions: frozenset[Instruction]
@@ -62,10 +62,10 @@ def opcode(instruction: Instruction) -> int:
     return int.from_bytes(hashlib.blake2b(repr(instruction).encode(), digest_size=7).digest())
 
 
-@functools.cache
-def call_format(address_count: int, code_bytes: int) -> struct.Struct:
-    """Packs a call: its bytecode's words, and then the buffer and the offset of each address."""
-    return struct.Struct(f"{code_bytes}s{2 * address_count}q")
+@functools.lru_cache(maxsize=256)
+def call_format(address_count: int) -> struct.Struct:
+    """Packs the number of a step in its table, and the buffer and the offset of each address."""
+    return struct.Struct(f"{1 + 2 * address_count}q")
 
 
 def is_small(statement: AnyStatement, caps: DeviceCaps) -> bool:
@@ -84,7 +84,7 @@ def is_small(statement: AnyStatement, caps: DeviceCaps) -> bool:
 
 
 def assembled(
-    statements: Sequence[Statement], address_count: int, aliased: Collection[int] = (), tag: int = 0
+    statements: Sequence[Statement], address_count: int, aliased: Collection[int] = ()
 ) -> Bytecode:
     """A view's buffer, or a scalar's slot, is the number of one of the call's addresses.
 
@@ -94,7 +94,6 @@ def assembled(
         statements: All are small.
         address_count: How many addresses the call has.
         aliased: The addresses that may lead into a target's buffer.
-        tag: The call's first word, which the kernel ignores.
     """
     assembler = _Assembler(aliased)
     sizes, last_uses = defaultdict[int, int](int), {}
@@ -111,7 +110,7 @@ def assembled(
         for buffer in sorted(used):
             if last_uses.get(buffer) == time:
                 assembler.give_back(assembler.temporaries[buffer], sizes[buffer])
-    words = array("q", [tag, len(assembler.words), address_count, *assembler.words])
+    words = array("q", [address_count, len(assembler.words), *assembler.words])
     return Bytecode(words.tobytes(), frozenset(assembler.instructions), assembler.scratch_bytes)
 
 

@@ -95,7 +95,10 @@ class LibraryCall(NamedTuple):
 
 
 class TableLaunch(NamedTuple):
-    """A stage that runs the interpreter. Its last slot is scratch, and its first scalar the call."""
+    """A stage that runs the interpreter. Its last slot is scratch.
+
+    Its first two scalars are a step and a call of it, in bytecode.
+    """
 
     slots: tuple[int, ...]
     shifts: tuple[int, ...]

@@ -12,7 +12,7 @@ from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.places import byte_range
 from syclprims._tracing.placeholders import Pending, Placeholder, current_data, is_raw
 from syclprims._tracing.recovery import launch
-from syclprims._tracing.state import observers, open_tapes, thread
+from syclprims._tracing.state import observers, open_tapes, thread, unhooked
 from syclprims._tracing.tape import Tape, conflicting
 
 T = TypeVar("T")
@@ -68,17 +68,16 @@ def launch_all() -> None:
 
 def unrecorded(function: Callable[..., T], args: Any, kwargs: Any, outputs: Outputs | None) -> T:
     """Makes a call that reads its arguments and writes its `outputs`. None may write anything."""
-    outer = thread.in_call
-    try:
-        thread.in_call = ()
-        if outputs is None:
-            launch_all()
-        elif open_tapes or observers:
-            written = {*_settle_each(outputs(args, kwargs), may_write=True)}
-            thread.in_call = {*_settle_each((*args, *kwargs.values()), may_write=False)} - written
-        return function(*args, **kwargs)
-    finally:
-        thread.in_call = outer
+    return unhooked(_settled_call, function, args, kwargs, outputs)
+
+
+def _settled_call(function: Callable[..., T], args: Any, kwargs: Any, outputs: Outputs | None) -> T:
+    if outputs is None:
+        launch_all()
+    elif open_tapes or observers:
+        written = {*_settle_each(outputs(args, kwargs), may_write=True)}
+        thread.in_call = {*_settle_each((*args, *kwargs.values()), may_write=False)} - written
+    return function(*args, **kwargs)
 
 
 def no_outputs(args: Any, kwargs: Any) -> tuple[()]:

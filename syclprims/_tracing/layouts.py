@@ -7,8 +7,6 @@ walk from one to the next.
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
-import numpy as np
-
 from syclprims._ir.specs import MAX_RANK, DType, Shape
 from syclprims._ir.views import View
 
@@ -66,68 +64,52 @@ class _Cursor:
 
     Attributes:
         extent, stride: Those of the axis, the second in bytes. Past the last axis, both are 0.
-        following: The cursor after each kind of item.
+        indexed: The cursor after an integer, once it has been made.
+        following: That after each other kind of item.
     """
 
-    __slots__ = ("axis", "extent", "following", "layout", "stride")
+    __slots__ = ("axis", "extent", "following", "indexed", "layout", "stride")
 
     def __init__(self, layout: Layout, axis: int) -> None:
         self.layout, self.axis, self.extent, self.stride = layout, axis, 0, 0
         if axis < len(layout.shape):
             self.extent = layout.shape[axis]
             self.stride = layout.strides[axis] * layout.dtype.itemsize
-        self.following: dict[Any, _Cursor] = {}
+        self.indexed: _Cursor | None = None
+        self.following: dict[Hashable, _Cursor] = {}
 
-    def after(self, item: Any) -> "_Cursor | None":
-        """`item` is `int`, None, a number of axes to skip, or a slice's distance and step."""
+    def after_index(self) -> "_Cursor | None":
+        self.indexed = self._replacing((), ())
+        return self.indexed
+
+    def after_slice(self, key: Hashable, distance: int, step: int) -> "_Cursor | None":
+        if self.axis == len(self.layout.shape):
+            return None
+        extent, stride = len(range(0, distance, step)), self.layout.strides[self.axis]
+        following = self._replacing((extent,), (stride * step if extent else stride,))
+        return remember(self.following, key, following)
+
+    def after_new_axis(self) -> "_Cursor | None":
+        if len(self.layout.shape) == MAX_RANK:
+            return None
+        return self.following.get(None) or remember(
+            self.following, None, self._replacing((1,), (0,), count=0)
+        )
+
+    def after_axes(self, count: int) -> "_Cursor":
+        return self.following.get(key := (..., count)) or remember(
+            self.following, key, _Cursor(self.layout, self.axis + count)
+        )
+
+    def _replacing(self, extents: Shape, steps: Shape, count: int = 1) -> "_Cursor":
+        """Past these axes, in the place of the next `count`."""
         layout, axis = self.layout, self.axis
-        shape, strides = list(layout.shape), list(layout.strides)
-        if item is int:
-            del shape[axis], strides[axis]
-        elif type(item) is int:
-            axis += item
-        elif axis == len(shape) and item is not None:
-            return None
-        elif item is None:
-            shape[axis:axis], strides[axis:axis], axis = [1], [0], axis + 1
-        else:
-            shape[axis] = len(range(0, *item))
-            strides[axis] *= item[1] if shape[axis] else 1
-            axis += 1
-        if len(shape) > MAX_RANK:
-            return None
-        following = _Cursor(layout.like(tuple(shape), tuple(strides)), axis)
-        return remember(self.following, item, following)
+        shape = layout.shape[:axis] + extents + layout.shape[axis + count :]
+        strides = layout.strides[:axis] + steps + layout.strides[axis + count :]
+        return _Cursor(layout.like(shape, strides), axis + len(extents))
 
 
-def sliced(layout: Layout, key: Any) -> tuple[Layout, int] | None:
-    """The layout of `array[key]`, and the bytes from the array's first element to its own.
-
-    It is None unless the key is a valid one of integers, slices, None and the ellipsis.
-    """
-    cursor: Any = layout.cursor
-    shift = 0
-    for item in key if type(key) is tuple else (key,):
-        if type(item) is slice:
-            start, stop, step = item.indices(cursor.extent)
-            shift += start * cursor.stride
-            kind: Any = stop - start, step
-        elif type(item) is int or isinstance(item, np.integer):
-            if not -cursor.extent <= item < cursor.extent:
-                return None
-            shift += int(item) % cursor.extent * cursor.stride
-            kind = int
-        elif item is None:
-            kind = None
-        elif item is not ... or (kind := _axes_skipped(layout, key)) is None:
-            return None
-        cursor = cursor.following.get(kind) or cursor.after(kind)
-        if cursor is None:
-            return None
-    return cursor.layout, shift
-
-
-def _axes_skipped(layout: Layout, key: Any) -> int | None:
+def axes_skipped(layout: Layout, key: Any) -> int | None:
     """By a key's one ellipsis."""
     kinds = [*map(type, key if type(key) is tuple else (key,))]
     count = len(layout.shape) - len(kinds) + kinds.count(type(None)) + 1

@@ -11,7 +11,7 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._ir.statements import AnyStatement
 from syclprims._ir.views import COUNTER, View
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES
-from syclprims._tracing.steps import TAG_BYTES
+from syclprims._tracing.steps import read_row
 from syclprims._tracing.tape import Sealed, Storage
 
 
@@ -80,8 +80,7 @@ def listed(sealed: Sealed, carried: int) -> Listing:
             layout = View(0, storage.dtype, (), (), 0, storage.alignment)
             current[number] = add(number, layout, Liveness.EXTERNAL, found[-1])
     for row in sealed.rows:
-        step = sealed.steps[row[:TAG_BYTES]]
-        addresses = step.addresses_in(row)
+        step, addresses = read_row(sealed.steps, row)
         if step.made:
             number = addresses[0][0]
             current[number] = latest[number] = add(number, step.made.whole, Liveness.DEAD)

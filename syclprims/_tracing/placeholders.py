@@ -2,14 +2,17 @@
 
 import copy
 import math
+import operator
 import weakref
 from typing import TYPE_CHECKING, Any
 
+import dpnp
+import numpy as np
 from dpnp.tensor import usm_ndarray
 
 from syclprims._runtime.sycl.places import Place, Placed, data_beside, place_of
 from syclprims._runtime.sycl.private import data_of, set_data
-from syclprims._tracing.layouts import Layout
+from syclprims._tracing.layouts import Layout, axes_skipped
 from syclprims._tracing.refusals import Unfusable
 
 if TYPE_CHECKING:
@@ -34,14 +37,6 @@ class Placeholder(Placed):
     itemsize = property(lambda self: self.dtype.itemsize)
     nbytes = property(lambda self: self.size * self.itemsize)
 
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("len() of unsized object")
-        return int(self.shape[0])
-
-    def __bool__(self) -> bool:
-        return True  # or Python would ask for its length
-
     def resolve(self) -> None:
         """Sets `outcome`, or raises the reason why it can't."""
         raise NotImplementedError
@@ -51,7 +46,8 @@ class Pending(Placeholder):
     """An array as a tape knows it: `offset` bytes into one of its buffers.
 
     A new buffer is needed for as long as its first Pending lives, so each view holds that as its
-    `base`. A view works its outcome out from that of its base, and only if it is asked for.
+    `base`. A view works its outcome out from that of its base, and only if it is asked for. The
+    Pending of an old array has that array's `data` from the start.
 
     Attributes:
         token: Its tape's, until the program may have changed the usm_ndarray's shape or flags.
@@ -100,8 +96,47 @@ class Pending(Placeholder):
         return self.data
 
     def view(self, layout: Layout, shift: int) -> "Pending":
-        base = self if self.base is None else self.base
-        return Pending(self.token, layout, self.buffer, self.offset + shift, base)
+        return Pending(self.token, layout, self.buffer, self.offset + shift, self.base or self)
+
+    def sliced(self, key: Any) -> "Pending | None":
+        """That of `array[key]`. None unless it is a view, and the key is valid."""
+        cursor: Any = self.layout.cursor
+        offset = self.offset
+        for item in key if type(key) is tuple else (key,):
+            if type(item) is slice:
+                start, stop, step = item.indices(cursor.extent)
+                offset += start * cursor.stride
+                kind = stop - start if step == 1 else (stop - start, step)
+                cursor = cursor.following.get(kind) or cursor.after_slice(kind, stop - start, step)
+            elif type(item) is int and 0 <= item < cursor.extent:
+                offset += item * cursor.stride
+                cursor = cursor.indexed or cursor.after_index()
+            elif item is None:
+                cursor = cursor.after_new_axis()
+            elif item is ...:
+                count = axes_skipped(self.layout, key)
+                cursor = None if count is None else cursor.after_axes(count)
+            elif _is_integer(item) and -cursor.extent <= (at := operator.index(item)) < cursor.extent:
+                offset += at % cursor.extent * cursor.stride
+                cursor = cursor.indexed or cursor.after_index()
+            else:
+                return None
+            if cursor is None:
+                return None
+        part = _new(Pending)  # which saves a frame
+        part.token, part.layout, part.buffer = self.token, cursor.layout, self.buffer
+        part.offset, part.base, part.data = offset, self.base or self, None
+        return part
+
+    def is_same(self, other: object) -> bool:
+        """Whether it is another with the same elements."""
+        return (
+            type(other) is Pending
+            and self.offset == other.offset
+            and self.buffer == other.buffer
+            and self.layout is other.layout
+            and self.token is other.token is not None
+        )
 
     def settle(self, outcome: Any) -> None:
         """The first outcome stands."""
@@ -110,6 +145,15 @@ class Pending(Placeholder):
     def resolve(self) -> None:
         """A launch gives an outcome to any but a stand-in, whose tape is never launched."""
         raise Unfusable("it reads a value on the host")
+
+
+_new = object.__new__
+
+
+def _is_integer(item: object) -> bool:
+    if type(item) is dpnp.ndarray:
+        return item.shape == () and item.dtype.kind in "iu"
+    return type(item) is int or isinstance(item, np.integer)
 
 
 class Lost(Placeholder):

@@ -89,6 +89,7 @@ class Recorder:
                 break
             if type(result) is Declined:
                 tape.roll_back()
+                self.tape = self.tape if tape.has_work else None
                 return result
             if tape.room < 0 and tape.has_work and tape.has_draft and self.is_due(tape):
                 del result
@@ -124,7 +125,7 @@ class Recorder:
         if -tape.room < _MOST_OVERRUN:
             if self.selections:  # their masks are compared on the tape
                 return False
-            if self._position or not all([step.is_small for step in tape.steps.values()]):
+            if self._position or not all([step.is_small for step in tape.steps.by_number]):
                 before, self._position = self._position, program_position()
                 if not (before and comes_round(before, self._position)):
                     return False

@@ -11,7 +11,7 @@ from typing import Any
 from syclprims._compiler.batch import Liveness
 from syclprims._compiler.deferral import Deferred
 from syclprims._dispatch.batches import BuiltBatch, built_batch
-from syclprims._dispatch.interpreting import built_interpreter, submit_table
+from syclprims._dispatch.interpreting import Table, built_interpreter, submit_table
 from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._errors import DeviceError
 from syclprims._ir.bytecode import Instruction
@@ -77,8 +77,8 @@ class InterpretedRun(Run):
     """That of a tape whose steps are all small. Its rows go to the interpreter as they are."""
 
     def __init__(self, tape: Tape, sealed: Sealed) -> None:
-        queue, steps = tape.queue, sealed.steps.values()
-        self._rows = sealed.rows
+        queue, steps = tape.queue, sealed.steps
+        self._sealed = sealed
         # A user's kernel that didn't make it onto the tape may have left values of its own.
         self._scalars = [x if type(x) is bytes else bytes(SCALAR_BYTES) for x in tape.scalars]
         self._memories: list[Any] = [storage.memory for storage in sealed.storages]
@@ -113,10 +113,10 @@ class InterpretedRun(Run):
             return
         memories, ticket = self._memories, map(self._unsent.pop, (0,), (False,))
         bases = map(int.__add__, self._starts, map(queue.address_of, memories))
+        rows, steps, *_ = self._sealed
+        table = Table(self._scalars, bases, [step.words for step in steps], rows)
         try:
-            submit_table(
-                queue, self._interpreter, self._rows, self._scalars, bases, memories, ticket
-            )
+            submit_table(queue, self._interpreter, table, memories, ticket)
         except DeviceError:
             self._unsent[0] = True
             raise
@@ -214,7 +214,7 @@ def run_whole(tape: Tape, wanted: Pending | None = None, may_defer: bool = False
         tape.runs[0].finish(tape)
         return
     sealed, queue = tape.seal(), tape.queue
-    if all([step.is_small for step in sealed.steps.values()]):
+    if all([step.is_small for step in sealed.steps]):
         run(tape, InterpretedRun(tape, sealed))
         return
     needed = None if wanted is None else wanted.buffer
@@ -223,11 +223,11 @@ def run_whole(tape: Tape, wanted: Pending | None = None, may_defer: bool = False
         for x in sealed.held
     }
     rows, old = b"".join(sealed.rows), tuple(map(signature, sealed.storages))
-    key = queue.target, rows, old, tape.carried, *held.items()
+    key = queue.target, rows, tuple(sealed.steps), old, tape.carried, *held.items()
     if (found := plans.get(key)) is None:
         listing = listed(sealed, tape.carried)
         liveness = {listing.latest[k]: held[k] for k in held if k in listing.latest}
         listing = listing.with_liveness(liveness).condensed(queue.caps)
-        weight = len(listing.batch.statements) + len(rows) // _BYTES_OF_A_STATEMENT
+        weight = len(listing.batch.statements) + len(sealed.steps) + len(rows) // _BYTES_OF_A_STATEMENT
         found = remembered(key, (listing, built_batch(listing.batch, queue)), weight)
     run(tape, CompiledRun(tape, sealed, *found))

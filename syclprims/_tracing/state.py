@@ -6,6 +6,7 @@ There is no lock, as a signal's handler may wait for another thread wherever it 
 import os
 import threading
 from collections.abc import Callable, Collection
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 if TYPE_CHECKING:
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+NO_TAPE = SimpleNamespace(token=object())
+"""No array has its token."""
+
 
 class _Thread(threading.local):
     """Each field is changed by one assignment within a `try`, where no signal can land.
@@ -23,10 +27,12 @@ class _Thread(threading.local):
         recorder: That of the fused call that it is in, if any.
         in_call: None while the program itself runs. While dpnp or a handler does, and so nothing is
             recorded, it has the addresses of the allocations that the call is known only to read.
+        tape: Its recorder's while the program itself runs, for the shortcuts.
     """
 
     recorder: "Recorder | None" = None
     in_call: Collection[int] | None = None
+    tape: Any = NO_TAPE
 
 
 class Observer(Protocol):
@@ -56,7 +62,9 @@ def unhooked(function: Callable[..., T], *args: Any) -> T:
     """Calls it with the hooks of this thread doing nothing."""
     outer = thread.in_call
     try:
-        thread.in_call = ()
+        thread.in_call, thread.tape = (), NO_TAPE
         return function(*args)
     finally:
         thread.in_call = outer
+        if outer is None and (recorder := thread.recorder):
+            thread.tape = recorder.tape or NO_TAPE

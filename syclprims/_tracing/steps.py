@@ -1,11 +1,10 @@
 """Steps: what a call records, for any arrays of the same layouts.
 
-A tape has a row for each call, which is its step's bytecode and then the call's own addresses. The
+A tape has a row for each call, which is its step's number and then the call's own addresses. The
 interpreter runs such rows as they are. They are read back as statements only to be compiled.
 """
 
 import functools
-import itertools
 import struct
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -16,16 +15,15 @@ from syclprims._ir.loops import span
 from syclprims._ir.specs import DType, Shape
 from syclprims._ir.statements import AnyStatement, Op, Source, Statement
 from syclprims._ir.views import COUNTER, View
+from syclprims._runtime.sycl.backend import MEMORY_KINDS
 from syclprims._runtime.sycl.pool import size_class
 from syclprims._tracing.layouts import Layout, layout_of, remember
 from syclprims._tracing.refusals import Unfusable
 
-TAG_BYTES = 8
-"""A row starts with its step's tag."""
 COMPILED_WEIGHT = 16
 """The room on a tape that a statement takes if it is compiled. A row that is interpreted takes 1."""
 
-_tags = itertools.count()
+_NO_CODE = bytecode.Bytecode(b"", frozenset(), 0)
 _single_steps: dict[Hashable, "Step"] = {}
 
 
@@ -54,10 +52,18 @@ class Step:
         aliased: The addresses that lead into the buffer which it writes.
 
     Attributes:
-        pack: Makes a row, from `words` and the buffer and the offset of each address.
+        pack: Makes a row, from the step's number on a tape, and the buffer and the offset of each address.
         pack_scalar: Gives the bytes of its first scalar, or raises if that is out of range.
-        size_class: The bytes that its buffer takes, and their kind of memory.
+        nbytes: What its buffer takes.
+        size_class: Equal for buffers of one size and kind of memory.
+        written: The addresses whose buffers it makes or writes.
     """
+
+    __slots__ = (
+        *("constants", "instructions", "is_small", "made", "nbytes", "offset", "pack"),
+        *("pack_scalar", "result", "scalars", "scratch_bytes", "size_class"),
+        *("statements", "temporaries", "weight", "words", "written"),
+    )
 
     def __init__(
         self,
@@ -73,29 +79,39 @@ class Step:
     ) -> None:
         self.statements, self.made, self.temporaries = statements, made, temporaries
         self.scalars, self.constants = scalars, constants
-        tag, caps = next(_tags), target.caps
+        caps = target.caps
         self.is_small = caps.interpreted_steps > 0 and all(
             [bytecode.is_small(statement, caps) for statement in statements]
         )
-        small: Any = statements if self.is_small else ()
-        code = bytecode.assembled(small, address_count, aliased, tag)
+        code = bytecode.assembled(statements, address_count, aliased) if self.is_small else _NO_CODE  # type: ignore[arg-type]
         self.words, self.instructions, self.scratch_bytes = code
-        self.tag = self.words[:TAG_BYTES]
-        self.row_format = bytecode.call_format(address_count, len(self.words))
-        self.pack = self.row_format.pack
+        self.pack = bytecode.call_format(address_count).pack
         self.weight = 1 if self.is_small else max(COMPILED_WEIGHT * len(statements), 1)
-        self.size_class = made and (size_class(made.whole.nbytes), made.result.kind)
+        targets = {view.buffer for statement in statements for view in statement.writes}
+        self.written = [k for k in ({0, *targets} if made else targets) if k < address_count]
+        if made:
+            _, self.result, self.offset = made
+            self.nbytes = size_class(made.whole.nbytes)
+            self.size_class = self.nbytes + MEMORY_KINDS.index(self.result.kind)
         self.pack_scalar = next((scalar_packer(x) for x in scalars if x is not None), None)
 
-    def addresses_in(self, row: bytes) -> list[tuple[int, int]]:
-        numbers = self.row_format.unpack(row)
-        return [*zip(numbers[1::2], numbers[2::2], strict=True)]
 
-    @functools.cached_property
-    def written(self) -> set[int]:
-        """The addresses whose buffers it makes or writes."""
-        found = {view.buffer for statement in self.statements for view in statement.writes}
-        return (found | {0} if self.made else found) - {x.buffer for x in self.temporaries}
+class StepNumbers(dict[Step, int]):
+    """Those of one tape. A step gets the next when it is first looked up."""
+
+    def __init__(self) -> None:
+        self.by_number: list[Step] = []
+
+    def __missing__(self, step: Step) -> int:
+        count = len(self.by_number)
+        self.by_number.append(step)
+        return self.setdefault(step, self.by_number.index(step, count))
+
+
+def read_row(steps: Sequence[Step], row: bytes) -> tuple[Step, list[tuple[int, int]]]:
+    """Its step, and the buffer and the offset of each address."""
+    numbers = memoryview(row).cast("q").tolist()
+    return steps[numbers[0]], [*zip(numbers[1::2], numbers[2::2], strict=True)]
 
 
 @functools.cache

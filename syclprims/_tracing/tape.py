@@ -3,15 +3,11 @@
 A tape only grows, and is launched once. So a view of it keeps its meaning, even if another thread,
 a signal's handler or a debugger launches the tape under a call's feet. What a handler adds is a
 draft until it is committed, and if the tape was sealed meanwhile it is run again on the next.
-
-Once the program has dropped a new array, its buffer's number goes to the next one of that size. So
-a long loop has a few buffers, which stay in the cache.
 """
 
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from types import MethodType
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dpnp
@@ -25,13 +21,14 @@ from syclprims._ir.views import View
 from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.places import Place, array_holding, byte_range, place_of
-from syclprims._runtime.sycl.private import data_of
+from syclprims._runtime.sycl.private import data_of, set_data
 from syclprims._tracing import steps
 from syclprims._tracing.layouts import layout_of
 from syclprims._tracing.placeholders import Pending, Placeholder, current_data
 from syclprims._tracing.refusals import Unfusable, Unsettled
+from syclprims._tracing.spares import DROPPED, Spares, first_with
 from syclprims._tracing.state import open_tapes
-from syclprims._tracing.steps import OUT_OF_RANGE, Step
+from syclprims._tracing.steps import OUT_OF_RANGE, Step, StepNumbers
 
 if TYPE_CHECKING:
     from syclprims._tracing.recorder import Recorder
@@ -57,11 +54,17 @@ class Storage(NamedTuple):
     alignment: int = MAX_ALIGNMENT
 
 
+class Call(NamedTuple):
+    step: Step
+    addresses: Sequence[int]
+    row: bytes
+
+
 class Sealed(NamedTuple):
     """What a launch takes. `held` has the first Pending of each new buffer that is still needed."""
 
     rows: list[bytes]
-    steps: dict[bytes, Step]
+    steps: list[Step]
     storages: list[Storage]
     held: list[Pending]
 
@@ -83,7 +86,7 @@ class Tape:
 
     Attributes:
         token: What its Pendings know it by. It doesn't keep the tape alive.
-        steps: Those of its rows, by their tags.
+        steps: The number of each that its rows have.
         room: Below 0, its owner is asked before each further row.
         extensions: How often its owner has given it more room.
         only_place: That of all its buffers, if they have one kind of memory.
@@ -98,7 +101,7 @@ class Tape:
     def __init__(self, owner: "Recorder") -> None:
         self.owner, self.token = owner, weakref.ref(self)
         self.rows: list[bytes] = []
-        self.steps: dict[bytes, Step] = {}
+        self.steps = StepNumbers()
         self.storages: list[Storage] = []
         self.scalars: list[Any] = []
         self.room, self.extensions, self.carried, self._young_bytes = -1, 0, 0, 0
@@ -109,17 +112,15 @@ class Tape:
         self.writable: set[int] = set()
         self.young: set[int] = set()
         self.runs: list[Run] = []
-        self.draft: list[AnyStatement | tuple[Step, Sequence[int]]] = []
+        self.draft: list[AnyStatement | Call] = []
         self._draft_weight, self._inherited = 0, (0, 0)
         self._in_use: list[Pending] = []
         self._taken: list[list[bytes]] = []
         self._watches: list[weakref.ref[Pending]] = []
         self._external: dict[tuple[int, DType], int] = {}
-        # The first Pending of each new buffer, and what its death calls: a built-in, which no
-        # Ctrl-C can land in. That puts the number among the free ones of its size class.
+        # The first Pending of each new buffer. The spares hold them too, until `held` is asked.
         self._holders: dict[int, weakref.ref[Pending]] = {}
-        self._releases: dict[int, Callable[[Any], None]] = {}
-        self._free: dict[Any, dict[int, object]] = defaultdict(dict)
+        self._spares: dict[int, Spares] = defaultdict(Spares)
         # These two are by `id`, so they also hold the object.
         self._floats: dict[tuple[int, DType], tuple[ScalarArgument, float]] = {}
         self._seen: dict[int, Pending] = {}
@@ -134,21 +135,23 @@ class Tape:
 
     # ---- A call whose step is known. It counts at once.
 
-    def known(self, data: Any) -> Pending | None:
-        """What stands for a usm_ndarray that a handler has seen. A program may assign to `shape`."""
-        pending = self._seen.get(id(data))
-        return pending if pending is not None and pending.layout.shape == data.shape else None
-
-    def forget(self, data: Any) -> None:
-        self._seen.pop(id(data), None)
-
     def result_of(self, step: Any) -> Pending:
         """Takes a buffer for a step that makes one."""
-        free = self._free[step.size_class]
-        number = free.popitem()[0] if free else self._new_buffer(step.size_class)
-        _, layout, offset = step.made
-        result = Pending(self.token, layout, number, offset)
-        self._holders[number] = weakref.ref(result, self._releases[number])
+        spares = self._spares[step.size_class]
+        result: Pending = first_with(spares.recent, DROPPED) or self._another(spares, step)
+        result.layout, result.offset = step.result, step.offset
+        return result
+
+    def _another(self, spares: Spares, step: Any) -> Pending:
+        spares.turn()
+        if found := first_with(spares.recent, DROPPED):
+            return found  # type: ignore[no-any-return]
+        layout = step.result
+        number = self.add(Storage(Place(self.queue, layout.kind), step.nbytes))
+        self.writable.add(number)
+        result = Pending(self.token, layout, number, 0)
+        self._holders[number] = weakref.ref(result)
+        spares.recent.append(result)
         return result
 
     def append(self, step: Step, row: bytes) -> bool:
@@ -156,7 +159,6 @@ class Tape:
         if self.room < 0 and self.owner.is_due(self):
             return False
         self.room -= step.weight
-        self.steps[step.tag] = step
         self.rows.append(row)
         return not self.is_sealed or self._has_taken(row)
 
@@ -184,8 +186,8 @@ class Tape:
         if type(data) is not Pending or data.token is not self.token:
             data = current_data(array)
             if not isinstance(data, Placeholder):
-                known = self.known(data)
-                data = self._old_array(data) if known is None else known
+                data = self._old_array(data)
+                set_data(array, data)  # for the shortcuts
             elif type(data) is not Pending:
                 raise Unfusable("the shape of its operand depends on the data")
             elif data.token is not self.token:
@@ -205,6 +207,11 @@ class Tape:
         return self.storages[view.buffer].place
 
     def _old_array(self, data: Any) -> Pending:
+        fields = data.flags.writable, data.dtype, data.shape, data.strides
+        if seen := self._seen.get(id(data)):
+            if (seen.layout.is_writable, seen.layout.shape) == fields[::2]:
+                return seen
+            seen.token = None
         memory, start = BACKEND.memory_of(data), BACKEND.offset_of(data)
         addresses, dtype = byte_range(memory), data.dtype
         if (addresses.start + start) % dtype.itemsize or start % dtype.itemsize:
@@ -213,7 +220,6 @@ class Tape:
         if number is None or self.storages[number][::4] != (place, addresses):
             self._require_settled(addresses)
             number = self.adopt(place, memory, start, dtype)
-        fields = data.flags.writable, dtype, data.shape, data.strides
         layout = layout_of(place.queue.target, place.kind, *fields)
         pending = Pending(self.token, layout, number, start - self.storages[number].start)
         pending.data, self._seen[id(data)] = data, pending
@@ -252,13 +258,6 @@ class Tape:
             count += 1
         return count
 
-    def _new_buffer(self, size_class: tuple[int, str], queue: Any = None) -> int:
-        nbytes, kind = size_class
-        number = self.add(Storage(Place(queue or self.queue, kind), nbytes))
-        self._releases[number] = MethodType(self._free[size_class].__setitem__, number)
-        self.writable.add(number)
-        return number
-
     def target(self, array: object) -> View:
         """The view of an array that is to be written."""
         view = self._view_of(pending := self.pending_of(array))
@@ -287,8 +286,7 @@ class Tape:
         target = place.queue.target
         step = steps.allocation(target, steps.new_buffer(target, place.kind, dtype, shape, strides))
         if not self.storages or place.queue is not self.queue:
-            number = self._new_buffer(step.size_class, place.queue)
-            self._free[step.size_class][number] = None
+            self.add(Storage(place, 0))  # which sets the tape's queue, or refuses another
         return self._view_of(self.make(step))
 
     def stand_in(self, place: Place, like: Pending) -> dpnp.ndarray:
@@ -301,8 +299,12 @@ class Tape:
     def make(self, step: Step, *addresses: int) -> Pending:
         """Drafts a step that makes a buffer. `addresses` are its others."""
         self._in_use.append(result := self.result_of(step))
-        self.draft.append((step, (result.buffer, 0, *addresses)))
+        self.call(step, result.buffer, 0, *addresses)
         return result
+
+    def call(self, step: Step, *addresses: int) -> None:
+        """Drafts a row. Its step is numbered at once, as by a shortcut, so both cut alike."""
+        self.draft.append(Call(step, addresses, step.pack(self.steps[step], *addresses)))
 
     def scalar(self, value: Any, dtype: DType) -> ScalarArgument:
         """A float object that is used again, such as a time step, stays one argument."""
@@ -377,7 +379,7 @@ class Tape:
 
     def inherit(self) -> None:
         """Commits the draft, as left by the tape before it. It isn't open yet."""
-        self.carried = sum([type(each) is not tuple for each in self.draft])
+        self.carried = sum([type(each) is not Call for each in self.draft])
         self.rows += self._drafted_rows()
         self._inherited = len(self.rows), len(self.storages)
         self.room, self.has_work = ROOM, True
@@ -387,12 +389,13 @@ class Tape:
         rows = []
         self.room -= self._draft_weight
         for each in self.draft:
-            step, addresses = (
-                each if type(each) is tuple else steps.step_of(self.queue.target, each)
-            )
-            self.steps[step.tag] = step
+            if type(each) is Call:
+                step, _, row = each
+            else:
+                step, addresses = steps.step_of(self.queue.target, each)
+                row = step.pack(self.steps[step], *addresses)
             self.room -= step.weight
-            rows.append(step.pack(step.words, *addresses))
+            rows.append(row)
         return rows
 
     # ---- Its launch.
@@ -408,7 +411,7 @@ class Tape:
 
     def seal(self) -> Sealed:
         self.is_sealed = True
-        return Sealed(self._taken_rows(), self.steps.copy(), *self._buffers())
+        return Sealed(self._taken_rows(), self.steps.by_number.copy(), *self._buffers())
 
     def _buffers(self) -> tuple[list[Storage], list[Pending]]:
         """The storages are read last, so that they have every Pending's."""
@@ -416,11 +419,15 @@ class Tape:
         return self.storages.copy(), held
 
     def held(self) -> list[Pending]:
-        return [x for each in [*self._holders.values()] if (x := each()) is not None]
+        for spares in [*self._spares.values()]:
+            spares.clear()
+        return [x for each in [*self._holders.values()] if (x := each())]
 
     def close(self) -> None:
         open_tapes.pop(self, None)
-        self._watches, self._seen = [], {}
+        self._watches = []
+        for pending in [*self._seen.values()]:
+            pending.token = None
 
     def close_when_unseen(self) -> None:
         """For one that outlives its call: it frees its inputs once no result can be seen."""

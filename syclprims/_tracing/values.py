@@ -6,7 +6,7 @@ from syclprims._ir.bytecode import SCALARS
 from syclprims._ir.dtypes import SCALAR_BYTES
 from syclprims._tracing.layouts import Layout
 from syclprims._tracing.placeholders import Pending
-from syclprims._tracing.steps import TAG_BYTES, Step
+from syclprims._tracing.steps import Step, read_row
 from syclprims._tracing.tape import Tape
 
 _MOST_STEPS_BACK = 4
@@ -55,8 +55,7 @@ def _last_write(
     tape: Tape, buffer: int, times: range
 ) -> tuple[int, Step, list[tuple[int, int]]] | None:
     for time in reversed(times):
-        step = tape.steps[(row := tape.rows[time])[:TAG_BYTES]]
-        addresses = step.addresses_in(row)
+        step, addresses = read_row(tape.steps.by_number, tape.rows[time])
         for number in step.written:
             if addresses[number][0] == buffer:
                 return time, step, addresses

@@ -16,7 +16,7 @@ from syclprims._ir.specs import Shape
 from syclprims._ir.statements import COPY, Kind, Op, table_over
 from syclprims._ir.views import View
 from syclprims._runtime.sycl.places import array_holding
-from syclprims._tracing.layouts import remember, sliced
+from syclprims._tracing.layouts import remember
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
@@ -132,11 +132,9 @@ def _on_device(tape: Tape, values: Any, beside: Any, dtype: Any = None) -> Any:
 def _sliced(tape: Tape, array: Any, key: Any) -> Pending | None:
     """None if the key has arrays or is wrong, or if the tape can't take the array."""
     try:
-        whole = tape.pending_of(array)
+        return tape.pending_of(array).sliced(key)
     except Unfusable:
         return None
-    found = sliced(whole.layout, key)
-    return None if found is None else whole.view(*found)
 
 
 @records_method("__getitem__")
@@ -215,10 +213,9 @@ def _assign_slice(tape: Tape, target: Pending, value: Any) -> None:
         source: Any = assigned.number_for(target.dtype, value, tape.queue.caps)
     else:
         source = tape.pending_of(value)
+    if target.is_same(source) and layout.is_writable:
+        return
     is_aliased = maps.shares_buffer(source, target)
-    if is_aliased and (source.layout, source.offset) == (layout, target.offset):
-        if layout.is_writable:  # Python assigns `x[1:]` to itself after `x[1:] += y`
-            return
     # A shortcut takes a scalar only where packing it checks all that `number_for` does.
     kind = source.layout if type(source) is Pending else type(value)
     is_checked = type(source) is Pending or layout.dtype.char in _PACKED_EXACTLY.get(kind, "")

@@ -60,4 +60,4 @@ def step_for(
 
 def write(tape: Tape, step: Step, target: Pending, values: Sequence[Value]) -> None:
     tape.require_writable(target)
-    tape.draft.append((step, (target.buffer, target.offset, *tape.addresses_of(step, values))))
+    tape.call(step, target.buffer, target.offset, *tape.addresses_of(step, values))

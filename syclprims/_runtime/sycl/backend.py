@@ -1,6 +1,7 @@
 """The backend for dpnp's arrays, over dpctl."""
 
 from collections.abc import Hashable
+from ctypes import string_at
 from operator import attrgetter
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
@@ -125,6 +126,12 @@ class DpctlQueue(queues.QueueState, Queue):
     def download(self, array: usm_ndarray) -> NDArray[Any]:
         values: NDArray[Any] = dpnp.asnumpy(array)
         return values
+
+    def element(self, array: usm_ndarray, is_announced: bool) -> NDArray[Any]:
+        """That of a 0-d array on a CPU, all of whose USM is plain memory, once the queue is done."""
+        self.poll()
+        (dpctl.SyclQueue.wait if is_announced else waits.wait_unannounced)(self.sycl_queue)
+        return np.ndarray((), array.dtype, string_at(address_of(array), array.itemsize))
 
     def snapshot(self, allocation: Any) -> NDArray[Any]:
         """Its bytes once the queued work is done. What `fuse` has only recorded isn't launched."""

@@ -4,7 +4,7 @@ import operator
 import threading
 import weakref
 from collections.abc import Iterable
-from itertools import compress, filterfalse, starmap, tee
+from itertools import compress, filterfalse, repeat, starmap, tee
 from typing import Any, TypeAlias
 
 import dpctl
@@ -19,6 +19,7 @@ InFlight: TypeAlias = dict[dpctl.SyclEvent, object]
 
 # Each unfinished launch is a dependency of the next, so submitting slows as they pile up.
 MAX_IN_FLIGHT = 16
+_MOST_POLLS = 100
 _COMPLETE = dpctl.event_status_type.complete
 
 all_in_flight: dict["weakref.ref[Submitter]", InFlight] = {}
@@ -93,6 +94,12 @@ class Submitter:
     def release_finished(self) -> None:
         """Drops the arguments of finished launches, which may return blocks to the pool."""
         _release_finished(self._in_flight)
+
+    def poll(self) -> None:
+        """Spins for a short launch, which takes less time than a sleeping thread needs to wake."""
+        for event in list(self._in_flight)[-1:]:
+            if any(map(_is_complete, repeat(event, _MOST_POLLS))):
+                _release_finished(self._in_flight)
 
     def drain(self) -> None:
         """Waits for our own launches, and drops their arguments."""

@@ -62,6 +62,16 @@ def _exporting(original: Any) -> Any:
     return member
 
 
+def _reshaping(original: Any) -> property:
+    """What has been recorded of an array was for its old shape."""
+
+    def assign(array: usm_ndarray, shape: Any) -> None:
+        original.__set__(announced(array), shape)
+
+    return property(original.__get__, assign, doc=original.__doc__)
+
+
+set_on_builtin_class(usm_ndarray, "shape", _reshaping(vars(usm_ndarray)["shape"]))
 set_on_builtin_class(usm_ndarray, "__dlpack__", _exporting(usm_ndarray.__dlpack__))
 for _class, _names in _ORDERING_MEMBERS.items():
     for _name in _names:

@@ -1,12 +1,13 @@
 // The table that the interpreter walks. _ir/bytecode.py writes it, in 64-bit words.
 //
-// table      := header, scalar arguments, the base address of each buffer, call...
-// call       := tag, words of statements, address count, statement..., address...
+// table      := header, scalar arguments, each buffer's address, each step's place, step..., call...
+// call       := the number of its step, address...
+// step       := address count, words of statements, statement...
 // statement  := opcode, operand count, rank, operand..., axis...
 // axis       := extent, each operand's stride in bytes
 //
 // A statement is a map. Its first operand is the target, its first axis is the innermost, and it
-// has at least two. Only the addresses differ between `a[0] = b[0] * 2` and `c[5] = a[1] * 3`.
+// has at least two. `a[0] = b[0] * 2` and `c[5] = a[1] * 3` are calls of the same steps.
 //
 // STAGE_BYTES  how much of the scratch comes before the statements' temporaries
 
@@ -17,8 +18,7 @@ enum { COUNTER = -1, SCRATCH = -2 }; // what an operand has in the place of an a
 enum { SCALARS = -1 };               // what an address has in the place of a buffer's number
 
 typedef struct {
-    long bases, calls, end; // each in bytes from the table's start
-    long unused;            // aligns the scalar arguments
+    long bases, places, calls, end; // each in bytes from the table's start
 } header_t;
 
 typedef struct {
@@ -26,8 +26,12 @@ typedef struct {
 } address_t;
 
 typedef struct {
-    long tag, statement_words, address_count;
+    long step;
 } call_t;
+
+typedef struct {
+    long address_count, statement_words;
+} step_t;
 
 // An operand whose size is 0 isn't loaded: its value is its address.
 typedef struct {
@@ -38,9 +42,16 @@ typedef struct {
     long opcode, operand_count, rank;
 } statement_t;
 
+#define IN_TABLE(type, table, bytes) ((global const type *)((global const uchar *)table + (bytes)))
+
+INLINE global const step_t *step_of(global const header_t *table, global const call_t *call)
+{
+    return IN_TABLE(step_t, table, IN_TABLE(long, table, table->places)[call->step]);
+}
+
 INLINE global const address_t *addresses_of(global const call_t *call)
 {
-    return (global const address_t *)((global const long *)(call + 1) + call->statement_words);
+    return (global const address_t *)(call + 1);
 }
 
 INLINE global const operand_t *operands_of(global const statement_t *statement)
@@ -62,18 +73,20 @@ INLINE ulong start_of(global const header_t *table, global uchar *scratch,
     if (operand.address == COUNTER) return operand.shift;
     if (operand.address == SCRATCH) return (ulong)scratch + STAGE_BYTES + operand.shift;
     const address_t address = addresses_of(call)[operand.address];
-    global const ulong *bases = (global const ulong *)((global const uchar *)table + table->bases);
+    global const ulong *bases = IN_TABLE(ulong, table, table->bases);
     const ulong base = address.buffer == SCALARS ? (ulong)(table + 1) : bases[address.buffer];
     return base + address.offset + operand.shift;
 }
 
-#define FOR_EACH_STATEMENT(statement, call, table)                                             \
-    for (global const call_t *call = (global const void *)((ulong)table + table->calls);       \
-         (ulong)call < (ulong)table + table->end;                                              \
-         call = (global const void *)(addresses_of(call) + call->address_count))               \
-        for (global const statement_t *statement = (global const void *)(call + 1);            \
-             (ulong)statement < (ulong)addresses_of(call);                                     \
-             statement = (global const void *)axis_of(statement, statement->rank))
+#define FOR_EACH_CALL(call, table)                                    \
+    for (global const call_t *call = IN_TABLE(call_t, table, table->calls); \
+         call < IN_TABLE(call_t, table, table->end);                  \
+         call = (global const call_t *)(addresses_of(call) + step_of(table, call)->address_count))
+
+#define FOR_EACH_STATEMENT(statement, step)                                                       \
+    for (global const statement_t *statement = (global const statement_t *)(step + 1),            \
+                                  *end_ = IN_TABLE(statement_t, statement, 8 * step->statement_words); \
+         statement < end_; statement = (global const statement_t *)axis_of(statement, statement->rank))
 
 // Expands `DO(type)` for the type that carries `size` bytes.
 #define BY_SIZE(size, DO)         \

@@ -89,7 +89,7 @@ INLINE void run_tile(global const statement_t *statement, const tile_t *tiles, l
 
 KERNEL interpret_cpu(global const header_t *table, global uchar *scratch)
 {
-    FOR_EACH_STATEMENT(statement, call, table) {
+    FOR_EACH_CALL(call, table) FOR_EACH_STATEMENT(statement, step_of(table, call)) {
         const int count = statement->operand_count;
         global const long *inner = axis_of(statement, 0), *outer = axis_of(statement, 1);
         ulong starts[MOST_OPERANDS];

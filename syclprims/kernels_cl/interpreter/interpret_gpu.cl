@@ -27,7 +27,7 @@ INLINE void apply(global const statement_t *statement, const ulong *at)
 
 KERNEL interpret_gpu(global const header_t *table, global uchar *scratch)
 {
-    FOR_EACH_STATEMENT(statement, call, table) {
+    FOR_EACH_CALL(call, table) FOR_EACH_STATEMENT(statement, step_of(table, call)) {
         const int count = statement->operand_count, rank = statement->rank;
         uint elements = 1;
         ROLLED for (int axis = 0; axis < rank; axis++) elements *= *axis_of(statement, axis);
