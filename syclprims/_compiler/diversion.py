@@ -85,7 +85,7 @@ def as_extern(
     words, instructions, scratch_bytes = bytecode.assembled(formal, count)
     addresses = [(k, 0) for k in range(len(shared))]
     addresses += [(bytecode.SCALARS, k * dtypes.SCALAR_BYTES) for k in range(len(slots))]
-    call = bytecode.call_format(count).pack(0, *itertools.chain(*addresses))
+    call = bytecode.step_number(0) + bytecode.call_format(count).pack(*itertools.chain(*addresses))
 
     written = sorted({numbers[x.target.buffer] for x in statements if x.target.buffer in numbers})
     arrays = tuple([View(buffer, dtype_of[buffer], (), ()) for buffer in shared])

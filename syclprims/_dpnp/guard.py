@@ -13,11 +13,11 @@ from dpnp.tensor import usm_ndarray
 
 from syclprims._runtime.sycl.private import DATA_SLOT, data_of, set_data
 from syclprims._tracing.hazards import note_creation, undeclared_use
-from syclprims._tracing.placeholders import Pending, current_data, is_raw
+from syclprims._tracing.placeholders import Pending, current_data
 from syclprims._tracing.state import observers, open_tapes
 
-_METADATA = """device dtype itemsize nbytes ndim shape size sycl_context sycl_device sycl_queue
-usm_type"""
+_LAYOUT = "dtype ndim shape size"
+_METADATA = "device itemsize nbytes sycl_context sycl_device sycl_queue usm_type"
 
 
 def _guarded_get(array: dpnp.ndarray) -> Any:
@@ -73,33 +73,37 @@ def _flags(array: dpnp.ndarray) -> Any:
     return (data if type(data) is usm_ndarray else undeclared_use(array)).flags
 
 
-def _described(array: dpnp.ndarray) -> Any:
-    """`current_data`, but a Pending stays in its array, where the shortcuts look for it."""
-    data = data_of(array)
-    if type(data) is Pending and data.data is None:
-        return data if data.tape else current_data(array)
-    return data.data if type(data) is Pending and is_raw(data.data) else current_data(array)
-
-
-def _length(data: Any) -> int:
-    if not data.shape:
+def _length(array: dpnp.ndarray) -> int:
+    if not (shape := array.shape):
         raise TypeError("len() of unsized object")
-    return data.shape[0]  # type: ignore[no-any-return]
+    return shape[0]  # type: ignore[no-any-return]
 
 
 def _strides(array: dpnp.ndarray) -> tuple[int, ...]:
-    data = _described(array)
+    data = current_data(array)
     return tuple([stride * data.itemsize for stride in data.strides])
 
 
+def _of_layout(name: str) -> Callable[[dpnp.ndarray], Any]:
+    """A Pending stays in its array for these, as the shortcuts look for it there."""
+    read = attrgetter(name)
+
+    def getter(array: dpnp.ndarray) -> Any:
+        data = data_of(array)
+        return read(data.layout if type(data) is Pending and data.token else current_data(array))
+
+    return getter
+
+
 def _of_data(read: Callable[[Any], Any]) -> Callable[[dpnp.ndarray], Any]:
-    return lambda array: read(_described(array))
+    return lambda array: read(current_data(array))
 
 
 def install() -> None:
     getters = {name: _of_data(attrgetter(name)) for name in _METADATA.split()}
+    getters |= {name: _of_layout(name) for name in _LAYOUT.split()}
     for name, getter in (getters | {"flags": _flags, "strides": _strides}).items():
         original = vars(dpnp.ndarray)[name]
         setattr(dpnp.ndarray, name, property(getter, original.fset, doc=original.__doc__))
-    dpnp.ndarray.__len__ = _of_data(_length)
+    dpnp.ndarray.__len__ = _length
     setattr(dpnp.ndarray, DATA_SLOT.__name__, property(_guarded_get, _guarded_set))

@@ -5,7 +5,6 @@ launches what is recorded of the call's arguments. While dpnp is calling itself,
 """
 
 import functools
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -24,10 +23,10 @@ from syclprims._tracing.lines import DPNP_FOLDER
 from syclprims._tracing.refusals import Declined
 from syclprims._tracing.state import thread
 
-handlers: dict[Any, Callable[..., Any]] = {}
+handlers: dict[Any, Any] = {}
 """What stands in for a function, or for a class and the name of its member. It takes a tape too."""
-ufunc_memos: dict[Any, shortcuts.Memo] = defaultdict(dict)
-"""The steps of each ufunc's calls that have no keyword."""
+map_memos: dict[Any, shortcuts.Memo] = {}
+"""The steps of each elementwise function's calls that have no keyword."""
 
 _MODULES = (dpnp, dpnp.linalg, dpnp.fft, dpnp.random, dpnp.scipy.linalg, dpnp.scipy.special)
 # The other subclasses of the ufuncs' classes only call those, after a warning or a test.
@@ -86,14 +85,15 @@ def install() -> None:
     for name, function, key, replace in {each.key: each for each in entry_points()}.values():
         is_dpnps = function.__code__.co_filename.startswith(DPNP_FOLDER)
         if is_dpnps and EFFECTS.get(name) is not Effect.PASSES:
-            replace(functools.partial(_hook, name, handlers.get(key)))
+            replace(functools.partial(_hook, name, key))
 
 
-def _hook(name: str, handler: Callable[..., Any] | None, original: Any) -> Callable[..., Any]:
+def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
+    handler = handlers.get(key)
     effect, outputs = EFFECTS.get(name), outputs_of(name, original)
     unhandled = Declined(None) if effect is Effect.LOOKS else _NOT_FUSED
     is_ufunc, short_name = name == "ufunc.__call__", original.__name__
-    memo = getattr(handler, "memo", None)
+    recall = getattr(handler, "shortcut", None)
 
     def hook(*args: Any, **kwargs: Any) -> Any:
         if thread.in_call is not None:
@@ -103,11 +103,12 @@ def _hook(name: str, handler: Callable[..., Any] | None, original: Any) -> Calla
             return unrecorded(original, args, kwargs, outputs)
         if startup.is_forked:
             startup.require_own_device()
-        if is_ufunc and not kwargs:
-            if (result := shortcuts.call(ufunc_memos[args[0]], args[1:])) is not None:
+        if recall:
+            if (result := recall(args, kwargs)) is not None:
                 return result
-        elif memo and not kwargs and (result := shortcuts.call(memo, args)) is not None:
-            return result
+        elif not kwargs and (memo := map_memos.get(args[0] if is_ufunc else key)):
+            if (result := shortcuts.call(memo, args[is_ufunc:])) is not None:
+                return result
         result = recorder.record(handler, args, kwargs) if handler else unhandled
         if type(result) is not Declined:
             return result

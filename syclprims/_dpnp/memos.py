@@ -1,6 +1,5 @@
 """Runs a handler once for each set of layouts and options, and keeps what it records as one step."""
 
-import functools
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
@@ -15,11 +14,12 @@ from syclprims._tracing.layouts import Layout, remember
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.recorder import Recorder
 from syclprims._tracing.refusals import Unfusable
+from syclprims._tracing.state import thread
 from syclprims._tracing.steps import Made, Step
 from syclprims._tracing.tape import Call, Tape
 
 # Two equal values of one of these types mean the same, which 0.0 and -0.0 don't.
-_OPTION_TYPES = {int, bool, str, type, type(None)}
+_OPTION_TYPES = {int, bool, str, type}
 _MOST_ARRAYS = 16
 
 
@@ -31,51 +31,83 @@ class Reframing(NamedTuple):
     shift: int
 
 
-def memoized(handler: Callable[..., Any]) -> Callable[..., Any]:
-    """For a handler that depends on nothing but its arguments, and whose result has its arrays' queue.
+class Memoized:
+    """A handler that depends on nothing but its arguments, and whose result has its arrays' queue.
 
-    The result's `memo` is for the shortcuts. It has the calls that take only arrays.
+    Attributes:
+        of_arrays: The steps of calls that take only arrays, by their layouts, for an operator.
     """
-    memo: dict[Hashable, Step | Reframing | None] = {}
-    of_arrays: dict[Hashable, Step | Reframing] = {}
 
-    @functools.wraps(handler)
-    def recall(tape: Tape, /, *args: Any, **kwargs: Any) -> Any:
+    def __init__(self, handler: Callable[..., Any]) -> None:
+        self.__wrapped__ = handler
+        self.of_arrays: dict[Hashable, Step] = {}
+        self._memo: dict[Hashable, Step | Reframing | None] = {}
+
+    def __call__(self, tape: Tape, /, *args: Any, **kwargs: Any) -> Any:
         arrays: list[Pending] = []
         try:
-            key = _key_of(tape, (*args, *kwargs.values()), arrays) + tuple(kwargs)
+            key = _key_of((*args, *kwargs.values()), arrays, tape.pending_of)
         except Unfusable:
-            return handler(tape, *args, **kwargs)
-        if (found := memo.get(key)) is None and key not in memo:
-            is_placed = kwargs.get("device") is not None or not arrays
-            found = None if is_placed else _traced(handler, tape, arrays, args, kwargs)
-            remember(memo, key, found)
-            if found and len(key) == len(arrays) and not getattr(found, "constants", ()):
-                remember(of_arrays, key, found)
+            key = None
+        if key is None:
+            return self.__wrapped__(tape, *args, **kwargs)
+        if (found := self._memo.get(key := (*key, *kwargs))) is None and key not in self._memo:
+            if arrays and kwargs.get("device") is None:
+                found = _traced(self.__wrapped__, tape, arrays, args, kwargs)
+            remember(self._memo, key, found)
+            if type(found) is Step and len(key) == len(arrays) and not found.constants:
+                remember(self.of_arrays, key, found)
         if found is None:
-            return handler(tape, *args, **kwargs)
+            return self.__wrapped__(tape, *args, **kwargs)
         if isinstance(found, Reframing):
             return array_holding(arrays[found.source].view(found.layout, found.shift))
         return array_holding(tape.make(found, *tape.addresses_of(found, arrays)))
 
-    vars(recall)["memo"] = of_arrays
-    return recall
+    def shortcut(self, args: Any, kwargs: Any) -> Any:
+        """The result of a call whose step and arrays are known, which counts at once; or None."""
+        tape, addresses = thread.tape, []
+        arrays: list[Pending] = []
+        key = _key_of((*args, *kwargs.values()) if kwargs else args, arrays, data_of)
+        if key is None or (found := self._memo.get((*key, *kwargs))) is None:
+            return None
+        for each in arrays:
+            if each.token is not tape.token:
+                return None
+            addresses += each.buffer, each.offset
+        if type(found) is Reframing:
+            source, layout, shift = found
+            return array_holding(arrays[source].view(layout, shift))
+        if found.constants:
+            addresses = tape.addresses_of(found, arrays)
+        result = tape.result_of(found)
+        is_taken = tape.append(found, found.pack(result.buffer, 0, *addresses))
+        return array_holding(result) if is_taken else None
 
 
-def _key_of(tape: Tape, values: Any, arrays: list[Pending]) -> tuple[Hashable, ...]:
+def _key_of(
+    values: Any, arrays: list[Pending], pending_of: Callable[[Any], Any]
+) -> list[Hashable] | None:
+    """None if one of the values can't be a part of a key. It adds to `arrays`."""
     key: list[Hashable] = []
     for value in values:
-        kind = type(value)
-        if kind is dpnp.ndarray and len(arrays) < _MOST_ARRAYS:
-            arrays.append(tape.pending_of(value))
-            key.append(arrays[-1].layout)
-        elif kind in _OPTION_TYPES or isinstance(value, np.dtype | np.integer):
+        if value is None:
+            key.append(None)
+        elif (kind := type(value)) is dpnp.ndarray:
+            if type(data := pending_of(value)) is not Pending or len(arrays) == _MOST_ARRAYS:
+                return None
+            arrays.append(data)
+            key.append(data.layout)
+        elif kind in _OPTION_TYPES:
             key.append((kind, value))
         elif kind is tuple or kind is list:
-            key.append((kind, *_key_of(tape, value, arrays)))
+            if (items := _key_of(value, arrays, pending_of)) is None:
+                return None
+            key.append((kind, *items))
+        elif isinstance(value, np.dtype | np.integer):
+            key.append((kind, value))
         else:
-            raise Unfusable("no memo has such an argument")
-    return tuple(key)
+            return None
+    return key
 
 
 def _traced(

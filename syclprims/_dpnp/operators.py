@@ -23,7 +23,8 @@ def install() -> None:
     """It may be run again after a Ctrl-C."""
     for ufunc in vars(dpnp).values():
         if isinstance(ufunc, UFUNC_CLASSES):
-            hooks.ufunc_memos[ufunc] = maps.memos[arithmetic.name_of(ufunc), maps.NEW]
+            hooks.map_memos[ufunc] = maps.memos[arithmetic.name_of(ufunc), maps.NEW]
+    hooks.map_memos[dpnp.where] = maps.memos["where", maps.NEW]
     for short, name in (_ARITHMETIC | _COMPARISONS).items():
         name = arithmetic.name_of(getattr(dpnp, name))
         _put(f"__{short}__", shortcuts.operator, maps.memos[name, maps.NEW])
@@ -31,7 +32,7 @@ def install() -> None:
             _put(f"__r{short}__", shortcuts.reflected_operator, maps.memos[name, maps.NEW])
             _put(f"__i{short}__", shortcuts.in_place_operator, maps.memos[name, maps.IN_PLACE])
     _put("__pow__", shortcuts.power_operator, maps.memos["power", maps.NEW])
-    _put("__matmul__", shortcuts.operator, vars(hooks.handlers[dpnp.matmul])["memo"])
+    _put("__matmul__", shortcuts.operator, hooks.handlers[dpnp.matmul].of_arrays)
     _put("__getitem__", shortcuts.getitem)
     _put("__setitem__", shortcuts.setitem, maps.memos["copy", maps.ASSIGNED])
     for name in reads.KINDS:

@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 
 from dpnp import ndarray
 
-from syclprims._dpnp.memos import Reframing
 from syclprims._ir.bytecode import SCALARS
 from syclprims._runtime.sycl.private import DATA_SLOT
 from syclprims._tracing.placeholders import Pending
@@ -27,7 +26,7 @@ _new = object.__new__
 
 
 def call(memo: Memo, operands: tuple[Any, ...]) -> Any:
-    """Of arrays, and at most one scalar. It is None if the call must go to its handler."""
+    """A map of arrays, and at most one scalar. It is None if the call must go to its handler."""
     tape, key, addresses, scalar_at = thread.tape, [], [], None
     for operand in operands:
         if type(operand) is ndarray:
@@ -40,18 +39,15 @@ def call(memo: Memo, operands: tuple[Any, ...]) -> Any:
             scalar, scalar_at = operand, len(addresses)
         else:
             return None
-    step, array = memo.get(tuple(key)), _new(ndarray)
-    if type(step) is Reframing and len(operands) == 1:
-        array.syclprims_data = a.view(step.layout, step.shift)
-        return array
-    if type(step) is not Step:
+    if (step := memo.get(tuple(key))) is None:
         return None
     if scalar_at is not None:
         if (offset := tape.scalar_offset(step, scalar)) is None:
             return None
         addresses[scalar_at:scalar_at] = SCALARS, offset
+    array = _new(ndarray)
     result = array.syclprims_data = tape.result_of(step)
-    return array if tape.append(step, step.pack(tape.steps[step], result.buffer, 0, *addresses)) else None
+    return array if tape.append(step, step.pack(result.buffer, 0, *addresses)) else None
 
 
 def operator(memo: Memo, hooked: _Method) -> _Method:
@@ -69,7 +65,7 @@ def operator(memo: Memo, hooked: _Method) -> _Method:
             offset = step and tape.scalar_offset(step, y)
         if step is not None and offset is not None:
             result = tape.result_of(step)
-            row = step.pack(tape.steps[step], result.buffer, 0, a.buffer, a.offset, buffer, offset)
+            row = step.pack(result.buffer, 0, a.buffer, a.offset, buffer, offset)
             if tape.append(step, row):
                 array = _new(ndarray)
                 array.syclprims_data = result
@@ -89,7 +85,7 @@ def reflected_operator(memo: Memo, hooked: _Method) -> _Method:
         step = memo.get((type(y), a.layout))
         if step is not None and (offset := tape.scalar_offset(step, y)) is not None:
             result = tape.result_of(step)
-            row = step.pack(tape.steps[step], result.buffer, 0, SCALARS, offset, a.buffer, a.offset)
+            row = step.pack(result.buffer, 0, SCALARS, offset, a.buffer, a.offset)
             if tape.append(step, row):
                 array = _new(ndarray)
                 array.syclprims_data = result
@@ -109,7 +105,7 @@ def power_operator(memo: Memo, hooked: _Method) -> _Method:
         is_plain = modulus is None and type(y) in (int, float)
         if is_plain and (step := memo.get((a.layout, type(y), y))):
             result = tape.result_of(step)
-            if tape.append(step, step.pack(tape.steps[step], result.buffer, 0, a.buffer, a.offset)):
+            if tape.append(step, step.pack(result.buffer, 0, a.buffer, a.offset)):
                 array = _new(ndarray)
                 array.syclprims_data = result
                 return array
@@ -124,6 +120,8 @@ def _source(tape: Tape, memo: Memo, target: Pending, y: Any) -> tuple[Step, int,
     if target.buffer not in tape.writable:
         return None
     if type(y) is not ndarray:
+        if type(y) is int and y.bit_length() >= 64:  # dpnp may refuse it, even for floats
+            return None
         step = memo.get((target.layout, type(y), False))
         offset = step and tape.scalar_offset(step, y)
         return None if offset is None else (step, SCALARS, offset)
@@ -141,7 +139,7 @@ def in_place_operator(memo: Memo, hooked: _Method) -> _Method:
             return hooked(x, y)
         if found := _source(tape, memo, a, y):
             step, buffer, offset = found
-            row = step.pack(tape.steps[step], a.buffer, a.offset, a.buffer, a.offset, buffer, offset)
+            row = step.pack(a.buffer, a.offset, a.buffer, a.offset, buffer, offset)
             if tape.append(step, row):
                 return x
         return hooked(x, y)
@@ -172,7 +170,7 @@ def setitem(memo: Memo, hooked: _Method) -> _Method:
             return None  # Python assigns `x[1:]` to itself after `x[1:] += y`
         if found := _source(tape, memo, part, y):
             step, buffer, offset = found
-            if tape.append(step, step.pack(tape.steps[step], part.buffer, part.offset, buffer, offset)):
+            if tape.append(step, step.pack(part.buffer, part.offset, buffer, offset)):
                 return None
         return hooked(x, key, y)
 

@@ -64,8 +64,11 @@ def opcode(instruction: Instruction) -> int:
 
 @functools.lru_cache(maxsize=256)
 def call_format(address_count: int) -> struct.Struct:
-    """Packs the number of a step in its table, and the buffer and the offset of each address."""
-    return struct.Struct(f"{1 + 2 * address_count}q")
+    """Packs the buffer and the offset of each address. They follow the word of `step_number`."""
+    return struct.Struct(f"{2 * address_count}q")
+
+
+step_number = struct.Struct("q").pack
 
 
 def is_small(statement: AnyStatement, caps: DeviceCaps) -> bool:

@@ -4,6 +4,7 @@ So what a call does can be looked up by the identity of its arguments' layouts, 
 walk from one to the next.
 """
 
+import math
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
@@ -37,13 +38,24 @@ def forget_all() -> None:
 class Layout:
     """`target` is that of its queue, and `kind` its USM type. Strides count elements."""
 
-    __slots__ = ("cursor", "dtype", "is_writable", "kind", "shape", "strides", "target")
+    __slots__ = (
+        "cursor",
+        "dtype",
+        "is_writable",
+        "kind",
+        "ndim",
+        "shape",
+        "size",
+        "strides",
+        "target",
+    )
 
     def __init__(
         self, target: Any, kind: str, is_writable: bool, dtype: DType, shape: Shape, strides: Shape
     ) -> None:
         self.target, self.kind, self.is_writable = target, kind, is_writable
         self.dtype, self.shape, self.strides = dtype, shape, strides
+        self.ndim, self.size = len(shape), math.prod(shape)
         self.cursor = _Cursor(self, 0)
 
     def like(self, shape: Shape, strides: Shape) -> "Layout":

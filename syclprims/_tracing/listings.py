@@ -82,10 +82,11 @@ def listed(sealed: Sealed, carried: int) -> Listing:
     for row in sealed.rows:
         step, addresses = read_row(sealed.steps, row)
         if step.made:
-            number = addresses[0][0]
+            number = addresses[0]
             current[number] = latest[number] = add(number, step.made.whole, Liveness.DEAD)
-        places[:] = [(current[k], at, sealed.storages[k].alignment) for k, at in addresses]
+        pairs = zip(addresses[::2], addresses[1::2], strict=True)
+        places[:] = [(current[k], at, sealed.storages[k].alignment) for k, at in pairs]
         for whole in step.temporaries:
-            places.append((add(addresses[0][0], whole, Liveness.DEAD), 0, whole.alignment))
+            places.append((add(addresses[0], whole, Liveness.DEAD), 0, whole.alignment))
         statements += [each.with_views(placed).with_slots(slot_at) for each in step.statements]
     return Listing(Batch(tuple(statements), tuple(buffers), carried), tuple(origins), latest)

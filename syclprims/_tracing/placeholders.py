@@ -116,7 +116,9 @@ class Pending(Placeholder):
             elif item is ...:
                 count = axes_skipped(self.layout, key)
                 cursor = None if count is None else cursor.after_axes(count)
-            elif _is_integer(item) and -cursor.extent <= (at := operator.index(item)) < cursor.extent:
+            elif (
+                _is_integer(item) and -cursor.extent <= (at := operator.index(item)) < cursor.extent
+            ):
                 offset += at % cursor.extent * cursor.stride
                 cursor = cursor.indexed or cursor.after_index()
             else:

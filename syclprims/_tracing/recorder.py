@@ -89,7 +89,9 @@ class Recorder:
                 break
             if type(result) is Declined:
                 tape.roll_back()
-                self.tape = self.tape if tape.has_work else None
+                if not tape.has_work:
+                    tape.close()
+                    self.tape = None
                 return result
             if tape.room < 0 and tape.has_work and tape.has_draft and self.is_due(tape):
                 del result
@@ -125,7 +127,7 @@ class Recorder:
         if -tape.room < _MOST_OVERRUN:
             if self.selections:  # their masks are compared on the tape
                 return False
-            if self._position or not all([step.is_small for step in tape.steps.by_number]):
+            if self._position or not all([step.is_small for step in tape.steps]):
                 before, self._position = self._position, program_position()
                 if not (before and comes_round(before, self._position)):
                     return False

@@ -14,7 +14,6 @@ from syclprims._dispatch.batches import BuiltBatch, built_batch
 from syclprims._dispatch.interpreting import Table, built_interpreter, submit_table
 from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._errors import DeviceError
-from syclprims._ir.bytecode import Instruction
 from syclprims._ir.dtypes import SCALAR_BYTES
 from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.places import byte_range, data_over
@@ -84,7 +83,7 @@ class InterpretedRun(Run):
         self._memories: list[Any] = [storage.memory for storage in sealed.storages]
         self._interpreter, self._unsent = None, {}
         if any([step.statements for step in steps]):
-            needed = set[Instruction]().union(*[step.instructions for step in steps])
+            needed = frozenset.union(*[step.instructions for step in steps])
             self._interpreter, self._unsent = built_interpreter(queue, needed), {0: True}
         self.homes = {}
         for pending in sealed.held:
@@ -228,6 +227,8 @@ def run_whole(tape: Tape, wanted: Pending | None = None, may_defer: bool = False
         listing = listed(sealed, tape.carried)
         liveness = {listing.latest[k]: held[k] for k in held if k in listing.latest}
         listing = listing.with_liveness(liveness).condensed(queue.caps)
-        weight = len(listing.batch.statements) + len(sealed.steps) + len(rows) // _BYTES_OF_A_STATEMENT
+        weight = (
+            len(listing.batch.statements) + len(sealed.steps) + len(rows) // _BYTES_OF_A_STATEMENT
+        )
         found = remembered(key, (listing, built_batch(listing.batch, queue)), weight)
     run(tape, CompiledRun(tape, sealed, *found))

@@ -6,6 +6,7 @@ interpreter runs such rows as they are. They are read back as statements only to
 
 import functools
 import struct
+from array import array
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -52,8 +53,8 @@ class Step:
         aliased: The addresses that lead into the buffer which it writes.
 
     Attributes:
-        pack: Makes a row, from the step's number on a tape, and the buffer and the offset of each address.
-        pack_scalar: Gives the bytes of its first scalar, or raises if that is out of range.
+        pack: Gives the end of a row, from the buffer and the offset of each address.
+        pack_scalar: If it has one scalar, gives its bytes, or raises if it is out of range.
         nbytes: What its buffer takes.
         size_class: Equal for buffers of one size and kind of memory.
         written: The addresses whose buffers it makes or writes.
@@ -61,7 +62,7 @@ class Step:
 
     __slots__ = (
         *("constants", "instructions", "is_small", "made", "nbytes", "offset", "pack"),
-        *("pack_scalar", "result", "scalars", "scratch_bytes", "size_class"),
+        *("pack_scalar", "result", "scalar_dtype", "scalars", "scratch_bytes", "size_class"),
         *("statements", "temporaries", "weight", "words", "written"),
     )
 
@@ -93,29 +94,20 @@ class Step:
             _, self.result, self.offset = made
             self.nbytes = size_class(made.whole.nbytes)
             self.size_class = self.nbytes + MEMORY_KINDS.index(self.result.kind)
-        self.pack_scalar = next((scalar_packer(x) for x in scalars if x is not None), None)
+        self.scalar_dtype, *others = [each for each in scalars if each is not None] or [None]
+        self.pack_scalar = (
+            None if others or self.scalar_dtype is None else _packer(self.scalar_dtype)
+        )
 
 
-class StepNumbers(dict[Step, int]):
-    """Those of one tape. A step gets the next when it is first looked up."""
-
-    def __init__(self) -> None:
-        self.by_number: list[Step] = []
-
-    def __missing__(self, step: Step) -> int:
-        count = len(self.by_number)
-        self.by_number.append(step)
-        return self.setdefault(step, self.by_number.index(step, count))
-
-
-def read_row(steps: Sequence[Step], row: bytes) -> tuple[Step, list[tuple[int, int]]]:
-    """Its step, and the buffer and the offset of each address."""
-    numbers = memoryview(row).cast("q").tolist()
-    return steps[numbers[0]], [*zip(numbers[1::2], numbers[2::2], strict=True)]
+def read_row(steps: Sequence[Step], row: bytes) -> tuple[Step, Sequence[int]]:
+    """Its step, and then the buffer and the offset of each address in turn."""
+    numbers = array("q", row)
+    return steps[numbers.pop(0)], numbers
 
 
 @functools.cache
-def scalar_packer(dtype: DType) -> Callable[[Any], bytes]:
+def _packer(dtype: DType) -> Callable[[Any], bytes]:
     """Of a number that a map computes with. Out of range, it raises one of OUT_OF_RANGE."""
     if dtype.kind in "iu" or dtype.char in "fd":
         return dtypes.scalar_format(dtype, dtypes.SCALAR_BYTES).pack

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import dpnp
 
 from syclprims._ir import dtypes
-from syclprims._ir.bytecode import SCALARS
+from syclprims._ir.bytecode import SCALARS, step_number
 from syclprims._ir.dtypes import SCALAR_BYTES
 from syclprims._ir.specs import MAX_ALIGNMENT, DType, Shape
 from syclprims._ir.statements import AnyStatement, Op, ScalarArgument, Source
@@ -28,7 +28,7 @@ from syclprims._tracing.placeholders import Pending, Placeholder, current_data
 from syclprims._tracing.refusals import Unfusable, Unsettled
 from syclprims._tracing.spares import DROPPED, Spares, first_with
 from syclprims._tracing.state import open_tapes
-from syclprims._tracing.steps import OUT_OF_RANGE, Step, StepNumbers
+from syclprims._tracing.steps import OUT_OF_RANGE, Step
 
 if TYPE_CHECKING:
     from syclprims._tracing.recorder import Recorder
@@ -57,7 +57,6 @@ class Storage(NamedTuple):
 class Call(NamedTuple):
     step: Step
     addresses: Sequence[int]
-    row: bytes
 
 
 class Sealed(NamedTuple):
@@ -67,6 +66,15 @@ class Sealed(NamedTuple):
     steps: list[Step]
     storages: list[Storage]
     held: list[Pending]
+
+
+def _appended(items: list[Any], item: object) -> int:
+    """Its place, even if a signal's handler has just added others."""
+    place = len(items)
+    items.append(item)
+    while items[place] is not item:
+        place += 1
+    return place
 
 
 def _meet(first: range, second: range) -> bool:
@@ -86,7 +94,7 @@ class Tape:
 
     Attributes:
         token: What its Pendings know it by. It doesn't keep the tape alive.
-        steps: The number of each that its rows have.
+        steps: Those of its rows, by number.
         room: Below 0, its owner is asked before each further row.
         extensions: How often its owner has given it more room.
         only_place: That of all its buffers, if they have one kind of memory.
@@ -101,7 +109,8 @@ class Tape:
     def __init__(self, owner: "Recorder") -> None:
         self.owner, self.token = owner, weakref.ref(self)
         self.rows: list[bytes] = []
-        self.steps = StepNumbers()
+        self.steps: list[Step] = []
+        self._step_numbers: dict[Step, bytes] = {}
         self.storages: list[Storage] = []
         self.scalars: list[Any] = []
         self.room, self.extensions, self.carried, self._young_bytes = -1, 0, 0, 0
@@ -121,6 +130,7 @@ class Tape:
         # The first Pending of each new buffer. The spares hold them too, until `held` is asked.
         self._holders: dict[int, weakref.ref[Pending]] = {}
         self._spares: dict[int, Spares] = defaultdict(Spares)
+        self._recent: dict[int, list[Pending]] = {}
         # These two are by `id`, so they also hold the object.
         self._floats: dict[tuple[int, DType], tuple[ScalarArgument, float]] = {}
         self._seen: dict[int, Pending] = {}
@@ -135,14 +145,16 @@ class Tape:
 
     # ---- A call whose step is known. It counts at once.
 
-    def result_of(self, step: Any) -> Pending:
+    def result_of(self, step: Step) -> Pending:
         """Takes a buffer for a step that makes one."""
-        spares = self._spares[step.size_class]
-        result: Pending = first_with(spares.recent, DROPPED) or self._another(spares, step)
+        recent = self._recent.get(step.size_class, ())
+        result: Pending = first_with(recent, DROPPED) or self._another(step)
         result.layout, result.offset = step.result, step.offset
         return result
 
-    def _another(self, spares: Spares, step: Any) -> Pending:
+    def _another(self, step: Step) -> Pending:
+        spares = self._spares[step.size_class]
+        self._recent[step.size_class] = spares.recent
         spares.turn()
         if found := first_with(spares.recent, DROPPED):
             return found  # type: ignore[no-any-return]
@@ -154,23 +166,25 @@ class Tape:
         spares.recent.append(result)
         return result
 
-    def append(self, step: Step, row: bytes) -> bool:
+    def append(self, step: Step, addresses: bytes) -> bool:
         """Whether the row counts. If not, the call must go to its handler."""
         if self.room < 0 and self.owner.is_due(self):
             return False
         self.room -= step.weight
-        self.rows.append(row)
+        self.rows.append(row := (self._step_numbers.get(step) or self._number(step)) + addresses)
         return not self.is_sealed or self._has_taken(row)
 
-    def scalar_offset(self, step: Any, value: Any, dtype: DType | None = None) -> int | None:
-        """That of a step's scalar, or else of its only one. None if it is out of range."""
+    def _number(self, step: Step) -> bytes:
+        return self._step_numbers.setdefault(step, step_number(_appended(self.steps, step)))
+
+    def scalar_offset(self, step: Step, value: Any) -> int | None:
+        """That of the value of a step's only scalar. None if it is out of range."""
         try:
-            packed = (step.pack_scalar if dtype is None else steps.scalar_packer(dtype))(value)
+            packed = step.pack_scalar(value)
         except OUT_OF_RANGE:
             return None
         if not step.is_small:
-            dtype = dtype or next(each for each in step.scalars if each is not None)
-            return self.scalar(value, dtype).slot * SCALAR_BYTES
+            return self.scalar(value, step.scalar_dtype, packed).slot * SCALAR_BYTES
         scalars = self.scalars
         slot = len(scalars)
         scalars.append(packed)
@@ -246,17 +260,14 @@ class Tape:
         return number
 
     def add(self, storage: Storage) -> int:
-        place, count = storage.place, len(self.storages)
-        if not count:
+        place = storage.place
+        if not self.storages:
             self.only_place = place
         elif place is not self.only_place and place != self.only_place:
             if place.queue is not self.queue:
                 raise Unsettled("its arrays are on different queues", self)
             self.only_place = None
-        self.storages.append(storage)
-        while self.storages[count] is not storage:  # a signal's handler added one
-            count += 1
-        return count
+        return _appended(self.storages, storage)
 
     def target(self, array: object) -> View:
         """The view of an array that is to be written."""
@@ -299,32 +310,22 @@ class Tape:
     def make(self, step: Step, *addresses: int) -> Pending:
         """Drafts a step that makes a buffer. `addresses` are its others."""
         self._in_use.append(result := self.result_of(step))
-        self.call(step, result.buffer, 0, *addresses)
+        self.draft.append(Call(step, (result.buffer, 0, *addresses)))
         return result
 
-    def call(self, step: Step, *addresses: int) -> None:
-        """Drafts a row. Its step is numbered at once, as by a shortcut, so both cut alike."""
-        self.draft.append(Call(step, addresses, step.pack(self.steps[step], *addresses)))
-
-    def scalar(self, value: Any, dtype: DType) -> ScalarArgument:
+    def scalar(self, value: Any, dtype: DType, packed: bytes | None = None) -> ScalarArgument:
         """A float object that is used again, such as a time step, stays one argument."""
-        key = id(value), dtype
-        if key in self._floats:
-            return self._floats[key][0]
-        (slot,) = self.add_scalars([dtypes.scalar_slot(value, dtype)])
+        if known := self._floats.get(key := (id(value), dtype)):
+            return known[0]
+        slot = _appended(self.scalars, packed or dtypes.scalar_slot(value, dtype))
+        argument = ScalarArgument(slot, dtype)
         if isinstance(value, float):
-            self._floats[key] = ScalarArgument(slot, dtype), value
-        return ScalarArgument(slot, dtype)
+            self._floats[key] = argument, value
+        return argument
 
     def add_scalars(self, values: Sequence[Any]) -> tuple[int, ...]:
         """The slots of values that are packed already."""
-        slots = []
-        for value in values:
-            slots.append(len(self.scalars))
-            self.scalars.append(value)
-            while self.scalars[slots[-1]] is not value:  # a signal's handler added one
-                slots[-1] += 1
-        return tuple(slots)
+        return tuple([_appended(self.scalars, value) for value in values])
 
     def addresses_of(self, step: Step, operands: Sequence[Any]) -> list[int]:
         """Those of a call's Pendings and scalars, and of its step's constants."""
@@ -332,9 +333,9 @@ class Tape:
         for operand, dtype in zip(operands, step.scalars, strict=False):
             if dtype is None:
                 found += operand.buffer, operand.offset
-            elif (offset := self.scalar_offset(step, operand, dtype)) is not None:
+            elif step.pack_scalar and (offset := self.scalar_offset(step, operand)) is not None:
                 found += SCALARS, offset
-            else:  # NumPy's cast raises, or warns
+            else:  # out of range, NumPy's cast raises or warns
                 found += SCALARS, self.scalar(operand, dtype).slot * SCALAR_BYTES
         for slot in self.add_scalars(step.constants) if step.constants else ():
             found += SCALARS, slot * SCALAR_BYTES
@@ -386,16 +387,14 @@ class Tape:
         self.roll_back()
 
     def _drafted_rows(self) -> list[bytes]:
-        rows = []
+        rows, target = [], self.queue.target
         self.room -= self._draft_weight
         for each in self.draft:
-            if type(each) is Call:
-                step, _, row = each
-            else:
-                step, addresses = steps.step_of(self.queue.target, each)
-                row = step.pack(self.steps[step], *addresses)
+            step, addresses = each if type(each) is Call else steps.step_of(target, each)
             self.room -= step.weight
-            rows.append(row)
+            rows.append(
+                (self._step_numbers.get(step) or self._number(step)) + step.pack(*addresses)
+            )
         return rows
 
     # ---- Its launch.
@@ -411,7 +410,7 @@ class Tape:
 
     def seal(self) -> Sealed:
         self.is_sealed = True
-        return Sealed(self._taken_rows(), self.steps.by_number.copy(), *self._buffers())
+        return Sealed(self._taken_rows(), self.steps.copy(), *self._buffers())
 
     def _buffers(self) -> tuple[list[Storage], list[Pending]]:
         """The storages are read last, so that they have every Pending's."""

@@ -1,5 +1,6 @@
 """Tells whether two arrays of a tape are sure to hold the same values, as `x > 0` twice does."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from syclprims._ir.bytecode import SCALARS
@@ -18,11 +19,12 @@ class Value(NamedTuple):
     token: object
     layout: Layout
     time: int
-    address: tuple[int, int]
+    buffer: int
+    offset: int
 
 
 def value_of(tape: Tape, pending: Pending) -> Value:
-    return Value(tape.token, pending.layout, len(tape.rows), (pending.buffer, pending.offset))
+    return Value(tape.token, pending.layout, len(tape.rows), pending.buffer, pending.offset)
 
 
 def are_equal(tape: Tape, first: Value, second: Value) -> bool:
@@ -32,31 +34,37 @@ def are_equal(tape: Tape, first: Value, second: Value) -> bool:
     return is_alike and _are_equal(tape, first[2:], second[2:], _MOST_STEPS_BACK)
 
 
-def _are_equal(tape: Tape, first: tuple, second: tuple, depth: int) -> bool:  # type: ignore[type-arg]
-    """Each is a time and an address."""
-    (early, (buffer, offset)), (late, (other, other_offset)) = sorted([first, second])
-    if SCALARS in (buffer, other):
-        return tape.scalars[offset // SCALAR_BYTES] == tape.scalars[other_offset // SCALAR_BYTES]
+def _are_equal(tape: Tape, first: Sequence[int], second: Sequence[int], depth: int) -> bool:
+    """Each is a time, a buffer and an offset."""
+    (early, buffer, offset), (late, other, other_offset) = sorted([first, second])
+    if buffer == SCALARS:
+        return bool(
+            tape.scalars[offset // SCALAR_BYTES] == tape.scalars[other_offset // SCALAR_BYTES]
+        )
     if offset != other_offset:
         return False
-    if (writer := _last_write(tape, other, range(early if buffer == other else 0, late))) is None:
+    late, step, addresses = _last_write(tape, other, early if buffer == other else 0, late)
+    if step is None:
         return buffer == other
-    time, step, addresses = writer
     if not (depth and step.made and step.statements):
         return False
-    other_time, other_step, others = _last_write(tape, buffer, range(early)) or (0, None, [])
-    return step is other_step and all(
-        _are_equal(tape, (time, own), (other_time, theirs), depth - 1)
-        for own, theirs in zip(addresses[1:], others[1:], strict=True)
-    )
+    early, earlier_step, earlier = _last_write(tape, buffer, 0, early)
+    if step is not earlier_step:
+        return False
+    for k in range(2, len(addresses), 2):
+        sources = (early, *earlier[k : k + 2]), (late, *addresses[k : k + 2])
+        if not _are_equal(tape, *sources, depth - 1):
+            return False
+    return True
 
 
 def _last_write(
-    tape: Tape, buffer: int, times: range
-) -> tuple[int, Step, list[tuple[int, int]]] | None:
-    for time in reversed(times):
-        step, addresses = read_row(tape.steps.by_number, tape.rows[time])
+    tape: Tape, buffer: int, start: int, stop: int
+) -> tuple[int, Step | None, Sequence[int]]:
+    """The time, the step and the addresses of the last of some rows to write a buffer."""
+    for time in range(stop - 1, start - 1, -1):
+        step, addresses = read_row(tape.steps, tape.rows[time])
         for number in step.written:
-            if addresses[number][0] == buffer:
+            if addresses[2 * number] == buffer:
                 return time, step, addresses
-    return None
+    return 0, None, ()

@@ -56,7 +56,8 @@ def _elementwise(
     in_place = out is arguments[0] and len(arguments) == 2 and order == "K"
     chained = _chained(values[1]) if name == "power" else None
 
-    key, aliased = tuple(map(maps.kind_of, values)), list[int]()
+    key = tuple(map(maps.kind_of, values))
+    aliased: list[int] = []
     way: Any = maps.NEW if order == "K" else order
     if target is not None:
         shares = [maps.shares_buffer(each, target) for each in values]

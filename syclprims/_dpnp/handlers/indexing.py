@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from syclprims._dpnp.handlers import assigned, maps, masks, operands, shapes
 from syclprims._dpnp.handlers.operands import Operand, records, records_method
-from syclprims._dpnp.memos import memoized
+from syclprims._dpnp.memos import Memoized
 from syclprims._ir.dtypes import BOOL, UINT64
 from syclprims._ir.specs import Shape
 from syclprims._ir.statements import COPY, Kind, Op, table_over
@@ -23,7 +23,7 @@ from syclprims._tracing.tape import Tape
 
 _MODES = {"wrap": "clamp", "clip": "clip"}
 """Our name for each of dpnp's."""
-_PACKED_EXACTLY: dict[Any, str] = {float: "fd", np.float64: "fd", int: "bhilqBHILQ"}
+_PACKED_EXACTLY: dict[Any, str] = {float: "fd", np.float64: "fd", int: "bhilqBHILQfd"}
 
 
 class _Indexed(NamedTuple):
@@ -129,6 +129,10 @@ def _on_device(tape: Tape, values: Any, beside: Any, dtype: Any = None) -> Any:
     return tape.place_of(tape.view(beside)).upload(np.asarray(values), dtype)
 
 
+def _is_whole_mask(key: Any, array: Any) -> bool:
+    return isinstance(key, dpnp.ndarray) and key.dtype == BOOL and key.shape == array.shape != ()
+
+
 def _sliced(tape: Tape, array: Any, key: Any) -> Pending | None:
     """None if the key has arrays or is wrong, or if the tape can't take the array."""
     try:
@@ -139,10 +143,10 @@ def _sliced(tape: Tape, array: Any, key: Any) -> Pending | None:
 
 @records_method("__getitem__")
 def getitem(tape: Tape, a: Any, key: Any, /) -> Any:
+    if _is_whole_mask(key, a):
+        return masks.select(tape, a, key)
     if (found := _sliced(tape, a, key)) is not None:
         return array_holding(found)
-    if isinstance(key, dpnp.ndarray) and key.dtype == BOOL and key.shape == a.shape != ():
-        return masks.select(tape, a, key)
     if type(key) is dpnp.ndarray and key.ndim:  # a 0-d index is read
         return _recalled_pick(tape, a, key)
     return _picked(tape, a, key)
@@ -163,7 +167,7 @@ def _picked(tape: Tape, a: Any, key: Any) -> Any:
     return tape.array(taken(tape, table, indices, "clamp", first))
 
 
-_recalled_pick = memoized(_picked)
+_recalled_pick = Memoized(_picked)
 
 
 @records(dpnp.take, is_pure=True)
@@ -207,12 +211,30 @@ def assign(tape: Tape, target: View, value: Operand) -> None:
     operands.record_map(tape, COPY, target, [value])
 
 
+def _assigned(tape: Tape, target: Pending, value: Any) -> Any:
+    if operands.is_scalar(value):
+        return assigned.number_for(target.dtype, value, tape.queue.caps)
+    return tape.pending_of(value)
+
+
+def _assign_masked(tape: Tape, target: Pending, mask: Pending, value: Any) -> None:
+    """`value` is a scalar, or an array that the program can't reach."""
+    values = mask, _assigned(tape, target, value), target
+    key, memo = (
+        (*map(maps.kind_of, values), mask.buffer == target.buffer),
+        maps.memos["where", maps.ASSIGNED],
+    )
+    if (step := memo.get(key)) is None:
+        op = Op(Kind.MAP, "where", (BOOL, target.dtype, target.dtype))
+        forms = [x if type(x) is View else target.dtype for x in maps.formal_views(values)]
+        step = maps.step_for(tape, op, target.layout.view(0), forms, [1] * key[-1])
+        remember(memo, key, step)
+    maps.write(tape, step, target, values)
+
+
 def _assign_slice(tape: Tape, target: Pending, value: Any) -> None:
     layout = target.layout
-    if operands.is_scalar(value):
-        source: Any = assigned.number_for(target.dtype, value, tape.queue.caps)
-    else:
-        source = tape.pending_of(value)
+    source = _assigned(tape, target, value)
     if target.is_same(source) and layout.is_writable:
         return
     is_aliased = maps.shares_buffer(source, target)
@@ -244,11 +266,13 @@ def _assign_where(tape: Tape, target: View, mask: View, value: Operand) -> None:
 
 @records_method("__setitem__")
 def _setitem(tape: Tape, a: Any, key: Any, value: Any, /) -> None:
-    is_plain = type(value) is dpnp.ndarray or operands.is_scalar(value)
-    if is_plain and (part := _sliced(tape, a, key)) is not None:
+    is_scalar = operands.is_scalar(value)
+    if _is_whole_mask(key, a):
+        source = value if is_scalar else masks.values_under(tape, value, key)
+        if source is not None and (is_scalar or source.shape == a.shape):
+            return _assign_masked(tape, tape.pending_of(a), tape.pending_of(key), source)
+    elif (is_scalar or type(value) is dpnp.ndarray) and (part := _sliced(tape, a, key)):
         return _assign_slice(tape, part, value)
-    if (whole := masks.values_under(tape, value, key)) is not None and whole.shape == a.shape:
-        return _assign_where(tape, tape.target(a), tape.view(key), tape.view(whole))
     key = _plain_key(key)
     target, arrays, first = _indexed(tape.target(a), key)
     if not arrays:

@@ -12,7 +12,7 @@ from syclprims._ir.views import View
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.steps import Made, Step, statements_of
-from syclprims._tracing.tape import Tape
+from syclprims._tracing.tape import Call, Tape
 
 Value: TypeAlias = Pending | complex | np.generic
 """An array as its tape knows it, or a scalar as the program gave it."""
@@ -60,4 +60,4 @@ def step_for(
 
 def write(tape: Tape, step: Step, target: Pending, values: Sequence[Value]) -> None:
     tape.require_writable(target)
-    tape.call(step, target.buffer, target.offset, *tape.addresses_of(step, values))
+    tape.draft.append(Call(step, (target.buffer, target.offset, *tape.addresses_of(step, values))))

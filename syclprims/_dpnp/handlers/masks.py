@@ -4,6 +4,7 @@ Elementwise functions of such selections work on the whole arrays. If the progra
 for anything but an assignment under the same mask, or a sum or a mean, dpnp makes it after all.
 """
 
+import itertools
 import operator
 import weakref
 from collections.abc import Sequence
@@ -12,9 +13,10 @@ from typing import Any, NamedTuple
 import dpnp
 
 from syclprims._dpnp.handlers import operands
-from syclprims._dpnp.memos import memoized
+from syclprims._dpnp.memos import Memoized
 from syclprims._ir.statements import COPY
 from syclprims._runtime.sycl.places import array_holding, place_of
+from syclprims._runtime.sycl.private import data_of
 from syclprims._tracing.hazards import no_outputs, unrecorded
 from syclprims._tracing.lines import program_line
 from syclprims._tracing.placeholders import Pending, Placeholder, current_data
@@ -28,7 +30,7 @@ class Mask(NamedTuple):
 
     array: dpnp.ndarray
     value: Value
-    line: tuple[str, int]
+    line: tuple[str, int] | None
 
 
 class MaskedValues(NamedTuple):
@@ -41,12 +43,18 @@ class MaskedValues(NamedTuple):
 class Masked(Placeholder):
     """Stands for a selection. Another thread may make it at any time, so read `selection` once."""
 
-    __slots__ = ("_recorder", "dtype", "outcome", "place", "selection")
+    __slots__ = ("_recorder", "outcome", "selection")
 
     def __init__(self, recorder: Recorder, selection: MaskedValues) -> None:
         self._recorder, self.outcome = recorder, None
         self.selection: MaskedValues | None = selection
-        self.place, self.dtype = place_of(current_data(selection.values)), selection.values.dtype
+
+    dtype = property(lambda self: self._described.dtype)
+    place = property(lambda self: place_of(self._described))
+
+    @property
+    def _described(self) -> Any:
+        return current_data(selection.values) if (selection := self.selection) else self.outcome
 
     def __getattr__(self, name: str) -> Any:
         """Its shape isn't known until dpnp has counted the mask."""
@@ -66,11 +74,12 @@ class Masked(Placeholder):
 
 def select(tape: Tape, array: dpnp.ndarray, mask: dpnp.ndarray) -> dpnp.ndarray:
     """It copies both, as the program may write to them. Copies that aren't needed fuse away."""
-    chosen = Mask(_copy(tape, mask, array), value_of(tape, tape.pending_of(mask)), program_line())
+    line = program_line() if tape.owner.strict or tape.owner.unfused is not None else None
+    chosen = Mask(_copy(tape, mask, array), value_of(tape, tape.pending_of(mask)), line)
     return selected(tape, _copy(tape, array, mask), chosen)
 
 
-@memoized
+@Memoized
 def _copy(tape: Tape, array: dpnp.ndarray, other: dpnp.ndarray) -> dpnp.ndarray:
     """In the memory that a result of both would have."""
     view, *_ = views = tape.view(array), tape.view(other)
@@ -86,8 +95,8 @@ def selected(tape: Tape, values: dpnp.ndarray, mask: Mask) -> dpnp.ndarray:
 
 
 def selection_of(value: object) -> MaskedValues | None:
-    data = current_data(value) if isinstance(value, dpnp.ndarray) else None
-    return data.selection if isinstance(data, Masked) else None
+    data = data_of(value) if isinstance(value, dpnp.ndarray) else None
+    return data.selection if type(data) is Masked else None
 
 
 def unmasked(tape: Tape, arguments: Sequence[Any], out: Any) -> tuple[list[Any], Any, Mask] | None:
@@ -95,16 +104,22 @@ def unmasked(tape: Tape, arguments: Sequence[Any], out: Any) -> tuple[list[Any],
 
     If not, any selections among them are made, and so become arrays like any other.
     """
-    pairs = [(each, selection_of(each)) for each in (*arguments, out)]
-    found = [selection for _, selection in pairs if selection]
-    others = [each for each, selection in pairs if not selection and isinstance(each, dpnp.ndarray)]
-    has_one_mask = found and all(are_equal(tape, found[0].mask.value, x.mask.value) for x in found)
-    can_write = out is None or _is_recorded_on(tape, pairs[-1][1])
-    if has_one_mask and can_write and not any(each.ndim for each in others):
-        *whole, whole_out = [selection.values if selection else each for each, selection in pairs]
-        return whole, whole_out, found[0].mask
-    for each, selection in pairs:
-        if selection and isinstance(data := current_data(each), Masked):
+    given = *arguments, out
+    selections = [*map(selection_of, given)]
+    if not any(selections):
+        return None
+    mask, wholes = next(filter(None, selections)).mask, []
+    can_fuse = out is None or _is_recorded_on(tape, selections[-1])
+    for each, selection in zip(given, selections, strict=True):
+        if selection:
+            can_fuse = can_fuse and are_equal(tape, mask.value, selection.mask.value)
+        elif isinstance(each, dpnp.ndarray) and each.ndim:
+            can_fuse = False
+        wholes.append(selection.values if selection else each)
+    if can_fuse:
+        return wholes[:-1], wholes[-1], mask
+    for each in itertools.compress(given, selections):
+        if isinstance(data := current_data(each), Masked):
             data.resolve()
     return None
 

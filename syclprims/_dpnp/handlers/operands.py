@@ -9,7 +9,7 @@ import dpnp
 import numpy as np
 
 from syclprims._dpnp import hooks
-from syclprims._dpnp.memos import memoized
+from syclprims._dpnp.memos import Memoized
 from syclprims._dpnp.resolution import result_strides
 from syclprims._ir import dtypes, elementwise
 from syclprims._ir.specs import MAX_RANK, DType, Shape, broadcast_shapes
@@ -37,7 +37,7 @@ def records(*functions: Any, is_pure: bool = False) -> Callable[[Handler], Handl
     """
 
     def hook(handler: Handler) -> Handler:
-        hooks.handlers.update(dict.fromkeys(functions, memoized(handler) if is_pure else handler))
+        hooks.handlers.update(dict.fromkeys(functions, Memoized(handler) if is_pure else handler))
         return handler
 
     return hook

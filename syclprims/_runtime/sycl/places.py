@@ -68,7 +68,7 @@ def requested_place(
 
 
 def array_holding(data: Any) -> dpnp.ndarray:
-    array = dpnp.ndarray.__new__(dpnp.ndarray)
+    array = object.__new__(dpnp.ndarray)
     set_data(array, data)
     return array
 
