@@ -30,6 +30,9 @@ class IdleQueue(DpctlQueue):
     def build(self, program: Any, large_buffers: bool = False) -> BuiltKernel:
         return BuiltKernel(None, 2**31, 0)
 
+    def build_ahead(self, programs: Any) -> None:
+        pass
+
     def submit(self, *launch: Any) -> None:
         next(iter(launch[-1]))  # its ticket
 

@@ -36,11 +36,13 @@ class Batch(NamedTuple):
 
     Attributes:
         carried: How many of the statements an earlier batch deferred. They come first.
+        may_park: Whether it may defer results that are merely still named.
     """
 
     statements: tuple[AnyStatement, ...]
     buffers: tuple[Buffer, ...]
     carried: int = 0
+    may_park: bool = False
 
 
 def temporary(buffers: list[Buffer], like: View) -> View:

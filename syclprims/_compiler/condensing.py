@@ -39,7 +39,7 @@ class _Region(NamedTuple):
 
 
 def condensed(batch: Batch, caps: DeviceCaps) -> Condensed:
-    old_statements, old_buffers, carried = batch
+    old_statements, old_buffers, *rest = batch
     runs = diversion.diverted_runs(batch, caps)
     regions = _regions(batch, runs)
     numbers: dict[tuple[int, int], int] = {}
@@ -89,12 +89,12 @@ def condensed(batch: Batch, caps: DeviceCaps) -> Condensed:
         if buffer.liveness in (Liveness.LIVE, Liveness.WANTED):
             moved(buffer.layout)
     scalars = tuple([calls.get(slot, slot) for slot in slots])
-    return Condensed(Batch(tuple(statements), tuple(buffers), carried), tuple(origins), scalars)
+    return Condensed(Batch(tuple(statements), tuple(buffers), *rest), tuple(origins), scalars)
 
 
 def _regions(batch: Batch, runs: list[range]) -> dict[int, list[_Region]]:
     """Those of each old buffer that a compiled statement uses. One that an extern uses is whole."""
-    statements, buffers, _ = batch
+    statements, buffers, *_ = batch
     diverted = {time for run in runs for time in run}
     whole = {buffer for run in runs for buffer in diversion.buffers_in(statements, run)}
     spans = defaultdict[int, set[tuple[int, int]]](set)

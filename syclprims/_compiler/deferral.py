@@ -1,9 +1,11 @@
-"""Leaves a large broadcast result uncomputed when a batch runs before the function has returned.
+"""Leaves large results uncomputed when a batch runs before the function has returned.
 
 In `d = x[:, None] - y; nearest = (d * d).sum(-1).argsort()`, the program still holds `d` when dpnp
-needs the sums. It will most likely drop `d` unread, so only its statement is kept.
+needs the sums. It will most likely drop `d` unread, so only its statement is kept. Such a broadcast
+result is *carried* into the next batch. The many locals of a long formula, which have been read and
+are merely still named, are *parked* in a batch of their own, which may never run.
 
-That statement reads copies of the program's arrays, as raw memory may be written after any wait.
+These statements read copies of the program's arrays, as raw memory may be written after any wait.
 """
 
 from collections import Counter
@@ -12,57 +14,111 @@ from typing import NamedTuple
 
 from syclprims._compiler.batch import Buffer, Liveness
 from syclprims._compiler.rewrites import EXPANSION, snapshot
-from syclprims._ir.statements import AnyStatement, Extern, Statement
+from syclprims._ir.statements import AnyStatement, Kind, Statement
 from syclprims._ir.views import COUNTER, View
 
+MOST_STORED = 8
+"""So many named results are cheap to write out. The latest are the likeliest to be read again."""
 _LEAST_DEFERRED_BYTES = 128 << 10
 # Every later batch plans them again. The largest are chosen, and then the latest.
-_MOST_DEFERRED = 16
+_MOST_CARRIED = 16
+# For each parked result. With more, they are the locals of a loop's last turn.
+_MOST_PARKED_STATEMENTS = 16
 
 
 class Deferred(NamedTuple):
-    """Statements that start the next batch, with their buffers and scalars counted afresh.
+    """Statements that start another batch, with their buffers and scalars counted afresh.
 
     Attributes:
         buffers: The old number and the new layout of each.
         scalars: The old slot of each.
     """
 
-    statements: tuple[AnyStatement, ...]
-    buffers: tuple[tuple[int, View], ...]
-    scalars: tuple[int, ...]
+    statements: tuple[AnyStatement, ...] = ()
+    buffers: tuple[tuple[int, View], ...] = ()
+    scalars: tuple[int, ...] = ()
 
 
-def defer(statements: list[AnyStatement], buffers: list[Buffer], carried: set[int]) -> Deferred:
-    """Marks the deferred buffers as dead, and those that they are made from as wanted.
-
-    It adds the copies to `statements`. `carried` are the buffers that an earlier batch deferred.
-    """
+def carry(statements: list[AnyStatement], buffers: list[Buffer], carried: set[int]) -> Deferred:
+    """Defers broadcast results. `carried` are the buffers that an earlier batch deferred."""
     expanding = _expanding(statements, buffers, carried)
     live = [number for number in reversed(expanding) if buffers[number].liveness is Liveness.LIVE]
-    needed = set(sorted(live, key=lambda k: -buffers[k].layout.size)[:_MOST_DEFERRED])
-    chosen: list[AnyStatement] = []
+    chosen = sorted(live, key=lambda k: -buffers[k].layout.size)[:_MOST_CARRIED]
+    return _deferred(_making(set(chosen), expanding), statements, buffers, carried)
+
+
+def park(statements: list[AnyStatement], buffers: list[Buffer], carried: set[int]) -> Deferred:
+    """Defers named results, if there are many and that saves most of their memory."""
+    live = [k for k, each in enumerate(buffers) if each.liveness is Liveness.LIVE]
+    if len(live) <= 2 * MOST_STORED:
+        return Deferred()
+    repeatable = _repeatable(statements, buffers)
+    read = {view.buffer for statement in statements for view in statement.reads} - carried
+    named = [k for k in repeatable if k in read and buffers[k].liveness is Liveness.LIVE]
+    parked = set(named[:-MOST_STORED])
+    unstored = parked | {k for k in repeatable if buffers[k].liveness is Liveness.DEAD}
+    chosen = _making(parked, {k: each for k, each in repeatable.items() if k in unstored})
+    inputs = {view for each in chosen for view in each.reads if view.buffer not in unstored}
+    saved = sum([buffers[k].layout.nbytes for k in parked])
+    kept = sum([view.footprint * view.dtype.itemsize for view in inputs])
+    if len(chosen) > _MOST_PARKED_STATEMENTS * len(parked) or 2 * kept > saved:
+        return Deferred()
+    return _deferred(chosen, statements, buffers, carried)
+
+
+def _making(needed: set[int], writers: dict[int, Statement]) -> list[Statement]:
+    """Those of `writers` that the buffers depend on, in order."""
+    needed, chosen = needed.copy(), []
+    for buffer, statement in reversed(writers.items()):
+        if buffer in needed:
+            chosen.append(statement)
+            needed.update(view.buffer for view in statement.reads)
+    return chosen[::-1]
+
+
+def _deferred(
+    chosen: list[Statement],
+    statements: list[AnyStatement],
+    buffers: list[Buffer],
+    carried: set[int],
+) -> Deferred:
+    """Marks their targets as dead, and the other buffers that they read as wanted.
+
+    It adds the copies to `statements`. They can come last, as nothing writes their sources later.
+    """
     copies: dict[View, View] = {}
 
     def private(view: View) -> View:
         if view.buffer == COUNTER or not buffers[view.buffer].is_external:
             return view
-        if view not in copies:  # it can come last, as `with_snapshots` has dealt with later writes
+        if view not in copies:
             copies[view], copying = snapshot(view, buffers)
             statements.append(copying)
         return copies[view]
 
-    for statement in reversed(expanding.values()):
-        if statement.target.buffer in needed:
-            if statement.target.buffer not in carried:
-                statement = statement.with_views(private)
-            chosen.append(statement)
-            needed.update(view.buffer for view in statement.reads)
-    for number in needed - {COUNTER}:
+    chosen = [
+        each if each.target.buffer in carried else each.with_views(private) for each in chosen
+    ]
+    targets = {each.target.buffer for each in chosen}
+    for number in {view.buffer for each in chosen for view in each.reads} - {COUNTER} | targets:
         if not buffers[number].is_external:
-            liveness = Liveness.DEAD if number in expanding else Liveness.WANTED
+            liveness = Liveness.DEAD if number in targets else Liveness.WANTED
             buffers[number] = buffers[number]._replace(liveness=liveness)
-    return renumbered(chosen[::-1], buffers)
+    return renumbered(chosen, buffers)
+
+
+def _sole_writers(statements: list[AnyStatement], buffers: list[Buffer]) -> dict[int, Statement]:
+    """By time, those that make all of a large buffer which isn't wanted."""
+    writes = Counter(view.buffer for statement in statements for view in statement.writes)
+    return {
+        time: each
+        for time, each in enumerate(statements)
+        if isinstance(each, Statement)
+        and (buffer := buffers[each.target.buffer]).liveness in (Liveness.LIVE, Liveness.DEAD)
+        and buffer.layout.nbytes >= _LEAST_DEFERRED_BYTES
+        and writes[each.target.buffer] == 1
+        and each.target.footprint == buffer.layout.size
+    }
 
 
 def _expanding(
@@ -70,30 +126,35 @@ def _expanding(
 ) -> dict[int, Statement]:
     """The buffers that one statement makes from far smaller ones.
 
-    What is built on a carried statement isn't among them. In a loop, that would grow at each turn.
+    `with_snapshots` has dealt with later writes to those. What is built on a carried statement
+    isn't among them: in a loop, that would grow at each turn.
     """
-    writes = Counter(view.buffer for statement in statements for view in statement.writes)
     made_from: dict[int, int] = {COUNTER: 0}
     found = {}
-    for statement in statements:
-        if isinstance(statement, Extern):
-            continue
-        target, reads = statement.target, statement.reads
-        layout, liveness, *_ = buffers[target.buffer]
-        size = max([made_from.get(view.buffer, view.footprint) for view in reads], default=0)
-        if (
-            liveness in (Liveness.LIVE, Liveness.DEAD)
-            and writes[target.buffer] == 1
-            and EXPANSION * size <= target.footprint == layout.size
-            and layout.nbytes >= _LEAST_DEFERRED_BYTES
-            and (target.buffer in carried or carried.isdisjoint(view.buffer for view in reads))
-        ):
-            made_from[target.buffer], found[target.buffer] = size, statement
+    if any(each.liveness is Liveness.LIVE for each in buffers):
+        for statement in _sole_writers(statements, buffers).values():
+            target, reads = statement.target, statement.reads
+            size = max([made_from.get(view.buffer, view.footprint) for view in reads], default=0)
+            if EXPANSION * size <= target.footprint and (
+                target.buffer in carried or carried.isdisjoint(view.buffer for view in reads)
+            ):
+                made_from[target.buffer], found[target.buffer] = size, statement
     return found
 
 
+def _repeatable(statements: list[AnyStatement], buffers: list[Buffer]) -> dict[int, Statement]:
+    """The buffers that one map or gather makes, from what nothing writes afterwards."""
+    last_write = {view.buffer: time for time, x in enumerate(statements) for view in x.writes}
+    return {
+        each.target.buffer: each
+        for time, each in _sole_writers(statements, buffers).items()
+        if each.op.kind < Kind.REDUCE
+        and all(last_write.get(view.buffer, -1) < time for view in each.reads)
+    }
+
+
 def renumbered(
-    statements: list[AnyStatement], buffers: list[Buffer], others: Iterable[int] = ()
+    statements: Iterable[AnyStatement], buffers: list[Buffer], others: Iterable[int] = ()
 ) -> Deferred:
     """`others` are buffers to take along although no statement has them."""
     numbers = {old: new for new, old in enumerate(others)}

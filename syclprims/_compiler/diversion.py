@@ -28,7 +28,7 @@ class Interpreted(NamedTuple):
 
 def diverted_runs(batch: Batch, caps: DeviceCaps) -> list[range]:
     """A short run stays if it shares a new array with a compiled statement, as they may fuse."""
-    statements, buffers, carried = batch
+    statements, buffers, carried, _ = batch
     are_small = [bytecode.is_small(statement, caps) for statement in statements[carried:]]
     if not any(are_small):
         return []

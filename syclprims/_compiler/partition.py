@@ -6,7 +6,7 @@ from syclprims._compiler import rewrites
 from syclprims._compiler.batch import Batch, Buffer
 from syclprims._compiler.costs import choose_stored
 from syclprims._compiler.dataflow import Dataflow
-from syclprims._compiler.deferral import Deferred, defer
+from syclprims._compiler.deferral import Deferred, carry, park
 from syclprims._compiler.grouping import Grouping
 from syclprims._compiler.inlining import bodies_of
 from syclprims._compiler.lowering import lowered
@@ -22,7 +22,8 @@ class Partition(NamedTuple):
 
     kernels: list[Problem | Extern]
     buffers: list[Buffer]
-    deferred: Deferred
+    carried: Deferred
+    parked: Deferred
 
 
 def partition(batch: Batch, caps: DeviceCaps) -> Partition:
@@ -30,7 +31,8 @@ def partition(batch: Batch, caps: DeviceCaps) -> Partition:
     carried = {view.buffer for each in batch.statements[: batch.carried] for view in each.writes}
     statements = list(rewrites.without_unit_axes(batch.statements))
     statements = list(rewrites.with_snapshots(statements, buffers))
-    deferred = defer(statements, buffers, carried)
+    deferred = carry(statements, buffers, carried)
+    parked = park(statements, buffers, carried) if batch.may_park else Deferred()
     statements = list(rewrites.without_unit_axes(rewrites.with_short_axes_unrolled(statements)))
     flow = Dataflow(rewrites.with_pieces_joined(statements, buffers), buffers)
     grouping = Grouping(bodies_of(flow, choose_stored(flow, caps)), flow.results, caps)
@@ -42,4 +44,4 @@ def partition(batch: Batch, caps: DeviceCaps) -> Partition:
             kernels.append(each.extern)
         else:
             kernels += with_inputs_packed(lowered(grouping.nodes_of(each), caps), buffers)
-    return Partition(kernels, buffers, deferred)
+    return Partition(kernels, buffers, deferred, parked)

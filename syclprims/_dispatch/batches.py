@@ -25,13 +25,14 @@ class BuiltBatch(NamedTuple):
     """Its executable's slots are `buffer_count` buffers, of which the batch's own come first.
 
     Attributes:
-        deferred: What is left for the next batch.
+        carried, parked: What it leaves for the next batch, and for one of its own.
         first: The choice of its first kernel, if it has any.
     """
 
     executable: Executable
     buffer_count: int
-    deferred: Deferred
+    carried: Deferred
+    parked: Deferred
     first: Selection | None
 
 
@@ -44,15 +45,18 @@ def built_batch(batch: Batch, queue: Queue) -> BuiltBatch:
 
 
 def _built(batch: Batch, queue: Queue) -> BuiltBatch:
-    kernels, buffers, deferred = partition(batch, queue.caps)
+    kernels, buffers, *deferred = partition(batch, queue.caps)
     large = {
         k for k, x in enumerate(buffers) if x.is_large or x.layout.nbytes >= LARGE_BUFFER_BYTES
     }
-    selections: dict[int, Selection] = {}
+    problems = {id(each): each for each in kernels if not isinstance(each, Extern)}
+    selections = {k: selection_for(Job(x, ()), queue, queue.caps) for k, x in problems.items()}
+    queue.build_ahead([x.program for each in selections.values() for x in each.plan.launches])
 
     def built(problem: Problem) -> BuiltPlan:
         def plan_for(caps: DeviceCaps) -> Plan:
-            selections[id(problem)] = selection_for(Job(problem, ()), queue, caps)
+            if caps is not queue.caps:
+                selections[id(problem)] = selection_for(Job(problem, ()), queue, caps)
             return selections[id(problem)].plan
 
         slots = [operand.slot for operand in (*problem.operands, *problem.buffers)]
@@ -60,7 +64,7 @@ def _built(batch: Batch, queue: Queue) -> BuiltBatch:
 
     parts = [_placed(each, queue) if isinstance(each, Extern) else built(each) for each in kernels]
     first = next(iter(selections.values()), None)
-    return BuiltBatch(Executable(queue, _linked(parts, buffers)), len(buffers), deferred, first)
+    return BuiltBatch(Executable(queue, _linked(parts, buffers)), len(buffers), *deferred, first)
 
 
 def _interpreting(extern: Extern, queue: Queue) -> BuiltPlan:

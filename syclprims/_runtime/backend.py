@@ -160,6 +160,9 @@ class Queue(ABC):
     @abstractmethod
     def build(self, program: Program, large_buffers: bool = False) -> BuiltKernel: ...
 
+    def build_ahead(self, programs: Sequence[Program]) -> None:  # noqa: B027 (it is optional)
+        """Says that these, which are our own, are about to be built in this order."""
+
     @abstractmethod
     def pointer_to(self, memory: Memory, offset: int) -> object:
         """A kernel's argument that points `offset` bytes into `memory`."""

@@ -50,7 +50,7 @@ def signature(storage: Storage) -> tuple[object, ...] | None:
     return storage.dtype, storage.alignment, storage.nbytes >= LARGE_BUFFER_BYTES
 
 
-def listed(sealed: Sealed, carried: int) -> Listing:
+def listed(sealed: Sealed, carried: int = 0, may_park: bool = False) -> Listing:
     """Every new buffer is taken to be dead."""
     buffers: list[Buffer] = []
     origins: list[tuple[int, int]] = []
@@ -89,4 +89,6 @@ def listed(sealed: Sealed, carried: int) -> Listing:
         for whole in step.temporaries:
             places.append((add(addresses[0], whole, Liveness.DEAD), 0, whole.alignment))
         statements += [each.with_views(placed).with_slots(slot_at) for each in step.statements]
-    return Listing(Batch(tuple(statements), tuple(buffers), carried), tuple(origins), latest)
+    return Listing(
+        Batch(tuple(statements), tuple(buffers), carried, may_park), tuple(origins), latest
+    )

@@ -6,6 +6,7 @@ from threading import get_ident
 from traceback import walk_tb
 from typing import Any
 
+from syclprims._compiler.deferral import MOST_STORED
 from syclprims._errors import FusionError
 from syclprims._tracing.lines import (
     Position,
@@ -17,14 +18,15 @@ from syclprims._tracing.lines import (
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.refusals import BAD_ARGUMENTS, Declined, NoWork, Unfusable, Unsettled
 from syclprims._tracing.runs import Run
-from syclprims._tracing.state import Observer, unhooked
+from syclprims._tracing.state import Observer, open_tapes, unhooked
 from syclprims._tracing.tape import ROOM, Tape
 from syclprims.selector import Unfused
 
 # How far past its room a tape goes, at most, to reach a place where it is cheap to cut.
 _MOST_OVERRUN = 3 * ROOM
-# Rather than write out more large arrays than this, a tape grows by its room again, up to a limit.
-_MOST_HELD, _MOST_EXTENSIONS = 8, 16
+# A cut may write out the large arrays that the program holds. A tape grows by its room again while
+# it has less than one room for this many of them, up to a limit.
+_HELD_PER_ROOM, _MOST_EXTENSIONS = 4, 16
 
 
 class Recorder:
@@ -38,11 +40,13 @@ class Recorder:
     Attributes:
         selections: The placeholders for `values[mask]`.
         on_commit: What the handler that is running wants done once its statements count.
+        may_park: False once results that were put aside have been needed after all.
     """
 
     tape: Tape | None = None
     on_commit: Callable[[], None] | None = None
-    _has_ended = False
+    may_park = True
+    _parked: tuple[weakref.ref[Tape], ...] = ()
     _position: Position | None = None
     _unseen_error: Exception | None = None
 
@@ -132,7 +136,8 @@ class Recorder:
                 if not (before and comes_round(before, self._position)):
                     return False
         self._position = None
-        if tape.extensions < _MOST_EXTENSIONS and _large_arrays_held(tape) > _MOST_HELD:
+        affordable = max(_HELD_PER_ROOM * (1 + tape.extensions), MOST_STORED)
+        if tape.extensions < _MOST_EXTENSIONS and _large_arrays_held(tape) > affordable:
             tape.room, tape.extensions = ROOM, tape.extensions + 1
             return False
         tape.is_due = True
@@ -144,12 +149,19 @@ class Recorder:
     def after_launch(self, tape: Tape, run: Run) -> None:
         if self.tape is tape:
             self.tape, self._position = None if tape.failure else run.successor, None
-        elif run.successor and self._has_ended:
-            run.successor.close_when_unseen()
+        elif run.successor:
+            self._put_aside(run.successor)
+        self.may_park = self.may_park and tape.token not in self._parked
+        if run.parked:
+            self._put_aside(run.parked)
         if self.selections:
             self._prune_selections()
         if self.observer:
             self.observer.after_batch(run)
+
+    def _put_aside(self, tape: Tape) -> None:
+        tape.close_when_unseen()
+        self._parked = (*[each for each in self._parked if each()], tape.token)
 
     def after_failure(self, error: Exception) -> None:
         """If another thread launched its tape, that one got the error. This call raises it too."""
@@ -166,6 +178,9 @@ class Recorder:
             while (tape := self.tape) and tape.has_work and not tape.failure:
                 launch(tape)
         self.tape = None
+        for token in self._parked:
+            if (tape := token()) in open_tapes and not tape.failure:
+                launch(tape)
         if self._unseen_error:
             raise self._unseen_error
 
@@ -174,7 +189,7 @@ class Recorder:
 
         What stays recorded is launched when it is needed. After a Ctrl-C, that is everything.
         """
-        self._has_ended, self.strict, tape, self.tape = True, False, self.tape, None
+        self.strict, tape, self.tape = False, self.tape, None
         if tape and tape.has_work:
             tape.close_when_unseen()
             if not (is_interrupted or tape.failure):

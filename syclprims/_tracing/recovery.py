@@ -149,14 +149,14 @@ def _without_first_goal(tape: Tape) -> tuple[set[int], set[int]]:
 
 def _listed(tape: Tape) -> tuple[Listing, set[int]]:
     """Its statements, and the new buffers that the program holds."""
-    listing = listed(sealed := tape.seal(), 0)
+    listing = listed(sealed := tape.seal())
     return listing, {listing.latest[x.buffer] for x in sealed.held if x.buffer in listing.latest}
 
 
 def _goals(tape: Tape) -> list[int]:
     """The statements whose writes can be seen. The pieces of one new array count as the last."""
     listing, new = _listed(tape)
-    statements, buffers, _ = listing.batch
+    statements, buffers, *_ = listing.batch
 
     def is_continued(time: int, buffer: int) -> bool:
         return any(
@@ -200,7 +200,7 @@ def _run_part(
     """Launches some statements, and leaves others to the tape that it returns."""
     listing, held = _listed(tape)
     sealed = tape.seal()
-    statements, buffers, _ = listing.batch
+    statements, buffers, *_ = listing.batch
     part, rest = ([statements[time] for time in sorted(times)] for times in (now, later))
     visible = held - (lost or set())
     made = _buffers_of(part) & (visible | _buffers_of(rest))

@@ -36,12 +36,14 @@ class Run:
         homes: What each array that the program holds gets: its memory, or a placeholder.
         made: The memory of the new buffers that outlast it.
         successor: The tape of what is left, if anything is.
+        parked: That of the results that it put aside.
         lost: The buffers that are given up.
     """
 
     homes: dict[Pending, Memory | Placeholder]
     made: list[Memory]
     successor: Tape | None = None
+    parked: Tape | None = None
     lost: Collection[int] = ()
 
     @property
@@ -56,8 +58,9 @@ class Run:
     def finish(self, tape: Tape) -> Tape | None:
         """Queues it, and gives the arrays their data."""
         self.submit(tape.queue)
-        if self.successor and not self.successor.is_sealed:
-            open_tapes[self.successor] = None
+        for rest in (self.successor, self.parked):
+            if rest and not rest.is_sealed:
+                open_tapes[rest] = None
         for other in [*open_tapes] if len(open_tapes) > 1 else ():
             if other.owner is not tape.owner:
                 other.young.update([byte_range(memory).start for memory in self.made])
@@ -166,8 +169,10 @@ class CompiledRun(Run):
             else self.kept[k]
             for pending, k in held.items()
         }
-        if (rest := rest or built.deferred).buffers:
+        if (rest := rest or built.carried).buffers:
             self.successor = self._carrying(tape, rest, held)
+        if built.parked.buffers:
+            self.parked = self._carrying(tape, built.parked, held)
 
     def _carrying(self, tape: Tape, rest: Deferred, held: dict[Pending, int]) -> Tape:
         successor, count = Tape(tape.owner), len(self.given)
@@ -185,7 +190,7 @@ class CompiledRun(Run):
         successor.written = {k for k in targets if successor.storages[k].memory is not None}
         renumbered = {old: layout.buffer for old, layout in rest.buffers}
         for pending, old in held.items():
-            if self.homes[pending] is None:
+            if self.homes[pending] is None and old in renumbered:
                 view = pending.layout.view(renumbered[old])
                 view = view._replace(offset=pending.offset // view.dtype.itemsize)
                 self.homes[pending] = successor.pending(view)
@@ -221,10 +226,11 @@ def run_whole(tape: Tape, wanted: Pending | None = None, may_defer: bool = False
         x.buffer: Liveness.LIVE if may_defer and x.buffer != needed else Liveness.WANTED
         for x in sealed.held
     }
+    options = tape.carried, may_defer and tape.owner.may_park
     rows, old = b"".join(sealed.rows), tuple(map(signature, sealed.storages))
-    key = queue.target, rows, tuple(sealed.steps), old, tape.carried, *held.items()
+    key = queue.target, rows, tuple(sealed.steps), old, *options, *held.items()
     if (found := plans.get(key)) is None:
-        listing = listed(sealed, tape.carried)
+        listing = listed(sealed, *options)
         liveness = {listing.latest[k]: held[k] for k in held if k in listing.latest}
         listing = listing.with_liveness(liveness).condensed(queue.caps)
         weight = (

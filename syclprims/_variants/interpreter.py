@@ -23,8 +23,11 @@ _TILE = 512
 STAGE_BYTES = MOST_OPERANDS * _TILE * 16
 """The start of the scratch, which the kernel keeps for itself."""
 _GPU_GROUP = 256
-# A function that costs more is a call of the maths library, and is slower to compile.
-_MOST_SIMPLE_COST = 8
+_COMMON = (
+    """add subtract multiply divide negative square sqrt absolute maximum minimum where average
+less less_equal greater greater_equal equal not_equal""".split()
+    + ["fold add", "power 2.0"]
+)
 
 
 class Interpreter(NamedTuple):
@@ -33,7 +36,7 @@ class Interpreter(NamedTuple):
 
 
 def with_families(instructions: Iterable[Instruction]) -> frozenset[Instruction]:
-    """These, and for each function of float32 or float64 among them, all of a like cost."""
+    """These, and for each function of float32 or float64 among them, all that are as common or as rare."""
     found = set(instructions)
     for dtype in {dtype for each in found for dtype in each.op.detail if dtype.char in "fd"}:
         for family in _families(dtype):
@@ -51,12 +54,12 @@ def _families(dtype: DType) -> tuple[set[Instruction], set[Instruction]]:
         if "f" in function.forms and not name.startswith("logical_"):
             signatures[name] = (dtype,) * (1 + ("{b}" in function.forms["f"]))
             results[name] = ufunc(name, *[Load("", dtype)] * len(signatures[name])).dtype
-    simple, costly = set[Instruction](), set[Instruction]()
+    common, rare = set[Instruction](), set[Instruction]()
     for name, arguments in signatures.items():
         op, result = Op(Kind.MAP, name, arguments), results[name]
-        family = simple if elementwise.cost(op, result) <= _MOST_SIMPLE_COST else costly
+        family = common if name in _COMMON else rare
         family.add(Instruction(op, result, arguments))
-    return simple, costly
+    return common, rare
 
 
 @functools.lru_cache(maxsize=64)

@@ -29,6 +29,10 @@ def entry_name(*key: str | bytes | None) -> str:
     return f"{hashlib.sha256(ascii(key).encode()).hexdigest()}.syclprims"
 
 
+def has(name: str) -> bool:
+    return os.path.exists(folder() / name)
+
+
 def load(name: str) -> bytes | None:
     path = folder() / name
     try:

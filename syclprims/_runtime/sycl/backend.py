@@ -26,7 +26,7 @@ from syclprims._runtime.sycl import memory, queues, waits
 from syclprims._runtime.sycl.blocks import KINDS
 from syclprims._runtime.sycl.devices import facts_of, find_queue
 from syclprims._runtime.sycl.private import address_of, as_dpnp, usm_array_of
-from syclprims._runtime.sycl.programs import build_kernel
+from syclprims._runtime.sycl.programs import build_ahead, build_kernel
 
 MEMORY_KINDS = ("device", "shared", "host")
 
@@ -145,6 +145,9 @@ class DpctlQueue(queues.QueueState, Queue):
 
     def build(self, program: Program, large_buffers: bool = False) -> BuiltKernel:
         return build_kernel(self.sycl_queue, self.target, program, large_buffers)
+
+    def build_ahead(self, programs: Any) -> None:
+        build_ahead(self.target, programs)
 
     def pointer_to(self, allocation: Any, offset: int) -> object:
         if offset >= allocation.nbytes:  # the array is empty

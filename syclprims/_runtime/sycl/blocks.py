@@ -47,12 +47,20 @@ KINDS = _KindsByClass()
 class Block:
     """An allocation, which is freed once the block and all that it was lent to have died."""
 
-    __slots__ = ("__weakref__", "_loan_class", "allocation", "loan", "nbytes", "owners")
+    __slots__ = (
+        "__weakref__",
+        "_loan_class",
+        "allocation",
+        "is_reused",
+        "loan",
+        "nbytes",
+        "owners",
+    )
     loan: Loan
 
     def __init__(self, allocation: Memory) -> None:
         self.allocation, self.nbytes = allocation, allocation.nbytes
-        self.owners = owner_count(allocation)
+        self.owners, self.is_reused = owner_count(allocation), False
         self._loan_class = _LOAN_CLASSES[KINDS[type(allocation)]]
 
     def lend(self, on_return: Callable[[Loan], object] | None) -> Memory:

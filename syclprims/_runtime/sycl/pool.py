@@ -14,6 +14,9 @@ from syclprims._runtime.sycl.blocks import ALIGNMENT, Block, Loan, Memory
 
 _CLASSES_PER_OCTAVE_LOG2 = 3
 _MOST_BLOCKS_TRIED = 4
+# The sweeps that a block may stay idle for. One that has been reused is part of a loop, and new pages
+# would take several times as long as that loop's next turn.
+_SWEEPS_IF_USED_ONCE, _SWEEPS_IF_REUSED = 1, 30
 
 
 @lru_cache(maxsize=4096)
@@ -52,7 +55,7 @@ class Pool:
     def __init__(self) -> None:
         self._bins: dict[tuple[int, str], _Bin] = {}
         self._unpooled = _LiveBlocks()
-        self._idle_at_last_sweep: dict[int, Loan] = {}
+        self._idle_sweeps: dict[int, tuple[Loan, int]] = {}
 
     def reuse(self, key: tuple[int, str]) -> Memory | None:
         """Lends an idle block of a size class and USM type, if there is one."""
@@ -61,6 +64,7 @@ class Pool:
             for _ in range(_MOST_BLOCKS_TRIED):
                 block, loan = home.idle.popitem()
                 if block.owners.value == 1:
+                    block.is_reused = True
                     return block.lend(MethodType(home.take_back, block))
                 home.idle[block] = loan
                 home.idle.move_to_end(block, last=False)
@@ -104,14 +108,15 @@ class Pool:
             home.idle.clear()
 
     def free_stale(self) -> None:
-        """Frees the blocks that have stayed idle since the last call."""
-        stale, self._idle_at_last_sweep = self._idle_at_last_sweep, {}
+        """Sweeps: frees the blocks that have stayed idle for long enough."""
+        counts, self._idle_sweeps = self._idle_sweeps, {}
         for home in list(self._bins.values()):
             for block, loan in list(home.idle.items()):
-                if id(loan) in stale:
+                _, count = counts.get(id(loan), (loan, 0))
+                if count >= (_SWEEPS_IF_REUSED if block.is_reused else _SWEEPS_IF_USED_ONCE):
                     home.idle.pop(block, None)
                 else:
-                    self._idle_at_last_sweep[id(loan)] = loan
+                    self._idle_sweeps[id(loan)] = loan, count + 1
 
     def disown_lent(self) -> None:
         """Lets every block that is now lent be freed at the end of its loan."""

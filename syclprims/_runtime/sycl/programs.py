@@ -6,7 +6,7 @@ A user's source goes through the front end and the driver in a child process fir
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -27,6 +27,8 @@ from syclprims._runtime.sycl.devices import Target, facts_of, is_intel_gpu
 _built: BoundedCache[Any, tuple[Any, dict[str, BuiltKernel]]] = BoundedCache(1024)
 _build_lock = threading.RLock()
 _LONGEST_WAIT_SECONDS = 1
+# Starting the compiler's process takes as long as a few builds.
+_LEAST_BUILT_AHEAD = 5
 
 
 @contextmanager
@@ -48,13 +50,7 @@ def build_kernel(
 ) -> BuiltKernel:
     # A user's headers can change while the source stays the same, and the SPIR-V shows it.
     checked = cache.spirv_of(target.caps, program) if _reads_headers(program) else None
-    key = (
-        target,
-        program.source,
-        program.options,
-        checked,
-        _driver_options(target, program, large_buffers),
-    )
+    key = _key(target, program, checked, large_buffers)
     if (found := _built.get(key)) and program.entry in found[1]:
         return found[1][program.entry]
     with _building():
@@ -67,6 +63,11 @@ def build_kernel(
             kernel = built.get_sycl_kernel(program.entry)
             kernels[program.entry] = BuiltKernel(kernel, kernel.work_group_size, kernel.num_args)
         return kernels[program.entry]
+
+
+def _key(target: Target, program: Program, checked: bytes | None, large_buffers: bool) -> Any:
+    flags = _driver_options(target, program, large_buffers)
+    return target, program.source, program.options, checked, flags
 
 
 def _reads_headers(program: Program) -> bool:
@@ -123,13 +124,39 @@ def _cpu_binary(queue: dpctl.SyclQueue, target: Target, program: Program, flags:
         cache.spirv_of(target.caps, program)  # the front end has the clearer errors
         return process.cpu_binary(device.filter, program.source, flags)
 
-    compiler = (
-        device.name,
-        device.driver,
-        frontend.compiler_identity(),
-        cpu_binaries.cpu_identity(),
-    )
-    return cache.remembered(disk_cache.entry_name(*compiler, program.source, flags), build)
+    return cache.remembered(_binary_name(target, program, flags), build)
+
+
+def _binary_name(target: Target, program: Program, flags: str) -> str:
+    device = facts_of(target.device)
+    compiler = device.name, device.driver, frontend.compiler_identity(), cpu_binaries.cpu_identity()
+    return disk_cache.entry_name(*compiler, program.source, flags)
+
+
+def build_ahead(target: Target, programs: Sequence[Program]) -> None:
+    """Has the compiler's process build a CPU's programs from the last, as we do from the first.
+
+    Threads would gain nothing, as the driver builds one program at a time in each process. Nobody
+    waits for it: what it finishes in time is found in the cache.
+    """
+    if len(programs) < _LEAST_BUILT_AHEAD or target.caps.compute_units == 1:
+        return
+    if not cpu_binaries.are_supported(target.context, target.device):
+        return
+    unbuilt = [x for x in dict.fromkeys(programs) if not _built.get(_key(target, x, None, False))]
+    names = {_binary_name(target, each, ""): each for each in unbuilt if not each.options}
+    missing = [name for name in names if not disk_cache.has(name)]
+
+    def build_last_first() -> None:
+        with suppress(BuildError):  # our own build reports it
+            for name in reversed(missing):
+                source, device = names[name].source, facts_of(target.device).filter
+                if disk_cache.has(name) or not (binary := process.cpu_binary(device, source, "")):
+                    return
+                disk_cache.store(name, binary)
+
+    if len(missing) >= _LEAST_BUILT_AHEAD and threading.main_thread().is_alive():
+        threading.Thread(target=build_last_first, name="syclprims builds", daemon=True).start()
 
 
 def _try_in_child(target: Target, program: Program, code: str | bytes, flags: str) -> None:

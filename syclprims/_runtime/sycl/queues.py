@@ -17,7 +17,6 @@ from syclprims._runtime.sycl.devices import target_of
 from syclprims._runtime.sycl.pool import Pool
 
 _POLL_SECONDS = 0.1
-# An idle block is freed at the second sweep that finds it.
 _SWEEP_SECONDS = 0.5
 
 

@@ -25,8 +25,15 @@
 #else
 #define SUB_GROUP_ATTRIBUTE
 #endif
-#define KERNEL \
-    kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) SUB_GROUP_ATTRIBUTE void
+// A CPU's compiler would spend a third of its time on SIMD lanes that one work-item can't fill.
+#if GROUP_SIZE == 1
+#define LANES_ATTRIBUTE __attribute__((vec_type_hint(float4)))
+#else
+#define LANES_ATTRIBUTE
+#endif
+#define KERNEL                                                                         \
+    kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) SUB_GROUP_ATTRIBUTE \
+        LANES_ATTRIBUTE void
 
 #if INDEX_BITS == 32
 typedef int index_t;
