@@ -39,7 +39,7 @@ class Recording(NamedTuple):
         held: dict[Any, Any] = {k: queue.upload(values).memory for k, values in enumerate(inputs)}
         for whole, given, starts, scalars, kept in self.runs:
             batch, origins, slots = condensed(whole, queue.caps)
-            executable, count, *_ = built_batch(batch, queue)
+            executable, (_, count, *_), _ = built_batch(batch, queue)
             memories = [held.get(given[old]) for old, _ in origins]
             memories += [None] * (count - len(origins))
             executable.allocate(queue, memories)

@@ -1,7 +1,8 @@
 """Binds a kernel's nodes to operands, which leaves expressions with no extent or stride in them."""
 
+import functools
 import itertools
-import struct
+import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ from syclprims._compiler.bodies import (
     Store,
     Unbound,
 )
-from syclprims._ir import dtypes, elementwise, loops
+from syclprims._ir import dtypes, elementwise, loops, symbols
 from syclprims._ir.dtypes import BOOL, INT64
 from syclprims._ir.expressions import (
     Constant,
@@ -192,12 +193,12 @@ class Binder:
             "buffers": tuple(self.buffers),
             "table_axes": tuple(self._table_axes),
             "scalars": tuple(self._scalars.values()),
-            "constants": b"".join(self._constants.values()),
+            "constants": functools.reduce(operator.add, self._constants.values(), b""),
         }
 
 
 def range_slot(start: int, length: int) -> bytes:
-    return struct.pack("II8x", start, length)
+    return symbols.pack("II8x", start, length)
 
 
 def interior_of(nodes: Sequence[Unbound], shape: Shape) -> dict[int, range]:

@@ -21,30 +21,36 @@ from syclprims._variants.interpreter import STAGE_BYTES
 from syclprims.selector import Selection
 
 
-class BuiltBatch(NamedTuple):
-    """Its executable's slots are `buffer_count` buffers, of which the batch's own come first.
+class LinkedBatch(NamedTuple):
+    """Its plan's slots are `buffer_count` buffers, of which the batch's own come first.
 
     Attributes:
         carried, parked: What it leaves for the next batch, and for one of its own.
-        first: The choice of its first kernel, if it has any.
     """
 
-    executable: Executable
+    built: BuiltPlan
     buffer_count: int
     carried: Deferred
     parked: Deferred
+
+
+class BuiltBatch(NamedTuple):
+    """`first` is the choice of its first kernel, if it has any and that is known."""
+
+    executable: Executable
+    linked: LinkedBatch
     first: Selection | None
 
 
 def built_batch(batch: Batch, queue: Queue) -> BuiltBatch:
-    key = queue.target, batch
-    built: BuiltBatch = plans.get(key) or remembered(
-        key, _built(batch, queue), len(batch.statements)
-    )
-    return built
+    if found := plans.get(key := (queue.target, batch)):
+        return found  # type: ignore[no-any-return]
+    linked, first = linked_batch(batch, queue)
+    built = BuiltBatch(Executable(queue, linked.built), linked, first)
+    return remembered(key, built, len(batch.statements))  # type: ignore[no-any-return]
 
 
-def _built(batch: Batch, queue: Queue) -> BuiltBatch:
+def linked_batch(batch: Batch, queue: Queue) -> tuple[LinkedBatch, Selection | None]:
     kernels, buffers, *deferred = partition(batch, queue.caps)
     large = {
         k for k, x in enumerate(buffers) if x.is_large or x.layout.nbytes >= LARGE_BUFFER_BYTES
@@ -64,7 +70,7 @@ def _built(batch: Batch, queue: Queue) -> BuiltBatch:
 
     parts = [_placed(each, queue) if isinstance(each, Extern) else built(each) for each in kernels]
     first = next(iter(selections.values()), None)
-    return BuiltBatch(Executable(queue, _linked(parts, buffers)), len(buffers), *deferred, first)
+    return LinkedBatch(_linked(parts, buffers), len(buffers), *deferred), first
 
 
 def _interpreting(extern: Extern, queue: Queue) -> BuiltPlan:

@@ -20,12 +20,13 @@ from syclprims._runtime.sycl import startup
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
 from syclprims._tracing.hazards import unrecorded
 from syclprims._tracing.lines import DPNP_FOLDER
+from syclprims._tracing.memos import Memo
 from syclprims._tracing.refusals import Declined
 from syclprims._tracing.state import thread
 
 handlers: dict[Any, Any] = {}
 """What stands in for a function, or for a class and the name of its member. It takes a tape too."""
-map_memos: dict[Any, shortcuts.Memo] = {}
+map_memos: dict[Any, Memo] = {}
 """The steps of each elementwise function's calls that have no keyword."""
 
 _MODULES = (dpnp, dpnp.linalg, dpnp.fft, dpnp.random, dpnp.scipy.linalg, dpnp.scipy.special)

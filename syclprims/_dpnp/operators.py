@@ -32,7 +32,7 @@ def install() -> None:
             _put(f"__r{short}__", shortcuts.reflected_operator, maps.memos[name, maps.NEW])
             _put(f"__i{short}__", shortcuts.in_place_operator, maps.memos[name, maps.IN_PLACE])
     _put("__pow__", shortcuts.power_operator, maps.memos["power", maps.NEW])
-    _put("__matmul__", shortcuts.operator, hooks.handlers[dpnp.matmul].of_arrays)
+    _put("__matmul__", shortcuts.operator, hooks.handlers[dpnp.matmul].memo)
     _put("__getitem__", shortcuts.getitem)
     _put("__setitem__", shortcuts.setitem, maps.memos["copy", maps.ASSIGNED])
     for name in reads.KINDS:

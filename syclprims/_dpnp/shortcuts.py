@@ -11,13 +11,12 @@ from dpnp import ndarray
 
 from syclprims._ir.bytecode import SCALARS
 from syclprims._runtime.sycl.private import DATA_SLOT
+from syclprims._tracing.memos import Memo, derived
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.state import thread
 from syclprims._tracing.steps import Step
 from syclprims._tracing.tape import Tape
 
-Memo: TypeAlias = dict[Any, Any]
-"""A handler's steps, by the layouts of its arrays and the types of its scalars."""
 _Method: TypeAlias = Callable[..., Any]
 
 # A second name for dpnp's slot, which the guard doesn't watch. It is quicker than `data_of`.
@@ -27,19 +26,19 @@ _new = object.__new__
 
 def call(memo: Memo, operands: tuple[Any, ...]) -> Any:
     """A map of arrays, and at most one scalar. It is None if the call must go to its handler."""
-    tape, key, addresses, scalar_at = thread.tape, [], [], None
+    tape, kinds, addresses, scalar_at = thread.tape, [], [], None
     for operand in operands:
         if type(operand) is ndarray:
             if type(a := operand.syclprims_data) is not Pending or a.token is not tape.token:
                 return None
-            key.append(a.layout)
+            kinds.append(a.layout)
             addresses += a.buffer, a.offset
         elif scalar_at is None:
-            key.append(type(operand))
+            kinds.append(type(operand))
             scalar, scalar_at = operand, len(addresses)
         else:
             return None
-    if (step := memo.get(tuple(key))) is None:
+    if (step := memo.get(key := tuple(kinds)) or derived(memo, key)) is None:
         return None
     if scalar_at is not None:
         if (offset := tape.scalar_offset(step, scalar)) is None:
@@ -59,11 +58,12 @@ def operator(memo: Memo, hooked: _Method) -> _Method:
         if type(y) is ndarray:
             if type(b := y.syclprims_data) is not Pending or b.token is not tape.token:
                 return hooked(x, y)
-            step, buffer, offset = memo.get((a.layout, b.layout)), b.buffer, b.offset
+            step = memo.get(key := (a.layout, b.layout)) or derived(memo, key)
+            buffer, offset = b.buffer, b.offset
         else:
-            step, buffer = memo.get((a.layout, type(y))), SCALARS
-            offset = step and tape.scalar_offset(step, y)
-        if step is not None and offset is not None:
+            step = memo.get(key := (a.layout, type(y))) or derived(memo, key)
+            buffer, offset = SCALARS, step and tape.scalar_offset(step, y)
+        if step is not None and offset is not None and not step.constants:
             result = tape.result_of(step)
             row = step.pack(result.buffer, 0, a.buffer, a.offset, buffer, offset)
             if tape.append(step, row):
@@ -82,7 +82,7 @@ def reflected_operator(memo: Memo, hooked: _Method) -> _Method:
     def method(x: Any, y: Any, /) -> Any:
         if type(a := x.syclprims_data) is not Pending or a.token is not (tape := thread.tape).token:
             return hooked(x, y)
-        step = memo.get((type(y), a.layout))
+        step = memo.get(key := (type(y), a.layout)) or derived(memo, key)
         if step is not None and (offset := tape.scalar_offset(step, y)) is not None:
             result = tape.result_of(step)
             row = step.pack(result.buffer, 0, SCALARS, offset, a.buffer, a.offset)
@@ -103,7 +103,7 @@ def power_operator(memo: Memo, hooked: _Method) -> _Method:
         if type(a := x.syclprims_data) is not Pending or a.token is not (tape := thread.tape).token:
             return hooked(x, y, modulus)
         is_plain = modulus is None and type(y) in (int, float)
-        if is_plain and (step := memo.get((a.layout, type(y), y))):
+        if is_plain and (step := memo.get(key := (a.layout, type(y), y)) or derived(memo, key)):
             result = tape.result_of(step)
             if tape.append(step, step.pack(result.buffer, 0, a.buffer, a.offset)):
                 array = _new(ndarray)
@@ -122,12 +122,14 @@ def _source(tape: Tape, memo: Memo, target: Pending, y: Any) -> tuple[Step, int,
     if type(y) is not ndarray:
         if type(y) is int and y.bit_length() >= 64:  # dpnp may refuse it, even for floats
             return None
-        step = memo.get((target.layout, type(y), False))
+        step = memo.get(key := (target.layout, type(y), False)) or derived(memo, key)
         offset = step and tape.scalar_offset(step, y)
         return None if offset is None else (step, SCALARS, offset)
     if type(b := y.syclprims_data) is not Pending or b.token is not tape.token:
         return None
-    step = memo.get((target.layout, b.layout, b.buffer == target.buffer))
+    step = memo.get(key := (target.layout, b.layout, b.buffer == target.buffer)) or derived(
+        memo, key
+    )
     return step and (step, b.buffer, b.offset)
 
 

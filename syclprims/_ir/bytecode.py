@@ -7,12 +7,11 @@ gather and a write that overlaps its source are each spelled out as maps here.
 import functools
 import hashlib
 import struct
-from array import array
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from syclprims._ir import dtypes, loops
+from syclprims._ir import dtypes, loops, symbols
 from syclprims._ir.elementwise import FOLDS, can_fold
 from syclprims._ir.specs import DeviceCaps, DType, Shape
 from syclprims._ir.statements import COPY, AnyStatement, Kind, Op, Source, Statement
@@ -113,8 +112,12 @@ def assembled(
         for buffer in sorted(used):
             if last_uses.get(buffer) == time:
                 assembler.give_back(assembler.temporaries[buffer], sizes[buffer])
-    words = array("q", [address_count, len(assembler.words), *assembler.words])
-    return Bytecode(words.tobytes(), frozenset(assembler.instructions), assembler.scratch_bytes)
+    words = address_count, len(assembler.words), *assembler.words
+    return Bytecode(
+        symbols.pack(f"{len(words)}q", *words),
+        frozenset(assembler.instructions),
+        assembler.scratch_bytes,
+    )
 
 
 class _Assembler:

@@ -8,6 +8,7 @@ import numpy as np
 
 from syclprims._errors import DeviceError
 from syclprims._ir.specs import DeviceCaps, DType
+from syclprims._ir.symbols import atomic
 
 BOOL, INT64, UINT64 = np.dtype(np.bool_), np.dtype(np.int64), np.dtype(np.uint64)
 FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
@@ -123,6 +124,7 @@ def scalar_format(dtype: DType, nbytes: int = 0) -> struct.Struct:
     return struct.Struct(f"<{dtype.itemsize // part.itemsize}{code}{padding}x")
 
 
+@atomic
 def scalar_slot(value: object, dtype: DType) -> bytes:
     """`value`, cast as NumPy casts it. It is repeated, as a widened gather reads several."""
     return np.array(value, dtype).tobytes() * (SCALAR_BYTES // dtype.itemsize)

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from syclprims._ir.symbols import atomic
+
 
 class Axis(NamedTuple):
     """One loop: its extent, and each operand's stride in elements."""
@@ -133,6 +135,9 @@ def ceil_power_of_two(number: int) -> int:
     return 1 << (max(number, 1) - 1).bit_length()
 
 
+_bit_length = atomic(int.bit_length)
+
+
 @functools.lru_cache(maxsize=1024)
 def division_by(divisor: int, bits: int) -> tuple[int, int]:
     """`magic` and `shift` with `n // divisor == (mul_hi(n, magic) + n) >> shift`.
@@ -140,5 +145,5 @@ def division_by(divisor: int, bits: int) -> tuple[int, int]:
     It holds for every `n` below `2 ** (bits - 1)` (Granlund and Montgomery, 1994).
     """
     divisor = max(divisor, 1)
-    shift = (divisor - 1).bit_length()
+    shift = _bit_length(divisor - 1)
     return (((1 << shift) - divisor) << bits) // divisor + 1, shift

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from syclprims._ir import loops
 from syclprims._ir.specs import Shape
+from syclprims._ir.symbols import atomic
 from syclprims._ir.views import View, dot, memory_order
 
 _MOST_OVERLAP_WORK: Any = 10_000  # NumPy's stubs allow only its two special values
@@ -50,7 +51,17 @@ def overlap(first: View, second: View) -> bool:
         return False
     if low == other_low or _WHOLE in (first.shape, second.shape):
         return True
-    ghosts = [ghost(_ANY_ADDRESS + x.offset, x.shape, x.strides, "u1") for x in (first, second)]
+    layouts = [(x.offset, *x.shape, *x.strides) for x in (first, second)]
+    return _layouts_overlap(first.ndim, *layouts[0], *layouts[1])
+
+
+@atomic
+def _layouts_overlap(rank: int, *numbers: int) -> bool:
+    """Each of the two is an offset, a shape and strides. `rank` is that of the first."""
+    ghosts = []
+    for offset, *axes in (numbers[: 1 + 2 * rank], numbers[1 + 2 * rank :]):
+        shape, strides = tuple(axes[: len(axes) // 2]), tuple(axes[len(axes) // 2 :])
+        ghosts.append(ghost(_ANY_ADDRESS + offset, shape, strides, "u1"))
     return ghosts_overlap(*ghosts)
 
 

@@ -36,18 +36,14 @@ def forget_all() -> None:
 
 
 class Layout:
-    """`target` is that of its queue, and `kind` its USM type. Strides count elements."""
+    """`target` is that of its queue, and `kind` its USM type. Strides count elements.
+
+    `form` is all of it but its extents and strides.
+    """
 
     __slots__ = (
-        "cursor",
-        "dtype",
-        "is_writable",
-        "kind",
-        "ndim",
-        "shape",
-        "size",
-        "strides",
-        "target",
+        *("cursor", "dtype", "form", "is_writable", "kind"),
+        *("ndim", "shape", "size", "strides", "target"),
     )
 
     def __init__(
@@ -56,7 +52,11 @@ class Layout:
         self.target, self.kind, self.is_writable = target, kind, is_writable
         self.dtype, self.shape, self.strides = dtype, shape, strides
         self.ndim, self.size = len(shape), math.prod(shape)
-        self.cursor = _Cursor(self, 0)
+        self.form, self.cursor = (target, kind, is_writable, dtype, self.ndim), _Cursor(self, 0)
+
+    @property
+    def made_from(self) -> tuple[Any, tuple[Any, ...]]:
+        return layout_of, (*self.form[:-1], self.shape, self.strides)
 
     def like(self, shape: Shape, strides: Shape) -> "Layout":
         """That of a view."""

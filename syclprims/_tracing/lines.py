@@ -8,6 +8,8 @@ from typing import TypeAlias
 import dpnp
 import numpy as np
 
+from syclprims._ir.symbols import TRACED_FILE
+
 DPNP_FOLDER = os.path.dirname(dpnp.__file__) + os.sep
 _OTHER_FOLDERS = [
     os.path.dirname(each) + os.sep for each in (np.__file__, os.path.dirname(__file__))
@@ -19,7 +21,9 @@ Position: TypeAlias = list[tuple[CodeType, int]]
 
 
 def is_library(code: CodeType) -> bool:
-    return code.co_filename.startswith(_LIBRARIES) or code.co_filename.endswith(".pyx")
+    return code.co_filename.startswith(_LIBRARIES) or code.co_filename.endswith(
+        (".pyx", TRACED_FILE)
+    )
 
 
 def program_frame() -> FrameType:

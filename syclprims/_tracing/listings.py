@@ -12,7 +12,7 @@ from syclprims._ir.statements import AnyStatement
 from syclprims._ir.views import COUNTER, View
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES
 from syclprims._tracing.steps import read_row
-from syclprims._tracing.tape import Sealed, Storage
+from syclprims._tracing.tape import Call, Sealed, Storage
 
 
 class Listing(NamedTuple):
@@ -50,7 +50,13 @@ def signature(storage: Storage) -> tuple[object, ...] | None:
     return storage.dtype, storage.alignment, storage.nbytes >= LARGE_BUFFER_BYTES
 
 
-def listed(sealed: Sealed, carried: int = 0, may_park: bool = False) -> Listing:
+def calls_of(sealed: Sealed) -> list[Call]:
+    return [Call(*read_row(sealed.steps, row)) for row in sealed.rows]
+
+
+def listed(
+    calls: list[Call], storages: list[Storage], carried: int = 0, may_park: bool = False
+) -> Listing:
     """Every new buffer is taken to be dead."""
     buffers: list[Buffer] = []
     origins: list[tuple[int, int]] = []
@@ -75,17 +81,16 @@ def listed(sealed: Sealed, carried: int = 0, may_park: bool = False) -> Listing:
         return places[address][1] // SCALAR_BYTES
 
     current = {SCALARS: SCALARS}
-    for number, storage in enumerate(sealed.storages):
+    for number, storage in enumerate(storages):
         if found := signature(storage):
             layout = View(0, storage.dtype, (), (), 0, storage.alignment)
             current[number] = add(number, layout, Liveness.EXTERNAL, found[-1])
-    for row in sealed.rows:
-        step, addresses = read_row(sealed.steps, row)
+    for step, addresses in calls:
         if step.made:
             number = addresses[0]
-            current[number] = latest[number] = add(number, step.made.whole, Liveness.DEAD)
+            current[number] = latest[number] = add(number, step.made, Liveness.DEAD)
         pairs = zip(addresses[::2], addresses[1::2], strict=True)
-        places[:] = [(current[k], at, sealed.storages[k].alignment) for k, at in pairs]
+        places[:] = [(current[k], at, storages[k].alignment) for k, at in pairs]
         for whole in step.temporaries:
             places.append((add(addresses[0], whole, Liveness.DEAD), 0, whole.alignment))
         statements += [each.with_views(placed).with_slots(slot_at) for each in step.statements]

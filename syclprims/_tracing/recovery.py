@@ -12,7 +12,7 @@ from syclprims._dispatch.batches import built_batch
 from syclprims._ir.statements import AnyStatement
 from syclprims._ir.views import COUNTER
 from syclprims._runtime.sycl.startup import require_own_device
-from syclprims._tracing.listings import Listing, listed
+from syclprims._tracing.listings import Listing, calls_of, listed
 from syclprims._tracing.placeholders import Lost, Pending, Placeholder
 from syclprims._tracing.runs import CompiledRun, run, run_whole
 from syclprims._tracing.state import unhooked
@@ -149,7 +149,7 @@ def _without_first_goal(tape: Tape) -> tuple[set[int], set[int]]:
 
 def _listed(tape: Tape) -> tuple[Listing, set[int]]:
     """Its statements, and the new buffers that the program holds."""
-    listing = listed(sealed := tape.seal())
+    listing = listed(calls_of(sealed := tape.seal()), sealed.storages)
     return listing, {listing.latest[x.buffer] for x in sealed.held if x.buffer in listing.latest}
 
 

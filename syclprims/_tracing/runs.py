@@ -12,21 +12,17 @@ from syclprims._compiler.batch import Liveness
 from syclprims._compiler.deferral import Deferred
 from syclprims._dispatch.batches import BuiltBatch, built_batch
 from syclprims._dispatch.interpreting import Table, built_interpreter, submit_table
-from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._errors import DeviceError
 from syclprims._ir.dtypes import SCALAR_BYTES
 from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.places import byte_range, data_over
-from syclprims._tracing.listings import Listing, listed, signature
+from syclprims._tracing.listings import Listing
 from syclprims._tracing.placeholders import Lost, Pending, Placeholder
+from syclprims._tracing.planning import planned
 from syclprims._tracing.state import open_tapes
 from syclprims._tracing.tape import Sealed, Tape
 from syclprims._variants.interpreter import STAGE_BYTES
 from syclprims.selector import Explanation
-
-
-# What a plan takes for each of its statements, roughly.
-_BYTES_OF_A_STATEMENT = 1024
 
 
 class Run:
@@ -153,11 +149,11 @@ class CompiledRun(Run):
         self.starts = [
             x.start + shift for x, (_, shift) in zip(storages, listing.origins, strict=True)
         ]
-        added = built.buffer_count - len(storages)
+        added = built.linked.buffer_count - len(storages)
         self._memories: list[Any] = [*self.given, *[None] * added]
         kinds = [storage.place.kind for storage in storages] + ["device"] * added
         built.executable.allocate(tape.queue, self._memories, kinds)
-        self.kept = self._memories[: built.buffer_count]
+        self.kept = self._memories[: built.linked.buffer_count]
         self.made = [self.kept[view.buffer] for view in built.executable.plan.outputs]
         self._unsent = dict.fromkeys(range(len(built.executable.plan.stages)), True)
 
@@ -169,10 +165,10 @@ class CompiledRun(Run):
             else self.kept[k]
             for pending, k in held.items()
         }
-        if (rest := rest or built.carried).buffers:
+        if (rest := rest or built.linked.carried).buffers:
             self.successor = self._carrying(tape, rest, held)
-        if built.parked.buffers:
-            self.parked = self._carrying(tape, built.parked, held)
+        if built.linked.parked.buffers:
+            self.parked = self._carrying(tape, built.linked.parked, held)
 
     def _carrying(self, tape: Tape, rest: Deferred, held: dict[Pending, int]) -> Tape:
         successor, count = Tape(tape.owner), len(self.given)
@@ -199,7 +195,8 @@ class CompiledRun(Run):
 
     @property
     def explanation(self) -> Explanation | None:
-        return self._built.first and self._built.first.explanation
+        first = self._built.first or built_batch(self.batch, self._storages[0].place.queue).first
+        return first and first.explanation
 
     def submit(self, queue: Any) -> None:
         executable = self._built.executable
@@ -226,15 +223,5 @@ def run_whole(tape: Tape, wanted: Pending | None = None, may_defer: bool = False
         x.buffer: Liveness.LIVE if may_defer and x.buffer != needed else Liveness.WANTED
         for x in sealed.held
     }
-    options = tape.carried, may_defer and tape.owner.may_park
-    rows, old = b"".join(sealed.rows), tuple(map(signature, sealed.storages))
-    key = queue.target, rows, tuple(sealed.steps), old, *options, *held.items()
-    if (found := plans.get(key)) is None:
-        listing = listed(sealed, *options)
-        liveness = {listing.latest[k]: held[k] for k in held if k in listing.latest}
-        listing = listing.with_liveness(liveness).condensed(queue.caps)
-        weight = (
-            len(listing.batch.statements) + len(sealed.steps) + len(rows) // _BYTES_OF_A_STATEMENT
-        )
-        found = remembered(key, (listing, built_batch(listing.batch, queue)), weight)
-    run(tape, CompiledRun(tape, sealed, *found))
+    plan = planned(queue, sealed, held, tape.carried, may_defer and tape.owner.may_park)
+    run(tape, CompiledRun(tape, sealed, *plan))

@@ -7,14 +7,18 @@ interpreter runs such rows as they are. They are read back as statements only to
 import functools
 import struct
 from array import array
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 from syclprims._compiler.bodies import SURE_TO_FIT, fits_alone
 from syclprims._ir import bytecode, dtypes
+from syclprims._ir.bytecode import Instruction
 from syclprims._ir.loops import span
 from syclprims._ir.specs import DType, Shape
 from syclprims._ir.statements import AnyStatement, Op, Source, Statement
+from syclprims._ir.symbols import atomic
 from syclprims._ir.views import COUNTER, View
 from syclprims._runtime.sycl.backend import MEMORY_KINDS
 from syclprims._runtime.sycl.pool import size_class
@@ -24,6 +28,7 @@ from syclprims._tracing.refusals import Unfusable
 COMPILED_WEIGHT = 16
 """The room on a tape that a statement takes if it is compiled. A row that is interpreted takes 1."""
 
+_size_class = atomic(size_class)
 _NO_CODE = bytecode.Bytecode(b"", frozenset(), 0)
 _single_steps: dict[Hashable, "Step"] = {}
 
@@ -41,63 +46,110 @@ class Made(NamedTuple):
     offset: int
 
 
+@dataclass(slots=True, eq=False)
 class Step:
     """Its statements name a call's addresses by number, both as buffers and as scalars' slots.
 
-    A buffer that it makes is the first address. Its temporaries are numbered after the last.
-
-    Args:
-        target: That of the queue.
+    Attributes:
+        made: All of the buffer that it makes, which is its first address.
+        result, offset: The layout of the array that the call returns, and the bytes before it.
+        nbytes, size_class: What that buffer takes, and a number for that and its kind of memory.
+        temporaries: All of each buffer that is numbered after the last address.
         scalars: For each of the call's operands, its dtype if it is a scalar.
         constants: The values of the scalars whose addresses come last.
-        aliased: The addresses that lead into the buffer which it writes.
-
-    Attributes:
+        pack_scalar: If just one operand is a scalar, gives its bytes or raises OUT_OF_RANGE.
         pack: Gives the end of a row, from the buffer and the offset of each address.
-        pack_scalar: If it has one scalar, gives its bytes, or raises if it is out of range.
-        nbytes: What its buffer takes.
-        size_class: Equal for buffers of one size and kind of memory.
         written: The addresses whose buffers it makes or writes.
+        form, numbers: Its views without their extents, strides and offsets; and those.
     """
 
-    __slots__ = (
-        *("constants", "instructions", "is_small", "made", "nbytes", "offset", "pack"),
-        *("pack_scalar", "result", "scalar_dtype", "scalars", "scratch_bytes", "size_class"),
-        *("statements", "temporaries", "weight", "words", "written"),
-    )
+    statements: tuple[AnyStatement, ...]
+    made: View | None
+    result: Any
+    offset: int
+    nbytes: int
+    size_class: int
+    temporaries: tuple[View, ...]
+    scalars: tuple[DType | None, ...]
+    constants: tuple[bytes, ...]
+    pack_scalar: Any
+    pack: Callable[..., bytes]
+    written: tuple[int, ...]
+    is_small: bool
+    weight: int
+    words: bytes
+    instructions: frozenset[Instruction]
+    scratch_bytes: int
+    form: Hashable = None
+    numbers: tuple[int, ...] = ()
 
-    def __init__(
-        self,
-        target: Any,
-        statements: Sequence[AnyStatement],
-        address_count: int,
-        made: Made | None = None,
-        *,
-        scalars: Sequence[DType | None] = (),
-        constants: Sequence[bytes] = (),
-        temporaries: Sequence[View] = (),
-        aliased: Collection[int] = (),
-    ) -> None:
-        self.statements, self.made, self.temporaries = statements, made, temporaries
-        self.scalars, self.constants = scalars, constants
-        caps = target.caps
-        self.is_small = caps.interpreted_steps > 0 and all(
-            [bytecode.is_small(statement, caps) for statement in statements]
-        )
-        code = bytecode.assembled(statements, address_count, aliased) if self.is_small else _NO_CODE  # type: ignore[arg-type]
-        self.words, self.instructions, self.scratch_bytes = code
-        self.pack = bytecode.call_format(address_count).pack
-        self.weight = 1 if self.is_small else max(COMPILED_WEIGHT * len(statements), 1)
-        targets = {view.buffer for statement in statements for view in statement.writes}
-        self.written = [k for k in ({0, *targets} if made else targets) if k < address_count]
-        if made:
-            _, self.result, self.offset = made
-            self.nbytes = size_class(made.whole.nbytes)
-            self.size_class = self.nbytes + MEMORY_KINDS.index(self.result.kind)
-        self.scalar_dtype, *others = [each for each in scalars if each is not None] or [None]
-        self.pack_scalar = (
-            None if others or self.scalar_dtype is None else _packer(self.scalar_dtype)
-        )
+    @property
+    def made_from(self) -> tuple[Any, tuple[Any, ...]]:
+        return Step, tuple([getattr(self, field.name) for field in fields(self)])
+
+    def resized(self, numbers: Iterator[Any]) -> "Step":
+        """With views that take as many of `numbers` as its own have. It is only to be listed."""
+
+        def refilled(view: View) -> View:
+            shape, strides = (tuple(islice(numbers, view.ndim)) for _ in range(2))
+            return View(view.buffer, view.dtype, shape, strides, next(numbers))
+
+        statements, made, temporaries = self.with_views(refilled)
+        return replace(self, statements=statements, made=made, temporaries=temporaries)
+
+    def with_views(self, change: Callable[[View], Any]) -> tuple[Any, Any, Any]:
+        """Its statements, the buffer that it makes, and its temporaries."""
+        statements = tuple([statement.with_views(change) for statement in self.statements])
+        return statements, self.made and change(self.made), tuple(map(change, self.temporaries))
+
+
+def new_step(
+    target: Any,
+    statements: Sequence[Any],
+    address_count: int,
+    made: Made | None = None,
+    *,
+    scalars: Sequence[DType | None] = (),
+    constants: Sequence[bytes] = (),
+    temporaries: Sequence[View] = (),
+    aliased: Collection[int] = (),
+) -> Step:
+    """`target` is the queue's, and `aliased` the addresses that lead into a buffer that it writes."""
+    caps, (whole, result, offset) = target.caps, made or (None, None, 0)
+    is_small = caps.interpreted_steps > 0 and all([bytecode.is_small(x, caps) for x in statements])
+    nbytes = _size_class(whole.nbytes) if whole else 0
+    kinds = [dtype for dtype in scalars if dtype is not None]
+    targets = {view.buffer for each in statements for view in each.writes} | (
+        {0} if made else set()
+    )
+    code = bytecode.assembled(statements, address_count, aliased) if is_small else _NO_CODE
+    step = Step(
+        statements=tuple(statements),
+        made=whole,
+        result=result,
+        offset=offset,
+        nbytes=nbytes,
+        size_class=nbytes + MEMORY_KINDS.index(result.kind) if result else 0,
+        temporaries=tuple(temporaries),
+        scalars=tuple(scalars),
+        constants=tuple(constants),
+        pack_scalar=_packer(kinds[0]) if len(kinds) == 1 else None,
+        pack=bytecode.call_format(address_count).pack,
+        written=tuple([address for address in sorted(targets) if address < address_count]),
+        is_small=is_small,
+        weight=1 if is_small else max(COMPILED_WEIGHT * len(statements), 1),
+        words=code.words,
+        instructions=code.instructions,
+        scratch_bytes=code.scratch_bytes,
+    )
+    numbers: list[int] = []
+
+    def stripped(view: View) -> View:
+        numbers.extend((*view.shape, *view.strides, view.offset))
+        return View(view.buffer, view.dtype, (0,) * view.ndim, ())
+
+    step.form, step.numbers = step.with_views(stripped), tuple(numbers)
+    return step
 
 
 def read_row(steps: Sequence[Step], row: bytes) -> tuple[Step, Sequence[int]]:
@@ -138,7 +190,7 @@ def statements_of(op: Op, target: View, *sources: Source) -> list[Statement]:
 def allocation(target: Any, made: Made) -> Step:
     """The step that only makes a buffer."""
     key = made.result
-    return _single_steps.get(key) or remember(_single_steps, key, Step(target, (), 1, made))
+    return _single_steps.get(key) or remember(_single_steps, key, new_step(target, (), 1, made))
 
 
 def step_of(target: Any, statement: AnyStatement) -> tuple[Step, list[int]]:
@@ -163,6 +215,6 @@ def step_of(target: Any, statement: AnyStatement) -> tuple[Step, list[int]]:
             aliased += [own.buffer] * (view.buffer == written.buffer and view != written)
     shape = shape.with_slots(formal_slot)
     if (step := _single_steps.get(key := (target, shape, *aliased))) is None:
-        step = Step(target, [shape], len(addresses) // 2, aliased=aliased)
+        step = new_step(target, [shape], len(addresses) // 2, aliased=aliased)
         remember(_single_steps, key, step)
     return step, addresses

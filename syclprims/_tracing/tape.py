@@ -23,7 +23,7 @@ from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.places import Place, array_holding, byte_range, place_of
 from syclprims._runtime.sycl.private import data_of, set_data
 from syclprims._tracing import steps
-from syclprims._tracing.layouts import layout_of
+from syclprims._tracing.layouts import Layout, layout_of
 from syclprims._tracing.placeholders import Pending, Placeholder, current_data
 from syclprims._tracing.refusals import Unfusable, Unsettled
 from syclprims._tracing.spares import DROPPED, Spares, first_with
@@ -184,7 +184,8 @@ class Tape:
         except OUT_OF_RANGE:
             return None
         if not step.is_small:
-            return self.scalar(value, step.scalar_dtype, packed).slot * SCALAR_BYTES
+            (dtype,) = [each for each in step.scalars if each is not None]
+            return self.scalar(value, dtype, packed).slot * SCALAR_BYTES
         scalars = self.scalars
         slot = len(scalars)
         scalars.append(packed)
@@ -300,9 +301,9 @@ class Tape:
             self.add(Storage(place, 0))  # which sets the tape's queue, or refuses another
         return self._view_of(self.make(step))
 
-    def stand_in(self, place: Place, like: Pending) -> dpnp.ndarray:
+    def stand_in(self, place: Place, layout: Layout) -> dpnp.ndarray:
         """An array with a buffer of its own, for a tape that is never launched."""
-        pending = Pending(self.token, like.layout, self.add(Storage(place, 0)), 0)
+        pending = Pending(self.token, layout, self.add(Storage(place, 0)), 0)
         self._holders[pending.buffer] = weakref.ref(pending)
         self.writable.add(pending.buffer)
         return array_holding(pending)

@@ -1,9 +1,8 @@
 """Makes a Launch from a problem and a kernel's settings."""
 
-import struct
 from collections.abc import Mapping, Sequence
 
-from syclprims._ir import dtypes, loops
+from syclprims._ir import dtypes, loops, symbols
 from syclprims._ir.plan import MAX_ARGUMENT_BYTES, MAX_WORK_ITEMS, Launch
 from syclprims._ir.problems import Problem, Role
 from syclprims._ir.specs import DeviceCaps
@@ -74,11 +73,11 @@ def launch(
     arrays = [operand for operand in operands if operand.role is not Role.COUNTER]
     layout, packed = params.pack(fields, bits)
     for extent, stride in reversed(problem.table_axes):
-        packed = struct.pack("qqQ", extent, stride, (2**64 - 1) // max(extent, 1)) + packed
+        packed = symbols.pack("qqQ", extent, stride, (2**64 - 1) // max(extent, 1)) + packed
     packed = problem.constants + packed
 
     most, steps = MAX_WORK_ITEMS // 2 // group, problem.total_steps if steps is None else steps
-    if isinstance(groups, int):
+    if not isinstance(groups, tuple):
         pieces = piece_count(problem, caps, steps, groups)
         across, down = min(loops.ceil_div(groups, pieces), most), 1
     else:

@@ -1,10 +1,9 @@
 """A kernel's params_t. One set of named values gives both its C fields and its bytes."""
 
-import struct
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
-from syclprims._ir import loops
+from syclprims._ir import loops, symbols
 from syclprims._ir.loops import Axis, Nest
 
 
@@ -39,7 +38,7 @@ def pack(values: Mapping[str, Value], bits: int) -> tuple[tuple[tuple[str, str, 
     fields = []
     numbers: list[int] = []
     for name, value in values.items():
-        if isinstance(value, int):
+        if isinstance(value, int | symbols.Symbol):
             fields.append(("index_t", name, 0))
             numbers.append(value)
         elif isinstance(value, Divisor):
@@ -55,4 +54,4 @@ def pack(values: Mapping[str, Value], bits: int) -> tuple[tuple[tuple[str, str, 
     # A stride too wide for an index is that of a loop which never steps, so it may wrap.
     mask = (1 << bits) - 1
     code = f"{len(numbers)}{'I' if bits == 32 else 'Q'}0Q"  # "0Q" pads the end to 8 bytes
-    return tuple(fields), struct.pack(code, *[number & mask for number in numbers])
+    return tuple(fields), symbols.pack(code, *[number & mask for number in numbers])

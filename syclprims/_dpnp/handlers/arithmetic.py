@@ -17,10 +17,10 @@ from syclprims._ir.statements import Kind, Op
 from syclprims._ir.views import View
 from syclprims._runtime.sycl.places import Place, array_holding
 from syclprims._runtime.sycl.private import UFUNC_CLASSES
-from syclprims._tracing.layouts import remember
+from syclprims._tracing.memos import Resize, learned
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.refusals import Unfusable
-from syclprims._tracing.steps import Made, new_buffer
+from syclprims._tracing.steps import Made, Step, new_buffer
 from syclprims._tracing.tape import Tape
 
 _OUR_NAMES = {"abs": "absolute", "conj": "conjugate", "atan2": "arctan2", "fix": "trunc"}
@@ -68,18 +68,18 @@ def _elementwise(
             way, key = (order,), (*key, target.layout, *aliased)
     if name == "power" and not isinstance(values[1], Pending):
         key += (chained,)
-    if (step := maps.memos[name, way].get(key)) is None:
-        views = maps.formal_views(values)
-        place = operands.place_for(tape, values)
+
+    def make(resize: Resize) -> Step:
+        views, place = maps.formal_views(values, resize), operands.place_for(tape, values)
         dtypes = [each.dtype.str if isinstance(each, View) else type(each) for each in views]
         typed = place.queue.target, name, in_place, *dtypes
         typing = _typings.get(typed) or _typings.put(typed, typer(function, place, views, in_place))
-        op, written = _op(name, typing, chained), target and target.layout.view(0)
+        op, written = _op(name, typing, chained), target and resize(target.layout).view(0)
         result = _result(place, op, typing, views, written, order)
         forms = [x if isinstance(x, View) else t for x, t in zip(views, typing.given, strict=True)]
-        step = maps.step_for(tape, op, result, forms[: len(op.detail)], aliased)
-        remember(maps.memos[name, way], key, step)
+        return maps.step_for(tape, op, result, forms[: len(op.detail)], aliased)
 
+    step = (memo := maps.memos[name, way]).get(key) or learned(memo, key, make)
     if target is None:
         return array_holding(tape.make(step, *tape.addresses_of(step, values)))
     maps.write(tape, step, target, values)

@@ -10,15 +10,16 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from syclprims._dpnp.handlers import assigned, maps, masks, operands, shapes
 from syclprims._dpnp.handlers.operands import Operand, records, records_method
-from syclprims._dpnp.memos import Memoized
+from syclprims._dpnp.pure_handlers import PureHandler
 from syclprims._ir.dtypes import BOOL, UINT64
 from syclprims._ir.specs import Shape
 from syclprims._ir.statements import COPY, Kind, Op, table_over
 from syclprims._ir.views import View
 from syclprims._runtime.sycl.places import array_holding
-from syclprims._tracing.layouts import remember
+from syclprims._tracing.memos import Resize, learned
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.refusals import Unfusable
+from syclprims._tracing.steps import Step
 from syclprims._tracing.tape import Tape
 
 _MODES = {"wrap": "clamp", "clip": "clip"}
@@ -167,7 +168,7 @@ def _picked(tape: Tape, a: Any, key: Any) -> Any:
     return tape.array(taken(tape, table, indices, "clamp", first))
 
 
-_recalled_pick = Memoized(_picked)
+_recalled_pick = PureHandler(_picked)
 
 
 @records(dpnp.take, is_pure=True)
@@ -220,16 +221,15 @@ def _assigned(tape: Tape, target: Pending, value: Any) -> Any:
 def _assign_masked(tape: Tape, target: Pending, mask: Pending, value: Any) -> None:
     """`value` is a scalar, or an array that the program can't reach."""
     values = mask, _assigned(tape, target, value), target
-    key, memo = (
-        (*map(maps.kind_of, values), mask.buffer == target.buffer),
-        maps.memos["where", maps.ASSIGNED],
-    )
-    if (step := memo.get(key)) is None:
+    is_aliased, memo = mask.buffer == target.buffer, maps.memos["where", maps.ASSIGNED]
+
+    def make(resize: Resize) -> Step:
         op = Op(Kind.MAP, "where", (BOOL, target.dtype, target.dtype))
-        forms = [x if type(x) is View else target.dtype for x in maps.formal_views(values)]
-        step = maps.step_for(tape, op, target.layout.view(0), forms, [1] * key[-1])
-        remember(memo, key, step)
-    maps.write(tape, step, target, values)
+        forms = [x if type(x) is View else target.dtype for x in maps.formal_views(values, resize)]
+        return maps.step_for(tape, op, resize(target.layout).view(0), forms, [1] * is_aliased)
+
+    key = *map(maps.kind_of, values), is_aliased
+    maps.write(tape, memo.get(key) or learned(memo, key, make), target, values)
 
 
 def _assign_slice(tape: Tape, target: Pending, value: Any) -> None:
@@ -242,12 +242,14 @@ def _assign_slice(tape: Tape, target: Pending, value: Any) -> None:
     kind = source.layout if type(source) is Pending else type(value)
     is_checked = type(source) is Pending or layout.dtype.char in _PACKED_EXACTLY.get(kind, "")
     memo = maps.memos["copy", maps.ASSIGNED if is_checked else None]
-    if (step := memo.get(key := (layout, kind, is_aliased))) is None:
-        (form,) = maps.formal_views([source])
+
+    def make(resize: Resize) -> Step:
+        (form,) = maps.formal_views([source], resize)
         form = _without_spare_axes(form, target.ndim) if type(form) is View else layout.dtype
-        step = maps.step_for(tape, COPY, layout.view(0), [form], [1] * is_aliased)
-        remember(memo, key, step)
-    maps.write(tape, step, target, [source])
+        return maps.step_for(tape, COPY, resize(layout).view(0), [form], [1] * is_aliased)
+
+    key = layout, kind, is_aliased
+    maps.write(tape, memo.get(key) or learned(memo, key, make), target, [source])
 
 
 def _assign_any(tape: Tape, array: Any, target: View, value: Any) -> None:

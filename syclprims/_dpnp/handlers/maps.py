@@ -9,15 +9,16 @@ import numpy as np
 from syclprims._ir.specs import DType
 from syclprims._ir.statements import Op, ScalarArgument, Source
 from syclprims._ir.views import View
+from syclprims._tracing.memos import Memo, Resize
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.refusals import Unfusable
-from syclprims._tracing.steps import Made, Step, statements_of
+from syclprims._tracing.steps import Made, Step, new_step, statements_of
 from syclprims._tracing.tape import Call, Tape
 
 Value: TypeAlias = Pending | complex | np.generic
 """An array as its tape knows it, or a scalar as the program gave it."""
 
-memos: dict[Any, dict[Any, Step]] = defaultdict(dict)
+memos: dict[Any, Memo] = defaultdict(dict)
 """By a function's name, and how it is called."""
 NEW, IN_PLACE, ASSIGNED = "new", "in place", "assigned"
 """The ways that have shortcuts. The key of a new result has each operand's `kind_of`. That of the
@@ -32,9 +33,9 @@ def shares_buffer(value: Value, target: Pending) -> bool:
     return type(value) is Pending and value.buffer == target.buffer
 
 
-def formal_views(values: Sequence[Value]) -> list[Any]:
+def formal_views(values: Sequence[Value], resize: Resize) -> list[Any]:
     """Each array as the view of its address, which comes after the target's."""
-    return [x.layout.view(k) if type(x) is Pending else x for k, x in enumerate(values, 1)]
+    return [resize(x.layout).view(k) if type(x) is Pending else x for k, x in enumerate(values, 1)]
 
 
 def step_for(
@@ -55,7 +56,7 @@ def step_for(
     scalars = [None if isinstance(each, View) else each for each in operands]
     statements = statements_of(op, whole, *sources)
     count = 1 + len(operands)
-    return Step(tape.queue.target, statements, count, made, scalars=scalars, aliased=aliased)
+    return new_step(tape.queue.target, statements, count, made, scalars=scalars, aliased=aliased)
 
 
 def write(tape: Tape, step: Step, target: Pending, values: Sequence[Value]) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import dpnp
 
 from syclprims._dpnp.handlers import operands
-from syclprims._dpnp.memos import Memoized
+from syclprims._dpnp.pure_handlers import PureHandler
 from syclprims._ir.statements import COPY
 from syclprims._runtime.sycl.places import array_holding, place_of
 from syclprims._runtime.sycl.private import data_of
@@ -79,7 +79,7 @@ def select(tape: Tape, array: dpnp.ndarray, mask: dpnp.ndarray) -> dpnp.ndarray:
     return selected(tape, _copy(tape, array, mask), chosen)
 
 
-@Memoized
+@PureHandler
 def _copy(tape: Tape, array: dpnp.ndarray, other: dpnp.ndarray) -> dpnp.ndarray:
     """In the memory that a result of both would have."""
     view, *_ = views = tape.view(array), tape.view(other)

@@ -9,7 +9,7 @@ import dpnp
 import numpy as np
 
 from syclprims._dpnp import hooks
-from syclprims._dpnp.memos import Memoized
+from syclprims._dpnp.pure_handlers import PureHandler
 from syclprims._dpnp.resolution import result_strides
 from syclprims._ir import dtypes, elementwise
 from syclprims._ir.specs import MAX_RANK, DType, Shape, broadcast_shapes
@@ -32,12 +32,14 @@ _SCALAR_TYPES |= {dtype.type for dtype in dtypes.C_NAMES}
 def records(*functions: Any, is_pure: bool = False) -> Callable[[Handler], Handler]:
     """Lets a handler stand in for dpnp's functions. It takes a tape, and their arguments.
 
-    One that `is_pure` is run only for layouts and options that it hasn't met. memos.py says what
+    One that `is_pure` is run only for layouts and options that it hasn't met. pure_handlers.py says what
     that needs.
     """
 
     def hook(handler: Handler) -> Handler:
-        hooks.handlers.update(dict.fromkeys(functions, Memoized(handler) if is_pure else handler))
+        hooks.handlers.update(
+            dict.fromkeys(functions, PureHandler(handler) if is_pure else handler)
+        )
         return handler
 
     return hook

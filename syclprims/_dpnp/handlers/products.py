@@ -37,12 +37,13 @@ def _product(tape: Tape, first: View, second: View) -> Any:
     return tape.array(total(tape, "sum", terms, (inner,)).with_axes(kept))
 
 
-def _is_small(tape: Tape, first: View, second: View) -> bool:
-    """Whether the interpreter can take a product of matrices, and be quicker than the BLAS."""
+def _is_a_reduction(tape: Tape, first: View, second: View) -> bool:
+    """Whether a product of matrices is quicker as one than by the BLAS: small, or of vectors."""
     batch = operands.broadcast_shape(first.shape[:-2], second.shape[:-2])
     steps = math.prod([*batch, *first.shape[-2:], second.shape[-1]])
     are_alike = first.dtype == second.dtype and first.dtype.char in "fdFD"
-    return are_alike and 0 < steps <= tape.queue.caps.interpreted_steps
+    has_vectors = 1 in (first.shape[-2], second.shape[-1])
+    return are_alike and steps > 0 and (has_vectors or steps <= tape.queue.caps.interpreted_steps)
 
 
 def _matrix_product(tape: Tape, first: View, second: View) -> View:
@@ -102,7 +103,7 @@ def _record_product(function: Any, most_axes: float) -> None:
             return _product(tape, tape.view(a), tape.view(b))
         if min(ranks) < 2 or max(ranks) > most_axes:
             raise Unfusable(_STAYS_DPNPS)
-        if _is_small(tape, tape.view(a), tape.view(b)):
+        if _is_a_reduction(tape, tape.view(a), tape.view(b)):
             return _product(tape, tape.view(a), tape.view(b))
         if tape.owner.strict:
             raise Unfusable(_STAYS_DPNPS)

@@ -1,5 +1,6 @@
 """Runs a handler once for each set of layouts and options, and keeps what it records as one step."""
 
+import functools
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
@@ -10,12 +11,13 @@ from syclprims._ir.statements import Statement
 from syclprims._ir.views import COUNTER, View
 from syclprims._runtime.sycl.places import array_holding
 from syclprims._runtime.sycl.private import data_of
-from syclprims._tracing.layouts import Layout, remember
+from syclprims._tracing.layouts import Layout
+from syclprims._tracing.memos import Memo, Resize, derived, learned
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.recorder import Recorder
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.state import thread
-from syclprims._tracing.steps import Made, Step
+from syclprims._tracing.steps import Made, Step, new_step
 from syclprims._tracing.tape import Call, Tape
 
 # Two equal values of one of these types mean the same, which 0.0 and -0.0 don't.
@@ -31,32 +33,25 @@ class Reframing(NamedTuple):
     shift: int
 
 
-class Memoized:
-    """A handler that depends on nothing but its arguments, and whose result has its arrays' queue.
-
-    Attributes:
-        of_arrays: The steps of calls that take only arrays, by their layouts, for an operator.
-    """
+class PureHandler:
+    """A handler that depends on nothing but its arguments, and whose result has its arrays' queue."""
 
     def __init__(self, handler: Callable[..., Any]) -> None:
         self.__wrapped__ = handler
-        self.of_arrays: dict[Hashable, Step] = {}
-        self._memo: dict[Hashable, Step | Reframing | None] = {}
+        self.memo: Memo = {}
 
     def __call__(self, tape: Tape, /, *args: Any, **kwargs: Any) -> Any:
+        items: list[Hashable] = []
         arrays: list[Pending] = []
         try:
-            key = _key_of((*args, *kwargs.values()), arrays, tape.pending_of)
+            has_key = _add_to_key((*args, *kwargs.values()), items, arrays, tape.pending_of)
         except Unfusable:
-            key = None
-        if key is None:
+            has_key = False
+        if not (has_key and arrays and kwargs.get("device") is None):
             return self.__wrapped__(tape, *args, **kwargs)
-        if (found := self._memo.get(key := (*key, *kwargs))) is None and key not in self._memo:
-            if arrays and kwargs.get("device") is None:
-                found = _traced(self.__wrapped__, tape, arrays, args, kwargs)
-            remember(self._memo, key, found)
-            if type(found) is Step and len(key) == len(arrays) and not found.constants:
-                remember(self.of_arrays, key, found)
+        if (found := self.memo.get(key := (*items, *kwargs))) is None and key not in self.memo:
+            make = functools.partial(_sketched, self.__wrapped__, tape, arrays, args, kwargs)
+            found = learned(self.memo, key, make)
         if found is None:
             return self.__wrapped__(tape, *args, **kwargs)
         if isinstance(found, Reframing):
@@ -66,9 +61,11 @@ class Memoized:
     def shortcut(self, args: Any, kwargs: Any) -> Any:
         """The result of a call whose step and arrays are known, which counts at once; or None."""
         tape, addresses = thread.tape, []
+        items: list[Hashable] = []
         arrays: list[Pending] = []
-        key = _key_of((*args, *kwargs.values()) if kwargs else args, arrays, data_of)
-        if key is None or (found := self._memo.get((*key, *kwargs))) is None:
+        if not _add_to_key((*args, *kwargs.values()) if kwargs else args, items, arrays, data_of):
+            return None
+        if not (found := self.memo.get(key := (*items, *kwargs)) or derived(self.memo, key)):
             return None
         for each in arrays:
             if each.token is not tape.token:
@@ -84,38 +81,40 @@ class Memoized:
         return array_holding(result) if is_taken else None
 
 
-def _key_of(
-    values: Any, arrays: list[Pending], pending_of: Callable[[Any], Any]
-) -> list[Hashable] | None:
-    """None if one of the values can't be a part of a key. It adds to `arrays`."""
-    key: list[Hashable] = []
+def _add_to_key(
+    values: Any, items: list[Hashable], arrays: list[Pending], pending_of: Callable[[Any], Any]
+) -> bool:
+    """False if one of the values can't be a part of a key."""
     for value in values:
         if value is None:
-            key.append(None)
+            items.append(None)
         elif (kind := type(value)) is dpnp.ndarray:
             if type(data := pending_of(value)) is not Pending or len(arrays) == _MOST_ARRAYS:
-                return None
+                return False
             arrays.append(data)
-            key.append(data.layout)
-        elif kind in _OPTION_TYPES:
-            key.append((kind, value))
+            items.append(data.layout)
         elif kind is tuple or kind is list:
-            if (items := _key_of(value, arrays, pending_of)) is None:
-                return None
-            key.append((kind, *items))
-        elif isinstance(value, np.dtype | np.integer):
-            key.append((kind, value))
+            items.append((kind, len(value)))
+            if not _add_to_key(value, items, arrays, pending_of):
+                return False
+        elif kind in _OPTION_TYPES or isinstance(value, np.dtype | np.integer):
+            items.append((kind, value))
         else:
-            return None
-    return key
+            return False
+    return True
 
 
-def _traced(
-    handler: Callable[..., Any], tape: Tape, arrays: list[Pending], args: Any, kwargs: Any
+def _sketched(
+    handler: Callable[..., Any],
+    tape: Tape,
+    arrays: list[Pending],
+    args: Any,
+    kwargs: Any,
+    resize: Resize,
 ) -> Step | Reframing | None:
     """What it records on a tape of its own. None if it does anything but make an array or a view."""
     sketch = Tape(Recorder(strict=True))
-    stand_ins = [sketch.stand_in(tape.storages[x.buffer].place, x) for x in arrays]
+    stand_ins = [sketch.stand_in(tape.storages[x.buffer].place, resize(x.layout)) for x in arrays]
     unused = iter(stand_ins)
 
     def replaced(value: Any) -> Any:
@@ -133,7 +132,7 @@ def _traced(
     if result.buffer < len(arrays):
         return None if sketch.draft else Reframing(result.buffer, result.layout, result.offset)
 
-    wholes = {x.addresses[0]: x.step.made.whole for x in sketch.draft if type(x) is Call}
+    wholes = {x.addresses[0]: x.step.made for x in sketch.draft if type(x) is Call}
     made, count = Made(wholes.pop(result.buffer), result.layout, result.offset), 1 + len(arrays)
     first_temporary = count + len(sketch.scalars)
     numbers = {result.buffer: 0, COUNTER: COUNTER} | {k: k + 1 for k in range(len(arrays))}
@@ -145,7 +144,7 @@ def _traced(
     statements = [each for each in sketch.draft if type(each) is Statement]
     if any(each.target.buffer < len(arrays) for each in statements):
         return None
-    return Step(
+    return new_step(
         tape.queue.target,
         [each.with_views(formal).with_slots(count.__add__) for each in statements],
         first_temporary,

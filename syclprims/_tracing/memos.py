@@ -1,0 +1,56 @@
+"""Memos of steps by the layouts of a call's arrays, which also answer for sizes that are new."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeAlias
+
+from syclprims._tracing.layouts import Layout, remember
+from syclprims._tracing.templates import Family, pattern_of
+
+Memo: TypeAlias = dict[tuple[Hashable, ...], Any]
+"""A key has the Layout of each array, and whatever else the step depends on. A memo lives forever."""
+Resize: TypeAlias = Callable[[Layout], Layout]
+
+_families: dict[Hashable, Family] = {}
+
+
+def _family_key(memo: Memo, key: Sequence[Hashable]) -> tuple[tuple[Any, ...], list[int]]:
+    """It ends with the pattern of the layouts' numbers. Also the inputs of a template."""
+    forms: list[Any] = [id(memo)]
+    numbers: list[int] = []
+    for item in key:
+        if type(item) is Layout:
+            forms.append(item.form)
+            numbers += item.shape + item.strides
+        else:
+            forms.append(item)
+    pattern, inputs = pattern_of(numbers)
+    return (*forms, pattern), inputs
+
+
+def derived(memo: Memo, key: tuple[Hashable, ...]) -> Any:
+    """What a template gives for a key that the memo lacks, or None."""
+    family_key, inputs = _family_key(memo, key)
+    if (family := _families.get(family_key)) and (found := family.recall(inputs)) is not None:
+        return remember(memo, key, found)
+    return None
+
+
+def learned(memo: Memo, key: tuple[Hashable, ...], make: Callable[[Resize], Any]) -> Any:
+    """For a key that the memo lacks. `make` must see each layout through the function it gets."""
+    if (found := derived(memo, key)) is not None:
+        return found
+    found = remember(memo, key, make(lambda layout: layout))
+    family_key, inputs = _family_key(memo, key)
+
+    def make_for(numbers: list[Any]) -> Any:
+        resized = {}
+        for layout in [item for item in key if type(item) is Layout]:
+            rank = layout.ndim
+            resized[layout] = layout.like(tuple(numbers[:rank]), tuple(numbers[rank : 2 * rank]))
+            del numbers[: 2 * rank]
+        return make(resized.__getitem__)
+
+    if inputs and found is not None:
+        family = _families.get(family_key) or remember(_families, family_key, Family())
+        family.learn(family_key[-1], inputs, make_for, found)
+    return found
