@@ -39,7 +39,7 @@ class _Region(NamedTuple):
 
 
 def condensed(batch: Batch, caps: DeviceCaps) -> Condensed:
-    old_statements, old_buffers, *rest = batch
+    old_statements, old_buffers, *_ = batch
     runs = diversion.diverted_runs(batch, caps)
     regions = _regions(batch, runs)
     numbers: dict[tuple[int, int], int] = {}
@@ -89,7 +89,11 @@ def condensed(batch: Batch, caps: DeviceCaps) -> Condensed:
         if buffer.liveness in (Liveness.LIVE, Liveness.WANTED):
             moved(buffer.layout)
     scalars = tuple([calls.get(slot, slot) for slot in slots])
-    return Condensed(Batch(tuple(statements), tuple(buffers), *rest), tuple(origins), scalars)
+    return Condensed(
+        batch._replace(statements=tuple(statements), buffers=tuple(buffers)),
+        tuple(origins),
+        scalars,
+    )
 
 
 def _regions(batch: Batch, runs: list[range]) -> dict[int, list[_Region]]:

@@ -73,7 +73,9 @@ def as_extern(
     views = [view for statement in statements for view in (*statement.reads, statement.target)]
     dtype_of = {view.buffer: view.dtype for view in views if view.buffer != COUNTER}
     shared = [buffer for buffer in dtype_of if buffer not in private]
-    slots = [*{x.slot: None for each in statements for x in each.sources if type(x) is not View}]
+    slots = [
+        *{x.slot: None for each in statements for x in each.sources if not isinstance(x, View)}
+    ]
     count = len(shared) + len(slots)
     numbers = {buffer: k for k, buffer in enumerate(shared)} | {COUNTER: COUNTER}
     slot_numbers = {slot: k for k, slot in enumerate(slots, len(shared))}

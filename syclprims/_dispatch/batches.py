@@ -86,6 +86,7 @@ def _placed(extern: Extern, queue: Queue) -> BuiltPlan:
     is_interpreted, stages = type(extern.executable) is Interpreted, []
     plan, kernels = _interpreting(extern, queue) if is_interpreted else extern.executable.built
     for stage in plan.stages:
+        assert not isinstance(stage, FaultCheck), "a recorded call is checked beforehand"
         views = [extern.arrays[slot] if slot >= 0 else None for slot in stage.slots]
         places = list(zip(views, stage.slots, stage.shifts, strict=True))
         slots = [view.buffer if view else slot for view, slot, _ in places]
@@ -109,7 +110,7 @@ def _linked(parts: Sequence[BuiltPlan], buffers: Sequence[Buffer]) -> BuiltPlan:
             elif slot not in homes:
                 homes[slot] = blocks.take(buffers[slot].layout.nbytes)
         for stage in plan.stages:
-            assert not isinstance(stage, FaultCheck), "a recorded call is checked beforehand"
+            assert not isinstance(stage, FaultCheck)
             stages.append(stage._replace(slots=tuple(map(homes.__getitem__, stage.slots))))
         for slot in used[number]:
             if homes[slot] < 0 and (slot < 0 or last_use[slot] == number):

@@ -104,12 +104,13 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
             return unrecorded(original, args, kwargs, outputs)
         if startup.is_forked:
             startup.require_own_device()
+        result = None
         if recall:
-            if (result := recall(args, kwargs)) is not None:
-                return result
+            result = recall(args, kwargs)
         elif not kwargs and (memo := map_memos.get(args[0] if is_ufunc else key)):
-            if (result := shortcuts.call(memo, args[is_ufunc:])) is not None:
-                return result
+            result = shortcuts.call(memo, args[is_ufunc:])
+        if result is not None:
+            return result
         result = recorder.record(handler, args, kwargs) if handler else unhandled
         if type(result) is not Declined:
             return result

@@ -1,7 +1,7 @@
-"""Runs a handler once for each set of layouts and options, and keeps what it records as one step."""
+"""Runs a handler once for each set of layouts and options, and keeps its work as one step."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import dpnp
@@ -11,14 +11,14 @@ from syclprims._ir.statements import Statement
 from syclprims._ir.views import COUNTER, View
 from syclprims._runtime.sycl.places import array_holding
 from syclprims._runtime.sycl.private import data_of
-from syclprims._tracing.layouts import Layout
+from syclprims._tracing.layouts import ArrayLayout
 from syclprims._tracing.memos import Memo, Resize, derived, learned
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.recorder import Recorder
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.state import thread
 from syclprims._tracing.steps import Made, Step, new_step
-from syclprims._tracing.tape import Call, Tape
+from syclprims._tracing.tape import StepCall, Tape
 
 # Two equal values of one of these types mean the same, which 0.0 and -0.0 don't.
 _OPTION_TYPES = {int, bool, str, type}
@@ -29,19 +29,19 @@ class Reframing(NamedTuple):
     """A call that only makes a view, which starts `shift` bytes into its array number `source`."""
 
     source: int
-    layout: Layout
+    layout: ArrayLayout
     shift: int
 
 
 class PureHandler:
-    """A handler that depends on nothing but its arguments, and whose result has its arrays' queue."""
+    """One that depends on nothing but its arguments, and whose result has its arrays' queue."""
 
     def __init__(self, handler: Callable[..., Any]) -> None:
         self.__wrapped__ = handler
         self.memo: Memo = {}
 
     def __call__(self, tape: Tape, /, *args: Any, **kwargs: Any) -> Any:
-        items: list[Hashable] = []
+        items: list[Any] = []
         arrays: list[Pending] = []
         try:
             has_key = _add_to_key((*args, *kwargs.values()), items, arrays, tape.pending_of)
@@ -60,8 +60,9 @@ class PureHandler:
 
     def shortcut(self, args: Any, kwargs: Any) -> Any:
         """The result of a call whose step and arrays are known, which counts at once; or None."""
-        tape, addresses = thread.tape, []
-        items: list[Hashable] = []
+        tape = thread.tape
+        addresses: list[int] = []
+        items: list[Any] = []
         arrays: list[Pending] = []
         if not _add_to_key((*args, *kwargs.values()) if kwargs else args, items, arrays, data_of):
             return None
@@ -82,7 +83,7 @@ class PureHandler:
 
 
 def _add_to_key(
-    values: Any, items: list[Hashable], arrays: list[Pending], pending_of: Callable[[Any], Any]
+    values: Any, items: list[Any], arrays: list[Pending], pending_of: Callable[[Any], Any]
 ) -> bool:
     """False if one of the values can't be a part of a key."""
     for value in values:
@@ -112,7 +113,7 @@ def _sketched(
     kwargs: Any,
     resize: Resize,
 ) -> Step | Reframing | None:
-    """What it records on a tape of its own. None if it does anything but make an array or a view."""
+    """What it records on a tape of its own. None unless it only makes an array or a view."""
     sketch = Tape(Recorder(strict=True))
     stand_ins = [sketch.stand_in(tape.storages[x.buffer].place, resize(x.layout)) for x in arrays]
     unused = iter(stand_ins)
@@ -132,7 +133,9 @@ def _sketched(
     if result.buffer < len(arrays):
         return None if sketch.draft else Reframing(result.buffer, result.layout, result.offset)
 
-    wholes = {x.addresses[0]: x.step.made for x in sketch.draft if type(x) is Call}
+    wholes: dict[int, Any] = {
+        x.addresses[0]: x.step.made for x in sketch.draft if type(x) is StepCall
+    }
     made, count = Made(wholes.pop(result.buffer), result.layout, result.offset), 1 + len(arrays)
     first_temporary = count + len(sketch.scalars)
     numbers = {result.buffer: 0, COUNTER: COUNTER} | {k: k + 1 for k in range(len(arrays))}

@@ -26,7 +26,9 @@ _new = object.__new__
 
 def call(memo: Memo, operands: tuple[Any, ...]) -> Any:
     """A map of arrays, and at most one scalar. It is None if the call must go to its handler."""
-    tape, kinds, addresses, scalar_at = thread.tape, [], [], None
+    tape, scalar_at = thread.tape, None
+    kinds: list[Any] = []
+    addresses: list[int] = []
     for operand in operands:
         if type(operand) is ndarray:
             if type(a := operand.syclprims_data) is not Pending or a.token is not tape.token:
@@ -55,6 +57,7 @@ def operator(memo: Memo, hooked: _Method) -> _Method:
     def method(x: Any, y: Any, /) -> Any:
         if type(a := x.syclprims_data) is not Pending or a.token is not (tape := thread.tape).token:
             return hooked(x, y)
+        key: tuple[Any, ...]
         if type(y) is ndarray:
             if type(b := y.syclprims_data) is not Pending or b.token is not tape.token:
                 return hooked(x, y)
@@ -117,6 +120,7 @@ def power_operator(memo: Memo, hooked: _Method) -> _Method:
 
 def _source(tape: Tape, memo: Memo, target: Pending, y: Any) -> tuple[Step, int, int] | None:
     """The step that writes `y` to `target`, and the address of `y`."""
+    key: tuple[Any, ...]
     if target.buffer not in tape.writable:
         return None
     if type(y) is not ndarray:

@@ -136,7 +136,7 @@ class Symbol:
         return operator.index(self._applied("{}.bit_length()", int.bit_length))
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
-        return self // other, self % other  # type: ignore[operator]
+        return self // other, self % other
 
     def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
         return other // self, other % self

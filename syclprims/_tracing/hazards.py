@@ -10,10 +10,11 @@ import numpy as np
 from syclprims._runtime.sycl import waits
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.places import byte_range
+from syclprims._tracing.buffers import conflicting
 from syclprims._tracing.placeholders import Pending, Placeholder, current_data, is_raw
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.state import observers, open_tapes, thread, unhooked
-from syclprims._tracing.tape import Tape, conflicting
+from syclprims._tracing.tape import Tape
 
 T = TypeVar("T")
 Outputs: TypeAlias = Callable[[Any, Any], Iterable[object]]
@@ -68,7 +69,8 @@ def launch_all() -> None:
 
 def unrecorded(function: Callable[..., T], args: Any, kwargs: Any, outputs: Outputs | None) -> T:
     """Makes a call that reads its arguments and writes its `outputs`. None may write anything."""
-    return unhooked(_settled_call, function, args, kwargs, outputs)
+    result: T = unhooked(_settled_call, function, args, kwargs, outputs)
+    return result
 
 
 def _settled_call(function: Callable[..., T], args: Any, kwargs: Any, outputs: Outputs | None) -> T:

@@ -16,7 +16,7 @@ T = TypeVar("T")
 # Each takes some hundreds of bytes.
 _MOST_ENTRIES = 1 << 16
 _filled: list[dict[Any, Any]] = []
-_layouts: dict[Hashable, "Layout"] = {}
+_layouts: dict[Hashable, "ArrayLayout"] = {}
 
 
 def remember(memo: dict[Any, T], key: Hashable, value: T) -> T:
@@ -35,7 +35,7 @@ def forget_all() -> None:
         memo.clear()
 
 
-class Layout:
+class ArrayLayout:
     """`target` is that of its queue, and `kind` its USM type. Strides count elements.
 
     `form` is all of it but its extents and strides.
@@ -58,7 +58,7 @@ class Layout:
     def made_from(self) -> tuple[Any, tuple[Any, ...]]:
         return layout_of, (*self.form[:-1], self.shape, self.strides)
 
-    def like(self, shape: Shape, strides: Shape) -> "Layout":
+    def like(self, shape: Shape, strides: Shape) -> "ArrayLayout":
         """That of a view."""
         return layout_of(self.target, self.kind, self.is_writable, self.dtype, shape, strides)
 
@@ -66,9 +66,9 @@ class Layout:
         return View(buffer, self.dtype, self.shape, self.strides)
 
 
-def layout_of(*fields: Any) -> Layout:
-    """It takes what Layout does."""
-    return _layouts.get(fields) or remember(_layouts, fields, Layout(*fields))
+def layout_of(*fields: Any) -> ArrayLayout:
+    """It takes what ArrayLayout does."""
+    return _layouts.get(fields) or remember(_layouts, fields, ArrayLayout(*fields))
 
 
 class _Cursor:
@@ -82,7 +82,7 @@ class _Cursor:
 
     __slots__ = ("axis", "extent", "following", "indexed", "layout", "stride")
 
-    def __init__(self, layout: Layout, axis: int) -> None:
+    def __init__(self, layout: ArrayLayout, axis: int) -> None:
         self.layout, self.axis, self.extent, self.stride = layout, axis, 0, 0
         if axis < len(layout.shape):
             self.extent = layout.shape[axis]
@@ -121,7 +121,7 @@ class _Cursor:
         return _Cursor(layout.like(shape, strides), axis + len(extents))
 
 
-def axes_skipped(layout: Layout, key: Any) -> int | None:
+def axes_skipped(layout: ArrayLayout, key: Any) -> int | None:
     """By a key's one ellipsis."""
     kinds = [*map(type, key if type(key) is tuple else (key,))]
     count = len(layout.shape) - len(kinds) + kinds.count(type(None)) + 1

@@ -1,7 +1,7 @@
 """Reads a tape's rows back as a batch of statements, in which each new array has its own buffer."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from syclprims._compiler.batch import Batch, Buffer, Liveness
 from syclprims._compiler.condensing import condensed
@@ -11,8 +11,9 @@ from syclprims._ir.specs import DeviceCaps
 from syclprims._ir.statements import AnyStatement
 from syclprims._ir.views import COUNTER, View
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES
+from syclprims._tracing.buffers import Storage
 from syclprims._tracing.steps import read_row
-from syclprims._tracing.tape import Call, Sealed, Storage
+from syclprims._tracing.tape import Sealed, StepCall
 
 
 class Listing(NamedTuple):
@@ -43,19 +44,19 @@ class Listing(NamedTuple):
         return Listing(batch, origins, latest, scalars)
 
 
-def signature(storage: Storage) -> tuple[object, ...] | None:
+def signature(storage: Storage) -> tuple[Any, int, bool] | None:
     """All that a listing has of an old array's storage."""
     if storage.memory is None:
         return None
     return storage.dtype, storage.alignment, storage.nbytes >= LARGE_BUFFER_BYTES
 
 
-def calls_of(sealed: Sealed) -> list[Call]:
-    return [Call(*read_row(sealed.steps, row)) for row in sealed.rows]
+def calls_of(sealed: Sealed) -> list[StepCall]:
+    return [StepCall(*read_row(sealed.steps, row)) for row in sealed.rows]
 
 
 def listed(
-    calls: list[Call], storages: list[Storage], carried: int = 0, may_park: bool = False
+    calls: list[StepCall], storages: list[Storage], carried: int = 0, may_park: bool = False
 ) -> Listing:
     """Every new buffer is taken to be dead."""
     buffers: list[Buffer] = []
@@ -83,8 +84,9 @@ def listed(
     current = {SCALARS: SCALARS}
     for number, storage in enumerate(storages):
         if found := signature(storage):
-            layout = View(0, storage.dtype, (), (), 0, storage.alignment)
-            current[number] = add(number, layout, Liveness.EXTERNAL, found[-1])
+            dtype, alignment, is_large = found
+            layout = View(0, dtype, (), (), 0, alignment)
+            current[number] = add(number, layout, Liveness.EXTERNAL, is_large)
     for step, addresses in calls:
         if step.made:
             number = addresses[0]

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
-from syclprims._tracing.layouts import Layout, remember
+from syclprims._tracing.layouts import ArrayLayout, remember
 from syclprims._tracing.templates import Family, pattern_of
 
-Memo: TypeAlias = dict[tuple[Hashable, ...], Any]
-"""A key has the Layout of each array, and whatever else the step depends on. A memo lives forever."""
-Resize: TypeAlias = Callable[[Layout], Layout]
+Memo: TypeAlias = dict[Any, Any]
+"""A key has each array's layout, and whatever else the step depends on. A memo lives forever."""
+Resize: TypeAlias = Callable[[ArrayLayout], ArrayLayout]
 
 _families: dict[Hashable, Family] = {}
 
@@ -18,7 +18,7 @@ def _family_key(memo: Memo, key: Sequence[Hashable]) -> tuple[tuple[Any, ...], l
     forms: list[Any] = [id(memo)]
     numbers: list[int] = []
     for item in key:
-        if type(item) is Layout:
+        if type(item) is ArrayLayout:
             forms.append(item.form)
             numbers += item.shape + item.strides
         else:
@@ -27,7 +27,7 @@ def _family_key(memo: Memo, key: Sequence[Hashable]) -> tuple[tuple[Any, ...], l
     return (*forms, pattern), inputs
 
 
-def derived(memo: Memo, key: tuple[Hashable, ...]) -> Any:
+def derived(memo: Memo, key: tuple[Any, ...]) -> Any:
     """What a template gives for a key that the memo lacks, or None."""
     family_key, inputs = _family_key(memo, key)
     if (family := _families.get(family_key)) and (found := family.recall(inputs)) is not None:
@@ -35,7 +35,7 @@ def derived(memo: Memo, key: tuple[Hashable, ...]) -> Any:
     return None
 
 
-def learned(memo: Memo, key: tuple[Hashable, ...], make: Callable[[Resize], Any]) -> Any:
+def learned(memo: Memo, key: tuple[Any, ...], make: Callable[[Resize], Any]) -> Any:
     """For a key that the memo lacks. `make` must see each layout through the function it gets."""
     if (found := derived(memo, key)) is not None:
         return found
@@ -44,7 +44,7 @@ def learned(memo: Memo, key: tuple[Hashable, ...], make: Callable[[Resize], Any]
 
     def make_for(numbers: list[Any]) -> Any:
         resized = {}
-        for layout in [item for item in key if type(item) is Layout]:
+        for layout in [item for item in key if type(item) is ArrayLayout]:
             rank = layout.ndim
             resized[layout] = layout.like(tuple(numbers[:rank]), tuple(numbers[rank : 2 * rank]))
             del numbers[: 2 * rank]

@@ -12,7 +12,7 @@ from dpnp.tensor import usm_ndarray
 
 from syclprims._runtime.sycl.places import Place, Placed, data_beside, place_of
 from syclprims._runtime.sycl.private import data_of, set_data
-from syclprims._tracing.layouts import Layout, axes_skipped
+from syclprims._tracing.layouts import ArrayLayout, axes_skipped
 from syclprims._tracing.refusals import Unfusable
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Pending(Placeholder):
     def __init__(
         self,
         token: "weakref.ref[Tape] | None",
-        layout: Layout,
+        layout: ArrayLayout,
         buffer: int,
         offset: int,
         base: "Pending | None" = None,
@@ -87,7 +87,7 @@ class Pending(Placeholder):
         if self.data is None and self.base is not None and (whole := self.base.data) is not None:
             layout, shift = self.layout, self.offset - self.base.offset
             if type(whole) is Pending:
-                data = whole.view(layout, shift)
+                data: Any = whole.view(layout, shift)
             elif type(whole) is Lost:
                 data = Lost(layout, whole.place, whole.error)
             else:
@@ -95,7 +95,7 @@ class Pending(Placeholder):
             self.settle(data)
         return self.data
 
-    def view(self, layout: Layout, shift: int) -> "Pending":
+    def view(self, layout: ArrayLayout, shift: int) -> "Pending":
         return Pending(self.token, layout, self.buffer, self.offset + shift, self.base or self)
 
     def sliced(self, key: Any) -> "Pending | None":
@@ -152,9 +152,9 @@ class Pending(Placeholder):
 _new = object.__new__
 
 
-def _is_integer(item: object) -> bool:
+def _is_integer(item: Any) -> bool:
     if type(item) is dpnp.ndarray:
-        return item.shape == () and item.dtype.kind in "iu"
+        return not item.ndim and item.dtype.kind in "iu"
     return type(item) is int or isinstance(item, np.integer)
 
 
@@ -163,7 +163,7 @@ class Lost(Placeholder):
 
     __slots__ = ("dtype", "error", "outcome", "place", "shape", "strides")
 
-    def __init__(self, layout: Layout, place: Place, error: Exception | None) -> None:
+    def __init__(self, layout: ArrayLayout, place: Place, error: Exception | None) -> None:
         assert error is not None
         self.place, self.error, self.outcome = place, error, None
         self.dtype, self.shape, self.strides = layout.dtype, layout.shape, layout.strides

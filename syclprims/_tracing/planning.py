@@ -16,7 +16,7 @@ from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._ir.bytecode import SCALARS
 from syclprims._runtime.backend import Queue
 from syclprims._tracing.listings import Listing, calls_of, listed, signature
-from syclprims._tracing.tape import Call, Sealed
+from syclprims._tracing.tape import Sealed, StepCall
 from syclprims._tracing.templates import Family, pattern_of
 
 # What a plan takes for each of its statements, roughly.
@@ -32,7 +32,7 @@ def planned(
     if found := plans.get(key := (rows, tuple(sealed.steps), setting)):
         return found  # type: ignore[no-any-return]
 
-    def listing_of(calls: list[Call]) -> Listing:
+    def listing_of(calls: list[StepCall]) -> Listing:
         listing = listed(calls, sealed.storages, carried, may_park)
         liveness = {listing.latest[k]: held[k] for k in held if k in listing.latest}
         return listing.with_liveness(liveness).condensed(queue.caps)
@@ -58,7 +58,7 @@ def planned(
     return remembered(key, (listing, built), weight)  # type: ignore[no-any-return]
 
 
-def _form_of(calls: Sequence[Call]) -> tuple[tuple[Any, ...], list[int]]:
+def _form_of(calls: Sequence[StepCall]) -> tuple[tuple[Any, ...], list[int]]:
     """All of them but their sizes and offsets, and then those."""
     form: list[Any] = []
     numbers: list[int] = []
@@ -71,12 +71,12 @@ def _form_of(calls: Sequence[Call]) -> tuple[tuple[Any, ...], list[int]]:
     return tuple(form), numbers
 
 
-def _resized(calls: Sequence[Call], numbers: Sequence[Any]) -> list[Call]:
+def _resized(calls: Sequence[StepCall], numbers: Sequence[Any]) -> list[StepCall]:
     """The inverse of `_form_of`."""
     unused, resized = iter(numbers), []
     for step, addresses in calls:
         step, moved = step.resized(unused), list(addresses)
         for k in range(0, len(moved), 2):
             moved[k + 1] = moved[k + 1] if moved[k] == SCALARS else next(unused)
-        resized.append(Call(step, moved))
+        resized.append(StepCall(step, moved))
     return resized

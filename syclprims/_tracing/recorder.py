@@ -131,7 +131,7 @@ class Recorder:
         if -tape.room < _MOST_OVERRUN:
             if self.selections:  # their masks are compared on the tape
                 return False
-            if self._position or not all([step.is_small for step in tape.steps]):
+            if self._position or not all(step.is_small for step in tape.steps):
                 before, self._position = self._position, program_position()
                 if not (before and comes_round(before, self._position)):
                     return False
@@ -191,6 +191,7 @@ class Recorder:
         """
         self.strict, tape, self.tape = False, self.tape, None
         if tape and tape.has_work:
+            tape.roll_back()
             tape.close_when_unseen()
             if not (is_interrupted or tape.failure):
                 launch(tape, may_defer=True)

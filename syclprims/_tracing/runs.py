@@ -81,7 +81,7 @@ class InterpretedRun(Run):
         self._scalars = [x if type(x) is bytes else bytes(SCALAR_BYTES) for x in tape.scalars]
         self._memories: list[Any] = [storage.memory for storage in sealed.storages]
         self._interpreter, self._unsent = None, {}
-        if any([step.statements for step in steps]):
+        if any(step.statements for step in steps):
             needed = frozenset.union(*[step.instructions for step in steps])
             self._interpreter, self._unsent = built_interpreter(queue, needed), {0: True}
         self.homes = {}
@@ -196,7 +196,7 @@ class CompiledRun(Run):
     @property
     def explanation(self) -> Explanation | None:
         first = self._built.first or built_batch(self.batch, self._storages[0].place.queue).first
-        return first and first.explanation
+        return first.explanation if first else None
 
     def submit(self, queue: Any) -> None:
         executable = self._built.executable
@@ -215,7 +215,7 @@ def run_whole(tape: Tape, wanted: Pending | None = None, may_defer: bool = False
         tape.runs[0].finish(tape)
         return
     sealed, queue = tape.seal(), tape.queue
-    if all([step.is_small for step in sealed.steps]):
+    if all(step.is_small for step in sealed.steps):
         run(tape, InterpretedRun(tape, sealed))
         return
     needed = None if wanted is None else wanted.buffer

@@ -1,7 +1,7 @@
 """Finds a new array that the program has dropped, so that the next result can take its buffer.
 
-A long loop then has a few buffers, which stay in the cache, and makes no object for a result but its
-dpnp array. A count of references tells, as it does for NumPy's temporaries.
+A long loop then has a few buffers, which stay in the cache, and makes no object for a result but
+its dpnp array. A count of references tells, as it does for NumPy's temporaries.
 
 Each step here is a slice, which can't raise if a signal's handler or another thread has emptied the
 list meanwhile. At worst a result is listed twice or not at all, and is then never reused.
@@ -32,7 +32,7 @@ class Spares:
         self._older: list[Any] = []
 
     def turn(self) -> None:
-        """For when the recent ones are all held: those that have waited longest take their place."""
+        """If the recent ones are all held, those that have waited longest take their place."""
         if len(self.recent) >= _MOST_RECENT:
             self._older += self.recent
             self.recent[:] = self._older[: _MOST_RECENT - 1]

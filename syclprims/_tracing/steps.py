@@ -22,11 +22,11 @@ from syclprims._ir.symbols import atomic
 from syclprims._ir.views import COUNTER, View
 from syclprims._runtime.sycl.backend import MEMORY_KINDS
 from syclprims._runtime.sycl.pool import size_class
-from syclprims._tracing.layouts import Layout, layout_of, remember
+from syclprims._tracing.layouts import ArrayLayout, layout_of, remember
 from syclprims._tracing.refusals import Unfusable
 
-COMPILED_WEIGHT = 16
-"""The room on a tape that a statement takes if it is compiled. A row that is interpreted takes 1."""
+# The room on a tape that a compiled statement takes, where an interpreted row takes 1.
+_COMPILED_WEIGHT = 16
 
 _size_class = atomic(size_class)
 _NO_CODE = bytecode.Bytecode(b"", frozenset(), 0)
@@ -42,7 +42,7 @@ class Made(NamedTuple):
     """
 
     whole: View
-    result: Layout
+    result: ArrayLayout
     offset: int
 
 
@@ -114,9 +114,9 @@ def new_step(
     temporaries: Sequence[View] = (),
     aliased: Collection[int] = (),
 ) -> Step:
-    """`target` is the queue's, and `aliased` the addresses that lead into a buffer that it writes."""
+    """`target` is the queue's, and `aliased` the addresses that lead into a written buffer."""
     caps, (whole, result, offset) = target.caps, made or (None, None, 0)
-    is_small = caps.interpreted_steps > 0 and all([bytecode.is_small(x, caps) for x in statements])
+    is_small = caps.interpreted_steps > 0 and all(bytecode.is_small(x, caps) for x in statements)
     nbytes = _size_class(whole.nbytes) if whole else 0
     kinds = [dtype for dtype in scalars if dtype is not None]
     targets = {view.buffer for each in statements for view in each.writes} | (
@@ -137,7 +137,7 @@ def new_step(
         pack=bytecode.call_format(address_count).pack,
         written=tuple([address for address in sorted(targets) if address < address_count]),
         is_small=is_small,
-        weight=1 if is_small else max(COMPILED_WEIGHT * len(statements), 1),
+        weight=1 if is_small else max(_COMPILED_WEIGHT * len(statements), 1),
         words=code.words,
         instructions=code.instructions,
         scratch_bytes=code.scratch_bytes,
@@ -163,7 +163,7 @@ def _packer(dtype: DType) -> Callable[[Any], bytes]:
     """Of a number that a map computes with. Out of range, it raises one of OUT_OF_RANGE."""
     if dtype.kind in "iu" or dtype.char in "fd":
         return dtypes.scalar_format(dtype, dtypes.SCALAR_BYTES).pack
-    return functools.partial(dtypes.scalar_slot, dtype=dtype)
+    return lambda value: dtypes.scalar_slot(value, dtype)
 
 
 OUT_OF_RANGE = (struct.error, OverflowError)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from syclprims._ir.bytecode import SCALARS
 from syclprims._ir.dtypes import SCALAR_BYTES
-from syclprims._tracing.layouts import Layout
+from syclprims._tracing.layouts import ArrayLayout
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.steps import Step, read_row
 from syclprims._tracing.tape import Tape
@@ -13,28 +13,28 @@ from syclprims._tracing.tape import Tape
 _MOST_STEPS_BACK = 4
 
 
-class Value(NamedTuple):
+class Reading(NamedTuple):
     """What is at an address of the tape with this `token`, once it has `time` rows."""
 
     token: object
-    layout: Layout
+    layout: ArrayLayout
     time: int
     buffer: int
     offset: int
 
 
-def value_of(tape: Tape, pending: Pending) -> Value:
-    return Value(tape.token, pending.layout, len(tape.rows), pending.buffer, pending.offset)
+def reading_of(tape: Tape, pending: Pending) -> Reading:
+    return Reading(tape.token, pending.layout, len(tape.rows), pending.buffer, pending.offset)
 
 
-def are_equal(tape: Tape, first: Value, second: Value) -> bool:
+def are_equal(tape: Tape, first: Reading, second: Reading) -> bool:
     if first is second:
         return True
     is_alike = first.token is second.token is tape.token and first.layout is second.layout
     return is_alike and _are_equal(tape, first[2:], second[2:], _MOST_STEPS_BACK)
 
 
-def _are_equal(tape: Tape, first: Sequence[int], second: Sequence[int], depth: int) -> bool:
+def _are_equal(tape: Tape, first: tuple[int, ...], second: tuple[int, ...], depth: int) -> bool:
     """Each is a time, a buffer and an offset."""
     (early, buffer, offset), (late, other, other_offset) = sorted([first, second])
     if buffer == SCALARS:

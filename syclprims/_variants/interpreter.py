@@ -23,11 +23,9 @@ _TILE = 512
 STAGE_BYTES = MOST_OPERANDS * _TILE * 16
 """The start of the scratch, which the kernel keeps for itself."""
 _GPU_GROUP = 256
-_COMMON = (
-    """add subtract multiply divide negative square sqrt absolute maximum minimum where average
-less less_equal greater greater_equal equal not_equal""".split()
-    + ["fold add", "power 2.0"]
-)
+_COMMON = {"add", "subtract", "multiply", "divide", "negative", "square", "sqrt", "absolute"}
+_COMMON |= {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "where"}
+_COMMON |= {"maximum", "minimum", "average", "fold add", "power 2.0"}
 
 
 class Interpreter(NamedTuple):
@@ -36,7 +34,7 @@ class Interpreter(NamedTuple):
 
 
 def with_families(instructions: Iterable[Instruction]) -> frozenset[Instruction]:
-    """These, and for each function of float32 or float64 among them, all that are as common or as rare."""
+    """These, and the family of each: the common or the rare functions of float32 or float64."""
     found = set(instructions)
     for dtype in {dtype for each in found for dtype in each.op.detail if dtype.char in "fd"}:
         for family in _families(dtype):
@@ -47,7 +45,8 @@ def with_families(instructions: Iterable[Instruction]) -> frozenset[Instruction]
 
 @functools.cache
 def _families(dtype: DType) -> tuple[set[Instruction], set[Instruction]]:
-    signatures = {name: (dtype, dtype) for name in ("average", "clip above", "clip below")}
+    signatures: dict[str, tuple[DType, ...]]
+    signatures = dict.fromkeys(("average", "clip above", "clip below"), (dtype, dtype))
     signatures |= {"fold add": (dtype,), "power 2.0": (dtype,), "where": (BOOL, dtype, dtype)}
     results = dict.fromkeys(signatures, dtype)
     for name, function in FUNCTIONS.items():

@@ -16,7 +16,7 @@ import syclprims as sp
 from syclprims._dispatch.plan_cache import plans
 from syclprims._tracing.state import open_tapes
 
-pytestmark = pytest.mark.always
+pytestmark = [pytest.mark.always, pytest.mark.usefixtures("either_path")]
 START = floats(50)
 
 

@@ -49,6 +49,7 @@ def signal_points():
 
 
 @pytest.mark.always
+@pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
 def test_an_interrupt_at_every_point_of_a_warm_call(error):
     def handler():
@@ -68,6 +69,7 @@ def test_an_interrupt_at_every_point_of_a_warm_call(error):
 
 
 @pytest.mark.always
+@pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("is_by_a_thread", [False, True])
 def test_a_handler_that_saves_the_state_at_every_point(is_by_a_thread):
     def save():

@@ -187,7 +187,7 @@ def test_many_arrays_are_cut_to_fit_a_kernels_arguments():
 
 def test_calls_and_batches_share_a_cache_that_keeps_what_was_used_last(monkeypatch):
     plans.clear()
-    monkeypatch.setattr(plans, "_capacity", 8 * CALL_WEIGHT)
+    monkeypatch.setattr(plans, "_capacity", 16 * CALL_WEIGHT)
     x, doubled = dpnp.ones(64, dtype="f4"), sp.fuse(lambda x: x * 2)
     sp.sum(x), sp.max(x), doubled(x)
     for length in range(2, 20):

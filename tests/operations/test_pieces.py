@@ -235,6 +235,7 @@ def kept_and_summed(np, x, y):
     ],
     ids=["n-body", "stencil", "rows", "stores at each step"],
 )
+@pytest.mark.usefixtures("compiled")
 def test_fused_programs(function, shapes, random):
     inputs = [floats(random, *shape) for shape in shapes]
     arrays, fused = [*map(put, inputs)], sp.fuse(function, strict=True)

@@ -328,15 +328,15 @@ _KINDS |= {_rounded: 3, _with_computed_arguments: 2, _around_dpnp: 2, _unfusable
 
 
 @contextlib.contextmanager
-def as_if_large():
+def as_if_large(interpreted_steps):
     """Small programs then take the paths of large arrays and of long loops."""
     with (
-        mock.patch.object(deferral, "_LEAST_DEFERRED_BYTES", 0),
+        mock.patch.multiple(deferral, _LEAST_DEFERRED_BYTES=0, MOST_STORED=1),
         mock.patch.multiple(packing, _LEAST_STEPS=0, _LEAST_RUN=2, _LEAST_REUSE=2),
         mock.patch.object(rewrites, "_LEAST_OTHER_STEPS", 2),
         mock.patch.multiple(recorder, ROOM=96, _MOST_OVERRUN=96),
         mock.patch.object(tape, "ROOM", 96),
-        interpreting(0),
+        interpreting(interpreted_steps),
     ):
         try:
             yield
@@ -357,11 +357,12 @@ def check(program, disturbance=contextlib.nullcontext):
     function, arguments = program.with_arguments_returned(), program.arguments()
     plain = function(*program.arguments())
     with disturbance(arguments):
-        fused = sp.fuse(function)(*arguments)
-    assert form_of(fused) == form_of(plain), program.source
-    for got, wanted in zip(fused, plain, strict=True):
-        np.testing.assert_array_equal(got.asnumpy(), wanted.asnumpy(), program.source)
-    assert sharing(fused) == sharing(plain), program.source
+        first = sp.fuse(function)(*arguments)
+    for fused in (first, sp.fuse(function)(*program.arguments())):  # which takes the shortcuts
+        assert form_of(fused) == form_of(plain), program.source
+        for got, wanted in zip(fused, plain, strict=True):
+            np.testing.assert_array_equal(got.asnumpy(), wanted.asnumpy(), program.source)
+        assert sharing(fused) == sharing(plain), program.source
 
 
 def check_cut_short(program, disturbance):

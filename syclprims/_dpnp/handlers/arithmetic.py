@@ -35,7 +35,7 @@ _typings: BoundedCache[tuple[Any, ...], Typing] = BoundedCache(2048)
 
 def name_of(function: Any) -> str:
     """Ours, for one of dpnp's ufuncs."""
-    return _OUR_NAMES.get(function.name_, function.name_)  # type: ignore[no-any-return]
+    return _OUR_NAMES.get(function.name_, function.name_)
 
 
 def _elementwise(
@@ -74,7 +74,7 @@ def _elementwise(
         dtypes = [each.dtype.str if isinstance(each, View) else type(each) for each in views]
         typed = place.queue.target, name, in_place, *dtypes
         typing = _typings.get(typed) or _typings.put(typed, typer(function, place, views, in_place))
-        op, written = _op(name, typing, chained), target and resize(target.layout).view(0)
+        op, written = _op(name, typing, chained), resize(target.layout).view(0) if target else None
         result = _result(place, op, typing, views, written, order)
         forms = [x if isinstance(x, View) else t for x, t in zip(views, typing.given, strict=True)]
         return maps.step_for(tape, op, result, forms[: len(op.detail)], aliased)

@@ -13,7 +13,7 @@ from syclprims._tracing.memos import Memo, Resize
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.steps import Made, Step, new_step, statements_of
-from syclprims._tracing.tape import Call, Tape
+from syclprims._tracing.tape import StepCall, Tape
 
 Value: TypeAlias = Pending | complex | np.generic
 """An array as its tape knows it, or a scalar as the program gave it."""
@@ -61,4 +61,6 @@ def step_for(
 
 def write(tape: Tape, step: Step, target: Pending, values: Sequence[Value]) -> None:
     tape.require_writable(target)
-    tape.draft.append(Call(step, (target.buffer, target.offset, *tape.addresses_of(step, values))))
+    tape.draft.append(
+        StepCall(step, (target.buffer, target.offset, *tape.addresses_of(step, values)))
+    )

@@ -22,14 +22,14 @@ from syclprims._tracing.lines import program_line
 from syclprims._tracing.placeholders import Pending, Placeholder, current_data
 from syclprims._tracing.recorder import Recorder
 from syclprims._tracing.tape import Tape
-from syclprims._tracing.values import Value, are_equal, value_of
+from syclprims._tracing.values import Reading, are_equal, reading_of
 
 
 class Mask(NamedTuple):
     """A copy of a mask, what its values are on the tape, and the line that selected by it."""
 
     array: dpnp.ndarray
-    value: Value
+    value: Reading
     line: tuple[str, int] | None
 
 
@@ -75,7 +75,7 @@ class Masked(Placeholder):
 def select(tape: Tape, array: dpnp.ndarray, mask: dpnp.ndarray) -> dpnp.ndarray:
     """It copies both, as the program may write to them. Copies that aren't needed fuse away."""
     line = program_line() if tape.owner.strict or tape.owner.unfused is not None else None
-    chosen = Mask(_copy(tape, mask, array), value_of(tape, tape.pending_of(mask)), line)
+    chosen = Mask(_copy(tape, mask, array), reading_of(tape, tape.pending_of(mask)), line)
     return selected(tape, _copy(tape, array, mask), chosen)
 
 
@@ -134,5 +134,5 @@ def values_under(tape: Tape, value: object, key: object) -> dpnp.ndarray | None:
     """The whole array behind `value`, if that is a selection by the mask `key`."""
     if not (selection := selection_of(value)) or not isinstance(key, dpnp.ndarray):
         return None
-    is_same = are_equal(tape, value_of(tape, tape.pending_of(key)), selection.mask.value)
+    is_same = are_equal(tape, reading_of(tape, tape.pending_of(key)), selection.mask.value)
     return selection.values if is_same else None

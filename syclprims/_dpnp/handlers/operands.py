@@ -32,8 +32,7 @@ _SCALAR_TYPES |= {dtype.type for dtype in dtypes.C_NAMES}
 def records(*functions: Any, is_pure: bool = False) -> Callable[[Handler], Handler]:
     """Lets a handler stand in for dpnp's functions. It takes a tape, and their arguments.
 
-    One that `is_pure` is run only for layouts and options that it hasn't met. pure_handlers.py says what
-    that needs.
+    One that `is_pure` becomes a PureHandler.
     """
 
     def hook(handler: Handler) -> Handler:

@@ -86,7 +86,7 @@ BACKEND = DpctlBackend()
 class DpctlQueue(queues.QueueState, Queue):
     backend = BACKEND
     allocate = memory.allocate
-    address_of = staticmethod(address_of)
+    address_of: Any = staticmethod(address_of)
     view = staticmethod(usm_ndarray)
     by_value = staticmethod(dpctl.RawKernelArg)
     local_memory = staticmethod(dpctl.WorkGroupMemory)
@@ -128,7 +128,7 @@ class DpctlQueue(queues.QueueState, Queue):
         return values
 
     def element(self, array: usm_ndarray, is_announced: bool) -> NDArray[Any]:
-        """That of a 0-d array on a CPU, all of whose USM is plain memory, once the queue is done."""
+        """That of a 0-d array on a CPU, whose USM is all plain memory, once the queue is done."""
         self.poll()
         (dpctl.SyclQueue.wait if is_announced else waits.wait_unannounced)(self.sycl_queue)
         return np.ndarray((), array.dtype, string_at(address_of(array), array.itemsize))

@@ -46,7 +46,7 @@ class Placed:
 
 def place_of(data: Any) -> Place:
     if isinstance(data, Placed):
-        return data.place
+        return data.place  # type: ignore[no-any-return]
     return Place(queue_for(data.sycl_queue), KINDS[type(data.usm_data)])
 
 

@@ -14,8 +14,8 @@ from syclprims._runtime.sycl.blocks import ALIGNMENT, Block, Loan, Memory
 
 _CLASSES_PER_OCTAVE_LOG2 = 3
 _MOST_BLOCKS_TRIED = 4
-# The sweeps that a block may stay idle for. One that has been reused is part of a loop, and new pages
-# would take several times as long as that loop's next turn.
+# The sweeps that a block may stay idle for. One that has been reused is part of a loop, and new
+# pages would take several times as long as that loop's next turn.
 _SWEEPS_IF_USED_ONCE, _SWEEPS_IF_REUSED = 1, 30
 
 

@@ -21,7 +21,7 @@ DESCRIPTION = (
 )
 
 
-class Step(NamedTuple):
+class Task(NamedTuple):
     """A primitive, and how the same is written for NumPy or dpnp, which is passed first."""
 
     name: str
@@ -37,11 +37,11 @@ class Timing(NamedTuple):
     dpnp_seconds: float
 
 
-_LOOK_UP = Step("look up tokens", sp.gather, lambda xp, x, ids: xp.take(x, ids, axis=0))
-_REPEAT = Step("repeat positions", sp.tile, lambda xp, x, reps: xp.tile(x, reps))
-_POOL = Step("pool each text", sp.contract, lambda xp, x, mode, axis: xp.mean(x, axis))
-_MEASURE = Step("measure lengths", sp.contract, lambda xp, x, _, axis: xp.linalg.norm(x, axis=axis))
-_SPREAD = Step("spread lengths", sp.broadcast, lambda xp, x, to: xp.broadcast_to(x, to).copy("C"))
+_LOOK_UP = Task("look up tokens", sp.gather, lambda xp, x, ids: xp.take(x, ids, axis=0))
+_REPEAT = Task("repeat positions", sp.tile, lambda xp, x, reps: xp.tile(x, reps))
+_POOL = Task("pool each text", sp.contract, lambda xp, x, mode, axis: xp.mean(x, axis))
+_MEASURE = Task("measure lengths", sp.contract, lambda xp, x, _, axis: xp.linalg.norm(x, axis=axis))
+_SPREAD = Task("spread lengths", sp.broadcast, lambda xp, x, to: xp.broadcast_to(x, to).copy("C"))
 
 
 def _embed(do: Callable[..., Any], table: Any, positions: Any, ids: Any) -> Any:
@@ -52,11 +52,11 @@ def _embed(do: Callable[..., Any], table: Any, positions: Any, ids: Any) -> Any:
     return pooled / do(_SPREAD, lengths[:, None], pooled.shape)
 
 
-def _with_primitives(step: Step, *args: Any) -> Any:
+def _with_primitives(step: Task, *args: Any) -> Any:
     return step.primitive(*args)
 
 
-def _with_library(xp: Any, step: Step, *args: Any) -> Any:
+def _with_library(xp: Any, step: Task, *args: Any) -> Any:
     return step.with_numpy_api(xp, *args)
 
 
@@ -69,9 +69,9 @@ def check_and_time(queue: DpctlQueue) -> tuple[float, list[Timing]]:
     ids = random.integers(0, _VOCABULARY, (_TEXTS, _TOKENS))
     arrays = [queue.asarray(array) for array in (table, positions, ids)]
     with_dpnp = functools.partial(_with_library, dpnp)
-    calls: list[tuple[Step, tuple[Any, ...]]] = []
+    calls: list[tuple[Task, tuple[Any, ...]]] = []
 
-    def noting(step: Step, *args: Any) -> Any:
+    def noting(step: Task, *args: Any) -> Any:
         calls.append((step, args))
         return _with_primitives(step, *args)
 
