@@ -16,7 +16,7 @@ from syclprims._tools.bench.workloads import parse
 from syclprims._tools.cli.main import main
 from syclprims._tools.selftest import report
 from syclprims._tools.selftest.cases import CASES
-from syclprims._tools.selftest.checks import CUSTOM, Trial
+from syclprims._tools.selftest.checks import CUSTOM, INTERPRETER, Trial
 from syclprims._variants import VARIANTS
 
 GENERAL = next(variant for variant in VARIANTS if variant.name == "map_general")
@@ -56,7 +56,10 @@ def test_every_kernel_passes_on_this_device(capsys):
     assert (result["failures"], status) == ([], 0)
     caps = result["device"]["caps"]
     able = {v.name for v in VARIANTS if v.device != "cpu" or not caps["is_gpu"]}
-    assert {name for name, count in result["checks"].items() if count} == able | {CUSTOM}
+    assert {name for name, count in result["checks"].items() if count} == able | {
+        CUSTOM,
+        INTERPRETER,
+    }
     assert bool(result["skipped"]) != caps["fp64"]
 
 

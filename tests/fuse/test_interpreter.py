@@ -1,5 +1,6 @@
 """Small statements run from a table, with no plan, build or launch of their own."""
 
+import ctypes
 import gc
 import random
 import sys
@@ -44,6 +45,14 @@ def test_a_loop_over_elements_is_a_few_launches_and_no_plan():
         sp.fuse(cholesky, strict=True)(a := dpnp.asarray(matrix))
     np.testing.assert_allclose(np.tril(a.asnumpy()), np.linalg.cholesky(matrix), 1e-4, 1e-5)
     assert (len(launched), len(plans)) == (2, 1)
+
+
+@pytest.mark.always
+@pytest.mark.skipif("test double" not in QUEUE.sycl_device.name, reason="only it tells")
+def test_sycl_lets_the_interpreter_reach_every_kind_of_memory():
+    sp.fuse(cholesky)(dpnp.asarray(np.eye(3, dtype="f4")))
+    flags = ctypes.c_uint32.in_dll(ctypes.CDLL("libze_loader.so.1"), "ze_double_indirect_access")
+    assert flags.value == 0b111
 
 
 def test_the_paths_meet_at_one_size():

@@ -29,7 +29,10 @@ def counting():
         counts["partitions"] += 1
         return partition(*arguments)
 
-    with mock.patch.object(Family, "recall", recalling), mock.patch.object(batches, "partition", partitioning):
+    with (
+        mock.patch.object(Family, "recall", recalling),
+        mock.patch.object(batches, "partition", partitioning),
+    ):
         yield counts
 
 

@@ -14,7 +14,11 @@ from gpu_checks.runs import SMALL_CPU, SMALL_GPU, check, runs
 from opencl_backend import OpenCLQueue
 from recordings import require_close
 
+from syclprims._ir.bytecode import GPU_STEPS
+
 MARK = "running: "
+INTERPRETED = "interpreted.pickle"
+"""A file of this name is replayed with its small statements left to the interpreter."""
 
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 # The family whose kernels to break, the text to replace in them, and what with.
@@ -51,7 +55,8 @@ def simulate(queue, run):
 def replay_all(path):
     """The file has, by name, each fused program's recording, its inputs and its results."""
     for caps in (SMALL_GPU, SMALL_CPU):
-        queue = SimulatedQueue(caps)
+        steps = GPU_STEPS if path.name == INTERPRETED else 0
+        queue = SimulatedQueue(replace(caps, interpreted_steps=steps))
         for name, (recording, inputs, wanted) in pickle.loads(path.read_bytes()).items():
             print(MARK + name, file=sys.stderr, flush=True)
             try:

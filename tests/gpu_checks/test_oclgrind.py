@@ -13,22 +13,19 @@ pytest.importorskip("pyopencl")
 
 from functools import partial
 from importlib import resources
-from unittest import mock
 
 import dpnp
 import numpy as np
-from gpu_checks import simulate
+from gpu_checks import simulate, small_steps
 from gpu_checks.awkward import FAMILIES
 from gpu_checks.runs import SMALL_CPU, SMALL_GPU, runs
 from programs import PROGRAMS, Input, inputs_of
-from recorder import IdleQueue, recorded
+from recorder import recorded
 from recordings import results_of
 from support.effort import EFFORT, SEED
 from support.fused_operations import ONE_LAUNCH, inputs
 from support.fusing import launches_of
-from support.random_programs import Program
 
-import syclprims as sp
 from syclprims._variants import VARIANTS
 
 
@@ -97,40 +94,24 @@ def test_oclgrind_finds_nothing_in_fused_operations(complaints, tmp_path):
     assert not found, found
 
 
-def _recording_of(program):
-    """None unless a replay needs only the inputs: no call is left to dpnp, and no data is read."""
-    function, early_launch = program.with_arguments_returned(), mock.Mock()
-
-    def watched(*arguments):
-        with mock.patch.object(IdleQueue, "submit", early_launch):
-            return function(*arguments)
-
-    try:
-        recording = recorded(watched, program.arguments())
-    except Exception as error:  # a recording launches nothing, so what is read is garbage
-        if not (early_launch.called or isinstance(error, sp.FusionError)):
-            raise
-        return None
-    if early_launch.called:
-        return None
-    used = {k for run in recording.runs for k in run.given} | {k for k, *_ in recording.outputs}
-    made = {k for run in recording.runs for k in set(run.kept) - set(run.given)}
-    return recording if used - made <= {None, *range(len(program.inputs))} else None
-
-
-def _random_programs():
-    for seed in itertools.count(1000 * SEED):
-        if recording := _recording_of(program := Program(seed, lines=6)):
-            wanted = [x.asnumpy() for x in program.with_arguments_returned()(*program.arguments())]
-            yield f"seed {seed}", (recording, program.inputs, wanted)
+# Oclgrind's optimiser leaves what it can't run: integers of over 64 bits, and the marks of inlining.
+UNOPTIMISED = "--build-options", "-cl-opt-disable -Dalways_inline="
 
 
 @pytest.mark.slow
 def test_oclgrind_finds_nothing_in_random_programs(complaints, tmp_path):
-    programs = dict(itertools.islice(_random_programs(), 6 * EFFORT))
+    programs = dict(itertools.islice(small_steps.random_programs(1000 * SEED), 6 * EFFORT))
     (path := tmp_path / "programs.pickle").write_bytes(pickle.dumps(programs))
-    # Its optimiser leaves what it can't run: integers of over 64 bits, and the marks of inlining.
-    found = complaints(str(path), "--build-options", "-cl-opt-disable -Dalways_inline=")
+    found = complaints(str(path), *UNOPTIMISED)
+    assert not found, found
+
+
+@pytest.mark.slow
+def test_oclgrind_finds_nothing_in_the_interpreter(complaints, tmp_path):
+    programs = dict(small_steps.functions_and_walks(["f4", "i1"]))
+    programs |= dict(small_steps.random_loops(range(SEED, SEED + 2 * EFFORT), side=9))
+    (path := tmp_path / simulate.INTERPRETED).write_bytes(pickle.dumps(programs))
+    found = complaints(str(path), *UNOPTIMISED)
     assert not found, found
 
 
@@ -168,13 +149,16 @@ def _is_on(switch, value, source):
 
 
 def test_each_switch_of_a_kernel_is_run_on_and_off(every_run):
-    """Those for a CPU alone are left out: many of their paths need arrays too large to simulate."""
+    """Those for a CPU alone are left out: many of their paths need arrays too large to simulate.
+
+    The interpreter has no switch.
+    """
     programs = {launch.program for run in every_run for launch in run.plan.launches}
     for _, (recording, _, _) in _benchmark_programs():
         programs |= {launch.program for launch in launches_of(recording, SMALL_GPU)}
     for path in resources.files("syclprims").glob("kernels_cl/*/*.cl"):
         text = path.read_text()
-        if "\nKERNEL " not in text or path.stem.endswith("_cpu"):
+        if "\nKERNEL " not in text or path.stem.endswith("_cpu") or "interpret" in path.stem:
             continue
         sources = [program.source for program in programs if program.entry == path.stem]
         assert sources, f"nothing runs {path.stem}"

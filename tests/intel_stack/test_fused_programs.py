@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 import dpnp
+import numpy as np
 import pytest
 from intel_stack.assembly import compile_for
 from intel_stack.driver import TESTS, output_of
@@ -12,6 +13,10 @@ from recorder import recorded
 from support.fused_operations import ONE_LAUNCH, inputs
 from support.fusing import launches_of
 from support.intel_gpus import INTEL_GPUS
+
+from syclprims._ir.bytecode import Instruction
+from syclprims._ir.statements import Kind, Op
+from syclprims._variants.interpreter import interpreter_for, with_families
 
 
 @pytest.mark.parametrize("device", ["tgllp", "dg2", "bmg", "pvc"])
@@ -29,6 +34,16 @@ def test_no_kernel_spills(name, device):
 @pytest.mark.parametrize("name", ONE_LAUNCH)
 def test_no_fused_operation_spills(name, device):
     require_no_spills(recorded(ONE_LAUNCH[name], [*map(dpnp.asarray, inputs(2000, 768))]), device)
+
+
+@pytest.mark.parametrize("device", INTEL_GPUS)
+def test_the_interpreter_builds_with_every_family_and_does_not_spill(device):
+    caps = INTEL_GPUS[device]
+    for dtype in map(np.dtype, ["f4", *["f8"] * caps.fp64]):
+        ops = [Op(Kind.MAP, name, (dtype,)) for name in ("negative", "sin")]
+        common, both = ([Instruction(op, dtype, (dtype,)) for op in ops[:n]] for n in (1, 2))
+        sources = [interpreter_for(with_families(x), caps).program.source for x in (common, both)]
+        assert next(compile_for(device, source).scratch_bytes for source in sources) == 0
 
 
 def require_no_spills(recording, device):

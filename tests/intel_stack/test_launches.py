@@ -39,7 +39,7 @@ def test_every_kernel_and_the_demo_launch(gpu, backend, loader, launch_all):
     assert device["backend"] == backend
     assert device["caps"] == json.loads(json.dumps(asdict(INTEL_GPUS[gpu])))
     for_gpus = {variant.name for variant in VARIANTS if variant.device != "cpu"}
-    assert set(report["kernels"]) == for_gpus | {"sp.Kernel"}
+    assert set(report["kernels"]) == for_gpus | {"sp.Kernel", "interpreter"}
     assert report["demo_planned"]
     assert set(report["demo_planned"]) <= set(report["demo_launched"])
 

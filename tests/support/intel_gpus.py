@@ -1,5 +1,6 @@
 """What Intel's driver reports for each family of GPU. tests/intel_stack holds these to it."""
 
+from syclprims._ir.bytecode import GPU_STEPS
 from syclprims._ir.specs import DeviceCaps
 
 
@@ -14,6 +15,7 @@ def _gpu(eus, items_per_eu, group, local_kb, sub_groups, fp64):
         fp64,
         items_per_unit=items_per_eu,
         atomic64=True,
+        interpreted_steps=GPU_STEPS,
     )
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from syclprims.selector import candidates_for
 
 CUSTOM = "sp.Kernel"
 """Stands for a kernel's name in the check of a custom one."""
+INTERPRETER = "interpreter"
 
 _GUARD_ELEMENTS, _GUARD_BYTE = 64, 0x7B
 
@@ -83,6 +84,21 @@ def _check_custom(queue: DpctlQueue) -> None:
     require_all(y.asnumpy() == want, y.asnumpy(), want)
 
 
+def _small_steps(x: Any, y: Any) -> None:
+    for i in range(1, len(x)):
+        x[i, 1:] += x[i, :-1] * 0.5 - x[i - 1, :0:-1]
+        y[i] = (x[:i] * x[i]).max(axis=0).sum() > y[i - 1]
+
+
+def _check_interpreter(queue: DpctlQueue) -> None:
+    """It reaches memory through addresses in its table, and not through its arguments."""
+    host = [(np.arange(5 * 301) % 7).astype(np.float32).reshape(5, -1), np.ones(5, np.int16)]
+    sp.fuse(_small_steps, strict=True)(*(arrays := [*map(queue.asarray, host)]))
+    _small_steps(*host)
+    for array, want in zip(arrays, host, strict=True):
+        require_all(array.asnumpy() == want, array.asnumpy(), want)
+
+
 def checks_on(queue: DpctlQueue, cases: Mapping[str, Workload]) -> Iterator[Check]:
     for title, workload in cases.items():
         trial = Trial(queue, workload)
@@ -90,3 +106,4 @@ def checks_on(queue: DpctlQueue, cases: Mapping[str, Workload]) -> Iterator[Chec
             yield Check(title, kernel, functools.partial(trial.check, kernel))
     title = "local memory, a barrier and strided views"
     yield Check(title, CUSTOM, functools.partial(_check_custom, queue))
+    yield Check("a loop of small steps", INTERPRETER, functools.partial(_check_interpreter, queue))
