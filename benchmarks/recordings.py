@@ -63,7 +63,7 @@ def require_close(name: str, results: list[Any], wanted: Any) -> None:
     for got, want in zip(results, results_of(wanted), strict=True):
         if got.dtype != want.dtype or got.shape != want.shape:
             raise SystemExit(f"{name} gave {got.dtype} {got.shape}, not {want.dtype} {want.shape}")
-        scale = 1e-4 * float(np.abs(want).max(initial=0)) if want.dtype.kind == "f" else 0
+        scale = 1e-4 * float(np.abs(want).max(initial=0)) if want.dtype.kind in "fc" else 0
         allowed = 0 if want.dtype.kind == "f" and name != "mandelbrot" else _MOST_WRONG_SHARE
         wrong = np.count_nonzero(~np.isclose(got, want, rtol=1e-3 * bool(scale), atol=scale))
         if wrong > allowed * want.size:

@@ -22,7 +22,7 @@ from syclprims._variants.launching import group_size, narrow_sub_group
 _TILE = 512
 STAGE_BYTES = MOST_OPERANDS * _TILE * 16
 """The start of the scratch, which the kernel keeps for itself."""
-_GPU_GROUP = 256
+_GPU_GROUP = 512
 _COMMON = {"add", "subtract", "multiply", "divide", "negative", "square", "sqrt", "absolute"}
 _COMMON |= {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "where"}
 _COMMON |= {"maximum", "minimum", "average", "fold add", "power 2.0"}

@@ -31,11 +31,13 @@ KERNEL interpret_gpu(global const header_t *table, global uchar *scratch)
         const int count = statement->operand_count, rank = statement->rank;
         uint elements = 1;
         ROLLED for (int axis = 0; axis < rank; axis++) elements *= *axis_of(statement, axis);
+        ulong starts[MOST_OPERANDS];
+        FOR_EACH_OPERAND(k, count)
+            starts[k] = start_of(table, scratch, call, operands_of(statement)[k]);
 
         ROLLED for (uint element = get_local_id(0); element < elements; element += GROUP_SIZE) {
             ulong at[MOST_OPERANDS];
-            FOR_EACH_OPERAND(k, count)
-                at[k] = start_of(table, scratch, call, operands_of(statement)[k]);
+            FOR_EACH_OPERAND(k, count) at[k] = starts[k];
             ROLLED for (uint rest = element, number = 0; rest; number++) {
                 global const long *axis = axis_of(statement, number);
                 const uint extent = *axis, step = rest % extent;
