@@ -92,10 +92,13 @@ class OpenCLQueue(Queue):
             memory.device_address = int(self.download(self.view((), "Q", None, answer)))
         return memory.device_address
 
-    def upload_table(self, table: bytes, reached: Any) -> Allocation:
+    def allocate_table(self, nbytes: int, reached: object) -> Allocation:
         """The driver doesn't see what a table reaches, so that is held until the next wait."""
         self._reached.append(reached)
-        return self.upload(np.frombuffer(table, np.uint8).copy()).memory
+        return self.allocate(nbytes)
+
+    def write(self, table: Any, data: bytes) -> None:
+        cl.enqueue_copy(self.commands, table.buffer, np.frombuffer(data, np.uint8))
 
     def view(
         self, shape: Shape, typecode: str, strides: Shape | None, memory: Any, offset: int = 0

@@ -17,7 +17,6 @@ from syclprims._ir.problems import Problem
 from syclprims._ir.specs import DeviceCaps
 from syclprims._ir.statements import Extern
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Queue
-from syclprims._variants.interpreter import STAGE_BYTES
 from syclprims.selector import Selection
 
 
@@ -75,10 +74,9 @@ def linked_batch(batch: Batch, queue: Queue) -> tuple[LinkedBatch, Selection | N
 
 def _interpreting(extern: Extern, queue: Queue) -> BuiltPlan:
     instructions, scratch_bytes = extern.executable
-    slots = (*range(len(extern.arrays)), FIRST_SCRATCH)
-    stage = TableLaunch(slots, (0,) * len(slots), tuple(range(len(extern.scalars))))
-    plan = Plan((), (STAGE_BYTES + scratch_bytes,), (stage,))
-    return BuiltPlan(plan, [built_interpreter(queue, instructions)])
+    slots, scalars = tuple(range(len(extern.arrays))), tuple(range(len(extern.scalars)))
+    stage = TableLaunch(slots, (0,) * len(slots), scalars, scratch_bytes)
+    return BuiltPlan(Plan((), (), (stage,)), [built_interpreter(queue, instructions)])
 
 
 def _placed(extern: Extern, queue: Queue) -> BuiltPlan:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
-from syclprims._dispatch.interpreting import Table, submit_table
+from syclprims._dispatch.interpreting import Table
 from syclprims._errors import DeviceError
 from syclprims._ir.plan import (
     FAULT_SLOT,
@@ -229,6 +229,7 @@ def _table_submit(stage: TableLaunch, interpreter: Any) -> _Submit:
             for slot, shift in zip(stage.slots, stage.shifts, strict=True)
         ]
         used = [memories[slot] for slot in stage.slots]
-        submit_table(queue, interpreter, Table(values, bases, [step], [call]), used, ticket)
+        table = Table(queue, values, [step], [call], len(bases), stage.scratch_bytes, used)
+        table.submit(queue, interpreter, bases, ticket)
 
     return submit

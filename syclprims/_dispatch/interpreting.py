@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._ir.bytecode import Instruction
 from syclprims._ir.plan import Program
-from syclprims._runtime.backend import Memory, Queue
-from syclprims._variants.interpreter import interpreter_for, with_families
+from syclprims._runtime.backend import Queue
+from syclprims._variants.interpreter import STAGE_BYTES, interpreter_for, with_families
 from syclprims.selector import Explanation
 
-_HEADER = struct.Struct("4q")
+_HEADER = struct.Struct("5Q8x")
+_CACHE_LINE = 64
 # Each takes some milliseconds to compile.
 _MOST_MERGED_INSTRUCTIONS = 160
 _MOST_INTERPRETERS = 32
@@ -55,32 +56,44 @@ def built_interpreter(queue: Queue, needed: Set[Instruction]) -> BuiltInterprete
     return found
 
 
-class Table(NamedTuple):
-    """`bases` has the address of each buffer, and `steps` the words of each step."""
+class Table:
+    """Calls for the interpreter, in memory of their own that also has the scratch.
 
-    scalars: Iterable[bytes]
-    bases: Iterable[int]
-    steps: Sequence[bytes]
-    calls: Iterable[bytes]
+    Args:
+        steps: The words of each.
+        buffer_count: How many buffers the calls name.
+        reached: The memory of those, which it keeps alive until it has run.
 
-    def packed(self) -> bytes:
-        scalars, bases = b"".join(self.scalars), array("q", self.bases).tobytes()
-        at_bases = _HEADER.size + len(scalars)
-        at_places = at_bases + len(bases)
-        first = at_places + 8 * len(self.steps)
-        *places, at_calls = itertools.accumulate(map(len, self.steps), initial=first)
-        calls = b"".join(self.calls)
-        header = _HEADER.pack(at_bases, at_places, at_calls, at_calls + len(calls))
-        return b"".join([header, scalars, bases, array("q", places), *self.steps, calls])
+    Attributes:
+        scratch: The address of `scratch_bytes` for the steps' temporaries, and whatever follows.
+    """
 
+    def __init__(
+        self,
+        queue: Queue,
+        scalars: Iterable[bytes],
+        steps: Sequence[bytes],
+        calls: Iterable[bytes],
+        buffer_count: int,
+        scratch_bytes: int,
+        reached: object,
+    ) -> None:
+        self._scalars, all_calls = b"".join(scalars), b"".join(calls)
+        at_bases = _HEADER.size + len(self._scalars)
+        at_places = at_bases + 8 * buffer_count
+        first = at_places + 8 * len(steps)
+        *places, at_calls = itertools.accumulate(map(len, steps), initial=first)
+        end = at_calls + len(all_calls)
+        at_stages = end + -end % _CACHE_LINE
+        self._header = _HEADER.pack(at_bases, at_places, at_calls, end, at_stages)
+        self._rest = array("q", places), *steps, all_calls
+        self._memory = queue.allocate_table(at_stages + STAGE_BYTES + scratch_bytes, reached)
+        self.scratch = queue.address_of(self._memory) + at_stages + STAGE_BYTES
 
-def submit_table(
-    queue: Queue,
-    interpreter: BuiltInterpreter,
-    table: Table,
-    memories: Sequence[Memory | None],
-    ticket: Iterable[bool],
-) -> None:
-    """`memories` are those that the table reaches. The last is the scratch."""
-    size, uploaded = [interpreter.group], queue.upload_table(table.packed(), memories)
-    queue.submit(interpreter.kernel, [uploaded, memories[-1]], size, size, ticket)
+    def submit(
+        self, queue: Queue, by: BuiltInterpreter, bases: Iterable[int], ticket: Iterable[bool]
+    ) -> None:
+        """`bases` has the address of each buffer."""
+        words = b"".join([self._header, self._scalars, array("Q", bases), *self._rest])
+        queue.write(self._memory, words)
+        queue.submit(by.kernel, [self._memory], [by.group], [by.group], ticket)

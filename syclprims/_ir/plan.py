@@ -95,14 +95,12 @@ class LibraryCall(NamedTuple):
 
 
 class TableLaunch(NamedTuple):
-    """A stage that runs the interpreter. Its last slot is scratch.
-
-    Its first two scalars are a step and a call of it, in bytecode.
-    """
+    """A stage that runs the interpreter. Its first two scalars are a step and a call of it."""
 
     slots: tuple[int, ...]
     shifts: tuple[int, ...]
     scalars: tuple[int, ...]
+    scratch_bytes: int
 
 
 class FaultCheck(NamedTuple):

@@ -150,8 +150,12 @@ class Queue(ABC):
         """A copy that kernels can read. It doesn't wait for queued work."""
 
     @abstractmethod
-    def upload_table(self, table: bytes, reached: Sequence[Memory | None]) -> Memory:
-        """The same for bytes with addresses in them. It keeps the memory that those reach alive."""
+    def allocate_table(self, nbytes: int, reached: object) -> Memory:
+        """Memory to `write` addresses to. It keeps `reached` alive, which has what they lead to."""
+
+    @abstractmethod
+    def write(self, table: Memory, data: bytes) -> None:
+        """Fills the start of a table. It doesn't wait for queued work."""
 
     @abstractmethod
     def download(self, array: DeviceArray) -> NDArray[Any]:

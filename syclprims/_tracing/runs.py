@@ -6,13 +6,15 @@ done, be it another thread, a signal's handler or the program after a Ctrl-C, fi
 """
 
 from collections.abc import Collection
+from operator import attrgetter
 from typing import Any
 
 from syclprims._compiler.batch import Liveness
 from syclprims._compiler.deferral import Deferred
 from syclprims._dispatch.batches import BuiltBatch, built_batch
-from syclprims._dispatch.interpreting import Table, built_interpreter, submit_table
+from syclprims._dispatch.interpreting import BuiltInterpreter, Table, built_interpreter
 from syclprims._errors import DeviceError
+from syclprims._ir.bytecode import Instruction
 from syclprims._ir.dtypes import SCALAR_BYTES
 from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.places import byte_range, data_over
@@ -21,8 +23,10 @@ from syclprims._tracing.placeholders import Lost, Pending, Placeholder
 from syclprims._tracing.planning import planned
 from syclprims._tracing.state import open_tapes
 from syclprims._tracing.tape import Sealed, Tape
-from syclprims._variants.interpreter import STAGE_BYTES
 from syclprims.selector import Explanation
+
+
+_is_small, _statements_of = attrgetter("is_small"), attrgetter("statements")
 
 
 class Run:
@@ -74,50 +78,52 @@ class Run:
 class InterpretedRun(Run):
     """That of a tape whose steps are all small. Its rows go to the interpreter as they are."""
 
+    _interpreter: BuiltInterpreter | None = None
+
     def __init__(self, tape: Tape, sealed: Sealed) -> None:
-        queue, steps = tape.queue, sealed.steps
-        self._sealed = sealed
-        # A user's kernel that didn't make it onto the tape may have left values of its own.
-        self._scalars = [x if type(x) is bytes else bytes(SCALAR_BYTES) for x in tape.scalars]
-        self._memories: list[Any] = [storage.memory for storage in sealed.storages]
-        self._interpreter, self._unsent = None, {}
-        if any(step.statements for step in steps):
-            needed = frozenset.union(*[step.instructions for step in steps])
-            self._interpreter, self._unsent = built_interpreter(queue, needed), {0: True}
-        self.homes = {}
-        for pending in sealed.held:
-            place, nbytes = sealed.storages[pending.buffer][:2]
-            self.homes[pending] = self._memories[pending.buffer] = queue.allocate(
-                nbytes, place.kind
-            )
-        self.made = [*self.homes.values()]
+        queue, (rows, steps, storages, held) = tape.queue, sealed
+        words, end = [], 0
+        needed: set[Instruction] = set()
+        for step in steps:
+            words.append(step.words)
+            needed |= step.instructions
+            end = max(end, step.scratch_bytes)
+        if any(map(_statements_of, steps)):
+            self._interpreter = built_interpreter(queue, needed)
+        self.homes, memories = {}, [storage.memory for storage in storages]
+        for pending in held:
+            place, nbytes = storages[pending.buffer][:2]
+            self.homes[pending] = memories[pending.buffer] = queue.allocate(nbytes, place.kind)
+        self.made, self._unsent = [*self.homes.values()], {}
         if not self._interpreter:
             return
 
         # The buffers that no array has any longer come after the steps' own temporaries.
-        self._starts, end = [], STAGE_BYTES + max([step.scratch_bytes for step in steps])
-        for storage, memory in zip(sealed.storages, self._memories, strict=True):
-            self._starts.append(end if memory is None else storage.start)
-            end += storage.nbytes * (memory is None)
-        scratch = queue.allocate(end)
-        self._memories = [scratch if x is None else x for x in (*self._memories, None)]
+        dead = {}
+        for number, memory in enumerate(memories):
+            if memory is None:
+                dead[number], end = end, end + storages[number].nbytes
+        # A user's kernel that didn't make it onto the tape may have left values of its own.
+        scalars = [x if type(x) is bytes else bytes(SCALAR_BYTES) for x in tape.scalars]
+        self._table = table = Table(queue, scalars, words, rows, len(storages), end, memories)
+        self._bases = [
+            table.scratch + dead[k] if k in dead else queue.address_of(memory) + storages[k].start
+            for k, memory in enumerate(memories)
+        ]
+        self._unsent[0] = True
 
     @property
     def explanation(self) -> Explanation | None:
         return self._interpreter and self._interpreter.explanation
 
     def submit(self, queue: Any) -> None:
-        if not (self._unsent and self._interpreter):
-            return
-        memories, ticket = self._memories, map(self._unsent.pop, (0,), (False,))
-        bases = map(int.__add__, self._starts, map(queue.address_of, memories))
-        rows, steps, *_ = self._sealed
-        table = Table(self._scalars, bases, [step.words for step in steps], rows)
-        try:
-            submit_table(queue, self._interpreter, table, memories, ticket)
-        except DeviceError:
-            self._unsent[0] = True
-            raise
+        if self._unsent and self._interpreter:
+            ticket = map(self._unsent.pop, (0,), (False,))
+            try:
+                self._table.submit(queue, self._interpreter, self._bases, ticket)
+            except DeviceError:
+                self._unsent[0] = True
+                raise
 
 
 class CompiledRun(Run):
@@ -215,7 +221,7 @@ def run_whole(tape: Tape, wanted: Pending | None = None, may_defer: bool = False
         tape.runs[0].finish(tape)
         return
     sealed, queue = tape.seal(), tape.queue
-    if all(step.is_small for step in sealed.steps):
+    if all(map(_is_small, sealed.steps)):
         run(tape, InterpretedRun(tape, sealed))
         return
     needed = None if wanted is None else wanted.buffer

@@ -104,24 +104,25 @@ class DpctlQueue(queues.QueueState, Queue):
 
     def upload(self, values: NDArray[Any], kind: str = "device") -> usm_ndarray:
         values = np.asarray(values, values.dtype.newbyteorder("="), order="C")
-        allocation = self._filled(values.reshape(-1).view(np.uint8).data, kind)
+        data = values.reshape(-1).view(np.uint8).data
+        self.write(allocation := self._allocate_to_write(len(data), kind), data)
         return usm_ndarray(values.shape, values.dtype.char, buffer=allocation)
 
-    def upload_table(self, table: bytes, reached: Any) -> Any:
+    def allocate_table(self, nbytes: int, reached: object) -> Any:
         """SYCL lets each kernel reach all of its context's USM, whatever its arguments are."""
-        allocation = self._filled(memoryview(table), "device")
+        allocation = self._allocate_to_write(nbytes, "device")
         allocation.reached = reached
         return allocation
 
-    def _filled(self, data: memoryview, kind: str) -> Any:
-        if not self.caps.is_gpu:  # a CPU's own copy would queue behind its kernels
-            kind = "host"
-        allocation = memory.allocate(self, len(data), kind)
-        if kind == "host":
+    def _allocate_to_write(self, nbytes: int, kind: str) -> Any:
+        """A CPU's own copy would queue behind its kernels."""
+        return memory.allocate(self, nbytes, kind if self.caps.is_gpu else "host")
+
+    def write(self, allocation: Any, data: Any) -> None:
+        if KINDS[type(allocation)] == "host":
             memoryview(allocation)[: len(data)] = data
-        elif data:
-            allocation.copy_from_host(bytearray(data) if data.readonly else data)  # as dpctl wants
-        return allocation
+        elif data:  # dpctl wants it writable
+            allocation.copy_from_host(bytearray(data) if memoryview(data).readonly else data)
 
     def download(self, array: usm_ndarray) -> NDArray[Any]:
         values: NDArray[Any] = dpnp.asnumpy(array)

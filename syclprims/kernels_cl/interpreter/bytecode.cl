@@ -9,6 +9,8 @@
 // A statement is a map. Its first operand is the target, its first axis is the innermost, and it
 // has at least two. `a[0] = b[0] * 2` and `c[5] = a[1] * 3` are calls of the same steps.
 //
+// The scratch follows the table in the same memory.
+//
 // STAGE_BYTES  how much of the scratch comes before the statements' temporaries
 
 #include "include/base.cl"
@@ -18,7 +20,8 @@ enum { COUNTER = -1, SCRATCH = -2 }; // what an operand has in the place of an a
 enum { SCALARS = -1 };               // what an address has in the place of a buffer's number
 
 typedef struct {
-    long bases, places, calls, end; // each in bytes from the table's start
+    long bases, places, calls, end, scratch; // each in bytes from the table's start
+    long unused;                             // aligns the scalar arguments
 } header_t;
 
 typedef struct {
@@ -67,11 +70,10 @@ INLINE global const long *axis_of(global const statement_t *statement, int numbe
 }
 
 // The address of an operand's first element.
-INLINE ulong start_of(global const header_t *table, global uchar *scratch,
-                      global const call_t *call, operand_t operand)
+INLINE ulong start_of(global const header_t *table, global const call_t *call, operand_t operand)
 {
     if (operand.address == COUNTER) return operand.shift;
-    if (operand.address == SCRATCH) return (ulong)scratch + STAGE_BYTES + operand.shift;
+    if (operand.address == SCRATCH) return (ulong)table + table->scratch + STAGE_BYTES + operand.shift;
     const address_t address = addresses_of(call)[operand.address];
     global const ulong *bases = IN_TABLE(ulong, table, table->bases);
     const ulong base = address.buffer == SCALARS ? (ulong)(table + 1) : bases[address.buffer];

@@ -62,7 +62,7 @@ INLINE void apply(long opcode, const ulong *at, long count)
 
 // Runs a statement on the tile that starts at `tiles`. `staged` says what each stage holds.
 INLINE void run_tile(global const statement_t *statement, const tile_t *tiles, long columns,
-                     long rows, global uchar *stages, ulong2 *staged)
+                     long rows, ulong stages, ulong2 *staged)
 {
     global const operand_t *operands = operands_of(statement);
     if (statement->opcode == MOVE) {
@@ -75,7 +75,7 @@ INLINE void run_tile(global const statement_t *statement, const tile_t *tiles, l
         const tile_t tile = tiles[k];
         at[k] = tile.start;
         if (size && tile.inner == size && (rows == 1 || tile.outer == columns * size)) continue;
-        at[k] = (ulong)stages + k * TILE * sizeof(ulong2);
+        at[k] = stages + k * TILE * sizeof(ulong2);
         // A scalar or a repeated row is there already.
         if (k == 0 || (staged[k].x == tile.start && staged[k].y >= columns * rows)) continue;
         move((tile_t){at[k], size, columns * size}, tile, size, columns, rows);
@@ -87,7 +87,7 @@ INLINE void run_tile(global const statement_t *statement, const tile_t *tiles, l
         move(tiles[0], (tile_t){at[0], size, columns * size}, size, columns, rows);
 }
 
-KERNEL interpret_cpu(global const header_t *table, global uchar *scratch)
+KERNEL interpret_cpu(global header_t *table)
 {
     FOR_EACH_CALL(call, table) FOR_EACH_STATEMENT(statement, step_of(table, call)) {
         const int count = statement->operand_count;
@@ -95,7 +95,7 @@ KERNEL interpret_cpu(global const header_t *table, global uchar *scratch)
         ulong starts[MOST_OPERANDS];
         ulong2 staged[MOST_OPERANDS];
         SCALAR_LOOP for (int k = 0; k < count; k++) {
-            starts[k] = start_of(table, scratch, call, operands_of(statement)[k]);
+            starts[k] = start_of(table, call, operands_of(statement)[k]);
             staged[k] = 0;
         }
         const int width = *inner, height = *outer;
@@ -120,7 +120,7 @@ KERNEL interpret_cpu(global const header_t *table, global uchar *scratch)
                         tiles[k] = (tile_t){corners[k] + row * outer[1 + k] + column * inner[1 + k],
                                             inner[1 + k], outer[1 + k]};
                     run_tile(statement, tiles, min(width - column, TILE),
-                             min(height - row, tile_rows), scratch, staged);
+                             min(height - row, tile_rows), (ulong)table + table->scratch, staged);
                 }
         }
     }

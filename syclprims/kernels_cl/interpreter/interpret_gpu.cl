@@ -25,7 +25,7 @@ INLINE void apply(global const statement_t *statement, const ulong *at)
     }
 }
 
-KERNEL interpret_gpu(global const header_t *table, global uchar *scratch)
+KERNEL interpret_gpu(global header_t *table)
 {
     FOR_EACH_CALL(call, table) FOR_EACH_STATEMENT(statement, step_of(table, call)) {
         const int count = statement->operand_count, rank = statement->rank;
@@ -33,7 +33,7 @@ KERNEL interpret_gpu(global const header_t *table, global uchar *scratch)
         ROLLED for (int axis = 0; axis < rank; axis++) elements *= *axis_of(statement, axis);
         ulong starts[MOST_OPERANDS];
         FOR_EACH_OPERAND(k, count)
-            starts[k] = start_of(table, scratch, call, operands_of(statement)[k]);
+            starts[k] = start_of(table, call, operands_of(statement)[k]);
 
         ROLLED for (uint element = get_local_id(0); element < elements; element += GROUP_SIZE) {
             ulong at[MOST_OPERANDS];
