@@ -149,6 +149,7 @@ class OpenCLQueue(Queue):
         gws: list[int],
         lws: list[int] | None,
         ticket: Iterable[bool] = (True,),
+        link: object = None,
     ) -> None:
         if not any(ticket):
             return

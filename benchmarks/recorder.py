@@ -34,7 +34,7 @@ class IdleQueue(DpctlQueue):
         pass
 
     def submit(self, *launch: Any) -> None:
-        next(iter(launch[-1]))  # its ticket
+        next(iter(launch[4]))  # its ticket
 
 
 class _Exporter:

@@ -48,7 +48,7 @@ class Recording(NamedTuple):
                 memories,
                 [starts[old] + shift for old, shift in origins],
                 [scalars[each] if isinstance(each, int) else each for each in slots],
-                dict.fromkeys(range(len(executable.plan.stages)), True),
+                executable.start(),
             )
             places = zip(origins, memories, strict=False)
             held |= {kept[old]: memory for (old, _), memory in places if kept[old] is not None}

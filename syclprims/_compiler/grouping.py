@@ -16,7 +16,7 @@ from syclprims._compiler.bodies import (
     joined,
     reads_among,
 )
-from syclprims._compiler.reducing import can_share_a_kernel
+from syclprims._compiler.reducing import MOST_REDUCTIONS, can_share_a_kernel
 from syclprims._ir.overlaps import overlap
 from syclprims._ir.specs import DeviceCaps
 from syclprims._ir.statements import Extern, Kind, reduced_axes
@@ -127,7 +127,8 @@ def _with_sibling(group: Group, own: Group, caps: DeviceCaps) -> Group | None:
     (body,) = own.bodies
     if own.loops != group.loops or not any(overlap(a, b) for a in group.views for b in own.views):
         return None
-    if not all(own.conflicts(group)):
+    # A map would leave the reductions that read it to load it in other kernels.
+    if len(group.kinds) == MOST_REDUCTIONS or not all(own.conflicts(group)):
         return None
     merged = Group([*group.bodies, body])
     if not merged.kinds:

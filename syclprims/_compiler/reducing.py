@@ -28,7 +28,7 @@ from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import DeviceCaps, DType
 
 # Each takes a register or two for every block that a work-item has in flight.
-_MOST_REDUCTIONS = 6
+MOST_REDUCTIONS = 6
 _OPERATIONS = dict.fromkeys(["sum", "mean", "l1"], "SUM") | {"prod": "PRODUCT"}
 """Those of reducers/several.cl, for the modes that it has."""
 _OPERATIONS |= {"max": "GREATEST", "any": "GREATEST", "min": "LEAST", "all": "LEAST"}
@@ -49,7 +49,7 @@ def reductions_in(
 def can_share_a_kernel(nodes: Sequence[Unbound], steps: int, caps: DeviceCaps) -> bool:
     parts = reductions_in(nodes, steps, caps).values()
     return len(parts) == 1 or (
-        len(parts) <= _MOST_REDUCTIONS
+        len(parts) <= MOST_REDUCTIONS
         and len({part.reducer.size for part in parts}) == 1
         and all(part.mode in _OPERATIONS and part.value.kind != "c" for part in parts)
     )

@@ -1,7 +1,8 @@
 """A plan with its kernels built: the one way from an eager call or a batch to a queue."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
 from syclprims._dispatch.interpreting import Table
@@ -19,13 +20,14 @@ from syclprims._ir.plan import (
 )
 from syclprims._ir.specs import DeviceCaps, c_strides
 from syclprims._runtime.arrays import BACKENDS
-from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Arrays, BuiltKernel, Queue
+from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Arrays, BuiltKernel, Link, Queue
 
 Kernels: TypeAlias = dict[tuple[Program, bool], BuiltKernel]
 """By program, and by whether it is built for large buffers."""
 _Offsets: TypeAlias = Sequence[int] | None
-_Submit: TypeAlias = Callable[[Queue, list[Any], _Offsets, Sequence[Any], Iterable[bool]], None]
-"""Queues a stage. It takes each slot's memory and offset, the call's scalars, and a ticket."""
+_Submit: TypeAlias = Callable[..., None]
+"""Queues a stage. It takes the queue, each slot's memory and offset, the call's scalars, and a
+ticket. A Launch may get a Link too."""
 
 _ALWAYS = (True,)
 
@@ -137,7 +139,7 @@ class Executable:
         memories: list[Any],
         offsets: Sequence[int],
         scalars: Sequence[Any],
-        unsent: dict[int, bool],
+        progress: "Progress",
     ) -> None:
         """Queues each stage once, however often it is interrupted and called again.
 
@@ -146,16 +148,34 @@ class Executable:
             memories: What `allocate` made of them.
             offsets: The bytes from the start of each of the first memories to its element 0.
             scalars: The value in each slot.
-            unsent: True for the number of each stage. Those that are queued are taken out.
+            progress: What `start` gave.
         """
         starts = [*offsets, *[0] * (len(memories) - len(offsets))] if any(offsets) else None
+        unsent, links = progress
         for number in sorted(unsent):
             try:
                 ticket = map(unsent.pop, (number,), (False,))
-                self._submits[number](queue, memories, starts, scalars, ticket)
+                self._submits[number](queue, memories, starts, scalars, ticket, *links[number])
             except DeviceError:
                 unsent[number] = True
                 raise
+
+    def start(self) -> "Progress":
+        links: list[tuple[Link, ...]] = []
+        for is_chained, stages in groupby(self.plan.stages, lambda stage: type(stage) is Launch):
+            count, events = len([*stages]), list[Any]()
+            if is_chained and count > 1:
+                links += [(Link(events, False),)] * (count - 1) + [(Link(events, True),)]
+            else:
+                links += [()] * count
+        return Progress(dict.fromkeys(range(len(links)), True), links)
+
+
+class Progress(NamedTuple):
+    """`unsent` has the number of each stage until it is queued, and `links` each one's, if any."""
+
+    unsent: dict[int, bool]
+    links: list[tuple[Link, ...]]
 
 
 def _unless_c_order(shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...] | None:
@@ -177,11 +197,11 @@ def _submit_of(queue: Queue, stage: Stage, kernel: Any) -> _Submit:
     usual = None if stage.scalars else queue.by_value(stage.parameters(None, ()))
 
     def submit(
-        queue: Queue, memories: list[Any], offsets: _Offsets, scalars: Any, ticket: Any
+        queue: Queue, memories: list[Any], offsets: _Offsets, scalars: Any, *order: Any
     ) -> None:
         is_usual = usual is not None and not offsets
         params = usual if is_usual else queue.by_value(stage.parameters(offsets, scalars))
-        queue.submit(kernel, [*map(memories.__getitem__, slots), params], gws, lws, ticket)
+        queue.submit(kernel, [*map(memories.__getitem__, slots), params], gws, lws, *order)
 
     return submit
 

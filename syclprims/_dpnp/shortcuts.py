@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 from dpnp import ndarray
 
 from syclprims._ir.bytecode import SCALARS
-from syclprims._runtime.sycl.private import DATA_SLOT
 from syclprims._tracing.memos import Memo, derived
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.state import thread
@@ -19,8 +18,6 @@ from syclprims._tracing.tape import Tape
 
 _Method: TypeAlias = Callable[..., Any]
 
-# A second name for dpnp's slot, which the guard doesn't watch. It is quicker than `data_of`.
-ndarray.syclprims_data = DATA_SLOT
 _new = object.__new__
 
 
@@ -66,15 +63,10 @@ def operator(memo: Memo, hooked: _Method) -> _Method:
         else:
             step = memo.get(key := (a.layout, type(y))) or derived(memo, key)
             buffer, offset = SCALARS, step and tape.scalar_offset(step, y)
-        if step is not None and offset is not None and not step.constants:
-            result = tape.result_of(step)
-            row = step.pack(result.buffer, 0, a.buffer, a.offset, buffer, offset)
-            if tape.append(step, row):
-                array = _new(ndarray)
-                array.syclprims_data = result
-                return array
-            del result  # or the launch would keep its buffer
-        return hooked(x, y)
+        if step is None or offset is None or step.constants:
+            return hooked(x, y)
+        array = tape.produce(step, a.buffer, a.offset, buffer, offset)
+        return hooked(x, y) if array is None else array
 
     return method
 
@@ -86,15 +78,10 @@ def reflected_operator(memo: Memo, hooked: _Method) -> _Method:
         if type(a := x.syclprims_data) is not Pending or a.token is not (tape := thread.tape).token:
             return hooked(x, y)
         step = memo.get(key := (type(y), a.layout)) or derived(memo, key)
-        if step is not None and (offset := tape.scalar_offset(step, y)) is not None:
-            result = tape.result_of(step)
-            row = step.pack(result.buffer, 0, SCALARS, offset, a.buffer, a.offset)
-            if tape.append(step, row):
-                array = _new(ndarray)
-                array.syclprims_data = result
-                return array
-            del result
-        return hooked(x, y)
+        if step is None or (offset := tape.scalar_offset(step, y)) is None:
+            return hooked(x, y)
+        array = tape.produce(step, SCALARS, offset, a.buffer, a.offset)
+        return hooked(x, y) if array is None else array
 
     return method
 
@@ -112,7 +99,7 @@ def power_operator(memo: Memo, hooked: _Method) -> _Method:
                 array = _new(ndarray)
                 array.syclprims_data = result
                 return array
-            del result
+            del result  # or the launch would keep its buffer
         return hooked(x, y, modulus)
 
     return method

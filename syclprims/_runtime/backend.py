@@ -65,6 +65,18 @@ class BuiltKernel(NamedTuple):
     parameter_count: int
 
 
+class Link(NamedTuple):
+    """Chains the launches of one batch. Each then waits for just the one before it.
+
+    Attributes:
+        events: Shared by the chain, and empty until its first launch.
+        is_last: Whether other work may follow, which must be ordered after it.
+    """
+
+    events: list[Any]
+    is_last: bool
+
+
 class Backend(ABC):
     """Describes a library's arrays.
 
@@ -187,6 +199,7 @@ class Queue(ABC):
         gws: list[int],
         lws: list[int] | None,
         ticket: Iterable[bool] = (True,),
+        link: Link | None = None,
     ) -> None:
         """Queues a BuiltKernel's handle. The sizes are in OpenCL's order.
 

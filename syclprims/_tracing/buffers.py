@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 # A tape keeps what it reads alive, so it takes only this much that was made since it began.
 _MOST_YOUNG_BYTES = 64 << 20
-_NONE: list[Pending] = []
 _OTHER_DTYPE = "it writes to an array, and reads that memory as another dtype"
 
 
@@ -89,18 +88,19 @@ class Buffers:
         # The first Pending of each new buffer. The spares hold them too, until `held` is asked.
         self._holders: dict[int, weakref.ref[Pending]] = {}
         self._spares: dict[int, Spares] = defaultdict(Spares)
-        self._recent: dict[int, list[Pending]] = {}
+        self.recent: dict[int, list[Pending]] = {}
 
     def result_of(self, step: Step) -> Pending:
         """Takes a buffer for a step that makes one."""
-        recent = self._recent.get(step.size_class, _NONE)
-        result: Pending = first_with(recent, DROPPED) or self._another(step)
+        recent = self.recent.get(step.size_class, ())
+        result: Pending = first_with(recent, DROPPED) or self.another(step)
         result.layout, result.offset = step.result, step.offset
         return result
 
-    def _another(self, step: Step) -> Pending:
+    def another(self, step: Step) -> Pending:
+        """For when all of the recent results of its size class are held."""
         spares = self._spares[step.size_class]
-        self._recent[step.size_class] = spares.recent
+        self.recent[step.size_class] = spares.recent
         spares.turn()
         if found := first_with(spares.recent, DROPPED):
             return found  # type: ignore[no-any-return]

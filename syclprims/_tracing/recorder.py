@@ -129,7 +129,7 @@ class Recorder:
         if self.selections:
             self._prune_selections()
         if -tape.room < _MOST_OVERRUN:
-            if self.selections:  # their masks are compared on the tape
+            if self.selections and -tape.room < ROOM:  # their masks are compared on the tape
                 return False
             if self._position or not all(step.is_small for step in tape.steps):
                 before, self._position = self._position, program_position()

@@ -25,7 +25,6 @@ from syclprims._tracing.state import open_tapes
 from syclprims._tracing.tape import Sealed, Tape
 from syclprims.selector import Explanation
 
-
 _is_small, _statements_of = attrgetter("is_small"), attrgetter("statements")
 
 
@@ -161,7 +160,7 @@ class CompiledRun(Run):
         built.executable.allocate(tape.queue, self._memories, kinds)
         self.kept = self._memories[: built.linked.buffer_count]
         self.made = [self.kept[view.buffer] for view in built.executable.plan.outputs]
-        self._unsent = dict.fromkeys(range(len(built.executable.plan.stages)), True)
+        self._progress = built.executable.start()
 
         # One whose row was cut short by a signal has no buffer.
         held = {x: listing.latest[x.buffer] for x in sealed.held if x.buffer in listing.latest}
@@ -206,7 +205,7 @@ class CompiledRun(Run):
 
     def submit(self, queue: Any) -> None:
         executable = self._built.executable
-        executable.resume(queue, self._memories, self.starts, self.scalars, self._unsent)
+        executable.resume(queue, self._memories, self.starts, self.scalars, self._progress)
 
 
 def run(tape: Tape, prepared: Run) -> Tape | None:

@@ -7,13 +7,14 @@ Each step here is a slice, which can't raise if a signal's handler or another th
 list meanwhile. At worst a result is listed twice or not at all, and is then never reused.
 """
 
+from collections.abc import Sequence
 from sys import getrefcount
 from typing import Any
 
 _MOST_RECENT = 6
 
 
-def first_with(results: list[Any], references: int) -> Any:
+def first_with(results: Sequence[Any], references: int) -> Any:
     for result in results:
         if getrefcount(result) == references:
             return result

@@ -23,6 +23,7 @@ from syclprims._tracing import steps
 from syclprims._tracing.buffers import Buffers, Storage, appended
 from syclprims._tracing.placeholders import Pending, Placeholder, current_data
 from syclprims._tracing.refusals import Unfusable, Unsettled
+from syclprims._tracing.spares import DROPPED, first_with
 from syclprims._tracing.state import open_tapes
 from syclprims._tracing.steps import OUT_OF_RANGE, Step
 
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 ROOM = 2048
 """What a tape takes before it is due to be cut, in the weights of its steps."""
 _OLD_ARRAY_WEIGHT = 4
+_new, _ndarray = object.__new__, dpnp.ndarray
 
 
 class StepCall(NamedTuple):
@@ -95,6 +97,24 @@ class Tape(Buffers):
         self.room -= step.weight
         self.rows.append(row := (self._step_numbers.get(step) or self._number(step)) + addresses)
         return not self.is_sealed or self._has_taken(row)
+
+    def produce(self, step: Step, first: int, at: int, second: int, second_at: int) -> Any:
+        """`result_of` and `append` in one frame, for the commonest call: one of two addresses.
+
+        It gives the result's array, or None if the call must go to its handler.
+        """
+        if self.room < 0 and self.owner.is_due(self):
+            return None
+        self.room -= step.weight
+        result = first_with(self.recent.get(step.size_class, ()), DROPPED) or self.another(step)
+        result.layout, result.offset = step.result, step.offset
+        number = self._step_numbers.get(step) or self._number(step)
+        self.rows.append(row := number + step.pack(result.buffer, 0, first, at, second, second_at))
+        if self.is_sealed and not self._has_taken(row):
+            return None
+        array = _new(_ndarray)
+        array.syclprims_data = result
+        return array
 
     def _number(self, step: Step) -> bytes:
         return self._step_numbers.setdefault(step, step_number(appended(self.steps, step)))

@@ -204,7 +204,10 @@ def _mean(
     axes = axes_of(view, axis)
     if selection:
         terms = widened(tape, view)
-        count = total(tape, "sum", tape.view(selection.mask.array), axes)
+        # Counted in the terms' dtype, the two sums share a kernel, and the mask isn't stored.
+        count = total(
+            tape, "sum", tape.view(selection.mask.array), axes, dtypes.real_part(terms.dtype)
+        )
         result = compute(tape, "average", terms.dtype, total(tape, "sum", terms, axes), count)
     else:
         result = mean(tape, view, axes)

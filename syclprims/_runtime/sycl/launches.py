@@ -11,6 +11,7 @@ import dpctl
 from dpctl.utils import SequentialOrderManager
 
 from syclprims._errors import DeviceError
+from syclprims._runtime.backend import Link
 from syclprims._runtime.sycl.private import error_of_waiting, events_of
 from syclprims._runtime.sycl.waits import submit_unannounced
 
@@ -47,27 +48,32 @@ class Submitter:
         gws: list[int],
         lws: list[int] | None,
         ticket: Iterable[bool] = (True,),
+        link: Link | None = None,
     ) -> None:
         """Queues a kernel after all that dpnp has queued.
 
-        It first waits if too many launches are unfinished. The caller must not change `arguments`
+        Unless it continues a chain, it first waits if too many launches are unfinished. The caller must not change `arguments`
         afterwards.
         """
         in_flight, queue = self._in_flight, self.sycl_queue
         if launch_logs and (log := launch_logs.get(threading.get_ident())) is not None:
             log.append((kernel.get_function_name(), tuple(gws), tuple(lws or ())))
-        if len(in_flight) >= MAX_IN_FLIGHT:
+        chain, is_last = link or ([], True)
+        if not chain and len(in_flight) >= MAX_IN_FLIGHT:
             _retire(in_flight, self._wait_lock, sparing=MAX_IN_FLIGHT // 2)
-        order = events_of(SequentialOrderManager[queue])
+        if is_last or not chain:
+            order = events_of(SequentialOrderManager[queue])
         # SYCL lists sizes in the reverse of OpenCL's order.
         total, group = (gws, lws) if len(gws) == 1 else (gws[::-1], lws and lws[::-1])
-        calls = ((queue, kernel, arguments, total, group, order.get_submitted_events()),)
+        calls = (
+            (queue, kernel, arguments, total, group, chain[-1:] or order.get_submitted_events()),
+        )
         # A kernel that is submitted must also be ordered and held, even at a Ctrl-C. Python handles
         # signals only between bytecodes, so the steps are lazy iterators that one built-in call
         # runs. A function that returns None passes every event through `filterfalse`.
         # None of them releases the GIL, so no other thread comes between them either.
         submitted = starmap(submit_unannounced, compress(calls, ticket))
-        events = filterfalse(order.add_to_submitted_events, submitted)
+        events = filterfalse(order.add_to_submitted_events if is_last else chain.append, submitted)
         try:
             next(map(in_flight.setdefault, events, calls), None)
         except dpctl.SyclKernelSubmitError as error:

@@ -28,7 +28,10 @@ def _plan_runs(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Are
     if is_all_tails or has_own_lanes or problem.functors.scatters:
         lanes = 1
     count = loops.count(nest)
-    chunk, groups = cpu.chunks(count, cpu.chunk_count(problem, caps), cpu.CACHE_LINE)
+    wanted = cpu.chunk_count(problem, caps)
+    if wanted > caps.compute_units:  # three tasks would keep two cores as long as four
+        wanted += -wanted % caps.compute_units
+    chunk, groups = cpu.chunks(count, wanted, cpu.CACHE_LINE)
     return [
         launch(
             problem,
