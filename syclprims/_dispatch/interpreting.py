@@ -86,7 +86,7 @@ class Table:
         end = at_calls + len(all_calls)
         at_stages = end + -end % _CACHE_LINE
         self._header = _HEADER.pack(at_bases, at_places, at_calls, end, at_stages)
-        self._rest = array("q", places), *steps, all_calls
+        self._rest: tuple[Any, ...] = array("q", places), *steps, all_calls
         self._memory = queue.allocate_table(at_stages + STAGE_BYTES + scratch_bytes, reached)
         self.scratch = queue.address_of(self._memory) + at_stages + STAGE_BYTES
 

@@ -89,7 +89,7 @@ def _of_layout(name: str) -> Callable[[dpnp.ndarray], Any]:
     read = attrgetter(name)
 
     def getter(array: dpnp.ndarray) -> Any:
-        data = array.syclprims_data
+        data = array._syclprims_data
         return read(data.layout if type(data) is Pending and data.token else current_data(array))
 
     return getter

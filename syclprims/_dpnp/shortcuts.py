@@ -28,7 +28,7 @@ def call(memo: Memo, operands: tuple[Any, ...]) -> Any:
     addresses: list[int] = []
     for operand in operands:
         if type(operand) is ndarray:
-            if type(a := operand.syclprims_data) is not Pending or a.token is not tape.token:
+            if type(a := operand._syclprims_data) is not Pending or a.token is not tape.token:
                 return None
             kinds.append(a.layout)
             addresses += a.buffer, a.offset
@@ -44,7 +44,7 @@ def call(memo: Memo, operands: tuple[Any, ...]) -> Any:
             return None
         addresses[scalar_at:scalar_at] = SCALARS, offset
     array = _new(ndarray)
-    result = array.syclprims_data = tape.result_of(step)
+    result = array._syclprims_data = tape.result_of(step)
     return array if tape.append(step, step.pack(result.buffer, 0, *addresses)) else None
 
 
@@ -52,11 +52,14 @@ def operator(memo: Memo, hooked: _Method) -> _Method:
     """`x + y`, for an array `x`."""
 
     def method(x: Any, y: Any, /) -> Any:
-        if type(a := x.syclprims_data) is not Pending or a.token is not (tape := thread.tape).token:
+        if (
+            type(a := x._syclprims_data) is not Pending
+            or a.token is not (tape := thread.tape).token
+        ):
             return hooked(x, y)
         key: tuple[Any, ...]
         if type(y) is ndarray:
-            if type(b := y.syclprims_data) is not Pending or b.token is not tape.token:
+            if type(b := y._syclprims_data) is not Pending or b.token is not tape.token:
                 return hooked(x, y)
             step = memo.get(key := (a.layout, b.layout)) or derived(memo, key)
             buffer, offset = b.buffer, b.offset
@@ -75,7 +78,10 @@ def reflected_operator(memo: Memo, hooked: _Method) -> _Method:
     """`y + x`, for a scalar `y`."""
 
     def method(x: Any, y: Any, /) -> Any:
-        if type(a := x.syclprims_data) is not Pending or a.token is not (tape := thread.tape).token:
+        if (
+            type(a := x._syclprims_data) is not Pending
+            or a.token is not (tape := thread.tape).token
+        ):
             return hooked(x, y)
         step = memo.get(key := (type(y), a.layout)) or derived(memo, key)
         if step is None or (offset := tape.scalar_offset(step, y)) is None:
@@ -90,14 +96,18 @@ def power_operator(memo: Memo, hooked: _Method) -> _Method:
     """`x ** 2`, whose exponent is a part of its step."""
 
     def method(x: Any, y: Any, modulus: Any = None, /) -> Any:
-        if type(a := x.syclprims_data) is not Pending or a.token is not (tape := thread.tape).token:
+        if (
+            type(a := x._syclprims_data) is not Pending
+            or a.token is not (tape := thread.tape).token
+        ):
             return hooked(x, y, modulus)
         is_plain = modulus is None and type(y) in (int, float)
-        if is_plain and (step := memo.get(key := (a.layout, type(y), y)) or derived(memo, key)):
+        step = is_plain and (memo.get(key := (a.layout, type(y), y)) or derived(memo, key))
+        if step and len(step.scalars) == 1:  # or else this exponent isn't compiled in
             result = tape.result_of(step)
             if tape.append(step, step.pack(result.buffer, 0, a.buffer, a.offset)):
                 array = _new(ndarray)
-                array.syclprims_data = result
+                array._syclprims_data = result
                 return array
             del result  # or the launch would keep its buffer
         return hooked(x, y, modulus)
@@ -116,7 +126,7 @@ def _source(tape: Tape, memo: Memo, target: Pending, y: Any) -> tuple[Step, int,
         step = memo.get(key := (target.layout, type(y), False)) or derived(memo, key)
         offset = step and tape.scalar_offset(step, y)
         return None if offset is None else (step, SCALARS, offset)
-    if type(b := y.syclprims_data) is not Pending or b.token is not tape.token:
+    if type(b := y._syclprims_data) is not Pending or b.token is not tape.token:
         return None
     step = memo.get(key := (target.layout, b.layout, b.buffer == target.buffer)) or derived(
         memo, key
@@ -128,7 +138,10 @@ def in_place_operator(memo: Memo, hooked: _Method) -> _Method:
     """`x += y`."""
 
     def method(x: Any, y: Any, /) -> Any:
-        if type(a := x.syclprims_data) is not Pending or a.token is not (tape := thread.tape).token:
+        if (
+            type(a := x._syclprims_data) is not Pending
+            or a.token is not (tape := thread.tape).token
+        ):
             return hooked(x, y)
         if found := _source(tape, memo, a, y):
             step, buffer, offset = found
@@ -142,12 +155,12 @@ def in_place_operator(memo: Memo, hooked: _Method) -> _Method:
 
 def getitem(hooked: _Method) -> _Method:
     def method(x: Any, key: Any, /) -> Any:
-        if type(a := x.syclprims_data) is not Pending or a.token is not thread.tape.token:
+        if type(a := x._syclprims_data) is not Pending or a.token is not thread.tape.token:
             return hooked(x, key)
         if (part := a.sliced(key)) is None:
             return hooked(x, key)
         array = _new(ndarray)
-        array.syclprims_data = part
+        array._syclprims_data = part
         return array
 
     return method
@@ -155,11 +168,14 @@ def getitem(hooked: _Method) -> _Method:
 
 def setitem(memo: Memo, hooked: _Method) -> _Method:
     def method(x: Any, key: Any, y: Any, /) -> Any:
-        if type(a := x.syclprims_data) is not Pending or a.token is not (tape := thread.tape).token:
+        if (
+            type(a := x._syclprims_data) is not Pending
+            or a.token is not (tape := thread.tape).token
+        ):
             return hooked(x, key, y)
         if (part := a.sliced(key)) is None:
             return hooked(x, key, y)
-        if type(y) is ndarray and part.is_same(y.syclprims_data) and part.layout.is_writable:
+        if type(y) is ndarray and part.is_same(y._syclprims_data) and part.layout.is_writable:
             return None  # Python assigns `x[1:]` to itself after `x[1:] += y`
         if found := _source(tape, memo, part, y):
             step, buffer, offset = found

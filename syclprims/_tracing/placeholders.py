@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from syclprims._tracing.tape import Tape
 
 # A second name for dpnp's slot, which the guard doesn't watch. It is quicker than `data_of`.
-dpnp.ndarray.syclprims_data = DATA_SLOT
+dpnp.ndarray._syclprims_data = DATA_SLOT
 
 
 class Placeholder(Placed):

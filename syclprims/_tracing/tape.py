@@ -113,7 +113,7 @@ class Tape(Buffers):
         if self.is_sealed and not self._has_taken(row):
             return None
         array = _new(_ndarray)
-        array.syclprims_data = result
+        array._syclprims_data = result
         return array
 
     def _number(self, step: Step) -> bytes:

@@ -1,6 +1,7 @@
-"""Offsets and sizes that move plan nothing, and a reused plan is the one that planning would make."""
+"""Offsets and sizes that move plan nothing, and a reused plan is what planning would make."""
 
 import contextlib
+import math
 from collections import Counter
 from unittest import mock
 
@@ -11,7 +12,7 @@ from support.fusing import floats, interpreting
 
 import syclprims as sp
 from syclprims._dispatch import batches
-from syclprims._tracing import runs
+from syclprims._tracing import runs, templates
 from syclprims._tracing.templates import Family
 
 
@@ -85,7 +86,7 @@ def test_a_template_gives_what_planning_gives(function, steps):
         reused = outcomes(function, steps)
     assert counts["hits"] > 150
     assert counts["failed guards"] > 0
-    with mock.patch.object(Family, "learn", lambda *arguments: None):
+    with mock.patch.object(templates, "_FIRST_PATIENCE", math.inf):
         assert reused == outcomes(function, steps)
 
 
@@ -109,3 +110,11 @@ def test_rows_that_move_apart_share_a_plan(compiled):
             eliminate(a, i, k), eliminate.__wrapped__(wanted, i, k)
     np.testing.assert_array_equal(a.asnumpy(), wanted)
     assert counts["partitions"] < 30
+
+
+@pytest.mark.parametrize("dtype", ["i4", "?", "f4"])
+@pytest.mark.parametrize("exponent", [-1, -2, 2, 0.5])
+def test_a_repeated_power_is_dpnps_whether_or_not_its_exponent_is_compiled_in(dtype, exponent):
+    x = dpnp.arange(1, 5).astype(dtype)
+    for got in sp.fuse(lambda: [x**exponent for _ in range(3)])():
+        np.testing.assert_allclose(got.asnumpy(), (x**exponent).asnumpy(), rtol=1e-6)

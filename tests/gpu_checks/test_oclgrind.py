@@ -94,7 +94,7 @@ def test_oclgrind_finds_nothing_in_fused_operations(complaints, tmp_path):
     assert not found, found
 
 
-# Oclgrind's optimiser leaves what it can't run: integers of over 64 bits, and the marks of inlining.
+# Its optimiser leaves what it can't run: integers of over 64 bits, and the marks of inlining.
 UNOPTIMISED = "--build-options", "-cl-opt-disable -Dalways_inline="
 
 

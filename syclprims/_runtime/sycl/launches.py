@@ -52,8 +52,8 @@ class Submitter:
     ) -> None:
         """Queues a kernel after all that dpnp has queued.
 
-        Unless it continues a chain, it first waits if too many launches are unfinished. The caller must not change `arguments`
-        afterwards.
+        Unless it continues a chain, it first waits if too many launches are unfinished. The caller
+        must not change `arguments` afterwards.
         """
         in_flight, queue = self._in_flight, self.sycl_queue
         if launch_logs and (log := launch_logs.get(threading.get_ident())) is not None:

@@ -92,7 +92,10 @@ def _small_steps(x: Any, y: Any) -> None:
 
 def _check_interpreter(queue: DpctlQueue) -> None:
     """It reaches memory through addresses in its table, and not through its arguments."""
-    host = [(np.arange(5 * 301) % 7).astype(np.float32).reshape(5, -1), np.ones(5, np.int16)]
+    host: list[Any] = [
+        (np.arange(5 * 301) % 7).astype(np.float32).reshape(5, -1),
+        np.ones(5, np.int16),
+    ]
     sp.fuse(_small_steps, strict=True)(*(arrays := [*map(queue.asarray, host)]))
     _small_steps(*host)
     for array, want in zip(arrays, host, strict=True):
