@@ -136,6 +136,10 @@ def _sketched(
     wholes: dict[int, Any] = {
         x.addresses[0]: x.step.made for x in sketch.draft if type(x) is StepCall
     }
+    statements = [each for each in sketch.draft if type(each) is Statement]
+    read = {x.buffer for each in statements for x in each.sources if isinstance(x, View)}
+    if (read | {result.buffer}) - {*range(len(arrays)), COUNTER, *wholes}:  # it uploaded a list
+        return None
     made, count = Made(wholes.pop(result.buffer), result.layout, result.offset), 1 + len(arrays)
     first_temporary = count + len(sketch.scalars)
     numbers = {result.buffer: 0, COUNTER: COUNTER} | {k: k + 1 for k in range(len(arrays))}
@@ -144,7 +148,6 @@ def _sketched(
     def formal(view: View) -> View:
         return View(numbers[view.buffer], *view[1:])
 
-    statements = [each for each in sketch.draft if type(each) is Statement]
     if any(each.target.buffer < len(arrays) for each in statements):
         return None
     return new_step(

@@ -259,5 +259,5 @@ def test_random_programs_of_operations(seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(100, 100 + 15 * EFFORT))
 def test_random_programs_of_operations_as_if_large(seed):
-    with as_if_large():
+    with as_if_large(interpreted_steps=0):
         check_random_program(seed)

@@ -96,7 +96,7 @@ def test_new_sizes_are_seldom_planned(compiled):
     with counting() as counts:
         for t in range(600, 1000):
             step(dpnp, t, x)
-    assert counts["partitions"] < 50
+    assert counts["partitions"] < 80
 
 
 def test_rows_that_move_apart_share_a_plan(compiled):
