@@ -49,7 +49,7 @@ def test_a_loop_over_elements_is_a_few_launches_and_no_plan():
 
 @pytest.mark.always
 @pytest.mark.skipif("test double" not in QUEUE.sycl_device.name, reason="only it tells")
-def test_sycl_lets_the_interpreter_reach_every_kind_of_memory():
+def test_the_interpreter_may_reach_every_kind_of_memory():
     sp.fuse(cholesky)(dpnp.asarray(np.eye(3, dtype="f4")))
     flags = ctypes.c_uint32.in_dll(ctypes.CDLL("libze_loader.so.1"), "ze_double_indirect_access")
     assert flags.value == 0b111

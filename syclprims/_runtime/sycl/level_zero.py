@@ -36,3 +36,12 @@ def choose_adapter() -> None:
     loader = find_loader()
     if loader and not loader.has_graphs:
         os.environ.setdefault(ADAPTER_SETTING, "0")
+
+
+def allow_indirect_access(kernel: ctypes.c_void_p) -> None:
+    """Lets it reach host, device and shared memory through addresses that aren't its arguments.
+
+    SYCL asks for this too, but its request doesn't reach the driver for a kernel that dpctl built.
+    """
+    if status := ctypes.CDLL("libze_loader.so.1").zeKernelSetIndirectAccess(kernel, 0b111):
+        raise RuntimeError(f"zeKernelSetIndirectAccess failed with {status:#x}")

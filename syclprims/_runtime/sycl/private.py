@@ -177,3 +177,9 @@ def as_sycl_program(opencl_program: c_void_p, context: Any) -> Any:
     signature = b"struct PySyclProgramObject *(DPCTLSyclKernelBundleRef)"
     address = _exported(_program, "SyclProgram_Make", signature)
     return ctypes.PYFUNCTYPE(py_object, c_void_p)(address)(bundle)
+
+
+def native_kernel(kernel: Any) -> c_void_p:
+    """The driver's handle of one of dpctl's kernels, from `sycl::kernel::getNative`."""
+    get_native = _sycl_function("_ZNK4sycl3_V16kernel9getNativeEv", c_void_p, c_void_p)
+    return c_void_p(get_native(kernel.addressof_ref()))

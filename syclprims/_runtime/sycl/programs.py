@@ -22,6 +22,8 @@ from syclprims._runtime.compiler.includes import has_includes
 from syclprims._runtime.compiler.spirv import link_faults
 from syclprims._runtime.sycl import cpu_binaries
 from syclprims._runtime.sycl.devices import Target, facts_of, is_intel_gpu
+from syclprims._runtime.sycl.level_zero import allow_indirect_access
+from syclprims._runtime.sycl.private import native_kernel
 
 # A built program, and those of its kernels that were asked for. Level Zero frees no kernel.
 _built: BoundedCache[Any, tuple[Any, dict[str, BuiltKernel]]] = BoundedCache(1024)
@@ -61,6 +63,8 @@ def build_kernel(
             if not built.has_sycl_kernel(program.entry):  # launching a missing one segfaults
                 raise BuildError(f"the source has no kernel named {program.entry!r}")
             kernel = built.get_sycl_kernel(program.entry)
+            if queue.backend.name == "level_zero":
+                allow_indirect_access(native_kernel(kernel))
             kernels[program.entry] = BuiltKernel(kernel, kernel.work_group_size, kernel.num_args)
         return kernels[program.entry]
 
