@@ -11,10 +11,11 @@ from typing import Any
 import dpnp
 from dpnp.tensor import usm_ndarray
 
+from syclprims._ir.views import View
 from syclprims._runtime.sycl.private import DATA_SLOT, data_of, set_data
 from syclprims._tracing.hazards import note_creation, undeclared_use
 from syclprims._tracing.placeholders import Pending, current_data
-from syclprims._tracing.state import observers, open_tapes
+from syclprims._tracing.state import observers, open_tapes, thread
 
 _LAYOUT = "dtype ndim shape size"
 _METADATA = "device itemsize nbytes sycl_context sycl_device sycl_queue usm_type"
@@ -33,34 +34,38 @@ def _guarded_set(array: dpnp.ndarray, data: Any) -> None:
         note_creation(data)
 
 
-class _PendingFlags:
-    """The flags of an array that has no data yet. Any use but a test of its layout launches it."""
+class _Flags:
+    """An array's flags in a fused call. A change launches it, as its steps were checked before.
+
+    If it has no data yet, so does any other use but a test of its layout.
+    """
 
     __slots__ = ("_array", "c_contiguous", "f_contiguous", "fnc")
 
-    def __init__(self, array: dpnp.ndarray, pending: Pending) -> None:
-        view = pending.layout.view(0)
+    def __init__(self, array: dpnp.ndarray, data: Any) -> None:
+        view = View(0, data.dtype, data.shape, data.strides)
         in_c, in_f = view.is_c_contiguous, view.is_f_contiguous
         for name, value in zip(self.__slots__, (array, in_c, in_f, in_f and not in_c), strict=True):
             object.__setattr__(self, name, value)
 
     def _real(self) -> Any:
-        return undeclared_use(self._array).flags
+        data = current_data(self._array)
+        return (data if type(data) is usm_ndarray else undeclared_use(self._array)).flags
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real(), name)
 
     def __setattr__(self, name: str, value: object) -> None:
-        setattr(self._real(), name, value)
+        setattr(undeclared_use(self._array).flags, name, value)
 
     def __getitem__(self, name: str) -> Any:
         return self._real()[name]
 
     def __setitem__(self, name: str, value: object) -> None:
-        self._real()[name] = value
+        undeclared_use(self._array).flags[name] = value
 
     def __eq__(self, other: object) -> Any:
-        return self._real() == (other._real() if isinstance(other, _PendingFlags) else other)
+        return self._real() == (other._real() if isinstance(other, _Flags) else other)
 
     def __repr__(self) -> str:
         return repr(self._real())
@@ -68,9 +73,10 @@ class _PendingFlags:
 
 def _flags(array: dpnp.ndarray) -> Any:
     data = current_data(array)
-    if type(data) is Pending:
-        return _PendingFlags(array, data)
-    return (data if type(data) is usm_ndarray else undeclared_use(array)).flags
+    is_real = type(data) is usm_ndarray
+    if type(data) is Pending or (is_real and thread.recorder and thread.in_call is None):
+        return _Flags(array, data)
+    return (data if is_real else undeclared_use(array)).flags
 
 
 def _length(array: dpnp.ndarray) -> int:

@@ -95,7 +95,7 @@ class _Cursor:
         return self.indexed
 
     def after_slice(self, key: Hashable, distance: int, step: int) -> "_Cursor | None":
-        if self.axis == len(self.layout.shape):
+        if self.axis == len(self.layout.shape) or overflows(step * self.stride):
             return None
         extent, stride = len(range(0, distance, step)), self.layout.strides[self.axis]
         following = self._replacing((extent,), (stride * step if extent else stride,))
@@ -119,6 +119,11 @@ class _Cursor:
         shape = layout.shape[:axis] + extents + layout.shape[axis + count :]
         strides = layout.strides[:axis] + steps + layout.strides[axis + count :]
         return _Cursor(layout.like(shape, strides), axis + len(extents))
+
+
+def overflows(stride: int) -> bool:
+    """Whether a slice with so long a step is left to dpnp, which refuses some of them."""
+    return abs(stride) >= 1 << 62
 
 
 def axes_skipped(layout: ArrayLayout, key: Any) -> int | None:

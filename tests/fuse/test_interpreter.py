@@ -1,5 +1,6 @@
 """Small statements run from a table, with no plan, build or launch of their own."""
 
+import collections
 import ctypes
 import gc
 import random
@@ -178,6 +179,31 @@ def test_a_result_that_is_held_keeps_its_buffer(kept):
     assert sum(sizes) < 1 << 20
 
 
+def test_a_window_of_results_takes_about_twice_its_size():
+    @sp.fuse
+    def program(x):
+        window = collections.deque([x], maxlen=50)
+        for _ in range(3000):
+            window.append(window[-1] * 0.5 + 1)
+
+    x = dpnp.ones(LIMIT, dtype="f4")
+    with noting("allocate_table") as sizes:
+        program(x)
+    assert 0 < max(sizes) < 2.5 * 50 * x.nbytes
+
+
+@pytest.mark.parametrize("step", [2**50, 2**62, -(2**63)])
+def test_a_slice_with_a_huge_step(step):
+    def outcome(x):
+        try:
+            return (x + 1)[::step].tolist()
+        except OverflowError as error:
+            return repr(error)
+
+    x = dpnp.ones((4, 5), dtype="f4")
+    assert sp.fuse(outcome)(x) == outcome(x)
+
+
 def _assigning(x, value):
     x[1:] = value
     x[0] += value
@@ -214,6 +240,18 @@ def test_an_old_array_that_is_changed_between_two_known_steps():
         with pytest.raises(ValueError, match="read-only"):
             x[0] += 1
         return first, second
+
+    same_as_plain(program, floats(6))
+
+
+def test_flags_that_were_taken_before_a_known_step():
+    def program(x):
+        flags = x.flags
+        x[0] = 1.0
+        x[1] = 2.0
+        flags.writable = False
+        with pytest.raises(ValueError, match="read-only"):
+            x[2] = 3.0
 
     same_as_plain(program, floats(6))
 

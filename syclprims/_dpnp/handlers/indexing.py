@@ -16,6 +16,7 @@ from syclprims._ir.specs import Shape
 from syclprims._ir.statements import COPY, Kind, Op, table_over
 from syclprims._ir.views import View
 from syclprims._runtime.sycl.places import array_holding
+from syclprims._tracing.layouts import overflows
 from syclprims._tracing.memos import Resize, learned
 from syclprims._tracing.placeholders import Pending
 from syclprims._tracing.refusals import Unfusable
@@ -77,6 +78,8 @@ def _indexed(view: View, key: list[Any]) -> _Indexed:
         elif isinstance(item, slice):
             extent, stride = next(axes)
             span = range(extent)[item]
+            if overflows(span.step * stride * view.dtype.itemsize):
+                raise OverflowError("a step is too long")
             kept.append((len(span), stride * span.step if span else stride))
             shift += span.start * stride * bool(span)
         elif isinstance(item, int):

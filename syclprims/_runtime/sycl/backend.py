@@ -29,6 +29,8 @@ from syclprims._runtime.sycl.private import address_of, as_dpnp, usm_array_of
 from syclprims._runtime.sycl.programs import build_ahead, build_kernel
 
 MEMORY_KINDS = ("device", "shared", "host")
+# Each table has its own scratch, so Python mustn't run far ahead of the device with large ones.
+_LARGE_TABLE_BYTES = 1 << 20
 
 
 class DpctlBackend(Backend):
@@ -109,7 +111,9 @@ class DpctlQueue(queues.QueueState, Queue):
         return usm_ndarray(values.shape, values.dtype.char, buffer=allocation)
 
     def allocate_table(self, nbytes: int, reached: object) -> Any:
-        """SYCL lets each kernel reach all of its context's USM, whatever its arguments are."""
+        """Each of our kernels may reach all of its context's USM, whatever its arguments are."""
+        if nbytes >= _LARGE_TABLE_BYTES:
+            self.drain(sparing=2)
         allocation = self._allocate_to_write(nbytes, "device")
         allocation.reached = reached
         return allocation

@@ -60,7 +60,7 @@ class Submitter:
             log.append((kernel.get_function_name(), tuple(gws), tuple(lws or ())))
         chain, is_last = link or ([], True)
         if not chain and len(in_flight) >= MAX_IN_FLIGHT:
-            _retire(in_flight, self._wait_lock, sparing=MAX_IN_FLIGHT // 2)
+            self.drain(sparing=MAX_IN_FLIGHT // 2)
         if is_last or not chain:
             order = events_of(SequentialOrderManager[queue])
         # SYCL lists sizes in the reverse of OpenCL's order.
@@ -85,7 +85,7 @@ class Submitter:
     def submit_routine(self, routine: Any, arrays: list[Any], ticket: Iterable[bool]) -> None:
         """The same for one of dpnp's, whose first event is that of a task that holds its arrays."""
         if len(self._in_flight) >= MAX_IN_FLIGHT:
-            _retire(self._in_flight, self._wait_lock, sparing=MAX_IN_FLIGHT // 2)
+            self.drain(sparing=MAX_IN_FLIGHT // 2)
         order = events_of(SequentialOrderManager[self.sycl_queue])
         calls = ((self.sycl_queue, *arrays, order.get_submitted_events()),)
         pairs, again = tee(
@@ -107,9 +107,9 @@ class Submitter:
             if any(map(_is_complete, repeat(event, _MOST_POLLS))):
                 _release_finished(self._in_flight)
 
-    def drain(self) -> None:
-        """Waits for our own launches, and drops their arguments."""
-        _retire(self._in_flight, self._wait_lock)
+    def drain(self, sparing: int = 0) -> None:
+        """Waits for our own launches, but for the newest `sparing`, and drops their arguments."""
+        _retire(self._in_flight, self._wait_lock, sparing)
 
     def wait(self) -> None:
         """For dpnp's work too. Events come first, as `SyclQueue.wait` aborts on a lost device."""
