@@ -66,7 +66,7 @@ class Tape(Buffers):
     failure: Exception | None = None
     has_work = is_due = False
     extensions = carried = _draft_weight = 0
-    _inherited = 0, 0
+    _inherited_rows = 0
 
     def __init__(self, owner: "Recorder") -> None:
         super().__init__(owner.observer)
@@ -86,7 +86,7 @@ class Tape(Buffers):
 
     @property
     def is_only_deferred(self) -> bool:
-        return (len(self.rows), len(self.storages)) == self._inherited
+        return len(self.rows) == self._inherited_rows
 
     # ---- A call whose step is known. It counts at once.
 
@@ -239,7 +239,7 @@ class Tape(Buffers):
         """Commits the draft, as left by the tape before it. It isn't open yet."""
         self.carried = sum([type(each) is not StepCall for each in self.draft])
         self.rows += self._drafted_rows()
-        self._inherited = len(self.rows), len(self.storages)
+        self._inherited_rows = len(self.rows)
         self.room, self.has_work = ROOM, True
         self.roll_back()
 

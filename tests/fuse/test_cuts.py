@@ -99,3 +99,16 @@ def test_the_first_call_is_cut_where_later_ones_are():
     arrays = dpnp.asarray(VALUES), dpnp.ones(150, dtype="f4")
     first, second = (sp.explain(sp.fuse(program), *arrays).launches for _ in range(2))
     assert first == second
+
+
+@pytest.mark.always
+def test_an_index_is_read_within_a_handler_while_a_result_is_deferred():
+    def program(x, y, end):
+        table = x[:, None] - x
+        float(table.sum())
+        y[:end] = 1
+        return table
+
+    y, end = dpnp.zeros(9, dtype="f4", usm_type="shared"), dpnp.asarray(3)
+    sp.fuse(program)(dpnp.ones(300, dtype="f4"), y, end)
+    assert y.sum() == 3

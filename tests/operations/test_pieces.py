@@ -26,7 +26,7 @@ always = pytest.mark.always
 
 
 @pytest.fixture(autouse=True)
-def small_gpu():
+def small_gpu(compiled):
     """Any device is planned for as a GPU whose launch may cost 130,000 instructions."""
     queue = queue_for(QUEUE)
     caps = replace(queue.caps, is_gpu=True, compute_units=1, items_per_unit=128, max_group_size=64)
@@ -235,7 +235,6 @@ def kept_and_summed(np, x, y):
     ],
     ids=["n-body", "stencil", "rows", "stores at each step"],
 )
-@pytest.mark.usefixtures("compiled")
 def test_fused_programs(function, shapes, random):
     inputs = [floats(random, *shape) for shape in shapes]
     arrays, fused = [*map(put, inputs)], sp.fuse(function, strict=True)
