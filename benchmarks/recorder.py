@@ -12,7 +12,7 @@ from syclprims._runtime.sycl import queues
 from syclprims._runtime.sycl.backend import BACKEND, DpctlQueue, queue_for
 from syclprims._runtime.sycl.places import byte_range
 from syclprims._tracing.placeholders import current_data
-from syclprims._tracing.recorder import Recorder
+from syclprims._tracing.recorder import STRICT, Recorder
 from syclprims._tracing.runs import CompiledRun
 
 
@@ -64,7 +64,7 @@ class _Exporter:
 def recorded(function: Callable[..., Any], arrays: list[Any]) -> Recording:
     """It builds and launches nothing, so `function` must fuse whole and not look at its data."""
     exporter = _Exporter()
-    recorder = Recorder(strict=True, observer=exporter)
+    recorder = Recorder(STRICT, observer=exporter)
     for array in arrays:
         exporter.before_use(current_data(array))
     real = queue_for(arrays[0].sycl_queue)

@@ -16,11 +16,14 @@ from syclprims._ops.gathers import gather, gather_elements, gather_nd
 from syclprims._ops.memory import MemoryStats, empty_cache, memory_stats
 from syclprims._ops.normalizations import layer_norm, log_softmax, rms_norm, softmax
 from syclprims._ops.numpy_names import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
+from syclprims._ops.order import argsort, quantile, sort
+from syclprims._ops.random import Generator, default_rng
 from syclprims._ops.scans import cumsum
 from syclprims._ops.scatters import scatter, scatter_elements, scatter_nd
 from syclprims._ops.segment_reduce import segment_reduce
 from syclprims._ops.segments import Segments
 from syclprims._ops.top_k import top_k
+from syclprims._ops.windows import sliding_windows
 from syclprims._runtime.sycl import icd as _icd
 from syclprims._runtime.sycl import level_zero as _level_zero
 from syclprims._runtime.sycl import startup as _startup
@@ -37,6 +40,7 @@ __all__ = [
     "ElementwiseKernel",
     "Explanation",
     "FusionError",
+    "Generator",
     "Input",
     "Kernel",
     "Layout",
@@ -50,9 +54,11 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "argsort",
     "broadcast",
     "contract",
     "cumsum",
+    "default_rng",
     "empty_cache",
     "explain",
     "fuse",
@@ -68,12 +74,15 @@ __all__ = [
     "min",
     "permute",
     "prod",
+    "quantile",
     "rms_norm",
     "scatter",
     "scatter_elements",
     "scatter_nd",
     "segment_reduce",
+    "sliding_windows",
     "softmax",
+    "sort",
     "std",
     "sum",
     "tile",

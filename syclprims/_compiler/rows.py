@@ -67,7 +67,7 @@ def rowwise_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> RowwiseProble
 def scan_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ScanProblem:
     binder, scan, length, source = _binder(nodes, caps)
     (term,), (dtype,) = scan.children, scan.subject[0].detail or (None,)
-    reduction = reduction_for("sum", term.dtype, dtype, step_bits(length), caps)
+    reduction = reduction_for(scan.subject[0].name, term.dtype, dtype, step_bits(length), caps)
     binder.bind({Across: lambda *_: interned(_running_sum, reduction)})
     outputs = binder.outputs()
     code = interned(_scan_functors, binder.settings, reduction, binder.values[term], outputs)

@@ -7,6 +7,16 @@ from typing import Any
 
 from syclprims._dispatch.tracers import recorders
 from syclprims._dpnp import guard, hooks, operators
+from syclprims._dpnp.decompositions import (  # noqa: F401 (each adds its decompositions)
+    formulas,
+    histograms,
+    nans,
+    scatters,
+    searches,
+    selections,
+    sorts,
+    vector_products,
+)
 from syclprims._dpnp.dry_run import DryRun
 from syclprims._dpnp.handlers import (  # noqa: F401 (each adds its handlers)
     arithmetic,
@@ -16,11 +26,12 @@ from syclprims._dpnp.handlers import (  # noqa: F401 (each adds its handlers)
     joining,
     products,
     reductions,
+    scans,
     shapes,
 )
 from syclprims._runtime.sycl.launches import launch_logs
 from syclprims._tracing.operations import record_or_run
-from syclprims._tracing.recorder import Recorder
+from syclprims._tracing.recorder import Recorder, Strictness
 from syclprims._tracing.state import NO_TAPE, observers, thread
 from syclprims.selector import Explanation, Unfused
 
@@ -29,7 +40,7 @@ hooks.install()
 operators.install()
 
 
-def run_fused(function: Callable[..., Any], args: Any, kwargs: Any, strict: bool) -> Any:
+def run_fused(function: Callable[..., Any], args: Any, kwargs: Any, strict: Strictness) -> Any:
     outer = thread.recorder
     if outer is None:
         if thread.in_call is None:
@@ -37,7 +48,7 @@ def run_fused(function: Callable[..., Any], args: Any, kwargs: Any, strict: bool
         return function(*args, **kwargs)  # a signal handler, say, in the middle of a dpnp call
     was_strict = outer.strict
     try:
-        outer.strict = was_strict or (strict and outer.unfused is None)
+        outer.strict = was_strict + strict if outer.unfused is None else was_strict
         return function(*args, **kwargs)
     finally:
         outer.strict = was_strict
@@ -50,6 +61,8 @@ def run_recorded(recorder: Recorder, function: Callable[..., Any], args: Any, kw
         try:
             thread.recorder, recorders[ident] = recorder, record_or_run
             result = function(*args, **kwargs)
+            if recorder.postponed:
+                recorder.resolve_all()
         finally:
             thread.recorder, thread.in_call, thread.tape = None, None, NO_TAPE
             recorders.pop(ident, None)
@@ -68,7 +81,7 @@ def explain_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Expla
     launches = launch_logs[ident] = []
     try:
         observers[ident] = dry_run
-        run_recorded(Recorder(False, unfused, dry_run), function, args, kwargs)
+        run_recorded(Recorder((), unfused, dry_run), function, args, kwargs)
         has_returned = True
     finally:
         observers.pop(ident, None)

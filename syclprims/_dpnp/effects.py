@@ -34,19 +34,31 @@ _ARITHMETIC = "add and floordiv lshift matmul mod mul or pow rshift sub truediv 
 _PASSES = [
     *_names(
         "",
-        """amax amin append apply_along_axis apply_over_axes around asanyarray ascontiguousarray
-        asfarray asfortranarray asnumpy atleast_1d atleast_2d atleast_3d average column_stack cross
-        dsplit dstack fliplr flipud frombuffer fromfile fromiter fromstring gradient hsplit hstack
-        loadtxt nanprod nansum outer pad permute_dims piecewise ptp ravel real_if_close require
-        rot90 row_stack split synchronize_array_data transpose trapezoid vsplit vstack
-        fromfunction mask_indices
+        """allclose amax amin append apply_along_axis apply_over_axes argwhere around array_equal
+        array_equiv asanyarray asarray_chkfinite ascontiguousarray asfarray asfortranarray asnumpy
+        atleast_1d atleast_2d atleast_3d average column_stack corrcoef cross delete diag
+        diag_indices diag_indices_from diagflat digitize dsplit dstack ediff1d einsum flatnonzero
+        fliplr flipud frombuffer fromfile fromfunction fromiter fromstring geomspace
+        get_result_array gradient hsplit hstack identity indices inner insert iscomplex isneginf
+        isposinf isreal ix_ kron loadtxt logspace mask_indices nancumprod nancumsum nanprod nansum
+        outer pad permute_dims piecewise ptp ravel ravel_multi_index real_if_close require resize
+        rot90 row_stack select split synchronize_array_data tensordot trace transpose trapezoid
+        tril_indices tril_indices_from trim_zeros triu_indices triu_indices_from unique_all
+        unique_counts unique_inverse unique_values unravel_index unwrap vsplit vstack
 
         binary_repr broadcast_shapes can_cast check_limitations check_supported_arrays_type
         common_type default_float_type einsum_path finfo get_include get_normalized_queue_device
         iinfo is_cuda_backend is_supported_array_or_scalar is_supported_array_type iscomplexobj
         isdtype isfortran isrealobj isscalar issubdtype iterable ndim shape size""",
     ),
-    *_names("linalg.", "cross diagonal matmul matrix_transpose norm outer vector_norm"),
+    *_names(
+        "linalg.",
+        """cross diagonal matmul matrix_norm matrix_power matrix_transpose multi_dot norm outer
+        tensordot trace vecdot vector_norm""",
+    ),
+    *_names("fft.", "fftfreq fftshift ifftshift rfftfreq"),
+    *_names("mgrid.", "__call__ __getitem__"),
+    *_names("ogrid.", "__call__ __getitem__"),
     *_names("flatiter.", "__init__ __getitem__ __setitem__ __iter__ __next__"),
     *_names("ufunc.", "outer"),
     *_operators(" ".join(side + name for name in _ARITHMETIC.split() for side in ("", "r", "i"))),
@@ -109,36 +121,26 @@ _COMPUTES = [
     *WRITTEN,
     *_names(
         "",
-        """all allclose any arange argmax argmin argsort argwhere array array_equal
-        array_equiv array_split asarray asarray_chkfinite astype bartlett bincount blackman
-        broadcast_arrays broadcast_to choose clip compress concat concatenate convolve copy corrcoef
-        correlate count_nonzero cov cumlogsumexp cumprod cumsum cumulative_prod cumulative_sum
-        delete diag diag_indices diag_indices_from diagflat diff digitize dot ediff1d einsum empty
-        empty_like expand_dims extract eye flatnonzero flip full full_like geomspace
-        get_result_array hamming hanning histogram histogram2d histogram_bin_edges histogramdd
-        identity indices inner insert interp isclose iscomplex isin isneginf isposinf isreal ix_
-        kaiser kron linspace logspace logsumexp matmul matrix_transpose matvec max mean meshgrid
-        min moveaxis nanargmax nanargmin nancumprod nancumsum nanmax nanmean
-        nanmin nanstd nanvar nonzero ones ones_like partition prod
-        ravel_multi_index reduce_hypot repeat reshape resize roll searchsorted select sort
-        sort_complex squeeze stack std sum swapaxes take take_along_axis tensordot tile trace tri
-        tril tril_indices tril_indices_from trim_zeros triu triu_indices triu_indices_from
-        ufunc.__call__ unique unique_all unique_counts unique_inverse unique_values unravel_index
-        unwrap vander var vdot vecdot vecmat where zeros zeros_like""",
+        """all any arange argmax argmin argsort array array_split asarray astype bartlett bincount
+        blackman broadcast_arrays broadcast_to choose clip compress concat concatenate convolve copy
+        correlate count_nonzero cov cumlogsumexp cumprod cumsum cumulative_prod cumulative_sum diff
+        dot empty empty_like expand_dims extract eye flip full full_like hamming hanning histogram
+        histogram2d histogram_bin_edges histogramdd interp isclose isin kaiser linspace logsumexp
+        matmul matrix_transpose matvec max mean meshgrid min moveaxis nanargmax nanargmin nanmax
+        nanmean nanmin nanstd nanvar nonzero ones ones_like partition prod reduce_hypot repeat
+        reshape roll searchsorted sort sort_complex squeeze stack std sum swapaxes take
+        take_along_axis tile tri tril triu ufunc.__call__ unique vander var vdot vecdot vecmat where
+        zeros zeros_like""",
     ),
-    *_names("mgrid.", "__call__ __getitem__"),
-    *_names("ogrid.", "__call__ __getitem__"),
     *_names("ndarray.", "__getitem__ mT transpose"),
     *_names(
         "linalg.",
-        """cholesky cond det eig eigh eigvals eigvalsh inv lstsq matrix_norm matrix_power
-        matrix_rank multi_dot pinv qr slogdet solve svd svdvals tensordot tensorinv tensorsolve
-        trace vecdot""",
+        """cholesky cond det eig eigh eigvals eigvalsh inv lstsq matrix_rank pinv qr slogdet solve
+        svd svdvals tensorinv tensorsolve""",
     ),
     *_names(
         "fft.",
-        """fft fft2 fftfreq fftn fftshift hfft ifft ifft2 ifftn ifftshift ihfft irfft irfft2 irfftn
-        rfft rfft2 rfftfreq rfftn""",
+        """fft fft2 fftn hfft ifft ifft2 ifftn ihfft irfft irfft2 irfftn rfft rfft2 rfftn""",
     ),
     *_names(
         "random.",

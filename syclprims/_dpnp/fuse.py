@@ -4,21 +4,28 @@ import copy
 import functools
 import importlib
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from syclprims.selector import Explanation
+
+if TYPE_CHECKING:
+    from syclprims._tracing.recorder import Strictness
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
 @overload
-def fuse(function: Callable[P, R], /, *, strict: bool = False) -> Callable[P, R]: ...
+def fuse(
+    function: Callable[P, R], /, *, strict: bool = False, allow: Iterable[str] = ()
+) -> Callable[P, R]: ...
 @overload
-def fuse(*, strict: bool = False) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
-def fuse(function: Any = None, /, *, strict: bool = False) -> Any:
+def fuse(
+    *, strict: bool = False, allow: Iterable[str] = ()
+) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+def fuse(function: Any = None, /, *, strict: bool = False, allow: Iterable[str] = ()) -> Any:
     """Makes a function that uses dpnp run as a few generated kernels.
 
     The function's Python runs on every call, and its dpnp calls are recorded instead of run. They
@@ -28,6 +35,8 @@ def fuse(function: Any = None, /, *, strict: bool = False) -> Any:
     Args:
         function: Any code that uses dpnp, with whatever it calls.
         strict: Whether a call that can't fuse raises FusionError.
+        allow: With `strict`, the calls that may stay dpnp's. Each is a function's name as `explain`
+            lists it, such as "matmul", or a submodule's, such as "random".
 
     Examples:
         >>> @sp.fuse
@@ -37,18 +46,24 @@ def fuse(function: Any = None, /, *, strict: bool = False) -> Any:
         >>> print(distances(x, x)[0], len(sp.explain(distances, x, x).launches))
         [0. 5.] 1
     """
+    is_many = isinstance(allow, Iterable) and not isinstance(allow, str)
+    names: list[Any] = [*allow] if is_many else [allow]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f'allow is {allow!r}; it must be names, such as ("matmul", "random")')
+    again = functools.partial(fuse, strict=strict, allow=names)
+    strictness = (frozenset([name.removeprefix("dpnp.") for name in names]),) * bool(strict)
     if function is None:
-        return functools.partial(fuse, strict=strict)
+        return again
     if isinstance(function, staticmethod | classmethod):
-        return type(function)(fuse(function.__func__, strict=strict))
+        return type(function)(again(function.__func__))
     if not callable(function):
         raise TypeError(f"function is {function!r}; write @sp.fuse or @sp.fuse(strict=True)")
     if not isinstance(function, FunctionType):
-        return _FusedObject(function, strict)
+        return _FusedObject(function, strictness)
 
     @functools.wraps(function)
     def fused(*args: Any, **kwargs: Any) -> Any:
-        return _calls().run_fused(function, args, kwargs, strict)
+        return _calls().run_fused(function, args, kwargs, strictness)
 
     vars(fused).update(_explain_call=_explain_call, _describe=None)
     return fused
@@ -62,17 +77,17 @@ def _explain_call(function: Callable[..., Any], args: Any, kwargs: Any) -> Expla
 class _FusedObject:
     """A callable with state of its own, such as a model. Its attributes are the original's."""
 
-    __slots__ = ("__weakref__", "__wrapped__", "_is_strict")
+    __slots__ = ("__weakref__", "__wrapped__", "_strictness")
     __wrapped__: Any
-    _is_strict: bool
+    _strictness: "Strictness"
     _describe, _explain_call = None, staticmethod(_explain_call)
 
-    def __init__(self, original: Callable[..., Any], strict: bool) -> None:
+    def __init__(self, original: Callable[..., Any], strict: "Strictness") -> None:
         object.__setattr__(self, "__wrapped__", original)
-        object.__setattr__(self, "_is_strict", strict)
+        object.__setattr__(self, "_strictness", strict)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return _calls().run_fused(self.__wrapped__, args, kwargs, self._is_strict)
+        return _calls().run_fused(self.__wrapped__, args, kwargs, self._strictness)
 
     def __getattribute__(self, name: str) -> Any:
         if name in _OWN_ATTRIBUTES:
@@ -89,24 +104,26 @@ class _FusedObject:
         """As a class's attribute, it binds if the original does."""
         bind = getattr(type(self.__wrapped__), "__get__", None)
         return (
-            _FusedObject(bind(self.__wrapped__, instance, owner), self._is_strict) if bind else self
+            _FusedObject(bind(self.__wrapped__, instance, owner), self._strictness)
+            if bind
+            else self
         )
 
     def __reduce_ex__(self, protocol: object) -> Any:
-        return _FusedObject, (self.__wrapped__, self._is_strict)
+        return _FusedObject, (self.__wrapped__, self._strictness)
 
     def __copy__(self) -> "_FusedObject":
-        return _FusedObject(copy.copy(self.__wrapped__), self._is_strict)
+        return _FusedObject(copy.copy(self.__wrapped__), self._strictness)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "_FusedObject":
-        return _FusedObject(copy.deepcopy(self.__wrapped__, memo), self._is_strict)
+        return _FusedObject(copy.deepcopy(self.__wrapped__, memo), self._strictness)
 
     def __repr__(self) -> str:
         return f"fuse({self.__wrapped__!r})"
 
 
 _OWN_ATTRIBUTES = {"__call__", "__class__", "__deepcopy__", "__reduce_ex__", "__wrapped__"}
-_OWN_ATTRIBUTES |= {"_describe", "_explain_call", "_is_strict"}
+_OWN_ATTRIBUTES |= {"_describe", "_explain_call", "_strictness"}
 
 
 def _forward(*functions: Callable[..., Any]) -> None:

@@ -1,7 +1,8 @@
 """Hooks in all of dpnp's entry points, but for those that only pass their arrays on.
 
-In a fused call a hook runs its handler, if it has one. Otherwise, and in any other thread, it
-launches what is recorded of the call's arguments. While dpnp is calling itself, it does nothing.
+In a fused call a hook tries its handler, and then its decomposition. Otherwise, and in any other
+thread, it launches what is recorded of the call's arguments. While dpnp is calling itself, it does
+nothing.
 """
 
 import functools
@@ -19,13 +20,15 @@ from syclprims._runtime.code_swap import swap_code
 from syclprims._runtime.sycl import startup
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
 from syclprims._tracing.hazards import unrecorded
-from syclprims._tracing.lines import DPNP_FOLDER
+from syclprims._tracing.lines import DPNP_FOLDER, is_foreign
 from syclprims._tracing.memos import Memo
-from syclprims._tracing.refusals import Declined
+from syclprims._tracing.refusals import BAD_ARGUMENTS, Declined, Unfusable
 from syclprims._tracing.state import thread
 
 handlers: dict[Any, Any] = {}
 """What stands in for a function, or for a class and the name of its member. It takes a tape too."""
+decompositions: dict[Any, Any] = {}
+"""By the same keys: what does a call's work by other calls."""
 map_memos: dict[Any, Memo] = {}
 """The steps of each elementwise function's calls that have no keyword."""
 
@@ -90,10 +93,11 @@ def install() -> None:
 
 
 def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
-    handler = handlers.get(key)
+    handler, decomposition = handlers.get(key), decompositions.get(key)
     effect, outputs = EFFECTS.get(name), outputs_of(name, original)
     unhandled = Declined(None) if effect is Effect.LOOKS else _NOT_FUSED
-    is_ufunc, short_name = name == "ufunc.__call__", original.__name__
+    is_ufunc = name == "ufunc.__call__"
+    path = f"{name.rpartition('.')[0]}.{original.__name__}".replace("RandomState", "random")
     recall = getattr(handler, "shortcut", None)
 
     def hook(*args: Any, **kwargs: Any) -> Any:
@@ -114,9 +118,16 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
         result = recorder.record(handler, args, kwargs) if handler else unhandled
         if type(result) is not Declined:
             return result
+        if decomposition and result.reason:
+            try:
+                return decomposition(*args, **kwargs)
+            except (Unfusable, *BAD_ARGUMENTS) as refusal:
+                if is_foreign(refusal):
+                    raise
+                result = result if handler else Declined.by(refusal)
 
         reason, may_be_wrong = result
-        called = args[0].name_ if is_ufunc else short_name
+        called = args[0].name_ if is_ufunc else path
         if reason and not may_be_wrong:
             recorder.report(called, reason)
         result = unrecorded(original, args, kwargs, outputs)

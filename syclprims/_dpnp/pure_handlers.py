@@ -14,7 +14,7 @@ from syclprims._runtime.sycl.private import data_of
 from syclprims._tracing.layouts import ArrayLayout
 from syclprims._tracing.memos import Memo, Resize, derived, learned
 from syclprims._tracing.placeholders import Pending
-from syclprims._tracing.recorder import Recorder
+from syclprims._tracing.recorder import STRICT, Recorder
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.state import thread
 from syclprims._tracing.steps import Made, Step, new_step
@@ -114,7 +114,7 @@ def _sketched(
     resize: Resize,
 ) -> Step | Reframing | None:
     """What it records on a tape of its own. None unless it only makes an array or a view."""
-    sketch = Tape(Recorder(strict=True))
+    sketch = Tape(Recorder(STRICT))
     stand_ins = [sketch.stand_in(tape.storages[x.buffer].place, resize(x.layout)) for x in arrays]
     unused = iter(stand_ins)
 

@@ -9,6 +9,7 @@ import numpy as np
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import BOOL
 from syclprims._ir.expressions import Constant, Expr, Load, Member, Struct, Where, cast
+from syclprims._ir.random_numbers import DRAWS
 from syclprims._ir.specs import DType
 from syclprims._ir.statements import Kind, Op
 from syclprims._ir.ufuncs import FUNCTIONS, averaged, cpu_exponential, ufunc
@@ -155,6 +156,7 @@ _COMPOSED: dict[str, Callable[..., Expr]] = {
     "clip above": functools.partial(ufunc, "minimum"),
     "clip below": functools.partial(ufunc, "maximum"),
     "nan_to_num": _nan_to_num,
+    **DRAWS,
     "affine": _affine,
     "blend": _blend,
     "exp": _exp,

@@ -36,8 +36,8 @@ class Kind(enum.IntEnum):
     POOL = enum.auto()
     """The same of the rows of a table that a bag's entries pick. `detail` is a Pooling."""
     SCAN = enum.auto()
-    """Running sums. The last source is a counter that numbers the elements of each row. `detail`
-    may have a dtype to compute in."""
+    """Each running "sum" or "prod". The last source is a counter that numbers the elements of each
+    row. `detail` may have a dtype to compute in."""
     NORMALIZE = enum.auto()
     """The function `name` of normalizing.py, over such rows. `detail` has `eps`, and then whether
     each source after the first is the "weight" or the "bias"."""

@@ -2,7 +2,7 @@
 
 from numpy.exceptions import AxisError
 
-from syclprims._ir.specs import Shape
+from syclprims._ir.specs import DType, Shape
 from syclprims._ir.views import View
 
 
@@ -17,6 +17,11 @@ def checked_axes(axes: tuple[int, ...], ndim: int, name: str) -> tuple[int, ...]
     if len(set(checked)) < len(checked):
         raise ValueError(f"{name} is {axes}, which repeats an axis; name each once")
     return checked
+
+
+def require_order(dtype: DType, name: str) -> None:
+    if dtype.kind == "c":
+        raise TypeError(f"{name} needs an ordering, which complex numbers lack; pass real values")
 
 
 def require_counts(counts: tuple[int, ...], name: str) -> None:

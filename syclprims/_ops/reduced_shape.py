@@ -51,7 +51,7 @@ class ReducedShape:
         )
 
     def require_elements(self, mode: str) -> None:
-        if mode in reducers.ORDERED_MODES and not self.steps:
+        if mode in (*reducers.ORDERED_MODES, "quantile") and not self.steps:
             raise ValueError(
                 f"the {mode} of nothing is undefined: shape {self.shape} has no element "
                 f"along axes {tuple(self.reduced)}"

@@ -11,7 +11,7 @@ from syclprims._ir.problems import Operand, Problem, Role
 from syclprims._ir.ranking import ranking_functors
 from syclprims._ir.specs import DeviceCaps
 from syclprims._ir.views import View
-from syclprims._ops.checks import checked_axis
+from syclprims._ops.checks import checked_axis, require_order
 from syclprims._ops.options import as_int
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._runtime.arrays import as_array
@@ -68,8 +68,7 @@ def top_k_job(
     axis: int = -1,
     largest: bool = True,
 ) -> Job[Problem]:
-    if x.dtype.kind == "c":
-        raise TypeError("top_k needs an ordering, which complex numbers lack; pass real values")
+    require_order(x.dtype, "top_k")
     axis = checked_axis(axis, x.ndim)
     if not 0 <= k <= x.shape[axis]:
         raise ValueError(f"k is {k}; it must be from 0 to {x.shape[axis]}, the length of the axis")

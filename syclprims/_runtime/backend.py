@@ -92,6 +92,15 @@ class Backend(ABC):
         """The DeviceArray behind an array that joins a call of `others` without being passed."""
         return next(f for kind, f in self.array_types.items() if isinstance(value, kind))(value)
 
+    def read_only_view(self, array: DeviceArray, shape: Shape, strides: Shape) -> DeviceArray:
+        """One that starts where `array` does."""
+        start = 0 if 0 in shape else self.offset_of(array) // array.dtype.itemsize
+        view = self.queue_of([array]).view(
+            shape, array.dtype.char, strides, self.memory_of(array), start
+        )
+        view.flags.writable = False
+        return view
+
     @abstractmethod
     def wrap(self, array: DeviceArray) -> Any:
         """A new array as the user gets it."""

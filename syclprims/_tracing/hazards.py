@@ -14,7 +14,6 @@ from syclprims._tracing.buffers import conflicting
 from syclprims._tracing.placeholders import Pending, Placeholder, current_data, is_raw
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.state import observers, open_tapes, thread, unhooked
-from syclprims._tracing.tape import Tape
 
 T = TypeVar("T")
 Outputs: TypeAlias = Callable[[Any, Any], Iterable[object]]
@@ -25,18 +24,19 @@ _ON_THE_HOST = (str, bytes, range, type, np.dtype, np.ndarray, np.generic)
 _WAYS_TO_MEMORY = ("__iter__", "__getitem__", "__dlpack__", "__sycl_usm_array_interface__")
 
 
-def settle(array: Any, may_write: bool) -> tuple[Any, list[Tape]]:
-    """The usm_ndarray of an array of either class, up to date; and the tapes launched for it."""
+def settle(array: Any, may_write: bool) -> tuple[Any, list[Any]]:
+    """The usm_ndarray of an array of either class, up to date; and the queues that got work."""
     launched = []
     while isinstance(data := current_data(array), Placeholder):
         if type(data) is Pending and (tape := data.tape):
             launch(tape, data, may_defer=not may_write)
-            launched.append(tape)
+            launched.append(tape.queue)
         if data.outcome is None:
             data.resolve()
+            launched.append(data.place.queue)
     while open_tapes and (tape := conflicting(byte_range(BACKEND.memory_of(data)), may_write)):
         launch(tape, may_defer=not may_write)
-        launched.append(tape)
+        launched.append(tape.queue)
     if observers and (observer := observers.get(get_ident())):
         observer.before_use(data, may_write)
     return data, launched
@@ -48,8 +48,8 @@ def undeclared_use(array: Any) -> Any:
     is_read = reads and is_raw(data) and byte_range(BACKEND.memory_of(data)).start in reads
     data, launched = settle(array, may_write=not is_read)
     if reads is not None:  # dpnp may already have listed the kernels that it will wait for
-        for tape in launched:
-            tape.queue.drain()
+        for queue in launched:
+            queue.drain()
     return data
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from traceback import walk_tb
 from types import CodeType, FrameType
 from typing import TypeAlias
 
@@ -32,6 +33,19 @@ def program_frame() -> FrameType:
     while frame.f_back and is_library(frame.f_code):
         frame = frame.f_back
     return frame
+
+
+def program_depth() -> int:
+    """The `stacklevel` at which its caller warns of the program's line."""
+    frame, depth = sys._getframe(1), 1
+    while frame.f_back and is_library(frame.f_code):
+        frame, depth = frame.f_back, depth + 1
+    return depth
+
+
+def is_foreign(error: BaseException) -> bool:
+    """Whether it came through code of the program's own, such as a signal's handler."""
+    return not all(is_library(frame.f_code) for frame, _ in walk_tb(error.__traceback__))
 
 
 def program_line() -> tuple[str, int]:

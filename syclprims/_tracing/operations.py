@@ -17,7 +17,7 @@ from syclprims._dispatch.tracers import Tracer
 from syclprims._ir.jobs import Job
 from syclprims._ir.plan import FaultCheck, Plan
 from syclprims._ir.problems import Problem, Role
-from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.specs import DeviceCaps, Shape
 from syclprims._ir.statements import Extern, Statement
 from syclprims._ir.views import COUNTER, View
 from syclprims._runtime.arrays import register, view_of
@@ -25,6 +25,7 @@ from syclprims._runtime.backend import LARGE_BUFFER_BYTES, FaultError, Queue
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.places import Place, array_holding, byte_range
 from syclprims._tracing.hazards import unrecorded
+from syclprims._tracing.layouts import layout_of
 from syclprims._tracing.placeholders import Placeholder, current_data, is_raw
 from syclprims._tracing.refusals import Declined, Unfusable, Unsettled
 from syclprims._tracing.state import thread
@@ -61,7 +62,8 @@ class Traced(Placeholder):
         if is_raw(self.data):
             self.flags = self.data.flags
         else:
-            self.flags = SimpleNamespace(writable=True, c_contiguous=self.view.is_c_contiguous)
+            is_writable, is_dense = self.data.layout.is_writable, self.view.is_c_contiguous
+            self.flags = SimpleNamespace(writable=is_writable, c_contiguous=is_dense)
 
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise Unfusable("it reads a value on the host")
@@ -87,6 +89,13 @@ class _TapeBackend(Tracer):
 
     def beside(self, others: Any, value: Any) -> Any:
         return Traced(others[0].tape, value)
+
+    def read_only_view(self, array: Any, shape: Shape, strides: Shape) -> Any:
+        whole = array.tape.pending_of(array.as_dpnp)
+        layout = layout_of(
+            whole.layout.target, whole.layout.kind, False, array.dtype, shape, strides
+        )
+        return Traced(array.tape, array_holding(whole.view(layout, 0)))
 
     def address(self, array: Any) -> int:
         if is_raw(array.data):

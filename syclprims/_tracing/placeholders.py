@@ -45,6 +45,12 @@ class Placeholder(Placed):
         raise NotImplementedError
 
 
+class Postponed(Placeholder):
+    """A result that isn't even recorded yet, as it may be needed only in part, or not at all."""
+
+    __slots__ = ()
+
+
 class Pending(Placeholder):
     """An array as a tape knows it: `offset` bytes into one of its buffers.
 

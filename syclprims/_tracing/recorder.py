@@ -4,19 +4,28 @@ import weakref
 from collections.abc import Callable, Hashable
 from threading import get_ident
 from traceback import walk_tb
-from typing import Any
+from typing import Any, TypeAlias
 
 from syclprims._compiler.deferral import MOST_STORED
 from syclprims._errors import FusionError
+from syclprims._runtime.sycl.places import array_holding
 from syclprims._tracing.lines import (
     Position,
     comes_round,
-    is_library,
+    is_foreign,
     program_line,
     program_position,
 )
+from syclprims._tracing.placeholders import Postponed
 from syclprims._tracing.recovery import launch
-from syclprims._tracing.refusals import BAD_ARGUMENTS, Declined, NoWork, Unfusable, Unsettled
+from syclprims._tracing.refusals import (
+    BAD_ARGUMENTS,
+    Declined,
+    NoWork,
+    Unfusable,
+    Unresolved,
+    Unsettled,
+)
 from syclprims._tracing.runs import Run
 from syclprims._tracing.state import Observer, open_tapes, unhooked
 from syclprims._tracing.tape import ROOM, Tape
@@ -28,17 +37,20 @@ _MOST_OVERRUN = 3 * ROOM
 # it has less than one room for this many of them, up to a limit.
 _HELD_PER_ROOM, _MOST_EXTENSIONS = 4, 16
 
+Strictness: TypeAlias = tuple[frozenset[str], ...]
+STRICT: Strictness = (frozenset(),)
+
 
 class Recorder:
     """One fused call, with all that it calls in its thread.
 
     Args:
-        strict: Whether a call that is left to dpnp raises.
+        strict: For each strict function that is running, the names that it allows dpnp to run.
         unfused: A list to add such calls to.
         observer: It is told of each write to an old array, and of each batch.
 
     Attributes:
-        selections: The placeholders for `values[mask]`.
+        postponed: The placeholders that may still have no outcome, such as those of `values[mask]`.
         on_commit: What the handler that is running wants done once its statements count.
         may_park: False once results that were put aside have been needed after all.
     """
@@ -51,15 +63,20 @@ class Recorder:
     _unseen_error: Exception | None = None
 
     def __init__(
-        self, strict: bool, unfused: list[Unfused] | None = None, observer: Observer | None = None
+        self,
+        strict: Strictness = (),
+        unfused: list[Unfused] | None = None,
+        observer: Observer | None = None,
     ) -> None:
         self.strict, self.unfused, self.observer = strict, unfused, observer
-        self.selections: list[weakref.ref[Any]] = []
+        self.postponed: list[weakref.ref[Any]] = []
         self.thread = get_ident()
 
     def record(self, handler: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """`handler(tape, *args, **kwargs)`, of which all counts or nothing does; or Declined."""
-        return unhooked(self._record, handler, args, kwargs)
+        while type(result := unhooked(self._record, handler, args, kwargs)) is Unresolved:
+            result.placeholder.resolve()
+        return result
 
     def _record(self, handler: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """An error of the program's own code that doesn't come again was a signal handler's."""
@@ -76,8 +93,7 @@ class Recorder:
                 if tape.failure:  # it is the launch of an argument that raised
                     raise
                 path = tuple([(at.f_code, line) for at, line in walk_tb(error.__traceback__)])
-                is_foreign = not all(is_library(code) for code, _ in path)
-                if is_foreign and errors.pop(path, None) is None:
+                if is_foreign(error) and errors.pop(path, None) is None:
                     errors[path] = error
                     continue
                 result = Declined.by(error)
@@ -88,10 +104,11 @@ class Recorder:
                     continue
                 if tape.is_sealed:
                     continue
-                result = Declined.by(refusal)
+                is_unresolved = isinstance(refusal, Unresolved)
+                result = refusal.with_traceback(None) if is_unresolved else Declined.by(refusal)
             if errors:
                 break
-            if type(result) is Declined:
+            if type(result) in (Declined, Unresolved):
                 tape.roll_back()
                 if not tape.has_work:
                     tape.close()
@@ -126,10 +143,10 @@ class Recorder:
         """
         if tape.is_due or tape.is_sealed or not tape.has_work:
             return True
-        if self.selections:
-            self._prune_selections()
+        if self.postponed:
+            self.unresolved()
         if -tape.room < _MOST_OVERRUN:
-            if self.selections and -tape.room < ROOM:  # their masks are compared on the tape
+            if self.postponed and -tape.room < ROOM:  # their masks are compared on the tape
                 return False
             if self._position or not all(step.is_small for step in tape.steps):
                 before, self._position = self._position, program_position()
@@ -143,8 +160,23 @@ class Recorder:
         tape.is_due = True
         return True
 
-    def _prune_selections(self) -> None:
-        self.selections = [each for each in self.selections if (x := each()) and x.outcome is None]
+    def postpone(self, placeholder: Postponed) -> Any:
+        """The array for a handler to return."""
+        reference = weakref.ref(placeholder)
+        self.on_commit = lambda: self.postponed.append(reference)
+        return array_holding(placeholder)
+
+    def unresolved(self) -> list[Postponed]:
+        """Those of `postponed`, which drops the others."""
+        found = [x for each in self.postponed if (x := each()) and x.outcome is None]
+        self.postponed = [*map(weakref.ref, found)]
+        return found
+
+    def resolve_all(self) -> None:
+        """Each is freed in turn, if only another one held it."""
+        for reference in self.postponed:
+            if (placeholder := reference()) and placeholder.outcome is None:
+                placeholder.resolve()
 
     def after_launch(self, tape: Tape, run: Run) -> None:
         if self.tape is tape:
@@ -154,8 +186,8 @@ class Recorder:
         self.may_park = self.may_park and tape.token not in self._parked
         if run.parked:
             self._put_aside(run.parked)
-        if self.selections:
-            self._prune_selections()
+        if self.postponed:
+            self.unresolved()
         if self.observer:
             self.observer.after_batch(run)
 
@@ -171,9 +203,7 @@ class Recorder:
     def finish(self) -> None:
         """Launches all that is left."""
         try:
-            for selection in self.selections:
-                if (placeholder := selection()) and placeholder.outcome is None:
-                    placeholder.resolve()
+            self.resolve_all()
         finally:
             while (tape := self.tape) and tape.has_work and not tape.failure:
                 launch(tape)
@@ -189,19 +219,30 @@ class Recorder:
 
         What stays recorded is launched when it is needed. After a Ctrl-C, that is everything.
         """
-        self.strict, tape, self.tape = False, self.tape, None
+        self.strict, tape, self.tape = (), self.tape, None
         if tape and tape.has_work:
             tape.roll_back()
             tape.close_when_unseen()
             if not (is_interrupted or tape.failure):
                 launch(tape, may_defer=True)
 
-    def report(self, name: str, reason: str, line: tuple[str, int] | None = None) -> None:
+    def forbids(self, name: str) -> bool:
+        """Whether a call of this name, as it follows `dpnp.`, raises if it is left to dpnp."""
+        return any(not _is_allowed(name, allowed) for allowed in self.strict)
+
+    def report(self, name: str, reason: str) -> None:
         """Notes a call that is left to dpnp."""
-        if self.strict:
-            raise FusionError(str(Unfused(name, *line or program_line(), reason)))
-        if self.unfused is not None:
-            self.unfused.append(Unfused(name, *line or program_line(), reason))
+        if self.strict or self.unfused is not None:
+            call = Unfused(name.rpartition(".")[2], *program_line(), reason)
+            if self.forbids(name):
+                raise FusionError(str(call))
+            if self.unfused is not None:
+                self.unfused.append(call)
+
+
+def _is_allowed(name: str, allowed: frozenset[str]) -> bool:
+    """By any run of its parts, such as "linalg", "solve" or "linalg.solve"."""
+    return any(f".{each}." in f".{name}." for each in allowed)
 
 
 def _large_arrays_held(tape: Tape) -> int:

@@ -6,7 +6,7 @@ It may also raise whatever bad arguments cause, and dpnp then raises its own err
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from syclprims._tracing.placeholders import Pending
+    from syclprims._tracing.placeholders import Pending, Postponed
     from syclprims._tracing.tape import Tape
 
 
@@ -22,6 +22,14 @@ class Unsettled(Unfusable):
     ) -> None:
         super().__init__(reason)
         self.tape, self.wanted, self.may_defer = tape, wanted, may_defer
+
+
+class Unresolved(Unfusable):
+    """The call may fuse once `placeholder` has its outcome."""
+
+    def __init__(self, placeholder: "Postponed") -> None:
+        super().__init__("its operand has been put off")
+        self.placeholder = placeholder
 
 
 class NoWork(Exception):

@@ -51,8 +51,8 @@ class Spares:
             self._dropped = [*compress(older, map(_MAPPED.__eq__, counts))]
             self._older = [*compress(older, map(_MAPPED.__ne__, counts))]
             self._held_count = len(self._older)
-        self.recent += self._dropped[: _MOST_RECENT]
-        del self._dropped[: _MOST_RECENT]
+        self.recent += self._dropped[:_MOST_RECENT]
+        del self._dropped[:_MOST_RECENT]
 
     def clear(self) -> None:
         for results in (self.recent, self._older, self._dropped):

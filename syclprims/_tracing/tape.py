@@ -21,8 +21,8 @@ from syclprims._runtime.sycl.places import Place, array_holding
 from syclprims._runtime.sycl.private import data_of, set_data
 from syclprims._tracing import steps
 from syclprims._tracing.buffers import Buffers, Storage, appended
-from syclprims._tracing.placeholders import Pending, Placeholder, current_data
-from syclprims._tracing.refusals import Unfusable, Unsettled
+from syclprims._tracing.placeholders import Pending, Placeholder, Postponed, current_data
+from syclprims._tracing.refusals import Unfusable, Unresolved, Unsettled
 from syclprims._tracing.spares import DROPPED, first_with
 from syclprims._tracing.state import open_tapes
 from syclprims._tracing.steps import OUT_OF_RANGE, Step
@@ -66,7 +66,7 @@ class Tape(Buffers):
     failure: Exception | None = None
     has_work = is_due = False
     extensions = carried = _draft_weight = 0
-    _inherited_rows = 0
+    _inherited, _committed_buffers = (0, 0), 0
 
     def __init__(self, owner: "Recorder") -> None:
         super().__init__(owner.observer)
@@ -86,7 +86,7 @@ class Tape(Buffers):
 
     @property
     def is_only_deferred(self) -> bool:
-        return len(self.rows) == self._inherited_rows
+        return (len(self.rows), self._committed_buffers) == self._inherited
 
     # ---- A call whose step is known. It counts at once.
 
@@ -146,8 +146,10 @@ class Tape(Buffers):
                 self._draft_weight += _OLD_ARRAY_WEIGHT * (id(data) not in self.seen)
                 data = self.old_array(data)
                 set_data(array, data)  # for the shortcuts
+            elif isinstance(data, Postponed):
+                raise Unresolved(data)
             elif type(data) is not Pending:
-                raise Unfusable("the shape of its operand depends on the data")
+                raise Unfusable("its operand could not be made")
             elif data.token is not self.token:
                 raise Unsettled("its array is of another batch", data.tape or self, data, True)
         self._in_use.append(data)
@@ -230,7 +232,7 @@ class Tape(Buffers):
             self.room += ROOM
         if not self.is_sealed:
             open_tapes[self] = None
-        self.has_work = True
+        self.has_work, self._committed_buffers = True, len(self.storages)
         self.rows += rows
         self.roll_back()
         return not self.is_sealed or bool(rows and self._has_taken(rows[-1]))
@@ -239,7 +241,8 @@ class Tape(Buffers):
         """Commits the draft, as left by the tape before it. It isn't open yet."""
         self.carried = sum([type(each) is not StepCall for each in self.draft])
         self.rows += self._drafted_rows()
-        self._inherited_rows = len(self.rows)
+        self._committed_buffers = len(self.storages)
+        self._inherited = len(self.rows), self._committed_buffers
         self.room, self.has_work = ROOM, True
         self.roll_back()
 

@@ -1,11 +1,10 @@
 """Makes a step or a plan for new sizes and offsets from a trace of how it was made for others."""
 
 from collections.abc import Callable, Sequence
-from traceback import walk_tb
 from typing import Any
 
 from syclprims._ir.symbols import LITERALS, Trace
-from syclprims._tracing.lines import is_library
+from syclprims._tracing.lines import is_foreign
 
 # With more distinct numbers, one guard or another would fail on every call.
 _MOST_INPUTS = 48
@@ -54,7 +53,7 @@ class Family:
             if _contents(template(*inputs)) == _contents(made):
                 self._templates = [template, *self._templates[: _MOST_TEMPLATES - 1]]
         except Exception as error:  # a part of planning takes only a real int
-            if not all(is_library(at.f_code) for at, _ in walk_tb(error.__traceback__)):
+            if is_foreign(error):
                 raise  # it is a signal handler's
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from syclprims._variants import via_transpose
+from syclprims._variants import compaction, via_transpose
 from syclprims._variants.bag import cpu as bag_cpu
 from syclprims._variants.bag import gpu as bag_gpu
 from syclprims._variants.map import (
@@ -26,6 +26,8 @@ from syclprims._variants.scan import gpu as scan_gpu
 from syclprims._variants.scatter import atomics as scatter_atomics
 from syclprims._variants.scatter import serial as scatter_serial
 from syclprims._variants.scatter import sorted as scatter_sorted
+from syclprims._variants.sort import networks, quantiles
+from syclprims._variants.sort import rows as sort_rows
 from syclprims._variants.top_k import blocks as top_k_blocks
 from syclprims._variants.top_k import filters as top_k_filters
 from syclprims._variants.top_k import insertion as top_k_insertion
@@ -57,5 +59,9 @@ VARIANTS: tuple[Variant[Any], ...] = (
     *top_k_blocks.VARIANTS,
     *top_k_filters.VARIANTS,
     *top_k_insertion.VARIANTS,
+    *networks.VARIANTS,
+    *sort_rows.VARIANTS,
+    *quantiles.VARIANTS,
+    *compaction.VARIANTS,
 )
 """Of two with the same rank, the earlier wins."""

@@ -34,7 +34,7 @@ def small_gpu(compiled):
         mock.patch.object(queue, "caps", caps),
         mock.patch.object(work_limits, "_RESIDENT_ITEM_COST", 1 << 10),
         mock.patch.object(scan_splits, "_MOST_SPLITS", 4),
-        mock.patch.object(passes, "_LEAST_PART_ENTRIES", 64),
+        mock.patch.object(passes, "LEAST_PART_ENTRIES", 64),
     ):
         yield
 

@@ -47,7 +47,7 @@ def _elementwise(
     out: Any,
     order: str | None,
 ) -> Any:
-    if tape.owner.selections and (unmasked := masks.unmasked(tape, arguments, out)):
+    if tape.owner.postponed and (unmasked := masks.unmasked(tape, arguments, out)):
         whole_arguments, whole_out, mask = unmasked
         whole = _elementwise(tape, typer, function, name, whole_arguments, whole_out, order)
         return masks.selected(tape, whole, mask) if out is None else out
@@ -141,7 +141,7 @@ def ufunc(
     subok: Any = True,
 ) -> Any:
     if not (dtype is None and where is True and subok is True):
-        raise Unfusable("it fuses only without dtype, where and subok")
+        raise Unfusable("with dtype, it fuses only for real arrays and no out")
     count = function.nin
     if len(arguments) == count + 1 and out is None:
         arguments, out = arguments[:count], arguments[count]
@@ -154,7 +154,7 @@ def ufunc(
 @records_method("__call__", type(dpnp.round))
 def _round(tape: Tape, function: Any, x: Any, /, decimals: Any = 0, out: Any = None) -> Any:
     if decimals != 0:
-        raise Unfusable("it fuses only with decimals=0")
+        raise Unfusable("with decimals, it fuses only for floats and no out")
     return ufunc(tape, function, x, out=out)
 
 

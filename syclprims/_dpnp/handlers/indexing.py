@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from syclprims._dpnp.handlers import assigned, maps, masks, operands, shapes
 from syclprims._dpnp.handlers.operands import Operand, records, records_method
+from syclprims._dpnp.handlers.sorting import Unsorted
 from syclprims._dpnp.pure_handlers import PureHandler
 from syclprims._ir.dtypes import BOOL, UINT64
 from syclprims._ir.specs import Shape
@@ -18,7 +19,7 @@ from syclprims._ir.views import View
 from syclprims._runtime.sycl.places import array_holding
 from syclprims._tracing.layouts import overflows
 from syclprims._tracing.memos import Resize, learned
-from syclprims._tracing.placeholders import Pending
+from syclprims._tracing.placeholders import Pending, current_data
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.steps import Step
 from syclprims._tracing.tape import Tape
@@ -54,7 +55,7 @@ def _plain_key(key: Any) -> list[Any]:
     return items
 
 
-def _indexed(view: View, key: list[Any]) -> _Indexed:
+def _indexed(view: View, key: Sequence[Any]) -> _Indexed:
     def axes_taken(item: Any) -> int:
         if _is_index_array(item) and item.dtype == BOOL:
             return int(item.ndim)
@@ -149,6 +150,12 @@ def _sliced(tape: Tape, array: Any, key: Any) -> Pending | None:
 def getitem(tape: Tape, a: Any, key: Any, /) -> Any:
     if _is_whole_mask(key, a):
         return masks.select(tape, a, key)
+    if type(data := current_data(a)) is Unsorted:
+        ranks, arrays, _ = _indexed(data.ranks, key := tuple(_plain_key(key)))
+        if not arrays:
+            return tape.owner.postpone(
+                Unsorted(data.sorting, getitem(tape, data.array, key), ranks)
+            )
     if (found := _sliced(tape, a, key)) is not None:
         return array_holding(found)
     if type(key) is dpnp.ndarray and key.ndim:  # a 0-d index is read
@@ -162,16 +169,27 @@ def _picked(tape: Tape, a: Any, key: Any) -> Any:
     if not arrays:
         return shapes.viewed(tape, a, view)
     if any(array.dtype == BOOL for array in arrays):
-        raise Unfusable("the shape of its result depends on the data")
-    is_unsigned = {array.dtype == UINT64 for array in arrays}
-    if True in is_unsigned and (False in is_unsigned or int in map(type, key)):
-        raise Unfusable("it mixes uint64 indices with others")
+        raise Unfusable("a mask fuses only as the one array among the indices")
+    _require_one_sign(arrays, key)
     indices = [tape.view(_on_device(tape, array, a)) for array in arrays]
     table, _, first = _indexed(tape.view(a), key)
     return tape.array(taken(tape, table, indices, "clamp", first))
 
 
 _recalled_pick = PureHandler(_picked)
+
+
+def _require_one_sign(arrays: list[Any], key: list[Any]) -> None:
+    is_unsigned = {array.dtype == UINT64 for array in arrays}
+    if True in is_unsigned and (False in is_unsigned or int in map(type, key)):
+        raise Unfusable("it mixes uint64 indices with others")
+
+
+def split_key(tape: Tape, a: Any, key: Any) -> tuple[Any, list[Any], int]:
+    """`a` with a key's slices applied; its arrays, on the device; and the first of their axes."""
+    view, arrays, first = _indexed(shapes.geometry(tape, a), key := _plain_key(key))
+    _require_one_sign(arrays, key)
+    return shapes.viewed(tape, a, view), [_on_device(tape, array, a) for array in arrays], first
 
 
 @records(dpnp.take, is_pure=True)
@@ -283,10 +301,10 @@ def _setitem(tape: Tape, a: Any, key: Any, value: Any, /) -> None:
     if not arrays:
         return _assign_any(tape, a, target, value)
     if len(arrays) > 1 or arrays[0].dtype != BOOL:
-        raise Unfusable("it is a scatter; sp.scatter is faster")
+        raise Unfusable("a scatter fuses only with a number or a dpnp array for its values")
     source = assigned.stored(tape, value, target)
     if isinstance(source, View) and source.ndim:
-        raise Unfusable("it assigns an array under a mask; dpnp.where fuses")
+        raise Unfusable("its values don't fit its mask")
     mask = tape.view(arrays[0])
     if not mask.ndim or mask.shape != target.shape[first : first + mask.ndim]:
         raise IndexError("the mask has the wrong shape")

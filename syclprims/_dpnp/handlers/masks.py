@@ -1,12 +1,10 @@
 """Records `x[mask]` without counting the mask, so that `z[inside] = z[inside] ** 2` is a `where`.
 
 Elementwise functions of such selections work on the whole arrays. If the program needs a selection
-for anything but an assignment under the same mask, or a sum or a mean, dpnp makes it after all.
+for anything but an assignment under the same mask, or a sum or a mean, it is made after all.
 """
 
 import itertools
-import operator
-import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,22 +13,24 @@ import dpnp
 from syclprims._dpnp.handlers import operands
 from syclprims._dpnp.pure_handlers import PureHandler
 from syclprims._ir.statements import COPY
-from syclprims._runtime.sycl.places import array_holding, place_of
+from syclprims._ops.selections import compacted
+from syclprims._runtime.sycl.places import place_of
 from syclprims._runtime.sycl.private import data_of
 from syclprims._tracing.hazards import no_outputs, unrecorded
-from syclprims._tracing.lines import program_line
-from syclprims._tracing.placeholders import Pending, Placeholder, current_data
-from syclprims._tracing.recorder import Recorder
+from syclprims._tracing.placeholders import Pending, Postponed, current_data
+from syclprims._tracing.refusals import Unresolved
 from syclprims._tracing.tape import Tape
 from syclprims._tracing.values import Reading, are_equal, reading_of
 
+# Each holds a copy of a whole array, however little it selects.
+_MOST_POSTPONED = 16
+
 
 class Mask(NamedTuple):
-    """A copy of a mask, what its values are on the tape, and the line that selected by it."""
+    """A copy of a mask, and what its values are on the tape."""
 
     array: dpnp.ndarray
     value: Reading
-    line: tuple[str, int] | None
 
 
 class MaskedValues(NamedTuple):
@@ -40,13 +40,13 @@ class MaskedValues(NamedTuple):
     mask: Mask
 
 
-class Masked(Placeholder):
+class Masked(Postponed):
     """Stands for a selection. Another thread may make it at any time, so read `selection` once."""
 
-    __slots__ = ("_recorder", "outcome", "selection")
+    __slots__ = ("outcome", "selection")
 
-    def __init__(self, recorder: Recorder, selection: MaskedValues) -> None:
-        self._recorder, self.outcome = recorder, None
+    def __init__(self, selection: MaskedValues) -> None:
+        self.outcome = None
         self.selection: MaskedValues | None = selection
 
     dtype = property(lambda self: self._described.dtype)
@@ -57,7 +57,7 @@ class Masked(Placeholder):
         return current_data(selection.values) if (selection := self.selection) else self.outcome
 
     def __getattr__(self, name: str) -> Any:
-        """Its shape isn't known until dpnp has counted the mask."""
+        """Its shape isn't known until the mask has been counted."""
         if name not in ("shape", "strides"):
             raise AttributeError(name)
         self.resolve()
@@ -66,16 +66,17 @@ class Masked(Placeholder):
     def resolve(self) -> None:
         if selection := self.selection:
             values, mask = selection
-            data = current_data(unrecorded(operator.getitem, (values, mask.array), {}, no_outputs))
+            data = current_data(unrecorded(compacted, (mask.array, values), {}, no_outputs))
             self.outcome, self.selection = data if self.outcome is None else self.outcome, None
-            reason = "the shape of its result depends on the data"
-            self._recorder.report("__getitem__", reason, mask.line)
 
 
 def select(tape: Tape, array: dpnp.ndarray, mask: dpnp.ndarray) -> dpnp.ndarray:
     """It copies both, as the program may write to them. Copies that aren't needed fuse away."""
-    line = program_line() if tape.owner.strict or tape.owner.unfused is not None else None
-    chosen = Mask(_copy(tape, mask, array), reading_of(tape, tape.pending_of(mask)), line)
+    if len(tape.owner.postponed) >= _MOST_POSTPONED and (
+        waiting := tape.owner.unresolved()[: -_MOST_POSTPONED + 1]
+    ):
+        raise Unresolved(waiting[0])
+    chosen = Mask(_copy(tape, mask, array), reading_of(tape, tape.pending_of(mask)))
     return selected(tape, _copy(tape, array, mask), chosen)
 
 
@@ -88,10 +89,7 @@ def _copy(tape: Tape, array: dpnp.ndarray, other: dpnp.ndarray) -> dpnp.ndarray:
 
 
 def selected(tape: Tape, values: dpnp.ndarray, mask: Mask) -> dpnp.ndarray:
-    placeholder = Masked(tape.owner, MaskedValues(values, mask))
-    owner, reference = tape.owner, weakref.ref(placeholder)
-    owner.on_commit = lambda: owner.selections.append(reference)
-    return array_holding(placeholder)
+    return tape.owner.postpone(Masked(MaskedValues(values, mask)))
 
 
 def selection_of(value: object) -> MaskedValues | None:

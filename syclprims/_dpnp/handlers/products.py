@@ -1,4 +1,4 @@
-"""Records products. A small one, or one with a vector, is a reduction. Others are BLAS calls."""
+"""Records products. One that is bound by memory is a reduction. Others are BLAS calls."""
 
 import functools
 import math
@@ -12,50 +12,82 @@ from syclprims._dpnp.handlers import operands, shapes
 from syclprims._dpnp.handlers.operands import compute, records
 from syclprims._dpnp.handlers.reductions import total
 from syclprims._ir import dtypes
+from syclprims._ir.dtypes import BOOL
 from syclprims._ir.plan import LibraryCall, Plan
+from syclprims._ir.specs import DType
 from syclprims._ir.statements import COPY, Extern
 from syclprims._ir.views import View
 from syclprims._runtime.sycl import blas
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
-_STAYS_DPNPS = "only a small product, or one with a vector, fuses"
+STAYS_DPNPS = "only a product that is small, thin or has a vector fuses"
+# With no more terms than this, a sum is a map.
+_MOST_SHORT_TERMS = 8
+_MOST_THIN_RESULTS = 16
 
 
-def _product(tape: Tape, first: View, second: View) -> Any:
-    """As `matmul`. With a vector, it runs at the speed of memory."""
+def _as_matrices(first: View, second: View) -> tuple[View, View]:
     left = first if first.ndim > 1 else first.with_axes([None, 0])
     right = second if second.ndim > 1 else second.with_axes([0, None])
     if left.shape[-1] != right.shape[-2]:
         raise ValueError("the lengths differ")
-    if first.dtype != second.dtype or first.dtype.char not in "fdFD":
-        raise Unfusable("it fuses only for floats of one dtype")
+    return left, right
+
+
+def _summed(tape: Tape, left: View, right: View, dtype: DType) -> View:
+    """The product of matrices as a reduction, which reads them at the speed of memory."""
     left, right = left.with_new_axes([left.ndim]), right.with_new_axes([right.ndim - 2])
-    terms = compute(tape, "multiply", first.dtype, left, right)
-    *kept, rows, inner, columns = range(terms.ndim)
-    kept += [rows] * (first.ndim > 1) + [columns] * (second.ndim > 1)
-    return tape.array(total(tape, "sum", terms, (inner,)).with_axes(kept))
+    terms = compute(tape, "multiply", working := dtypes.computed_in(dtype), left, right)
+    *batch, rows, inner, columns = range(terms.ndim)
+    sums = total(tape, "sum", terms, (inner,), None if working.kind in "fc" else working)
+    return operands.converted(tape, sums.with_axes([*batch, rows, columns]), dtype)
 
 
-def _is_a_reduction(tape: Tape, first: View, second: View) -> bool:
-    """Whether a product of matrices is quicker as one than by the BLAS: small, or of vectors."""
-    batch = operands.broadcast_shape(first.shape[:-2], second.shape[:-2])
-    steps = math.prod([*batch, *first.shape[-2:], second.shape[-1]])
-    are_alike = first.dtype == second.dtype and first.dtype.char in "fdFD"
-    has_vectors = 1 in (first.shape[-2], second.shape[-1])
-    return are_alike and steps > 0 and (has_vectors or steps <= tape.queue.caps.interpreted_steps)
+def _is_a_reduction(tape: Tape, left: View, right: View) -> bool:
+    """Whether a product of matrices is quicker as one than by the BLAS."""
+    (rows, inner), columns = left.shape[-2:], right.shape[-1]
+    count = math.prod(operands.broadcast_shape(left.shape[:-2], right.shape[:-2]))
+    if count * rows * inner * columns <= tape.queue.caps.interpreted_steps or 1 in (
+        rows,
+        inner,
+        columns,
+    ):
+        return True
+    if inner <= _MOST_SHORT_TERMS:
+        return min(rows, columns) <= _MOST_SHORT_TERMS
+    return rows * columns <= _MOST_THIN_RESULTS
+
+
+def product(tape: Tape, a: Any, b: Any, name: str | None = None) -> Any:
+    """As `matmul`. One that the BLAS runs is reported, if the program called it by a `name`."""
+    first, second = tape.view(a), tape.view(b)
+    dtype = dtypes.common(tape.queue.caps, first.dtype, second.dtype)
+    if not (first.ndim and second.ndim) or dtype == BOOL:
+        raise Unfusable("it fuses only for arrays of numbers")
+    left, right = _as_matrices(first, second)
+    batch = operands.broadcast_shape(left.shape[:-2], right.shape[:-2])
+    shape = (*batch, *first.shape[-2:-1], *second.shape[1:][-1:])
+    if right.size == right.shape[-2] * right.shape[-1] > 0 and left.ndim > 2:  # one serves all
+        stacked = left.reshaped((math.prod(left.shape[:-1]), left.shape[-1]))
+        left, right = (stacked, right.with_axes([-2, -1])) if stacked else (left, right)
+    if _is_a_reduction(tape, left, right):
+        return tape.array(shapes.reshaped(tape, _summed(tape, left, right, dtype), shape))
+    if name:
+        if tape.owner.forbids(name):
+            raise Unfusable(STAYS_DPNPS)
+        tape.owner.on_commit = functools.partial(tape.owner.report, name, STAYS_DPNPS)
+    return tape.array(shapes.reshaped(tape, _matrix_product(tape, left, right), shape))
 
 
 def _matrix_product(tape: Tape, first: View, second: View) -> View:
     place = operands.place_for(tape, [first, second])
     dtype = dtypes.common(place.queue.caps, first.dtype, second.dtype)
     batch = operands.broadcast_shape(first.shape[:-2], second.shape[:-2])
-    (rows, inner), (other_inner, columns) = first.shape[-2:], second.shape[-2:]
-    if inner != other_inner:
-        raise ValueError("the lengths differ")
+    (rows, inner), columns = first.shape[-2:], second.shape[-1]
     count, are_floats = math.prod(batch), all(x.dtype.char in "fdFD" for x in (first, second))
     if not are_floats or min(rows, inner, columns) < 2 or not 0 < count <= blas.MOST_MATRICES:
-        raise Unfusable(_STAYS_DPNPS)
+        raise Unfusable(STAYS_DPNPS)
 
     def operand(view: View) -> View:
         """The BLAS takes matrices that are contiguous by rows or by columns, evenly spaced."""
@@ -97,18 +129,9 @@ def _record_product(function: Any, most_axes: float) -> None:
     def handler(tape: Tape, a: Any, b: Any, /, out: Any = None, **options: Any) -> Any:
         if out is not None or options:
             raise Unfusable("it fuses only with no options")
-        left, right = shapes.geometry(tape, a).shape, shapes.geometry(tape, b).shape
-        ranks, shape = {len(left), len(right)}, left[:-1] + right[1:]
-        if ranks <= {1, 2} and (len(shape) < 2 or 1 in shape):
-            return _product(tape, tape.view(a), tape.view(b))
-        if min(ranks) < 2 or max(ranks) > most_axes:
-            raise Unfusable(_STAYS_DPNPS)
-        if _is_a_reduction(tape, tape.view(a), tape.view(b)):
-            return _product(tape, tape.view(a), tape.view(b))
-        if tape.owner.strict:
-            raise Unfusable(_STAYS_DPNPS)
-        tape.owner.on_commit = functools.partial(tape.owner.report, function.__name__, _STAYS_DPNPS)
-        return tape.array(_matrix_product(tape, tape.view(a), tape.view(b)))
+        if max(shapes.geometry(tape, x).ndim for x in (a, b)) > most_axes:
+            raise Unfusable(STAYS_DPNPS)
+        return product(tape, a, b, function.__name__)
 
 
 _record_product(dpnp.dot, 2)
@@ -120,4 +143,6 @@ def _vdot(tape: Tape, a: Any, b: Any) -> Any:
     first, second = (shapes.reshaped(tape, x, (x.size,)) for x in (tape.view(a), tape.view(b)))
     if first.dtype.kind == "c":
         first = compute(tape, "conjugate", first.dtype, first)
-    return _product(tape, first, second)
+    if (dtype := dtypes.common(tape.queue.caps, first.dtype, second.dtype)) == BOOL:
+        raise Unfusable("it fuses only for arrays of numbers")
+    return tape.array(_summed(tape, *_as_matrices(first, second), dtype).with_axes([]))

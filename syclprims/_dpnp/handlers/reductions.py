@@ -47,8 +47,11 @@ def total(tape: Tape, mode: str, view: View, axes: Shape, dtype: DType | None = 
     """A sum or a product, of elements that are first cast to any `dtype`."""
     if dtype is not None:
         return reduced(tape, mode, converted(tape, view, dtype), axes, dtype)
-    wide = {"b": INT64, "i": INT64, "u": UINT64}.get(view.dtype.kind, view.dtype)
-    return reduced(tape, mode, view, axes, wide)
+    return reduced(tape, mode, view, axes, total_dtype(view.dtype))
+
+
+def total_dtype(dtype: DType) -> DType:
+    return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype)
 
 
 def float_dtype(tape: Tape, view: View) -> DType:

@@ -34,7 +34,9 @@ def viewed(tape: Tape, array: Any, view: View) -> Any:
     if view.buffer == _UNNUMBERED:
         data, shift = current_data(array), view.offset * view.dtype.itemsize
         return array_holding(data_beside(data, *view[2:4], shift, data.flags.writable))
-    return tape.array(view)
+    whole = tape.pending_of(array)
+    shift = view.offset * view.dtype.itemsize - whole.offset
+    return array_holding(whole.view(whole.layout.like(view.shape, view.strides), shift))
 
 
 def _unchanged(array: Any) -> Any:
@@ -165,6 +167,41 @@ def reshape(
     if copy is False:
         raise ValueError("it needs a copy")
     return tape.array(in_order(reshaped(tape, in_order(tape.view(a)), wanted, must_copy=True)))
+
+
+@records(dpnp.diagonal, is_pure=True)
+def _diagonal(tape: Tape, a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    view = geometry(tape, a)
+    down, across = normalize_axis_tuple((axis1, axis2), view.ndim)
+    if type(offset) is not int:
+        raise TypeError("offset must be an int")
+    if offset < 0:
+        down, across, offset = across, down, -offset
+    if (length := min(view.shape[down], view.shape[across] - offset)) <= 0:
+        raise NoWork
+    others = view.along(across, offset, 1).with_axes(
+        [k for k in range(view.ndim) if k not in (down, across)]
+    )
+    stride = view.strides[down] + view.strides[across]
+    return viewed(tape, a, others.laid_out((*others.shape, length), (*others.strides, stride)))
+
+
+@records_method("view")
+def _view(tape: Tape, a: Any, /, dtype: Any = None, *, type: Any = None) -> Any:
+    if dtype is not None or type is not None or a.__class__ is not dpnp.ndarray:
+        raise NoWork
+    return viewed(tape, a, geometry(tape, a))
+
+
+@records(dpnp.are_same_logical_tensors)
+def _are_same(tape: Tape, ar1: Any, ar2: Any) -> bool:
+    """Only an array that has memory can share it with another buffer's."""
+    first, second = tape.view(ar1), tape.view(ar2)
+    if first.buffer != second.buffer and None in [
+        tape.storages[x.buffer].memory for x in (first, second)
+    ]:
+        return False
+    raise NoWork
 
 
 def _record_part(name: str) -> None:

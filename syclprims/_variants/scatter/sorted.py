@@ -7,6 +7,7 @@ from syclprims._ir.problems import Operand, Problem, Role
 from syclprims._ir.scatter_problems import GroupingProblem, ScatterProblem, is_sparse, ordinal_dtype
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants.sort import passes
+from syclprims._variants.sort.grouping import grouped
 from syclprims._variants.variant import GENERAL, Arena, Knobs, Steps, Variant
 
 # A copy moves a row in far less time than an empty bag takes, unless rows are long.
@@ -23,7 +24,7 @@ def _plan(
     sort: passes.Sort, problem: Problem, caps: DeviceCaps, knobs: Knobs, scratch: Arena
 ) -> Steps:
     if isinstance(problem, GroupingProblem):
-        return sort(problem, caps, scratch)
+        return grouped(sort, problem, caps, scratch)
     assert isinstance(problem, ScatterProblem)
     copies: list[Problem] = []
     has_updates, by_runs = problem.entry_count and problem.line_count, _goes_by_runs(problem)
@@ -43,13 +44,9 @@ def _plan(
     offsets = None if by_runs else buffer("offsets", rows + 1)
     return [
         *copies,
-        *sort(problem.grouping(order, keys, offsets), caps, scratch),
+        *grouped(sort, problem.grouping(order, keys, offsets), caps, scratch),
         problem.as_bags([order, keys, *filter(None, [offsets])], by_runs, problem.entry_count),
     ]
-
-
-def _needs_bands(problem: Problem, caps: DeviceCaps) -> str | None:
-    return None if caps.max_group_size >= passes.BAND else f"needs groups of {passes.BAND}"
 
 
 VARIANTS: tuple[Variant[Problem], ...] = (
@@ -57,7 +54,7 @@ VARIANTS: tuple[Variant[Problem], ...] = (
         name="scatter_sorted_gpu",
         families=("scatter", "grouping"),
         device="gpu",
-        unsupported=_needs_bands,
+        unsupported=passes.needs_a_band,
         plan=functools.partial(_plan, passes.in_tiles),
     ),
     Variant(

@@ -2,6 +2,8 @@
 
 #include "reducers/numbers.cl"
 
+#define MULTIPLIES
+
 typedef value_t acc_t;
 
 INLINE acc_t identity(void) { return from_real(1); }

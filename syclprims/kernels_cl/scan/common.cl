@@ -1,4 +1,5 @@
-// What the scan kernels share. Each element of the target is the sum of its row up to there.
+// What the scan kernels share. Each element of the target is the sum of its row up to there, or
+// the product.
 //
 // Sums are nested: a result is `splits before + (blocks before + (... + its own block so far))`,
 // and what comes before a block is exactly the result at the end of the last block. Rounding is

@@ -18,15 +18,22 @@
 #define MOST_VECTORS 8
 #define AHEAD_BYTES 2048
 
+// `merge`, for vectors too.
+#ifdef MULTIPLIES
+#define MERGED(a, b) ((a) * (b))
+#else
+#define MERGED(a, b) ((a) + (b))
+#endif
+
 typedef acc_t vector_t __attribute__((ext_vector_type(LANES)));
 
-// Lane 8 is a zero.
+// Lane 8 is the identity.
 INLINE vector_t scan_vector(vector_t v)
 {
-    const vector_t zero = 0;
-    v += __builtin_shufflevector(v, zero, 8, 0, 8, 2, 8, 4, 8, 6);
-    v += __builtin_shufflevector(v, zero, 8, 8, 1, 1, 8, 8, 5, 5);
-    return v + __builtin_shufflevector(v, zero, 8, 8, 8, 8, 3, 3, 3, 3);
+    const vector_t none = identity();
+    v = MERGED(v, __builtin_shufflevector(v, none, 8, 0, 8, 2, 8, 4, 8, 6));
+    v = MERGED(v, __builtin_shufflevector(v, none, 8, 8, 1, 1, 8, 8, 5, 5));
+    return MERGED(v, __builtin_shufflevector(v, none, 8, 8, 8, 8, 3, 3, 3, 3));
 }
 
 // Scans `vectors` of them, a constant, from `first` on. It returns `sum` plus all their elements.
@@ -40,8 +47,8 @@ INLINE acc_t scan_block(context_t c, position_t first, position_t stride, int ve
     }
     UNROLLED for (int n = 0; n < vectors; n++) {
         const vector_t sums = scan_vector(block.vector[n]);
-        block.vector[n] = sum + sums;
-        sum += sums.s7;
+        block.vector[n] = MERGED(sum, sums);
+        sum = merge(sum, sums.s7);
     }
     if (!FINDS_TOTALS)
         VECTOR_LOOP for (index_t k = 0; k < vectors * LANES; k++) {
@@ -75,9 +82,10 @@ KERNEL scan_rows_cpu(ARGUMENTS)
             const position_t at = advance(start, stride, step);
             prefetch_block(c.source + at.of[AT_source], sizeof(source_t));
             if (!FINDS_TOTALS) prefetch_block(c.target + at.of[AT_target], sizeof(target_t));
-            blocks = carry_on(blocks, scan_block(c, at, stride, MOST_VECTORS, splits, blocks, 0));
+            blocks = carry_on(blocks, scan_block(c, at, stride, MOST_VECTORS, splits, blocks,
+                                                 identity()));
         }
-        acc_t sum = 0;
+        acc_t sum = identity();
         SCALAR_LOOP for (; step + LANES <= end; step += LANES)
             sum = scan_block(c, advance(start, stride, step), stride, 1, splits, blocks, sum);
         SCALAR_LOOP for (; step < end; step++)

@@ -2,41 +2,40 @@
 // the one for a CPU.
 //
 // COUNTS, MOVES  what this launch does. With one part, a launch does both
-// `counts` has a row of digits for each part, and then a row of cursors for each.
-// common.cl describes the parameters.
+// `counts` has two tables of digits for each part, its counts and its cursors. If no other launch
+// needs them, it has them for each work-item instead. radix.cl describes the parameters.
 
-#include "sort/common.cl"
+#include "sort/radix.cl"
 
-INLINE void sort_part(context_t c, const params_t *p, index_t part, bool is_first)
+INLINE void sort_part(context_t c, const params_t *p, index_t task, bool is_first)
 {
-    const index_t first = part * p->part_entries, end = min(first + p->part_entries, p->entries);
+    const part_t part = find_part(p, task);
+    global word_t *counts = c.counts + (COUNTS && MOVES ? get_global_id(0) : task) * 2 * p->digits;
     if (COUNTS) {
-        global word_t *counts = c.counts + part * p->digits;
         for (index_t digit = 0; digit < p->digits; digit++) counts[digit] = 0;
-        SCALAR_LOOP for (index_t place = first; place < end; place++)
+        SCALAR_LOOP for (index_t place = part.start; place < part.end; place++)
             counts[digit_of(p, key_at(c, p, place, is_first))]++;
     }
     if (!MOVES) return;
 
-    global word_t *cursors = c.counts + (p->parts + part) * p->digits;
-    word_t before = 0;
+    global word_t *cursors = counts + p->digits;
+    word_t before = part.row_start;
     SCALAR_LOOP for (index_t digit = 0; digit < p->digits; digit++)
-        SCALAR_LOOP for (index_t other = 0; other < p->parts; other++) {
-            if (other == part) cursors[digit] = before;
-            before += c.counts[other * p->digits + digit];
+        SCALAR_LOOP for (index_t other = 0; other < p->parts.value; other++) {
+            if (other == part.number) cursors[digit] = before;
+            before += counts[(other - part.number) * 2 * p->digits + digit];
         }
-    SCALAR_LOOP for (index_t place = first; place < end; place++) {
-        const word_t key = key_at(c, p, place, is_first), to = cursors[digit_of(p, key)]++;
-        c.sorted_keys[to] = key;
-        c.sorted_order[to] = entry_at(c, place, is_first);
+    SCALAR_LOOP for (index_t place = part.start; place < part.end; place++) {
+        const keys_t key = key_at(c, p, place, is_first);
+        put_entry(c, cursors[digit_of(p, key)]++, key, entry_at(c, part, place, is_first));
     }
 }
 
 KERNEL sort_general(ARGUMENTS)
 {
     const context_t c = CONTEXT;
-    FOR_EACH_ITEM(part, p.parts) {
-        if (p.shift == 0) sort_part(c, &p, part, true);
-        else sort_part(c, &p, part, false);
+    FOR_EACH_ITEM(task, p.tasks) {
+        if (p.shift == 0) sort_part(c, &p, task, true);
+        else sort_part(c, &p, task, false);
     }
 }

@@ -9,29 +9,14 @@
 //
 // HELD  rounds in a tile
 // `counts` has the running sums of what sort_counts_gpu.cl wrote.
-// common.cl describes the parameters.
+// radix.cl describes the parameters.
 
-#include "sort/common.cl"
+#include "sort/radix.cl"
+#include "include/group_scan.cl"
 
 #define BANDS (GROUP_SIZE / 32)
 #define TILE (HELD * GROUP_SIZE)
 #define EACH_HELD(n) UNROLLED for (int n = 0; n < HELD; n++)
-#define SCAN_WIDTH 16
-
-// The sum of `value` over the work-items before this one. A barrier must come between two calls.
-INLINE word_t sum_before(local word_t *shared, word_t value)
-{
-    const int item = get_local_id(0), own = item % SCAN_WIDTH, row = item / SCAN_WIDTH;
-    shared[item] = value;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    word_t sum = 0;
-    UNROLLED for (int k = 0; k < SCAN_WIDTH - 1; k++) sum += k < own ? shared[item - own + k] : 0;
-    if (own == SCAN_WIDTH - 1) shared[GROUP_SIZE + row] = sum + value;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLLED for (int k = 0; k < GROUP_SIZE / SCAN_WIDTH - 1; k++)
-        sum += k < row ? shared[GROUP_SIZE + k] : 0;
-    return sum;
-}
 
 // Gives each key the number of earlier ones with its digit in its band, and counts them all.
 INLINE void rank_in_band(local uint *masks, local ushort *counts, const int *digits, int *ranks)
@@ -54,24 +39,27 @@ KERNEL sort_moves_gpu(ARGUMENTS)
     const context_t c = CONTEXT;
     local union {
         uint masks[BANDS][GROUP_SIZE];
-        struct { word_t keys[TILE], order[TILE]; } sorted;
+        struct { keys_t keys[TILE]; word_t order[MOVES_ORDER ? TILE : 1]; } sorted;
     } staged;
     local ushort counts[BANDS][GROUP_SIZE];
-    local word_t shifts[GROUP_SIZE], shared[GROUP_SIZE + GROUP_SIZE / SCAN_WIDTH];
+    local word_t shifts[GROUP_SIZE], shared[SCAN_WORDS];
     const int item = get_local_id(0), band = item / 32;
 
-    FOR_EACH_GROUP(part, p.parts) {
-        global const word_t *sums = c.counts + item * p.parts;
-        word_t cursor = sum_before(shared, sums[p.parts - 1]) + (part ? sums[part - 1] : 0);
-        const index_t start = part * p.part_entries, end = min(start + p.part_entries, p.entries);
+    FOR_EACH_GROUP(task, p.tasks) {
+        const part_t part = find_part(&p, task);
+        const index_t start = part.start, end = part.end;
+        global const word_t *sums = c.counts + (part.row * GROUP_SIZE + item) * p.parts.value;
+        word_t cursor = part.row_start + sum_before(shared, sums[p.parts.value - 1]);
+        cursor += part.number ? sums[part.number - 1] : 0;
 
         ROLLED for (index_t tile = start; tile < end; tile += TILE) {
             // Places past the end take the highest digit, and so stay at the end.
             const index_t first = tile + band * 32 * HELD + item % 32;
-            word_t keys[HELD], order[HELD];
+            keys_t keys[HELD];
+            word_t order[HELD];
             int digits[HELD], ranks[HELD];
             LOAD_KEYS(keys, min(first + 32 * n, end - 1))
-            EACH_HELD(n) order[n] = entry_at(c, min(first + 32 * n, end - 1), p.shift == 0);
+            EACH_HELD(n) order[n] = entry_at(c, part, min(first + 32 * n, end - 1), p.shift == 0);
             EACH_HELD(n) digits[n] = first + 32 * n < end ? digit_of(&p, keys[n]) : GROUP_SIZE - 1;
             UNROLLED for (int k = 0; k < BANDS; k++) staged.masks[k][item] = counts[k][item] = 0;
             rank_in_band(staged.masks[band], counts[band], digits, ranks);
@@ -88,16 +76,15 @@ KERNEL sort_moves_gpu(ARGUMENTS)
             EACH_HELD(n) {
                 const int place = counts[band][digits[n]] + ranks[n];
                 staged.sorted.keys[place] = keys[n];
-                staged.sorted.order[place] = order[n];
+                if (MOVES_ORDER) staged.sorted.order[place] = order[n];
             }
             barrier(CLK_LOCAL_MEM_FENCE);
             EACH_HELD(n) {
                 const int place = n * GROUP_SIZE + item;
                 if (tile + place >= end) continue;
-                const word_t key = staged.sorted.keys[place];
+                const keys_t key = staged.sorted.keys[place];
                 const word_t to = shifts[digit_of(&p, key)] + place;
-                c.sorted_keys[to] = key;
-                c.sorted_order[to] = staged.sorted.order[place];
+                put_entry(c, to, key, MOVES_ORDER ? staged.sorted.order[place] : 0);
             }
             barrier(CLK_LOCAL_MEM_FENCE);
         }

@@ -1,0 +1,96 @@
+"""What looks values up in a sorted array."""
+
+from typing import Any
+
+import dpnp
+import numpy as np
+
+from syclprims._dpnp.decompositions.common import (
+    decomposes,
+    place_of_array,
+    require_flags,
+    require_real,
+)
+from syclprims._dpnp.handlers.operands import is_scalar, require_defaults
+from syclprims._ir import dtypes
+from syclprims._ir.dtypes import INT64, UINT64
+from syclprims._ops.order import sort
+from syclprims._ops.searches import insertion_places
+from syclprims._tracing.refusals import Unfusable
+
+_MOST_COMPARED = 8
+
+
+def places(table: Any, values: Any, is_right: bool) -> Any:
+    """Unlike dpnp's, it compares uint64 with signed integers exactly."""
+    require_real(table, values)
+    if table.ndim != 1 or not table.size:
+        raise Unfusable("it fuses only for a row with some elements")
+    dtype = dtypes.common(place_of_array(table).queue.caps, table.dtype, values.dtype)
+    is_mixed = dtype.kind == "f" and {table.dtype.kind, values.dtype.kind} == {"i", "u"}
+    dtype = table.dtype if is_mixed and table.dtype == UINT64 else INT64 if is_mixed else dtype
+    both = [x.astype(dtypes.computed_in(dtype), copy=False) for x in (table, values)]
+    is_device = place_of_array(values).kind == place_of_array(table).kind
+    out = dpnp.empty_like(values, dtype=INT64) if is_device else None
+    found = insertion_places(*both, is_right, out=out)
+    if is_mixed:  # a value that the table's dtype can't hold is past one of its ends
+        return dpnp.where(values.astype(INT64) < 0, 0 if dtype == UINT64 else table.size, found)
+    return found
+
+
+@decomposes(dpnp.searchsorted)
+def _searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
+    require_real(a)
+    if not isinstance(side, str) or side not in ("left", "right"):
+        raise ValueError(f"side is {side!r}")
+    if sorter is not None:
+        require_real(a, sorter)
+        if sorter.dtype.kind not in "iu" or sorter.shape != a.shape:
+            raise ValueError("sorter doesn't fit")
+        a = a[sorter]
+    return places(a, place_of_array(a).upload(v) if is_scalar(v) else v, side == "right")
+
+
+@decomposes(dpnp.isin)
+def _isin(
+    element: Any,
+    test_elements: Any,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: Any = None,
+) -> Any:
+    require_real(element, test_elements)
+    require_flags(assume_unique, invert)
+    require_defaults(kind=(kind, None))
+    table = test_elements.reshape(-1)
+    if table.size <= _MOST_COMPARED:
+        found = (element[..., None] == table).any(-1)
+    else:
+        table = sort(table)
+        found = table[places(table, element, False)[None]][0] == element
+    result = dpnp.empty_like(found, shape=element.shape, order="C")
+    result[...] = ~found if invert else found
+    return result
+
+
+@decomposes(dpnp.interp)
+def _interp(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> Any:
+    require_real(x, xp, fp)
+    require_defaults(period=(period, None))
+    if xp.ndim != 1 or xp.shape != fp.shape or xp.size < 2 or not x.ndim:
+        raise Unfusable("it fuses only for an array, and two or more points")
+    if not all(end is None or type(end) in (int, float, np.float64) for end in (left, right)):
+        raise Unfusable("it fuses only with numbers for left and right")
+    real = dtypes.default_float(place_of_array(x).queue.caps)
+    x, xp, fp = (dpnp.asarray(each, real, "C") for each in (x, xp, fp))
+    # From an infinite value the line stays there, unless it ends at the other infinity.
+    stays = dpnp.isinf(fp[:-1]) & ~dpnp.isnan(fp[:-1] + fp[1:])
+    slopes = dpnp.where(stays, 0, dpnp.diff(fp) / dpnp.diff(xp))
+    start = dpnp.maximum(places(xp, x, True) - 1, 0)
+    run, value = x - xp[start], fp[start]
+    result = dpnp.where(x == xp[start], value, slopes[start] * run + value)
+    result = dpnp.where(x < xp[0], fp[0] if left is None else left, result)
+    return dpnp.where(x > xp[-1], fp[-1] if right is None else right, result)
