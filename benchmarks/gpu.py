@@ -62,7 +62,7 @@ def suits_cupy(workload: Workload) -> bool:
     """Whether its NumPy form is a fair use of CuPy."""
     if isinstance(workload, Scatter):  # without native atomics, a hot row can take it minutes
         return workload.reduce == "sum" and workload.dtype.itemsize >= 4
-    return workload.operation == "cumsum" or not isinstance(workload, Along)
+    return workload.operation in ("cumsum", "sort", "argsort") or not isinstance(workload, Along)
 
 
 def is_slow_in_numpy(workload: Workload) -> bool:

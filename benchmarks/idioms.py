@@ -11,12 +11,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from monte_carlo import option
 from numpy.lib.stride_tricks import sliding_window_view
 
 import syclprims as sp
 from syclprims._tools.bench.report import markdown_table
 
-_CALLS, _SECONDS = 12, 1.0
+_CALLS, _SECONDS = 50, 0.5
 
 
 def _ours_or(np: Any, numpys: Any, ours: Any) -> Any:
@@ -35,11 +36,8 @@ def _refilled(np: Any, x: Any, d: Any) -> Any:
 
 
 def _option(np: Any, x: Any, d: Any) -> Any:
-    z = _ours_or(np, numpy_rng, sp.default_rng)(0).standard_normal(x.size, x.dtype)
-    return np.maximum(100 * np.exp(0.03 + 0.2 * z) - 105, 0).mean()
+    return option(np, _ours_or(np, np.random, sp).default_rng(0), x.size, x.dtype)
 
-
-numpy_rng = np.random.default_rng
 
 # By name: the input that the first step maps, and the idiom. `d` has every input.
 IDIOMS: dict[str, tuple[str, Callable[[Any, Any, Any], Any]]] = {

@@ -20,7 +20,7 @@ from syclprims._ir.specs import MAX_ALIGNMENT
 from syclprims._ir.views import View
 
 _LEAST_REUSE = 32
-_LEAST_RUN = 32
+_LEAST_RUN = 8
 # A shorter kernel would not win back the launches of the copies.
 _LEAST_STEPS = 1 << 19
 

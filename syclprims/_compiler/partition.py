@@ -11,6 +11,7 @@ from syclprims._compiler.grouping import Grouping
 from syclprims._compiler.inlining import bodies_of
 from syclprims._compiler.lowering import lowered
 from syclprims._compiler.packing import with_inputs_packed
+from syclprims._compiler.pairing import with_products_paired
 from syclprims._compiler.row_groups import with_rows_joined
 from syclprims._ir.problems import Problem
 from syclprims._ir.specs import DeviceCaps
@@ -35,13 +36,15 @@ def partition(batch: Batch, caps: DeviceCaps) -> Partition:
     parked = park(statements, buffers, carried) if batch.may_park else Deferred()
     statements = list(rewrites.without_unit_axes(rewrites.with_short_axes_unrolled(statements)))
     flow = Dataflow(rewrites.with_pieces_joined(statements, buffers), buffers)
-    grouping = Grouping(bodies_of(flow, choose_stored(flow, caps)), flow.results, caps)
+    bodies = with_products_paired(bodies_of(flow, choose_stored(flow, caps)), caps)
+    grouping = Grouping(bodies, flow.results, caps)
     kernels: list[Problem | Extern] = []
     for each in with_rows_joined(grouping, caps):
         if isinstance(each, Problem):
             kernels.append(each)
         elif each.extern:
-            kernels.append(each.extern)
+            is_own = isinstance(each.extern.executable, Problem)
+            kernels.append(each.extern.executable if is_own else each.extern)
         else:
             kernels += with_inputs_packed(lowered(grouping.nodes_of(each), caps), buffers)
     return Partition(kernels, buffers, deferred, parked)

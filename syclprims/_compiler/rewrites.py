@@ -14,8 +14,8 @@ from syclprims._ir.views import View
 EXPANSION = 4
 """A result this many times the size of what it is made from is cheaper to remake than to keep."""
 
-_MOST_FOLDED_STEPS = 8
-_MOST_COMPONENTS = 4
+MOST_FOLDED_STEPS = 8
+MOST_COMPONENTS = 4
 # With fewer steps of the other loops, a short axis isn't worth a program of its own.
 _LEAST_OTHER_STEPS = 64
 # Each piece has a guard on each axis, and all are a kernel's arguments.
@@ -81,7 +81,7 @@ def with_short_axes_unrolled(statements: Iterable[AnyStatement]) -> Iterator[Any
         op, target, (source,) = statement.op, statement.target, statement.reads
         reduced = reduced_axes(target)
         steps = target.size // target.footprint
-        is_short = steps <= _MOST_FOLDED_STEPS and target.footprint >= _LEAST_OTHER_STEPS
+        is_short = steps <= MOST_FOLDED_STEPS and target.footprint >= _LEAST_OTHER_STEPS
         if not reduced or (len(reduced) == 1 and is_short and target.ndim <= SURE_TO_FIT):
             terms = tuple([source.along(axis, k, 1) for axis in reduced for k in range(steps)])
             terms = terms or (source,)
@@ -98,7 +98,7 @@ def with_short_axes_unrolled(statements: Iterable[AnyStatement]) -> Iterator[Any
 
 def _has_components(target: View, steps: int) -> bool:
     is_kept = bool(target.strides[-1])
-    return is_kept and target.shape[-1] <= _MOST_COMPONENTS and steps >= _LEAST_OTHER_STEPS
+    return is_kept and target.shape[-1] <= MOST_COMPONENTS and steps >= _LEAST_OTHER_STEPS
 
 
 def with_pieces_joined(statements: list[AnyStatement], buffers: list[Buffer]) -> list[AnyStatement]:

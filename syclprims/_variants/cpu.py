@@ -22,6 +22,8 @@ _CHUNKS_PER_CORE = 16
 LEAST_LANES, _MOST_LANES = 4, 32
 # AVX2 already keeps up with memory. Wider groups would only leave longer tails in short rows.
 _MOST_VECTOR_BYTES = 32
+# One vector at a time would wait on its own long chain of arithmetic. Several overlap.
+_HEAVY_LANES = 16
 
 
 def chunk_count(problem: Problem, caps: DeviceCaps) -> int:
@@ -44,13 +46,22 @@ def lane_count(caps: DeviceCaps, element_bytes: int) -> int:
     return min(lanes, loops.floor_power_of_two(caps.max_group_size))
 
 
+def lanes_for(problem: Problem, element_bytes: int, axis: Axis, caps: DeviceCaps) -> int:
+    """Those of `lane_count`, or more if the functors are heavy and `axis` is long."""
+    overlaps = problem.functors.is_heavy and axis.extent >= 8 * _HEAVY_LANES <= caps.max_group_size
+    return max(lane_count(caps, element_bytes), _HEAVY_LANES * overlaps)
+
+
 def lanes_along(axis: Axis, problem: ReduceProblem, caps: DeviceCaps) -> int:
     """Work-items in a group whose lanes take neighbouring steps of `axis`. No more than it has.
 
     If the main input is strided, lanes would need vector gathers, which cost more than scalar loads
     and a simple reducer together. Then there is one.
     """
-    lanes = min(lane_count(caps, problem.widest_element), loops.floor_power_of_two(axis.extent))
+    lanes = min(
+        lanes_for(problem, problem.widest_element, axis, caps),
+        loops.floor_power_of_two(axis.extent),
+    )
     needs_gathers = abs(axis.strides[problem.lead]) > 1 and not problem.reducer.is_costly
     return 1 if lanes < LEAST_LANES or needs_gathers else lanes
 

@@ -16,7 +16,7 @@ from syclprims._tools.bench.workloads import parse
 from syclprims._tools.cli.main import main
 from syclprims._tools.selftest import report
 from syclprims._tools.selftest.cases import CASES
-from syclprims._tools.selftest.checks import CUSTOM, INTERPRETER, Trial
+from syclprims._tools.selftest.checks import OTHERS, Trial
 from syclprims._variants import VARIANTS
 
 GENERAL = next(variant for variant in VARIANTS if variant.name == "map_general")
@@ -41,7 +41,8 @@ def test_no_kernel_and_none_of_the_rarer_paths_is_left_out(caps):
     able = [variant for variant in VARIANTS if variant.device != "cpu" or not caps.is_gpu]
     served = {(name, why.key[0]) for name, why in plans}
     wanted = {(variant.name, family) for variant in able for family in variant.families}
-    assert served == {pair for pair in wanted if pair[1] != "grouping"}  # it is a scatter's start
+    # A grouping is a scatter's start, and the other two are checked under `fuse`.
+    assert served == {x for x in wanted if x[1] not in ("grouping", "compaction", "matvec_pair")}
     split = {name for name, why in plans if len(why.launches) > 1}
     reductions = {variant.name for variant in able if "reduce" in variant.families}
     assert split >= reductions - {"reduce_short_rows_cpu"}
@@ -56,10 +57,7 @@ def test_every_kernel_passes_on_this_device(capsys):
     assert (result["failures"], status) == ([], 0)
     caps = result["device"]["caps"]
     able = {v.name for v in VARIANTS if v.device != "cpu" or not caps["is_gpu"]}
-    assert {name for name, count in result["checks"].items() if count} == able | {
-        CUSTOM,
-        INTERPRETER,
-    }
+    assert {name for name, count in result["checks"].items() if count} == able | {*OTHERS}
     assert bool(result["skipped"]) != caps["fp64"]
 
 

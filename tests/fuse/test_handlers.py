@@ -31,6 +31,7 @@ from syclprims._tracing.refusals import Declined
 pytestmark = pytest.mark.slow
 
 # x and y have the shape (3, 4, 5), and m masks them. v is as long as their rows, and i has indices.
+# Those of j are distinct, and `gaps` is x with some NaNs.
 CALLS = """
     dpnp.add(x, y, out=None, order="K"); dpnp.subtract(x, v, x); dpnp.abs(x); x.__imul__(v)
     dpnp.round(x, 0, None); dpnp.where(m, x, v, order="K", out=None); dpnp.where(m, 1, x)
@@ -65,10 +66,37 @@ CALLS = """
     dpnp.moveaxis(x, 0, 1); dpnp.expand_dims(x, 1); dpnp.squeeze(x[:1], 0); dpnp.flip(x, 1)
     dpnp.broadcast_to(v, (2, 5)); dpnp.broadcast_arrays(x, v); dpnp.array_split(x, 2, 1)
     dpnp.reshape(x, (12, -1), "C", copy=None); dpnp.reshape(x, (3, 2, 10), "F")
+    dpnp.diagonal(x, 1, 0, 2); x.view(None); dpnp.get_result_array(x * x, y, "safe")
+    dpnp.cumsum(x, 1, None, None); dpnp.cumprod(x, 2, "f4"); dpnp.cumsum(x[0])
+    dpnp.cumulative_sum(x, axis=0, include_initial=True); dpnp.cumulative_prod(v, dtype=None)
+
+    dpnp.add(x, 1, dtype="f4"); dpnp.sqrt(abs(x), dtype="f4", order="K"); dpnp.round(x, 1, None)
+    dpnp.divmod(x, 3); dpnp.isclose(x, v, 0.5, 0.25, False); dpnp.isclose(1, x, equal_nan=True)
+    dpnp.logsumexp(x, axis=1, keepdims=False); dpnp.reduce_hypot(x, axis=(0, 2), dtype=None)
+    dpnp.choose(i, [x, v, y], None, "wrap"); dpnp.tri(3, 4, 1, float)
+    dpnp.nanmax(gaps, 1, None, False); dpnp.nanmin(gaps); dpnp.nanargmax(gaps, 2, None)
+    dpnp.nanargmin(gaps, keepdims=True); dpnp.nanmean(gaps, 1, None, None, False)
+    dpnp.nanvar(gaps, 2, None, None, 1, False); dpnp.nanstd(gaps, (0, 1), keepdims=True)
+    dpnp.nanmedian(gaps, 2, None, False, False); dpnp.median(x, 1, None, False, True)
+    dpnp.sort(gaps, 1, None, None, descending=False, stable=None); dpnp.sort(x, None, "stable")
+    dpnp.argsort(gaps, -1, descending=True); dpnp.argsort(x, 0); dpnp.partition(x, 1, 1)
+    dpnp.unique(gaps, True, True, True, None, equal_nan=True); dpnp.unique(x)
+    dpnp.nonzero(x); dpnp.where(m); x.__getitem__((slice(None), m[0])); dpnp.extract(m, x)
+    dpnp.compress(m[0, :, 0], x, 1, None); x.__setitem__(m, x[m][::-1]); x.__setitem__(m[..., 0], v)
+    x.__setitem__((0, slice(None), j), v[:3]); x.__setitem__((slice(None), j, j), 1)
+    dpnp.put(v, j, 1, axis=None, mode="clip"); dpnp.put_along_axis(x, j[None, None], 1, 2, "wrap")
+    dpnp.searchsorted(dpnp.sort(v), x, "right", None); dpnp.searchsorted(v, 1, sorter=v.argsort())
+    dpnp.isin(x, y[0], False, False); dpnp.isin(x, v, invert=True)
+    dpnp.interp(x.ravel(), dpnp.arange(-2, 3), v, 7, None, None); dpnp.bincount(abs(i), v, 12)
+    dpnp.histogram(x, 7, (-1, 2), None, None); dpnp.histogram(x, [-1, 0, 3], None, True, abs(y))
 """
-CALLS = [each.strip() for each in re.split("[;\n]", CALLS.strip())]
+CALLS = [each.strip() for each in re.split("[;\n]+", CALLS.strip())]
 # dpnp's own products don't run on the Level Zero double. test_coverage.py checks ours there.
 PRODUCTS = ["dpnp.dot(x[0], v, None)", "dpnp.matmul(x[0], v)", "dpnp.vdot(x, y)"]
+PRODUCTS += ["dpnp.vecdot(x, y, axis=1)", "dpnp.matvec(x, v)", "dpnp.vecmat(v, x.mT)"]
+PRODUCTS += ["dpnp.dot(x, y.mT)", "dpnp.matmul(x, y[0].T)", "dpnp.cov(x[0], v, True, False, 1)"]
+PRODUCTS += ['dpnp.convolve(x[0, :, 0], v, "same", "auto")', 'dpnp.correlate(v[:2], v, "same")']
+PRODUCTS += ['dpnp.correlate(x.ravel(), v, "full")', 'dpnp.einsum("ijk,ilk->lj", x, y)']
 IS_OPENCL = dpnp.empty(0).sycl_device.backend.name == "opencl"
 
 LAYOUTS = {
@@ -84,6 +112,8 @@ np.complex64(2j) np.complex128(2j)"""
 ODDITIES = """None False True 0 -1 2 1.0 1.5 () (0,) (0,0) [1] '' 'F' 'a' 'f8' '>f4' float int
 object np.int8(1) np.array(1) np.array([1]) range(2) slice(1) ... v i (m.sum()>0)*1 m.any()"""
 SCALARS, ODDITIES = SCALARS.split(), ODDITIES.split()
+# A search of what isn't sorted, the order within a partition, and a race between equal indices.
+UNSPECIFIED = r"searchsorted\((i,|v, x|.*[ =]i\)$)|partition.*None|interp\(.*\), [iv], v|put.*, i,"
 
 
 def arguments(dtype, layouts=("C", "C"), usm_type="device"):
@@ -93,7 +123,10 @@ def arguments(dtype, layouts=("C", "C"), usm_type="device"):
     for (name, kind), layout in zip(kinds.items(), layouts * 2, strict=True):
         values = draw(rng, (5,) if name == "v" else (3, 4, 5), kind)
         scope[name] = LAYOUTS[layout](dpnp.asarray(values, usm_type=usm_type))
-    return scope
+    gaps = scope["x"].asnumpy()
+    gaps[0, 1:, 0] = gaps[1, 2, 1:3] = np.nan if gaps.dtype.kind in "fc" else 1
+    scope["gaps"] = LAYOUTS[layouts[0]](dpnp.asarray(gaps, usm_type=usm_type))
+    return scope | {"j": dpnp.asarray([2, -9, -1])}
 
 
 def check(source, *setting, is_pending=False):
@@ -112,7 +145,9 @@ def check(source, *setting, is_pending=False):
     assert sharing(arrays_in(got)) == sharing(arrays_in(wanted)), message
     for ours, theirs in zip(arrays_in(got), arrays_in(wanted), strict=True):
         if not source.startswith("dpnp.empty"):
-            assert_close(ours, theirs, message)
+            is_widened = re.match("dpnp.(mean|histogram)", source) and ours.dtype == "f8"
+            ulps = {"f4": 2**34, "f2": 2**44}.get(setting[0], 32) if is_widened else 32
+            assert_close(ours, theirs, message, ulps)  # those two compute in the dtype of x
 
 
 def with_each_argument_replaced(source, replacements):
@@ -168,6 +203,8 @@ def test_every_dtype(source):
 @pytest.mark.parametrize("source", CALLS + PRODUCTS * IS_OPENCL)
 def test_every_layout(source):
     for turn, layouts in enumerate(itertools.product(LAYOUTS, repeat=2)):
+        if re.search("view|unique", source) and {"reversed", "stepped"} & {*layouts}:
+            continue  # dpnp's `view` raises, and its `unique` gives a reversed view
         if "where" not in source or layouts == ("C", "C"):  # dpnp's is wrong for reversed views
             check(source, "f4", layouts, is_pending=turn % 2)
         scope = arguments("f4", layouts, "shared")
@@ -177,7 +214,8 @@ def test_every_layout(source):
 @pytest.mark.parametrize("source", CALLS + PRODUCTS * IS_OPENCL)
 def test_odd_arguments(source):
     for changed in with_each_argument_replaced(source, ODDITIES):
-        check(changed, "f4")
+        if not re.search(UNSPECIFIED, changed):
+            check(changed, "f4")
 
 
 @pytest.mark.parametrize(

@@ -206,6 +206,49 @@ def along_axes():
     }
 
 
+def orders():
+    def sort(x, axis=-1):
+        return Case(calls.sort(x, axis), np.sort(x, axis))
+
+    def argsort(x, axis=-1):
+        return Case(calls.argsort(x, axis), np.argsort(x, axis, stable=True))
+
+    def quantile(x, q, axis=None):
+        return Case(calls.quantile(x, q, axis), np.quantile(x, q, axis))
+
+    def compaction(mask, values, parts):
+        steps = -(-mask.size // parts)
+        counts = np.add.reduceat(mask.ravel().astype("i8"), range(0, mask.size, steps))
+        wanted = np.flatnonzero(mask) if values is None else values[mask]
+        return Case(calls.compaction(mask, values, counts, out=np.zeros_like(wanted)), wanted)
+
+    def search(table, x, side):
+        return Case(calls.search(table, x, side == "right"), np.searchsorted(table, x, side))
+
+    signed = np.where(data("?", 21, 19), np.nan, data("f4", 21, 19, offset=1) - 4)
+    mask, matrix, x = data("?", 67, 79, offset=1), data("f4", 67, 37, offset=1), data("f4", 37)
+    bits = oracles.philox(np.arange(5, 75), 9)
+    return {
+        "short rows with NaNs": sort(signed),
+        "columns": sort(data("i2", 45, 19), 0),
+        "an order of pairs": argsort(data("i8", 9, 70)),
+        "an order of long rows": argsort(data("u2", 2, 4300, offset=1)),
+        "a long row": sort(data("i2", 9001)[::-1]),
+        "quantiles of rows": quantile(data("f4", 7, 33), [0, 0.3], 1),
+        "a median": quantile(data("f2", 5000), 0.5),
+        "counts": Case(calls.counts(mask), mask.sum()[None]),
+        "selected values": compaction(mask, data("f4", 79, 67).T, 3),
+        "selected positions": compaction(mask.T, None, 1),
+        "a search": search(np.sort(x), matrix, "right"),
+        "random bits": Case(
+            calls.draw(x, "random integer", 9, 5, (70,), np.dtype("u4"), 0, 2**32 - 1), bits[0]
+        ),
+        "normal floats": Case(calls.draw(x, "random normal", 9, 0, (2, 37), x.dtype, x, 1), None),
+        "chained products": Case(calls.matvec_pair(matrix, x), matrix @ x @ matrix),
+        "paired products": Case(calls.matvec_pair(matrix, x, matrix[:, 0]), matrix[:, 0] @ matrix),
+    }
+
+
 def fused():
     x, row, transposed = data("f4", 35, 67), data("f4", 67, offset=1), data("f4", 67, 35).T
     p, q = data("f4", 9, 1, 37), data("f4", 1, 11, 37, offset=2)
@@ -224,5 +267,5 @@ def fused():
 
 FAMILIES = {
     make.__name__: functools.cache(make)
-    for make in (copies, gathers, reductions, bags, scatters, along_axes, fused)
+    for make in (copies, gathers, reductions, bags, scatters, along_axes, orders, fused)
 }

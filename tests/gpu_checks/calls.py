@@ -9,8 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 import syclprims as sp
-from syclprims._dispatch.calls import Planner
+from syclprims._dispatch import calls
+from syclprims._dispatch.calls import Planner, operation
+from syclprims._ir.jobs import Job, Out
+from syclprims._ir.matvec_pairs import MatvecPairProblem
 from syclprims._ir.views import View
+from syclprims._ops import random, selections
+from syclprims._ops.searches import insertion_places
 
 
 class Call(NamedTuple):
@@ -44,6 +49,43 @@ bag, reduce = deferred(sp.gather_reduce), deferred(sp.contract)
 scatter, scatter_elements = deferred(sp.scatter), deferred(sp.scatter_elements)
 segment_reduce, top_k, cumsum = map(deferred, (sp.segment_reduce, sp.top_k, sp.cumsum))
 softmax, layer_norm, rms_norm = map(deferred, (sp.softmax, sp.layer_norm, sp.rms_norm))
+sort, argsort, quantile = map(deferred, (sp.sort, sp.argsort, sp.quantile))
+search, draw = deferred(insertion_places), deferred(random.draw)
+
+
+@deferred
+@operation
+def counts(mask, *, kernel=None):
+    return calls.Call(selections.counting_job, (mask,), (None,), (), kernel)
+
+
+def _whole_compaction(caps, mask, values, counts, out):
+    return selections.compaction_job(
+        caps, mask, values, counts, Out(out.slot, out.given.along(0, 0, 1))
+    )
+
+
+@deferred
+@operation
+def compaction(mask, values, counts, *, out, kernel=None):
+    return calls.Call(_whole_compaction, (mask, values, counts), (out,), (), kernel)
+
+
+def _pair_job(caps, matrix, x, y, columns, rows):
+    by_rows, by_columns = (
+        out.view(x.dtype, (n,)) for out, n in zip((rows, columns), matrix.shape, strict=True)
+    )
+    return Job(
+        MatvecPairProblem.of(matrix, x, y or by_rows, by_rows, by_columns), (by_columns, by_rows)
+    )
+
+
+@deferred
+@operation
+def matvec_pair(matrix, x, y=None, *, kernel=None):
+    """`y @ matrix`, where `y` is by default `matrix @ x`."""
+    return calls.Call(_pair_job, (matrix, x, y), (None, None), (), kernel)
+
 
 saxpy = deferred(sp.ElementwiseKernel("T a, T x, T y", "T z", "z = a * x + y"), 2)
 # Two outputs of different widths, the counter, and literals that CUDA C reads as doubles.

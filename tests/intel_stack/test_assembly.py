@@ -137,6 +137,21 @@ CASES = {
     "top_k": Case(calls.top_k(array("i8", M, 300), 20)),
     "top_k of short rows": Case(calls.top_k(array("f4", M, 16), 4)),
     "top_k, general": Case(calls.top_k(array("f2", 99, 999), 300), general=True),
+    "sort of short rows": Case(calls.sort(array("f4", M, 100))),
+    "argsort of short rows": Case(calls.argsort(array("f4", 9999, 1000))),
+    "argsort of pairs": Case(calls.argsort(array("i8", 200, 9999), 0)),
+    "sort of a long row": Case(calls.sort(array("f4", 64 * M))),
+    "argsort of a long row": Case(calls.argsort(array("i8", 8 * M))),
+    "sort, general": Case(calls.argsort(array("f2", 99, 999)), general=True),
+    "median": Case(calls.quantile(array("f4", 64 * M), 0.5)),
+    "quantile of short rows": Case(calls.quantile(array("f4", M, 20), 0.3, 1)),
+    "counts of a mask": Case(calls.counts(array("?", 64 * M))),
+    "selection": Case(
+        calls.compaction(array("?", M), array("f4", M), array("i8", 99), out=array("f4", 999))
+    ),
+    "search": Case(calls.search(array("f4", 999), MATRIX, False)),
+    "normal draws": Case(calls.draw(PICKS, "random normal", 1, 0, (M,), np.dtype("f4"), 0, 1)),
+    "integer draws": Case(calls.draw(PICKS, "random integer", 1, 0, (M,), np.dtype("i8"), 0, 9)),
     "fused saxpy": Case(calls.saxpy(MATRIX, MATRIX), WIDE * 2, WIDE),
     "fused outputs": Case(calls.numbered_halves(MATRIX), WIDE, (16, 8), double=None),
     "fused distances": Case(

@@ -86,6 +86,20 @@ def test_top_k(variant, case, data):
     check(variant, case, data)
 
 
+@kernels_of("sort")
+@examples(5)
+@given(case=strategies.sorts(), data=st.data())
+def test_sorts(variant, case, data):
+    check(variant, case, data)
+
+
+@kernels_of("quantile")
+@examples(4)
+@given(case=strategies.quantiles(), data=st.data())
+def test_quantiles(variant, case, data):
+    check(variant, case, data)
+
+
 @kernels_of("scatter")
 @examples(5)
 @given(case=strategies.scatters() | strategies.segment_reductions(), data=st.data())

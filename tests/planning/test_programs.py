@@ -83,6 +83,8 @@ def jobs_of_every_kind(caps, dtype):
         calls.cumsum(x),
     ]
     others += [] if dtype[0] == "c" else [calls.layer_norm(x), calls.top_k(x, 5)]
+    others += [] if dtype[0] == "c" else [calls.sort(x), calls.argsort(x), calls.quantile(x, 0.5)]
+    others += [calls.draw(x, "random normal", 1, 0, (9,), x.dtype, 0, 1)] * (dtype == "f4")
     yield from (call.planner(device).job() for call in others)
     if dtype[0] in "iuf":
         yield gather_job(caps, spec([99]), x, None, 0, 0, "wrap")

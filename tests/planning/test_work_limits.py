@@ -63,6 +63,7 @@ HUGE = {
     "softmax": (calls.softmax(repeated((2, 100 * G), (1, 0))), 200 * G),
     "scan": (calls.cumsum(repeated((100 * G,), (0,))), 100 * G),
     "scans of columns": (calls.cumsum(repeated((G, 512), (0, 1)), 0), 512 * G),
+    "sorts of rows": (calls.sort(repeated((G, 300), (0, 1))), 300 * G),
     "top_k": (calls.top_k(repeated((10**4, 10**8), (0, 1)), 5), 1000 * G),
 }
 

@@ -103,3 +103,71 @@ class TopK:
         options = {"k": self.k, "axis": self.axis, "largest": self.largest}
         shape, dtype = expected.shape, x.host.dtype
         return Trial(operation(values_of), {"x": x}, options, self.out, shape, dtype, judge)
+
+
+def _with_ties(rng, shape, dtype, levels):
+    """Any bit patterns, or a few of them; and for floats, zeros and NaNs of either sign."""
+    values = data.bits(rng, shape, dtype)
+    if levels and values.size:
+        values = np.asarray(rng.choice(values.ravel()[:levels], shape))
+    if values.dtype.kind == "f":
+        special = np.array([0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf], dtype)
+        values = np.where(rng.random(shape) < 0.2, rng.choice(special, shape), values)
+    return values
+
+
+@dataclass(frozen=True)
+class Sort:
+    name: str
+    x: Array
+    axis: int | None = -1
+    descending: bool = False
+    out: View | None = None
+    seed: int = 0
+    levels: int | None = None
+
+    def trial(self):
+        rng = np.random.default_rng(self.seed)
+        x = Placed(_with_ties(rng, *self.x[:2], self.levels), self.x.view)
+        expected = oracles.sorted_indices(x.host, self.axis, self.descending)
+        if self.name == "sort":
+            expected = np.take_along_axis(x.host, expected, self.axis)
+        return Trial(
+            getattr(sp, self.name),
+            {"x": x},
+            {"axis": self.axis, "descending": self.descending},
+            self.out,
+            expected.shape,
+            expected.dtype,
+            lambda result: assert_same_bits(result, expected),
+        )
+
+
+@dataclass(frozen=True)
+class Quantile:
+    x: Array
+    q: float | tuple[float, ...]
+    axis: int | tuple[int, ...] | None = None
+    keepdims: bool = False
+    out: View | None = None
+    seed: int = 0
+
+    def trial(self):
+        rng = np.random.default_rng(self.seed)
+        values = data.small(rng, *self.x[:2])
+        if values.dtype.kind == "f" and self.seed % 2:
+            values.flat[rng.integers(values.size)] = np.nan
+        x, options = Placed(values, self.x.view), {"axis": self.axis, "keepdims": self.keepdims}
+        exact = np.quantile(x.host.astype("f8"), self.q, **options)
+        keeps_dtype = values.dtype.kind == "f" and isinstance(self.q, float)
+        return Trial(
+            sp.quantile,
+            {"x": x},
+            {"q": self.q, **options},
+            self.out,
+            exact.shape,
+            values.dtype if keeps_dtype else np.dtype(DEFAULT_FLOAT),
+            lambda result: assert_rounded(
+                result, exact, np.nanmax([0, *abs(values.astype("f8")).flat])
+            ),
+        )

@@ -212,3 +212,30 @@ def segment_reduce(x, ids, count, reduce="sum", mode="raise", default_float="f8"
     dtype = result_dtype(reduce, x.dtype, None, default_float)
     empty = np.full((count, *x.shape[ids.ndim :]), reduce == "prod", dtype)
     return scatter(empty, ids, x, reduce, False, mode)
+
+
+def sorted_indices(x, axis=-1, descending=False):
+    """Stable, with NaN last either way."""
+    ranks = np.unique(x, return_inverse=True)[1].reshape(x.shape)
+    return np.argsort(np.where(x != x, 1, -ranks) if descending else ranks, axis, kind="stable")
+
+
+def philox(counters, key, high_counter=0):
+    """The four words of Philox4x32-10 for each counter, as the paper defines it."""
+    low, counters = np.uint64(2**32 - 1), np.asarray(counters, "u8")
+    words = [
+        counters & low,
+        counters >> 32,
+        *np.array([high_counter % 2**32, high_counter >> 32], "u8"),
+    ]
+    keys = [key % 2**32, key >> 32]
+    for _ in range(10):
+        first, second = words[0] * 0xD2511F53, words[2] * 0xCD9E8D57
+        words = [
+            second >> 32 ^ words[1] ^ keys[0],
+            second & low,
+            first >> 32 ^ words[3] ^ keys[1],
+            first & low,
+        ]
+        keys = [(keys[0] + 0x9E3779B9) % 2**32, (keys[1] + 0xBB67AE85) % 2**32]
+    return np.array(words, "u4")

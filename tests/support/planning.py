@@ -55,7 +55,7 @@ class AbsentDevice:
         self.caps = caps
         self.facts = DeviceFacts("", "absent", "", "", "", 0, 0, caps)
 
-    def upload(self, array):
+    def upload(self, array, kind="device"):
         """An array without values, laid out as a View or a NumPy view is."""
         offset = 0
         if isinstance(array, np.ndarray):

@@ -10,7 +10,7 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, assume, settings
 from hypothesis import strategies as st
 from support import oracles
-from support.axis_cases import Cumsum, Rowwise, TopK
+from support.axis_cases import Cumsum, Quantile, Rowwise, Sort, TopK
 from support.cases import Array, Bags, Contract, Move
 from support.scatter_cases import Scatter, SegmentReduce
 from support.views import CONTIGUOUS, DTYPES, View
@@ -223,6 +223,30 @@ def top_ks(draw):
     k = min(draw(st.sampled_from((3, 1, 8, 2, 9, 33, 64, 100, 5000, 0))), x.shape[axis])
     largest, levels = draw(st.booleans()), draw(st.sampled_from((None, 3, 100)))
     return TopK(x, k, axis, largest, draw(outs(len(x.shape))), draw(seeds), levels)
+
+
+@st.composite
+def sorts(draw):
+    x, name = (
+        draw(arrays(draw(shapes(_AXIS_RANKS)), REAL_DTYPES)),
+        draw(st.sampled_from(("sort", "argsort"))),
+    )
+    axis = None if draw(one_in(3)) else draw(axes_of(len(x.shape)))
+    out, levels = (
+        draw(outs(1 if axis is None else len(x.shape))),
+        draw(st.sampled_from((None, 3, 100))),
+    )
+    return Sort(name, x, axis, draw(st.booleans()), out, draw(seeds), levels)
+
+
+@st.composite
+def quantiles(draw):
+    x = draw(arrays(draw(shapes(_AXIS_RANKS).filter(all)), REAL_DTYPES))
+    ndim, keepdims = len(x.shape), draw(st.booleans())
+    axes = tuple(draw(st.permutations(range(ndim)))[: draw(st.integers(1, ndim))])
+    q = draw(st.sampled_from((0.5, 0.0, 1.0, 0.37, (0.9, 0.1), (0.25,))))
+    rank = isinstance(q, tuple) + (ndim if keepdims else ndim - len(axes))
+    return Quantile(x, q, axes, keepdims, draw(outs(rank)), draw(seeds))
 
 
 scatter_modes = st.sampled_from(("raise", "drop", "wrap", "clip"))

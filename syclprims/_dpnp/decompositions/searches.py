@@ -8,17 +8,28 @@ import numpy as np
 from syclprims._dpnp.decompositions.common import (
     decomposes,
     place_of_array,
+    recorded,
     require_flags,
     require_real,
 )
-from syclprims._dpnp.handlers.operands import is_scalar, require_defaults
+from syclprims._dpnp.handlers.operands import is_scalar, place_for, require_defaults
+from syclprims._dpnp.resolution import result_strides
 from syclprims._ir import dtypes
 from syclprims._ir.dtypes import INT64, UINT64
 from syclprims._ops.order import sort
 from syclprims._ops.searches import insertion_places
 from syclprims._tracing.refusals import Unfusable
+from syclprims._tracing.tape import Tape
 
 _MOST_COMPARED = 8
+
+
+def _empty_result(tape: Tape, table: Any, values: Any) -> Any:
+    view = tape.view(values)
+    place = place_for(tape, [tape.view(table), view])
+    return tape.array(
+        tape.new(place, INT64, view.shape, result_strides(place, view.shape, [view], "K"))
+    )
 
 
 def places(table: Any, values: Any, is_right: bool) -> Any:
@@ -29,10 +40,8 @@ def places(table: Any, values: Any, is_right: bool) -> Any:
     dtype = dtypes.common(place_of_array(table).queue.caps, table.dtype, values.dtype)
     is_mixed = dtype.kind == "f" and {table.dtype.kind, values.dtype.kind} == {"i", "u"}
     dtype = table.dtype if is_mixed and table.dtype == UINT64 else INT64 if is_mixed else dtype
-    both = [x.astype(dtypes.computed_in(dtype), copy=False) for x in (table, values)]
-    is_device = place_of_array(values).kind == place_of_array(table).kind
-    out = dpnp.empty_like(values, dtype=INT64) if is_device else None
-    found = insertion_places(*both, is_right, out=out)
+    entries, sought = (x.astype(dtypes.computed_in(dtype), copy=False) for x in (table, values))
+    found = insertion_places(entries, sought, is_right, out=recorded(_empty_result, table, values))
     if is_mixed:  # a value that the table's dtype can't hold is past one of its ends
         return dpnp.where(values.astype(INT64) < 0, 0 if dtype == UINT64 else table.size, found)
     return found
@@ -68,7 +77,7 @@ def _isin(
         found = (element[..., None] == table).any(-1)
     else:
         table = sort(table)
-        found = table[places(table, element, False)[None]][0] == element
+        found = table.take(places(table, element, False), mode="clip") == element
     result = dpnp.empty_like(found, shape=element.shape, order="C")
     result[...] = ~found if invert else found
     return result
@@ -80,8 +89,8 @@ def _interp(
 ) -> Any:
     require_real(x, xp, fp)
     require_defaults(period=(period, None))
-    if xp.ndim != 1 or xp.shape != fp.shape or xp.size < 2 or not x.ndim:
-        raise Unfusable("it fuses only for an array, and two or more points")
+    if {x.ndim, xp.ndim} != {1} or xp.shape != fp.shape or xp.size < 2:
+        raise Unfusable("it fuses only for a row, and two or more points")
     if not all(end is None or type(end) in (int, float, np.float64) for end in (left, right)):
         raise Unfusable("it fuses only with numbers for left and right")
     real = dtypes.default_float(place_of_array(x).queue.caps)

@@ -1,6 +1,5 @@
 """Products that are a matrix product of other views."""
 
-import functools
 from typing import Any
 
 import dpnp
@@ -30,9 +29,10 @@ def _conjugate(x: Any) -> Any:
 @decomposes(dpnp.vecdot)
 def _vecdot(x1: Any, x2: Any, /, *, axis: Any = None) -> Any:
     require_arrays(x1, x2)
+    order = "F" if x1.flags.fnc and x2.flags.fnc else "C"
     x1, x2 = (dpnp.moveaxis(x, -1 if axis is None else as_index(axis), -1) for x in (x1, x2))
-    result = (_conjugate(x1)[..., None, :] @ x2[..., None])[..., 0, 0]
-    return dpnp.asarray(result, order="F" if x1.flags.fnc and x2.flags.fnc else "C")
+    result = recorded(products.product, _conjugate(x1)[..., None, :], x2[..., None])
+    return dpnp.asarray(result[..., 0, 0], order=order)
 
 
 @decomposes(dpnp.matvec)
@@ -63,14 +63,21 @@ def _dot(a: Any, b: Any, out: Any = None) -> Any:
     return a @ b if 1 in (a.ndim, b.ndim) else dpnp.tensordot(a, b, axes=(-1, -2))
 
 
-def _filtered(
-    reverses: bool, default: str, a: Any, v: Any, mode: Any = ..., method: Any = "auto"
-) -> Any:
-    """A convolution, which `reverses` the filter, or else a correlation."""
+@decomposes(dpnp.convolve)
+def _convolve(a: Any, v: Any, mode: str = "full", method: str = "auto") -> Any:
+    return _filtered(a, v, mode, method, reverses=True)
+
+
+@decomposes(dpnp.correlate)
+def _correlate(a: Any, v: Any, mode: str = "valid", method: str = "auto") -> Any:
+    return _filtered(a, v, mode, method, reverses=False)
+
+
+def _filtered(a: Any, v: Any, mode: Any, method: Any, reverses: bool) -> Any:
+    """Each window of the longer row, times the shorter."""
     require_real(a, v)
     if a.ndim != 1 or v.ndim != 1 or not 0 < min(a.size, v.size) < _LONG_FILTER:
         raise Unfusable(f"it fuses only for rows, of which one is shorter than {_LONG_FILTER}")
-    mode = default if mode is ... else mode
     if not isinstance(method, str) or method not in ("auto", "direct") or not isinstance(mode, str):
         raise Unfusable("it fuses only by the direct method")
     signal, taps = (v, a) if v.size > a.size else (a, v)
@@ -80,12 +87,8 @@ def _filtered(
         raise ValueError(f"mode is {mode!r}")
     after = count - before if mode == "same" else before
     windows = sliding_windows(dpnp.pad(signal, (before, after)) if before else signal, taps.size)
-    result = windows @ (taps[::-1] if reverses else taps)
+    result = recorded(products.product, windows, taps[::-1] if reverses else taps)
     return result[::-1].copy("C") if signal is not a and not reverses else result
-
-
-decomposes(dpnp.convolve)(functools.partial(_filtered, True, "full"))
-decomposes(dpnp.correlate)(functools.partial(_filtered, False, "valid"))
 
 
 @decomposes(dpnp.cov)

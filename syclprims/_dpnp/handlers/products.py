@@ -6,13 +6,14 @@ from typing import Any
 
 import dpnp
 
+from syclprims._compiler.rewrites import MOST_COMPONENTS, MOST_FOLDED_STEPS
 from syclprims._dispatch.executable import BuiltPlan, Executable
 from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._dpnp.handlers import operands, shapes
 from syclprims._dpnp.handlers.operands import compute, records
 from syclprims._dpnp.handlers.reductions import total
 from syclprims._ir import dtypes
-from syclprims._ir.dtypes import BOOL
+from syclprims._ir.dtypes import BOOL, FLOAT16
 from syclprims._ir.plan import LibraryCall, Plan
 from syclprims._ir.specs import DType
 from syclprims._ir.statements import COPY, Extern
@@ -22,9 +23,14 @@ from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
 
 STAYS_DPNPS = "only a product that is small, thin or has a vector fuses"
-# With no more terms than this, a sum is a map.
-_MOST_SHORT_TERMS = 8
-_MOST_THIN_RESULTS = 16
+
+
+def _dtype_of(tape: Tape, first: View, second: View, takes_float16: bool) -> DType:
+    """dpnp refuses some products of float16."""
+    dtype = dtypes.common(tape.queue.caps, first.dtype, second.dtype)
+    if dtype == BOOL or (dtype == FLOAT16 and not takes_float16):
+        raise Unfusable(f"it doesn't fuse for {dtype}")
+    return dtype
 
 
 def _as_matrices(first: View, second: View) -> tuple[View, View]:
@@ -44,6 +50,27 @@ def _summed(tape: Tape, left: View, right: View, dtype: DType) -> View:
     return operands.converted(tape, sums.with_axes([*batch, rows, columns]), dtype)
 
 
+def _by_vectors(tape: Tape, left: View, right: View, dtype: DType) -> View:
+    """A thin product is one with a vector for each of its few rows or columns.
+
+    Those share a kernel, and so a pass over the other matrix, whose long axes then fill the lanes.
+    """
+    batch = operands.broadcast_shape(left.shape[:-2], right.shape[:-2])
+    shape, (inner, _) = (*batch, left.shape[-2], right.shape[-1]), right.shape[-2:]
+    few, many = sorted(shape[-2:])
+    is_small = math.prod(shape) * inner <= tape.queue.caps.interpreted_steps
+    if is_small or inner <= MOST_FOLDED_STEPS or not 1 < few <= MOST_COMPONENTS < many:
+        return _summed(tape, left, right, dtype)
+    result, axis = (
+        operands.new_result(tape, dtype, shape, [left, right]),
+        -1 if few == shape[-1] else -2,
+    )
+    for k in range(few):
+        pair = (left, right.along(axis, k, 1)) if axis == -1 else (left.along(axis, k, 1), right)
+        tape.record(COPY, result.along(axis, k, 1), _summed(tape, *pair, dtype))
+    return result
+
+
 def _is_a_reduction(tape: Tape, left: View, right: View) -> bool:
     """Whether a product of matrices is quicker as one than by the BLAS."""
     (rows, inner), columns = left.shape[-2:], right.shape[-1]
@@ -54,17 +81,17 @@ def _is_a_reduction(tape: Tape, left: View, right: View) -> bool:
         columns,
     ):
         return True
-    if inner <= _MOST_SHORT_TERMS:
-        return min(rows, columns) <= _MOST_SHORT_TERMS
-    return rows * columns <= _MOST_THIN_RESULTS
+    if inner <= MOST_FOLDED_STEPS:
+        return min(rows, columns) <= MOST_FOLDED_STEPS
+    return min(rows, columns) <= MOST_COMPONENTS
 
 
 def product(tape: Tape, a: Any, b: Any, name: str | None = None) -> Any:
     """As `matmul`. One that the BLAS runs is reported, if the program called it by a `name`."""
     first, second = tape.view(a), tape.view(b)
-    dtype = dtypes.common(tape.queue.caps, first.dtype, second.dtype)
-    if not (first.ndim and second.ndim) or dtype == BOOL:
-        raise Unfusable("it fuses only for arrays of numbers")
+    dtype = _dtype_of(tape, first, second, takes_float16=name is None)
+    if not (first.ndim and second.ndim):
+        raise Unfusable("it fuses only for arrays with axes")
     left, right = _as_matrices(first, second)
     batch = operands.broadcast_shape(left.shape[:-2], right.shape[:-2])
     shape = (*batch, *first.shape[-2:-1], *second.shape[1:][-1:])
@@ -72,7 +99,7 @@ def product(tape: Tape, a: Any, b: Any, name: str | None = None) -> Any:
         stacked = left.reshaped((math.prod(left.shape[:-1]), left.shape[-1]))
         left, right = (stacked, right.with_axes([-2, -1])) if stacked else (left, right)
     if _is_a_reduction(tape, left, right):
-        return tape.array(shapes.reshaped(tape, _summed(tape, left, right, dtype), shape))
+        return tape.array(shapes.reshaped(tape, _by_vectors(tape, left, right, dtype), shape))
     if name:
         if tape.owner.forbids(name):
             raise Unfusable(STAYS_DPNPS)
@@ -143,6 +170,5 @@ def _vdot(tape: Tape, a: Any, b: Any) -> Any:
     first, second = (shapes.reshaped(tape, x, (x.size,)) for x in (tape.view(a), tape.view(b)))
     if first.dtype.kind == "c":
         first = compute(tape, "conjugate", first.dtype, first)
-    if (dtype := dtypes.common(tape.queue.caps, first.dtype, second.dtype)) == BOOL:
-        raise Unfusable("it fuses only for arrays of numbers")
+    dtype = _dtype_of(tape, first, second, takes_float16=False)
     return tape.array(_summed(tape, *_as_matrices(first, second), dtype).with_axes([]))

@@ -9,7 +9,6 @@ from numpy.lib.array_utils import normalize_axis_index
 from syclprims._dpnp.handlers import operands, reductions, shapes
 from syclprims._dpnp.handlers.operands import records
 from syclprims._ir.statements import COPY, Kind, Op
-from syclprims._ir.views import dense_strides, memory_order
 from syclprims._ops.reduced_shape import ReducedShape
 from syclprims._tracing.refusals import Unfusable
 from syclprims._tracing.tape import Tape
@@ -52,20 +51,16 @@ def _scan(mode: str, tape: Tape, a: Any, axis: Any, dtype: Any, out: Any, has_in
         ).kind == "b" or view.dtype.kind == "c" != wanted.kind:
             raise Unfusable(f"it doesn't fuse with dtype={wanted}")
         view = operands.converted(tape, view, wanted)
-    # dpnp's result is contiguous along the axis, but a scan is quickest in the order of its source.
-    totals = tape.new(place, wanted, view.shape, dense_strides(view.shape, memory_order(view)))
+    shape = view.along(axis, 0, view.shape[axis] + has_initial).shape
+    result = operands.new_result(tape, wanted, shape, [view])
+    totals = result.along(axis, has_initial, view.shape[axis])
+    if has_initial:
+        operands.record_map(tape, COPY, result.along(axis, 0, 1), [int(mode == "prod")])
     if view.shape[axis] == 1:
         tape.record(COPY, totals, view)
     else:
         ordinals = ReducedShape(view.shape, (axis,), True).ordinals
         tape.record(Op(Kind.SCAN, mode, (wanted,)), totals, view, ordinals)
-    shape = view.along(axis, 0, view.shape[axis] + has_initial).shape
-    strides = dense_strides(shape, sorted(range(view.ndim), key=lambda k: k == axis))
-    result = totals
-    if has_initial or strides != totals.strides:
-        result = tape.new(place, wanted, shape, strides)
-        tape.record(COPY, result.along(axis, has_initial, view.shape[axis]), totals)
-        operands.record_map(tape, COPY, result.along(axis, 0, has_initial), [int(mode == "prod")])
     return operands.delivered(tape, result, out)
 
 

@@ -1,4 +1,4 @@
-"""The workloads that run along an axis: softmax, the norms, top_k and cumsum."""
+"""The workloads that run along an axis: softmax, the norms, cumsum, top_k and sorts."""
 
 import math
 from typing import Any
@@ -113,6 +113,45 @@ class TopK(Along):
         return torch.topk(*arrays, *self.argument, self.along)
 
 
+class Sort(Along):
+    """It is stable, though NumPy is asked for that only where it changes the result."""
+
+    rounds = False
+
+    def bytes_moved(self) -> int:
+        written = 8 if self.operation == "argsort" else self.dtype.itemsize
+        return math.prod(self.shape) * (self.dtype.itemsize + written)
+
+    def with_numpy_api(self, xp: Any, arrays: Arrays) -> Any:
+        if self.operation == "sort":
+            return xp.sort(*arrays, axis=self.along)
+        return xp.argsort(*arrays, axis=self.along, kind="stable")
+
+    def with_torch(self, torch: Any, arrays: Arrays) -> Any:
+        return torch.sort(*arrays, dim=self.along, stable=True)[self.operation == "argsort"]
+
+
+class Quantile(Along):
+    keyword, suits_dpnp, cancels = "percent", False, True
+
+    @property
+    def _shares(self) -> list[float]:
+        return [percent / 100 for percent in self.argument]
+
+    def _elements_moved(self) -> int:
+        return math.prod(self.shape)
+
+    def ours(self, arrays: Arrays) -> OurCall:
+        shares = np.array(self._shares, np.float64 if self.dtype != np.float32 else self.dtype)
+        return OurCall(sp.quantile, (*arrays, shares, self.along))
+
+    def with_numpy_api(self, xp: Any, arrays: Arrays) -> Any:
+        return xp.quantile(*arrays, self._shares, axis=self.along)
+
+    def with_torch(self, torch: Any, arrays: Arrays) -> Any:
+        return torch.quantile(*arrays, arrays[0].new_tensor(self._shares), self.along)
+
+
 KINDS: dict[str, type[Workload]] = {
     "softmax": Softmax,
     "log_softmax": LogSoftmax,
@@ -120,4 +159,7 @@ KINDS: dict[str, type[Workload]] = {
     "rms_norm": Norm,
     "cumsum": Cumsum,
     "top_k": TopK,
+    "sort": Sort,
+    "argsort": Sort,
+    "quantile": Quantile,
 }

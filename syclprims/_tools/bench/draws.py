@@ -109,6 +109,17 @@ def _cumsum(dice: Dice, elements: float) -> Workload:
     return _along(dice, "cumsum", elements / 2 * dice.choice((1, 1, 0.6, 0.25)))
 
 
+def _sort(dice: Dice, elements: float) -> Workload:
+    name = dice.choice(("sort", "argsort"))
+    return _along(dice, name, elements / 2 * dice.choice((1, 0.6, 0.25)))
+
+
+def _short_sort(dice: Dice, elements: float) -> Workload:
+    name, width = dice.choice(("sort", "argsort")), dice.log_uniform(4, 1024)
+    rows = round(elements / 2 * dice.choice((1, 0.6, 0.25)) / width)
+    return _workload(name, (max(1, rows), width), axis=(1,))
+
+
 def _chosen(reduce: str, skew: str) -> tuple[tuple[str, str], ...]:
     """Without the defaults."""
     return (("reduce", reduce),) * (reduce != "sum") + (("skew", skew),) * (skew != "none")
@@ -161,10 +172,13 @@ _DRAWERS: dict[str, tuple[Callable[[Dice, float], Workload], tuple[str, ...]]] =
     "norm": (_norm, _FLOATS),
     "top_k": (_top_k, _DTYPES),
     "cumsum": (_cumsum, _DTYPES),
+    "sort": (_sort, _DTYPES),
+    "short_sort": (_short_sort, _DTYPES),
 }
 """Each with the dtypes that it is drawn in."""
 FAMILIES = tuple(_DRAWERS)
-"""In "tile" are broadcast and permute too. In "rows" are sums and maxima of rows of 2 to 150."""
+"""In "tile" are broadcast and permute too. In "rows" are sums and maxima of rows of 2 to 150,
+and in "short_sort" sorts of rows of 4 to 1,024."""
 
 
 def drawn(

@@ -18,8 +18,8 @@ view=transposed, sliced, stepped or reversed for its first input:
   permute SHAPE axes=N,...                bag SHAPE indices=BAGS,SIZE
   distances POINTS,DIMS to=CENTRES        saxpy SHAPE
   fused_sum SHAPE [axis=N,...]            MODE SHAPE [axis=N,...], for any mode of contract
-  softmax, log_softmax, layer_norm, rms_norm or cumsum SHAPE [axis=N]
-  top_k SHAPE k=N [axis=N]
+  softmax, log_softmax, layer_norm, rms_norm, cumsum, sort or argsort SHAPE [axis=N]
+  top_k SHAPE k=N [axis=N]                quantile SHAPE percent=N,... [axis=N]
   scatter or scatter_elements SHAPE indices=N [axis=N] [reduce=sum|mean|max|none] [skew=zipf|hot]
   segment_reduce or segments SHAPE count=N [reduce=sum|mean|max] [skew=zipf|hot]
   embedding_step WORDS,WIDTH batch=DOCUMENTS,LENGTH
@@ -73,6 +73,7 @@ _STANDARD = {
         "layer_norm 500000,37",
         "top_k 512,50257 k=8",
         "cumsum 512,50257",
+        "argsort 20000,300",
     ),
     "jobs": (
         "embedding_step 200000,64 batch=4096,32",

@@ -4,10 +4,14 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import dpnp
 import numpy as np
 
 import syclprims as sp
 from syclprims._dispatch.calls import Call, Planner, run
+from syclprims._ir.dtypes import UINT64
+from syclprims._ir.specs import Shape
+from syclprims._ops.random import draw
 from syclprims._runtime.sycl.backend import DpctlQueue
 from syclprims._tools.bench.answers import expected, require_all, require_right
 from syclprims._tools.bench.workload import Workload
@@ -17,6 +21,9 @@ from syclprims.selector import candidates_for
 CUSTOM = "sp.Kernel"
 """Stands for a kernel's name in the check of a custom one."""
 INTERPRETER = "interpreter"
+RANDOM, SEARCH = "random numbers", "searchsorted"
+OTHERS = CUSTOM, INTERPRETER, RANDOM, SEARCH
+"""What is checked beside the selector's kernels."""
 
 _GUARD_ELEMENTS, _GUARD_BYTE = 64, 0x7B
 
@@ -102,6 +109,32 @@ def _check_interpreter(queue: DpctlQueue) -> None:
         require_all(array.asnumpy() == want, array.asnumpy(), want)
 
 
+def _check_fused(function: Callable[..., Any], shape: Shape, queue: DpctlQueue) -> None:
+    """For the kernels that only `fuse` reaches. The values are whole, so no sum rounds."""
+    host = np.random.default_rng(0).integers(-2, 3, shape).astype(np.float32)
+    got, want = (
+        sp.fuse(function, strict=True)(dpnp, queue.asarray(host)).asnumpy(),
+        function(np, host),
+    )
+    if got.shape != want.shape:
+        raise ArithmeticError(f"the result has shape {got.shape}, not {want.shape}")
+    require_all(got == want, got, want)
+
+
+def _check_random(queue: DpctlQueue) -> None:
+    """The first of Philox's known answers has a key and a counter of 0."""
+    anchor = queue.asarray(np.zeros(1, np.uint8))
+    got = draw(anchor, "random integer", 0, 0, (1,), UINT64, 0, 2**64 - 1).asnumpy()
+    require_all(got == (want := np.array([0x6627E8D5_E169C58D], UINT64)), got, want)
+
+
+_FUSED: dict[str, tuple[str, Callable[..., Any], Shape]] = {
+    "compact_general": ("a selection", lambda np, x: x[x > 0], (301, 517)),
+    SEARCH: ("a search", lambda np, x: np.searchsorted(np.arange(-3, 2), x), (1003,)),
+    "matvec_pair_cpu": ("products that share a matrix", lambda np, x: (x @ x[0]) @ x, (1030, 1031)),
+}
+
+
 def checks_on(queue: DpctlQueue, cases: Mapping[str, Workload]) -> Iterator[Check]:
     for title, workload in cases.items():
         trial = Trial(queue, workload)
@@ -110,3 +143,7 @@ def checks_on(queue: DpctlQueue, cases: Mapping[str, Workload]) -> Iterator[Chec
     title = "local memory, a barrier and strided views"
     yield Check(title, CUSTOM, functools.partial(_check_custom, queue))
     yield Check("a loop of small steps", INTERPRETER, functools.partial(_check_interpreter, queue))
+    yield Check("a known answer", RANDOM, functools.partial(_check_random, queue))
+    for kernel, (title, function, shape) in _FUSED.items():
+        if not (kernel.endswith("_cpu") and queue.caps.is_gpu):
+            yield Check(title, kernel, functools.partial(_check_fused, function, shape, queue))

@@ -16,7 +16,7 @@ from syclprims._runtime.device_facts import DeviceFacts
 from syclprims._runtime.sycl.backend import DpctlQueue
 from syclprims._tools.bench.workloads import parse
 from syclprims._tools.selftest.cases import CASES
-from syclprims._tools.selftest.checks import CUSTOM, INTERPRETER, checks_on
+from syclprims._tools.selftest.checks import OTHERS, checks_on
 from syclprims._variants import VARIANTS
 
 _PACKAGES = ("dpnp", "dpctl", "numpy", "intel-opencl-rt")
@@ -66,7 +66,7 @@ def self_test(queue: DpctlQueue) -> CheckReport:
     cases = {f"{title}: {text}": parse(text) for title, text in CASES.items()}
     skipped = [title for title, x in cases.items() if needs_fp64(x.dtype) and not queue.caps.fp64]
     able = [v.name for v in VARIANTS if not (v.device == "cpu" and device.caps.is_gpu)]
-    counts, failures = dict.fromkeys([*able, CUSTOM, INTERPRETER], 0), []
+    counts, failures = dict.fromkeys([*able, *OTHERS], 0), []
     checks = list(checks_on(queue, {k: x for k, x in cases.items() if k not in skipped}))
     with tqdm(checks, unit="check", leave=False) as progress:
         for case, kernel, run in progress:

@@ -13,15 +13,12 @@ _BLOCK_SIDE = 8
 """Of the squares that move_tiles_cpu transposes in registers."""
 # Lines this far apart compete for a few sets of the cache, so only a small tile of them stays.
 _ALIASING_BYTES = 512
-# One vector at a time would wait on its own long chain of arithmetic. Several overlap.
-_HEAVY_LANES = 16
 
 
 def _plan_runs(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     nest = loops.padded(problem.nest, CPU_RANKS, len(problem.operands))
-    lanes = cpu.lane_count(caps, max(operand.element.size for operand in problem.operands))
-    if problem.functors.is_heavy and nest[0].extent >= 8 * _HEAVY_LANES <= caps.max_group_size:
-        lanes = max(lanes, _HEAVY_LANES)
+    widest = max(operand.element.size for operand in problem.operands)
+    lanes = cpu.lanes_for(problem, widest, nest[0], caps)
     is_all_tails = nest[0].extent < lanes < loops.count(nest)
     # The compiler's own vector loop needs no masks at the edges of an interior.
     has_own_lanes = problem.functors.has_interior and problem.functors.is_plain

@@ -27,7 +27,7 @@ _LONG_STEPS = 256
 
 
 def _lanes(problem: ReduceProblem, caps: DeviceCaps) -> int:
-    return cpu.lane_count(caps, problem.widest_element)
+    return cpu.lanes_for(problem, problem.widest_element, max(problem.axes), caps)
 
 
 def _launch_strips(

@@ -14,6 +14,8 @@ from syclprims._variants.params import Divisor, Value
 from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Variant
 
 _CPU_LENGTH = 1 << 16
+# By the size of an element. A radix sort is quicker for longer rows.
+_BEST_CPU_LENGTHS = {1: 512, 2: 4096, 4: 16384, 8: 32768}
 _GPU_GROUP, _MOST_GPU_GROUP = 128, 512
 
 
@@ -127,7 +129,8 @@ def _plan_cpu(problem: SortProblem, caps: DeviceCaps, knobs: Knobs, scratch: Are
 
 
 def _rank_cpu(problem: SortProblem, caps: DeviceCaps) -> int:
-    most = 256 * problem.dtype.itemsize**2 * min(problem.row_count, 16)
+    has_rows = 2 * problem.row_count >= _lanes(problem, caps)
+    most = _BEST_CPU_LENGTHS[problem.dtype.itemsize] if has_rows else _BEST_CPU_LENGTHS[2]
     return BEST if problem.length <= most else UNSUITED
 
 

@@ -21,8 +21,8 @@ BAND = 32
 GPU_GROUP, LEAST_PART_ENTRIES = 256, 1 << 14
 # A work-item's keys and their numbers, in registers and in local memory.
 _HELD_BYTES, _MOST_HELD = 64, 16
-# A CPU's first-level cache keeps about this many sequences of stores going.
-_CPU_DIGIT_BITS = 11
+# A CPU's second-level cache keeps about this many sequences of stores going.
+_CPU_DIGIT_BITS = 13
 _MOST_SERIAL_PARTS = 256
 # So few work-items leave a GPU nearly idle, and each runs this much faster than in a full one.
 _LONGER_PARTS = 16

@@ -20,6 +20,9 @@
 // For a CPU's group of one work-item, if no step of the loop depends on another.
 #define VECTOR_LOOP _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
 
+// A barrier, even one that nothing waits at, makes a CPU keep a kernel's variables in memory.
+#define SHARED_BARRIER(fences) do { if (GROUP_SIZE > 1) barrier(fences); } while (0)
+
 #ifdef SUB_GROUP_SIZE
 #define SUB_GROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(SUB_GROUP_SIZE)))
 #else

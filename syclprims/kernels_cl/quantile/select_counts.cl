@@ -24,13 +24,15 @@ INLINE int slot_of(const params_t *p, source_t key, source_t lower, source_t upp
 INLINE void count_block(context_t c, const params_t *p, position_t row, index_t first, int count,
                         source_t lower, source_t upper, local uint *counts)
 {
-    int slots[HELD], least = SLOTS;
+    int slots[HELD];
 #if GROUP_SIZE == 1
+    int any_counts = 0;
     VECTOR_LOOP for (int n = 0; n < count; n++) {
         const source_t key = key_of(load(c, advance(row, inner_stride(p->along), first + n)).source);
-        least = min(least, slots[n] = slot_of(p, key, lower, upper, n % SPARE_SLOTS));
+        slots[n] = slot_of(p, key, lower, upper, n % SPARE_SLOTS);
+        any_counts |= slots[n] < SLOTS;
     }
-    if (least < SLOTS) SCALAR_LOOP for (int n = 0; n < count; n++) counts[slots[n]]++;
+    if (any_counts) for (int n = 0; n < count; n++) counts[slots[n]]++;
 #else
     UNROLLED for (int n = 0; n < HELD; n++) {
         const int own = n * GROUP_SIZE + get_local_id(0);
@@ -55,15 +57,15 @@ KERNEL select_counts(ARGUMENTS)
         global table_t *table = table_of(c, number);
         const source_t lower = table->keys[0], upper = table->keys[1];
         EACH_OWN(slot, SLOTS + SPARE_SLOTS) counts[slot] = 0;
-        barrier(CLK_LOCAL_MEM_FENCE);
+        SHARED_BARRIER(CLK_LOCAL_MEM_FENCE);
 
         index_t first = (task - number * p.parts.value) * p.part_steps;
         const index_t end = min(first + p.part_steps, p.length);
         ROLLED for (; first + BLOCK <= end; first += BLOCK)
             count_block(c, &p, row, first, BLOCK, lower, upper, counts);
         if (first < end) count_block(c, &p, row, first, end - first, lower, upper, counts);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        SHARED_BARRIER(CLK_LOCAL_MEM_FENCE);
         EACH_OWN(slot, SLOTS) if (counts[slot]) atomic_add(table->counts + slot, counts[slot]);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        SHARED_BARRIER(CLK_LOCAL_MEM_FENCE);
     }
 }

@@ -27,7 +27,7 @@ KERNEL select_digits(ARGUMENTS)
             const uint rank = rank_of(c, &p, result, side), earlier = table->below[side];
             uint own = 0;
             for (int k = 0; k < STRETCH; k++) own += counts[k];
-            barrier(BOTH_FENCES);
+            SHARED_BARRIER(BOTH_FENCES);
             uint below = earlier + sum_before(shared, own);
             if (below <= rank && rank - below < own) {
                 int k = 0;
@@ -36,7 +36,7 @@ KERNEL select_digits(ARGUMENTS)
                 table->below[side] = below;
             }
         }
-        barrier(BOTH_FENCES);
+        SHARED_BARRIER(BOTH_FENCES);
         for (int k = first; k < first + STRETCH; k++) table->counts[k] = table->counts[DIGITS + k] = 0;
         if (first > 0) continue;
         if (p.is_last)

@@ -72,7 +72,7 @@ INLINE void put_entry(context_t c, index_t place, keys_t key, word_t entry)
 
 INLINE int digit_of(const params_t *p, keys_t key)
 {
-    return key_of(key) >> p->shift & (p->digits - 1);
+    return key_of(key) >> (keys_t)p->shift & (keys_t)(p->digits - 1);
 }
 
 // Fills the array `keys`, with key `n` from `place`. The branch is outside, so the loads overlap.

@@ -69,12 +69,12 @@ INLINE void read_strip(context_t c, const position_t *rows, position_t stride, i
 INLINE void write_vector(global target_t *to, index_t step, global const word_t *words, int count,
                          global const source_t *from, index_t from_step, int apart)
 {
-    int most_tied = -1;
+    int has_ties = 0;
     EACH_LANE(k) if (k < count) {
         to[k * step] = result_of(words[k]);
-        most_tied = max(most_tied, tied_place(words[k]));
+        has_ties |= tied_place(words[k]) >= 0;
     }
-    if (most_tied >= 0)
+    if (has_ties)
         SCALAR_LOOP for (int k = 0; k < count; k++)
             if (tied_place(words[k]) >= 0) to[k * step] = from[tied_place(words[k]) * from_step + k * apart];
 }
