@@ -21,6 +21,7 @@ from syclprims.selector import Choice, candidates_for
 # Oclgrind has no sub-groups and no half arithmetic. One unit makes small arrays look large.
 SMALL_GPU = DeviceCaps(True, 512, 32 << 10, 1, fp64=True, atomic64=True)
 SMALL_CPU = replace(SMALL_GPU, is_gpu=False, compute_units=2)
+_WITH_CPU_PATHS = ("scatter_serial", "compact_general", "quantile_selection", "sort_general")
 
 
 class Run(NamedTuple):
@@ -54,7 +55,8 @@ def runs(family, caps):
         for rank, variant in enumerate(candidates_for(planner.job().work, caps).able.values()):
             kernel, knobs = variant.name, [{}]
             has_cpu_tables = kernel == "scatter_serial" and not caps.is_gpu
-            if (variant.device == "cpu") == caps.is_gpu and not has_cpu_tables:
+            has_cpu_path = kernel in _WITH_CPU_PATHS and not caps.is_gpu
+            if (variant.device == "cpu") == caps.is_gpu and not has_cpu_path:
                 continue
             if caps.is_gpu and rank == 0 and kernel not in knobs_tried:
                 knobs_tried.add(kernel)

@@ -5,6 +5,7 @@ Each run's name goes to stderr, ahead of anything that Oclgrind or the compariso
 """
 
 import pickle
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -40,6 +41,10 @@ class SimulatedQueue(OpenCLQueue):
     def build(self, program, large_buffers=False):
         # Oclgrind has no prefetch instruction. A prefetch neither reads nor faults.
         source = f"#define __builtin_prefetch(...)\n{program.source.replace(*self._edit)}"
+        # Nor can it run the reduction that ends a vectorised loop.
+        source = re.sub(
+            r"vectorize\(assume_safety\)( vectorize_width\S+)?", "vectorize(disable)", source
+        )
         return super().build(replace(program, source=source))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import syclprims as sp
+from syclprims._ir.statements import Extern
 
 # isort: split
 import dpnp
@@ -64,7 +65,7 @@ def random_loops(seeds, side=None):
 
 
 def _recording_of(program):
-    """None unless a replay needs only the inputs: no call is left to dpnp, and no data is read."""
+    """None unless a replay needs only the inputs: calls are statements, and none reads data."""
     function, early_launch = program.with_arguments_returned(), mock.Mock()
 
     def watched(*arguments):
@@ -77,7 +78,8 @@ def _recording_of(program):
         if not (early_launch.called or isinstance(error, sp.FusionError)):
             raise
         return None
-    if early_launch.called:
+    statements = [each for run in recording.runs for each in run.batch.statements]
+    if early_launch.called or Extern in map(type, statements):
         return None
     used = {k for run in recording.runs for k in run.given} | {k for k, *_ in recording.outputs}
     made = {k for run in recording.runs for k in set(run.kept) - set(run.given)}

@@ -40,7 +40,7 @@ def grouped(sort: Sort, problem: GroupingProblem, caps: DeviceCaps, scratch: Are
         "row_keys": problem.row_keys,
     }
     bits, inner = max(1, problem.key_count.bit_length()), access.scalar_access(problem.nest[0])
-    keys = Keys(problem, 1, entries, bits, word, 2 * word.itemsize, passes, fields, inner)
+    keys = Keys(problem, 1, entries, bits, word, word.itemsize, True, passes, fields, inner)
     return [*sort(keys, caps, scratch), *_finding_offsets(problem, caps)]
 
 

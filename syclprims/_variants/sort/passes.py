@@ -19,8 +19,8 @@ from syclprims._variants.work_limits import least_launches, least_parts
 
 BAND = 32
 GPU_GROUP, LEAST_PART_ENTRIES = 256, 1 << 14
-# A work-item's keys and their numbers, in registers and in local memory.
-_HELD_BYTES, _MOST_HELD = 64, 16
+# A work-item's keys. Longer tiles write longer runs of each digit, which matters most for pairs.
+_HELD_BYTES, _ROOMY_HELD, _ROOMY_BYTES = 32, 16, 48 << 10
 # A CPU's second-level cache keeps about this many sequences of stores going.
 _CPU_DIGIT_BITS = 13
 _MOST_SERIAL_PARTS = 256
@@ -33,7 +33,7 @@ class Keys(NamedTuple):
 
     Attributes:
         word: What entries are counted in.
-        entry_bytes: Those of a key, with its entry's number if that moves too.
+        has_order: Whether the entries' numbers move with their keys.
         passes: For a number of passes, gives each one's problem. That has its buffers, but for
             `counts`.
         fields, access: Further arguments of each launch.
@@ -44,7 +44,8 @@ class Keys(NamedTuple):
     entries: int
     bits: int
     word: DType
-    entry_bytes: int
+    key_bytes: int
+    has_order: bool
     passes: Callable[[int], Iterator[Problem]]
     fields: Mapping[str, Value] = {}
     access: Sequence[str] = ()
@@ -106,7 +107,8 @@ def in_serial_parts(keys: Keys, caps: DeviceCaps, scratch: Arena) -> Steps:
     most_tasks = _MOST_SERIAL_PARTS if caps.is_gpu else caps.compute_units
     wanted = min(ceil_div(most_tasks, keys.rows), keys.entries // LEAST_PART_ENTRIES)
     part_entries, parts = cpu.chunks(keys.entries, max(1, wanted))
-    is_too_long = least_parts(keys.problem, caps, part_entries) > _LONGER_PARTS
+    own_entries = part_entries * ceil_div(keys.rows, most_tasks)
+    is_too_long = least_parts(keys.problem, caps, own_entries) > _LONGER_PARTS
     if is_too_long and caps.max_group_size >= BAND:
         return in_tiles(keys, caps, scratch)
     # Each part reads every part's counts, which must take less time than its entries do.
@@ -114,16 +116,19 @@ def in_serial_parts(keys: Keys, caps: DeviceCaps, scratch: Arena) -> Steps:
     items = keys.rows * parts if parts > 1 else min(keys.rows, most_tasks)
     counts = new_buffer("counts", keys.word.itemsize, 2 * items << bits, scratch)
     phases = [(True, True)] if parts == 1 else [(True, False), (False, True)]
+    defines = [{"COUNTS": a, "MOVES": b, "PREFETCHES": not caps.is_gpu} for a, b in phases]
     return [
-        each.launch(caps, "sort_general", counts, items, 1, {"COUNTS": counting, "MOVES": moving})
+        each.launch(caps, "sort_general", counts, items, 1, phase)
         for each in _passes(keys, bits, part_entries)
-        for counting, moving in phases
+        for phase in defines
     ]
 
 
 def in_tiles(keys: Keys, caps: DeviceCaps, scratch: Arena) -> Steps:
     group, word = group_size(caps, GPU_GROUP), keys.word
-    held = min(_HELD_BYTES // keys.entry_bytes, _MOST_HELD)
+    held = _HELD_BYTES // max(keys.key_bytes, word.itemsize)
+    if not caps.has_few_registers and caps.local_bytes >= _ROOMY_BYTES:
+        held = _ROOMY_HELD if keys.has_order else _ROOMY_HELD // 2
     wanted = caps.resident_items // (2 * group) or 1
     wanted *= least_launches(keys.problem, caps, keys.rows * keys.entries)
     part_entries, parts = cpu.chunks(keys.entries, ceil_div(wanted, keys.rows), held * group)

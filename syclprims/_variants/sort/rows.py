@@ -60,9 +60,15 @@ def _plan(
             yield replace(problem, operands=(read,), buffers=tuple(named))
             keys = buffers.get("sorted_keys", keys)
 
-    entry_bytes = max(size, 4) + word.itemsize * problem.of_order
     keys = passes.Keys(
-        problem, problem.row_count, problem.length, 8 * size, word, entry_bytes, each_pass
+        problem,
+        problem.row_count,
+        problem.length,
+        8 * size,
+        word,
+        size,
+        problem.of_order,
+        each_pass,
     )
     return [
         *([] if first is source else [copying(SOURCE, first)]),

@@ -16,6 +16,14 @@ INLINE REAL NAMED(unit_interval)(uint high, uint low)
     return fma((REAL)(int)(low >> 11), (REAL)0x1p-53f, (REAL)high * 0x1p-32f);
 }
 
+// In [1, 2). It has one random bit less, and needs no conversion.
+INLINE REAL NAMED(one_to_two)(uint high, uint low)
+{
+    union { REAL real; BITS bits; } number = {1};
+    number.bits |= upsample(high, low) >> (64 - MANTISSA_BITS);
+    return number.real;
+}
+
 INLINE REAL NAMED(random_uniform)(ulong number, ulong key)
 {
     const philox_t block = random_block(number, key);
@@ -50,9 +58,9 @@ INLINE REAL NAMED(random_normal)(ulong number, ulong key)
     const philox_t block = random_block(number, key);
     // A float32 takes all 32 bits, so that its tails reach 6.7 deviations.
     const REAL tail = SINGLE ? fma((REAL)block.word[0], (REAL)0x1p-32f, (REAL)0x1p-33f)
-                             : 1 - NAMED(unit_interval)(block.word[0], block.word[1]);
-    const REAL half_step = SINGLE ? 0x1p-24f : 0x1p-53f;
-    const REAL angle = fma(NAMED(unit_interval)(block.word[2], block.word[3]), (REAL)2, half_step - 1);
+                             : 2 - NAMED(one_to_two)(block.word[0], block.word[1]);
+    const REAL half_step = SINGLE ? 0x1p-23f : 0x1p-52f;
+    const REAL angle = fma(NAMED(one_to_two)(block.word[2], block.word[3]), (REAL)2, (REAL)-3) + half_step;
     return sqrt(-2 * NAMED(logarithm)(tail)) * NAMED(quarter_sine)(angle);
 }
 

@@ -60,14 +60,23 @@ INLINE word_t entry_at(context_t c, part_t part, index_t place, bool is_first)
     return place - part.row_start;
 }
 
-INLINE void put_entry(context_t c, index_t place, keys_t key, word_t entry)
+INLINE void put_key(context_t c, index_t place, keys_t key)
 {
 #if MOVES_KEYS
     c.sorted_keys[place] = key;
 #endif
+}
+
+INLINE void put_order(context_t c, index_t place, word_t entry)
+{
 #if MOVES_ORDER
     c.sorted_order[place] = entry;
 #endif
+}
+
+INLINE void put_entry(context_t c, index_t place, keys_t key, word_t entry)
+{
+    put_key(c, place, key), put_order(c, place, entry);
 }
 
 INLINE int digit_of(const params_t *p, keys_t key)

@@ -2,11 +2,14 @@
 // the one for a CPU.
 //
 // COUNTS, MOVES  what this launch does. With one part, a launch does both
+// PREFETCHES     whether the device is a CPU
 // `counts` has two tables of digits for each part, its counts and its cursors. If no other launch
 // needs them, it has them for each work-item instead. radix.cl describes the parameters.
 
 #include "sort/radix.cl"
+#if PREFETCHES
 #include "include/prefetch.cl"
+#endif
 
 #define BLOCK 64
 #define EACH_BLOCK(first, part) \
@@ -38,10 +41,10 @@ INLINE void count_block(context_t c, const params_t *p, index_t first, int count
 // The hardware follows only a few sequences of stores. This halves the time of a long row.
 INLINE void prefetch_past(context_t c, index_t place)
 {
-#if MOVES_KEYS
+#if PREFETCHES && MOVES_KEYS
     prefetch_line((global uchar *)(c.sorted_keys + place) + CACHE_LINE);
 #endif
-#if MOVES_ORDER
+#if PREFETCHES && MOVES_ORDER
     prefetch_line((global uchar *)(c.sorted_order + place) + CACHE_LINE);
 #endif
 }
