@@ -35,8 +35,8 @@ _SMALL_CALLS = {
     "`x * 2`": lambda x: x * 2,
     "`(x * x).sum()`": lambda x: (x * x).sum(),
     "`exp(-x * x / 2) + 1`": lambda x: dpnp.exp(-x * x / 2) + 1,
-    "`sort(x)`, which doesn't fuse": lambda x: dpnp.sort(x),
-    "`cumsum(sort(x))`, nor this": lambda x: dpnp.cumsum(dpnp.sort(x)),
+    "`cumsum(sort(x))`": lambda x: dpnp.cumsum(dpnp.sort(x)),
+    "`ldexp(x, 2)`, which doesn't fuse": lambda x: dpnp.ldexp(x, 2),
 }
 
 PEERS = ("dpnp", "NumPy", "PyTorch", "torch.compile")

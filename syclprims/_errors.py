@@ -41,9 +41,9 @@ class FusionError(RuntimeError):
 
     Examples:
         >>> try:
-        ...     sp.fuse(dpnp.sort, strict=True)(dpnp.arange(4))
+        ...     sp.fuse(dpnp.ldexp, strict=True)(dpnp.ones(4), 2)
         ... except sp.FusionError as error:
-        ...     print("sort" in str(error))
+        ...     print("ldexp" in str(error))
         True
     """
 

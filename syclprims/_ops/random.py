@@ -90,9 +90,14 @@ class Generator:
     ) -> NewArray:
         """Floats from `low` to `high`, which are numbers or arrays that broadcast to `size`."""
         bounds = _real(low, "low"), _real(high, "high")
-        if not any(map(is_array, bounds)) and not 0 <= bounds[1] - bounds[0] < math.inf:
-            raise ValueError(f"low is {low} and high is {high}; they must be finite, and in order")
-        return self._floats("random uniform", bounds, size, dtype)
+        wanted = self._float_dtype(dtype)
+        largest = float(np.finfo(wanted).max)
+        if not any(map(is_array, bounds)) and not (
+            -largest <= bounds[0] <= bounds[1] <= min(largest, bounds[0] + largest)
+        ):
+            rule = f"they must be in order, and they and their difference finite as {wanted}"
+            raise ValueError(f"low is {low} and high is {high}; {rule}")
+        return self._next("random uniform", bounds, size, wanted)
 
     def normal(
         self,
@@ -105,7 +110,7 @@ class Generator:
         parameters = _real(loc, "loc"), _real(scale, "scale")
         if not is_array(scale) and parameters[1] < 0:
             raise ValueError(f"scale is {scale}; it can't be negative")
-        return self._floats("random normal", parameters, size, dtype)
+        return self._next("random normal", parameters, size, self._float_dtype(dtype))
 
     def integers(
         self,
@@ -131,15 +136,13 @@ class Generator:
             )
         return self._next("random integer", (first % 2**64, last % 2**64), size, wanted)
 
-    def _floats(
-        self, name: str, parameters: Any, size: Ints | None, dtype: DTypeLike | None
-    ) -> NewArray:
+    def _float_dtype(self, dtype: DTypeLike | None) -> DType:
         caps = queue_of([self._anchored()]).caps
         wanted = dtypes.default_float(caps) if dtype is None else as_dtype(dtype)
         if wanted not in (FLOAT32, FLOAT64):
             raise TypeError(f"dtype is {wanted}; it must be float32 or float64")
         dtypes.require_supported(wanted, caps, "dtype")
-        return self._next(name, parameters, size, wanted)
+        return wanted
 
     def _anchored(self) -> DeviceArray:
         if self._anchor is None:

@@ -23,7 +23,7 @@ WRONG = {
     'sp.Kernel("")(x)': "call-arg",
     "sp.explain(sp.sum, x).kernal": "attr-defined",
     "sp.top_k(x, 1).shape": "attr-defined",
-    "sp.sort": "attr-defined",
+    "sp.shuffle": "attr-defined",
 }
 
 

@@ -284,15 +284,15 @@ def test_a_fused_container_and_a_decorator_above_fuse():
     model = sp.fuse(Layers([abs, abs]))
     model[1] = dpnp.negative
     assert (len(model), [*model], float(model(ones())[0])) == (2, [abs, dpnp.negative], -1)
-    inner = sp.fuse(lambda x, k: dpnp.sort(x * k), strict=True)
+    inner = sp.fuse(lambda x, k: dpnp.ldexp(x, k), strict=True)
     outer = functools.wraps(inner)(lambda x: inner(x, 2))
-    assert [call.name for call in sp.explain(outer, ones()).unfused] == ["sort"]
+    assert [call.name for call in sp.explain(outer, ones()).unfused] == ["ldexp"]
 
 
 def _sorting(x):
     x += 1
-    y = dpnp.sort(x * 2)
-    x.sort()
+    y = dpnp.sort(x * 2, kind="radixsort")
+    x.sort(kind="radixsort")
     return dpnp.ldexp(y, 2)[y > 0]
 
 
@@ -303,7 +303,6 @@ def test_explain_says_what_is_left_to_dpnp_and_where():
         ("sort", __file__, 2),
         ("sort", __file__, 3),
         ("ldexp", __file__, 4),
-        ("__getitem__", __file__, 4),
     ]
     assert "no kernel computes ldexp" in str(why)
     assert why.kernel == why.launches[0][0]
@@ -311,8 +310,8 @@ def test_explain_says_what_is_left_to_dpnp_and_where():
 
 def test_strict_raises_before_dpnp_does_the_work():
     x = dpnp.asarray(floats(9))
-    with pytest.raises(sp.FusionError, match=r"put at .*test_calls\.py:\d+: "):
-        sp.fuse(strict=True)(lambda: dpnp.put(x, dpnp.arange(2), 0))()
+    with pytest.raises(sp.FusionError, match=r"sort at .*test_calls\.py:\d+: "):
+        sp.fuse(strict=True)(lambda: x.sort(kind="radixsort"))()
     np.testing.assert_array_equal(x.asnumpy(), floats(9))
 
 

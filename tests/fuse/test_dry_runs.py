@@ -21,9 +21,10 @@ class Log:
 
 def _in_place(p):
     p["b"] -= 0.5
-    scratch = dpnp.sort(p["b"])
+    scratch = dpnp.ldexp(p["b"], 2)
     scratch[...] = 4
     dpnp.put(p["b"], dpnp.arange(2), scratch[:2])
+    p["b"].sort(kind="radixsort")
     return scratch
 
 
@@ -49,7 +50,7 @@ def _storing_raw_data(p):
 
 
 def _logging(p):
-    Log.entries = [dpnp.sort(p["b"])]
+    Log.entries = [dpnp.ldexp(p["b"], 2)]
 
 
 def explained(rest):

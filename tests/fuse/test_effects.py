@@ -115,7 +115,7 @@ def test_a_function_that_passes_its_arrays_on_never_takes_their_data():
 def test_a_call_that_only_reads_launches_nothing_that_only_reads():
     def program(x):
         doubled = x * 2
-        return doubled + dpnp.sort(x)
+        return doubled + dpnp.ldexp(x, 2)
 
     same_as_plain(program, floats(9), launches=1, strict=False)
 

@@ -57,8 +57,8 @@ def test_a_function_may_catch_it_and_go_on(s):
         huge = s.big[:, None] * s.big
         s.big += 1
         with pytest.raises(USMAllocationError):  # as plain dpnp raises
-            dpnp.sort(huge)
-        return dpnp.sort(s.u) * s.big[0]
+            dpnp.sort(huge, kind="radixsort")
+        return dpnp.sort(s.u, kind="radixsort") * s.big[0]
 
     assert_holds(step(), np.sort(START + 1) * 2)
 

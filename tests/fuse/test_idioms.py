@@ -1,4 +1,4 @@
-"""Whole programs stay fused: everyday idioms, and the faults that other libraries' users reported."""
+"""Whole programs stay fused: everyday idioms, and faults reported of other libraries."""
 
 import warnings
 
@@ -154,7 +154,8 @@ def test_many_selections_hold_few_copies():
     same_as_plain(program, x := floats(50_000))
     sp.empty_cache()
     sp.fuse(program)(dpnp.asarray(x))
-    assert sum(sp.memory_stats()[:2]) < 80 * x.nbytes
+    stats = sp.memory_stats()
+    assert stats.used_bytes + stats.cached_bytes < 80 * x.nbytes
 
 
 def test_of_equal_indices_the_last_wins_and_an_update_counts_once():

@@ -21,6 +21,9 @@ SCALE = sp.CustomPrimitive(
 )
 EXTERN = {
     "top_k": lambda x, ids: sp.top_k(x, 3)[1],
+    "sort": lambda x, ids: sp.sort(x, 0),
+    "argsort": lambda x, ids: sp.argsort(x, descending=True),
+    "quantile": lambda x, ids: sp.quantile(x, 0.3, 1),
     "scatter": lambda x, ids: sp.scatter(x, ids, 1.5, reduce="sum", mode="drop"),
     "scatter_elements": lambda x, ids: sp.scatter_elements(x, ids, x[:, :3], 1, mode="clip"),
     "scatter_nd": lambda x, ids: sp.scatter_nd(x, ids[:, :2], 2, mode="wrap"),
@@ -164,7 +167,7 @@ MATRICES = {
     "by columns": lambda a, b: a.T @ b.T.copy().T,
     "with its own transpose": lambda a, b: dpnp.dot(a.T, a),
     "strided": lambda a, b: a[::-2, 1:] @ b[:, 1:].T,
-    "stacks": lambda a, b: a.reshape(2, 3, 2, 20) @ b.reshape(3, 4, 20).mT[::-1],
+    "stacks": lambda a, b: a.reshape(2, 1, 6, 20) @ b.reshape(2, 6, 20).mT[::-1],
     "stacks by columns": lambda a, b: a.reshape(3, 4, 20).mT @ b.reshape(3, 20, 4).mT,
     "a stack and a matrix": lambda a, b: a.reshape(4, 3, 20) @ b.T,
     "of two dtypes": lambda a, b: a @ (b.T * 1j),

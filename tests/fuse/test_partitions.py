@@ -129,7 +129,7 @@ def test_a_deferred_array_keeps_the_values_of_its_time():
     def program(x):
         table = x[:, None] * x
         x += float(table.sum() > 0) + 1
-        x.sort()
+        x.sort(kind="radixsort")
         return table
 
     same_as_plain(program, floats(300), strict=False)

@@ -52,7 +52,7 @@ def test_a_fused_call_in_a_forked_child(first):
         {first}
         if not os.fork():
             signal.alarm(30)
-            for call in (sp.fuse(abs), sp.fuse(dpnp.sort), sp.sum):
+            for call in (sp.fuse(abs), sp.fuse(dpnp.sort_complex), sp.sum):
                 try:
                     call(x)
                 except sp.DeviceError as error:
@@ -73,7 +73,7 @@ def test_threads_whose_first_calls_come_together(imports, call):
         together = threading.Barrier(6)
 
         def work():
-            return int(sp.sum(dpnp.cumsum(dpnp.sort(dpnp.ones(4, dtype="i4") + 1))))
+            return int(sp.sum(dpnp.sort(dpnp.ones(4, dtype="i4") + 1, kind="radixsort").cumsum()))
 
         def start(_):
             together.wait()

@@ -16,6 +16,7 @@ from syclprims._ir.matvec_pairs import MatvecPairProblem
 from syclprims._ir.views import View
 from syclprims._ops import random, selections
 from syclprims._ops.searches import insertion_places
+from syclprims._runtime.arrays import as_array
 
 
 class Call(NamedTuple):
@@ -56,7 +57,7 @@ search, draw = deferred(insertion_places), deferred(random.draw)
 @deferred
 @operation
 def counts(mask, *, kernel=None):
-    return calls.Call(selections.counting_job, (mask,), (None,), (), kernel)
+    return calls.Call(selections.counting_job, (as_array(mask, "mask"),), (None,), (), kernel)
 
 
 def _whole_compaction(caps, mask, values, counts, out):

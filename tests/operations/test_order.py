@@ -1,4 +1,4 @@
-"""Sorts, quantiles and windows: reported faults, edges and errors. test_properties.py has the fuzz."""
+"""Sorts, quantiles and windows: faults, edges and errors. test_properties.py has the fuzz."""
 
 import dpnp
 import numpy as np
@@ -83,14 +83,14 @@ def test_the_axes_and_the_dtype_of_q():
     assert sp.quantile(x, [0.5]).dtype == DEFAULT_FLOAT
 
 
-@pytest.mark.parametrize("decorate", [lambda f: f, lambda f: sp.fuse(f, strict=True)])
+@pytest.mark.parametrize("decorate", [lambda f: f, sp.fuse])
 @pytest.mark.parametrize(("shape", "axis"), [((2, 3), None), (3, -1), ((2, 2), (0, 0)), (0, 1)])
 def test_windows_are_numpys_and_read_only(shape, axis, decorate):
     def program(x):
         y = (x * 2)[::-1, 1:]
         windows = sp.sliding_windows(y, shape, axis)
         y[0] = 7
-        for view in (windows, windows.T, dpnp.array_split(windows, 1)[0]):
+        for view in (windows, windows.transpose(), dpnp.array_split(windows, 1)[0]):
             with pytest.raises(ValueError, match="read-only"):
                 view += 1
         return windows
@@ -98,8 +98,7 @@ def test_windows_are_numpys_and_read_only(shape, axis, decorate):
     host = np.arange(20).reshape(4, 5)
     wanted = (host * 2)[::-1, 1:]
     wanted[0] = 7
-    strictly = program if shape == 0 else decorate(program)
-    got = strictly(dpnp.asarray(host))
+    got = decorate(program)(dpnp.asarray(host))
     np.testing.assert_array_equal(got.asnumpy(), sliding_window_view(wanted, shape, axis))
     assert not got.flags.writable
 

@@ -1,7 +1,7 @@
 """Calls chosen to reach each path inside the kernels, run on the kernels that can serve."""
 
 import pytest
-from support.axis_cases import Cumsum, Rowwise, TopK
+from support.axis_cases import Cumsum, Quantile, Rowwise, Sort, TopK
 from support.cases import Array, Bags, Contract, Move, MultiplyAdd
 from support.effort import EFFORT
 from support.knobs import VARIANT_NAMED
@@ -156,6 +156,12 @@ CASES = {
     "a scan that is transposed last": Cumsum(Array((70, 301), "i2", View((1, 0))), 1),
     "top_k with ties, in blocks and in splits": TopK(Array((1, 40_003), "i2"), 9, levels=100),
     "top_k of columns": TopK(Array((50, 301)), 3, 0),
+    "short rows in a network": Sort("argsort", Array((3001, 23)), levels=9),
+    "columns of two words in a network": Sort("sort", Array((200, 37), "i8"), 0, True),
+    "a long row with ties": Sort("argsort", Array((70_001,), "f2"), descending=True, levels=999),
+    "long rows in passes": Sort("sort", Array((3, 40_003))),
+    "quantiles of long rows": Quantile(Array((2, 70_001)), (0.1, 0.5, 1.0), 1),
+    "the median of columns": Quantile(Array((41, 301), "i2"), 0.5, 0),
 }
 
 
@@ -179,10 +185,11 @@ def trials_served_by():
     return served
 
 
+ONLY_FUSED = ("compact_general", "matvec_pair_cpu")  # see tests/fuse/test_idioms.py
 RUNS_HERE = [
     name
     for name, variant in VARIANT_NAMED.items()
-    if variant.device != "cpu" or QUEUE.sycl_device.is_cpu
+    if (variant.device != "cpu" or QUEUE.sycl_device.is_cpu) and name not in ONLY_FUSED
 ]
 
 

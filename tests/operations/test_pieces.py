@@ -136,6 +136,26 @@ def top_k(random):
     return calls.top_k(x, 11), -np.sort(-x)[:, :11]
 
 
+def short_sorts(random):
+    x = floats(random, 701, 19)
+    return calls.sort(x), np.sort(x)
+
+
+def long_argsort(random):
+    x = floats(random, 2, 9001).round(2)
+    return calls.argsort(x), np.argsort(x, kind="stable")
+
+
+def quantiles(random):
+    x = floats(random, 3, 20_001)
+    return calls.quantile(x, 0.3, 1), np.quantile(x, 0.3, 1)
+
+
+def mask_counts(random):
+    mask = random.random((301, 499)) < 0.3
+    return calls.counts(mask.T), mask.sum()
+
+
 def numbered(random):
     x = floats(random, 35, 670).T
     return calls.numbered_halves(x), x + np.arange(x.size).reshape(x.shape)
@@ -151,6 +171,7 @@ CASES = [
     *KEY,
     *(transpose, tile, gather, row_argmax, column_var, bags, scatter_sum, scatter_last),
     *(softmax, long_softmax, column_scan, top_k, numbered, distances),
+    *(short_sorts, long_argsort, quantiles, mask_counts),
 ]
 
 
@@ -177,7 +198,8 @@ def test_each_kernel_is_right_in_pieces_and_gives_the_same_bits_again(case, rand
         call, wanted = case(random)  # new data, as the pool's block has the last kernel's answer
         run = partial(values, call.placed(upload), kernel)
         got = in_pieces(run)
-        np.testing.assert_allclose(got, wanted, rtol=2e-6, err_msg=kernel)
+        total = got.sum() if case is mask_counts else got  # it gives a count for each part
+        np.testing.assert_allclose(total, wanted, rtol=2e-6, err_msg=kernel)
         np.testing.assert_array_equal(run(), got, err_msg=kernel)
 
 

@@ -53,6 +53,7 @@ JOBS = {
     "softmax": lowered(calls.softmax(spec((4096, 256)))),
     "cumsum": lowered(calls.cumsum(spec((4096, 256)), 1)),
     "top_k": lowered(calls.top_k(spec((4096, 256)), 4)),
+    "sort": lowered(calls.sort(spec((4096, 32)))),
 }
 
 

@@ -318,6 +318,7 @@ def _unfusable(p):
         [
             *(f"dpnp.sort({name})", f"dpnp.cumsum({name} > 0, axis=-1)", f"{name}[{name} > 0]"),
             *(f"{name} + int(({name} > 0).any())", f"{target}.sort()=", f"sp.cumsum({name} > 0)"),
+            *(f"dpnp.sort({name}, kind='radixsort')", f"{target}.sort(kind='radixsort')="),
             f"dpnp.putmask({target}, {target} > 1, dpnp.zeros_like({target}))=",
         ]
     )

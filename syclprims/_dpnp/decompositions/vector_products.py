@@ -86,9 +86,22 @@ def _filtered(a: Any, v: Any, mode: Any, method: Any, reverses: bool) -> Any:
     if before is None:
         raise ValueError(f"mode is {mode!r}")
     after = count - before if mode == "same" else before
-    windows = sliding_windows(dpnp.pad(signal, (before, after)) if before else signal, taps.size)
-    result = recorded(products.product, windows, taps[::-1] if reverses else taps)
+    taps = taps[::-1] if reverses else taps
+    result = recorded(products.product, sliding_windows(signal, taps.size), taps)
+    if before:
+        head = _overhanging(signal[:count], (before, 0), taps, result.dtype)
+        tail = [_overhanging(signal[-count:], (0, after), taps, result.dtype)] if after else []
+        result = dpnp.concatenate([head, result, *tail])
     return result[::-1].copy("C") if signal is not a and not reverses else result
+
+
+def _overhanging(end: Any, widths: tuple[int, int], taps: Any, dtype: Any) -> Any:
+    """The windows that reach past an end. An infinite tap must not multiply the padding."""
+    windows, inside = (
+        sliding_windows(dpnp.pad(x, widths), taps.size)
+        for x in (end, dpnp.ones_like(end, dtype="?"))
+    )
+    return dpnp.where(inside, windows * taps, False).sum(axis=-1).astype(dtype, copy=False)
 
 
 @decomposes(dpnp.cov)

@@ -75,11 +75,8 @@ def _is_a_reduction(tape: Tape, left: View, right: View) -> bool:
     """Whether a product of matrices is quicker as one than by the BLAS."""
     (rows, inner), columns = left.shape[-2:], right.shape[-1]
     count = math.prod(operands.broadcast_shape(left.shape[:-2], right.shape[:-2]))
-    if count * rows * inner * columns <= tape.queue.caps.interpreted_steps or 1 in (
-        rows,
-        inner,
-        columns,
-    ):
+    is_small = count * rows * inner * columns <= tape.queue.caps.interpreted_steps
+    if is_small or 1 in (rows, inner, columns):
         return True
     if inner <= MOST_FOLDED_STEPS:
         return min(rows, columns) <= MOST_FOLDED_STEPS

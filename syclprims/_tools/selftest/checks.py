@@ -145,5 +145,4 @@ def checks_on(queue: DpctlQueue, cases: Mapping[str, Workload]) -> Iterator[Chec
     yield Check("a loop of small steps", INTERPRETER, functools.partial(_check_interpreter, queue))
     yield Check("a known answer", RANDOM, functools.partial(_check_random, queue))
     for kernel, (title, function, shape) in _FUSED.items():
-        if not (kernel.endswith("_cpu") and queue.caps.is_gpu):
-            yield Check(title, kernel, functools.partial(_check_fused, function, shape, queue))
+        yield Check(title, kernel, functools.partial(_check_fused, function, shape, queue))

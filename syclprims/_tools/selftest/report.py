@@ -67,7 +67,8 @@ def self_test(queue: DpctlQueue) -> CheckReport:
     skipped = [title for title, x in cases.items() if needs_fp64(x.dtype) and not queue.caps.fp64]
     able = [v.name for v in VARIANTS if not (v.device == "cpu" and device.caps.is_gpu)]
     counts, failures = dict.fromkeys([*able, *OTHERS], 0), []
-    checks = list(checks_on(queue, {k: x for k, x in cases.items() if k not in skipped}))
+    possible = {title: case for title, case in cases.items() if title not in skipped}
+    checks = [check for check in checks_on(queue, possible) if check.kernel in counts]
     with tqdm(checks, unit="check", leave=False) as progress:
         for case, kernel, run in progress:
             progress.set_description(f"{kernel}, {case}")  # what is left if a driver crashes
