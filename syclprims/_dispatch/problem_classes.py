@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import math
 from collections.abc import Iterator
 from importlib import resources
 from importlib.resources.abc import Traversable
@@ -11,6 +10,7 @@ from syclprims._ir import loops
 from syclprims._ir.loops import Nest
 from syclprims._ir.problems import Problem, Role
 from syclprims._ir.specs import DeviceCaps
+from syclprims._ir.symbols import gcd
 from syclprims._variants import VARIANTS
 from syclprims._variants.access import VECTOR_BYTES
 from syclprims.selector import best_for
@@ -44,7 +44,7 @@ def size_class(problem: Problem) -> str:
 
 def _rough(extent: int) -> str:
     """The nearest power of two, so that 4095, 4096 and 4097 fall together."""
-    return str(extent) if extent <= _EXACT_EXTENT else f"2^{round(math.log2(extent))}"
+    return str(extent) if extent <= _EXACT_EXTENT else f"2^{(extent * extent).bit_length() // 2}"
 
 
 def _nest_class(problem: Problem, nest: Nest) -> str:
@@ -66,7 +66,7 @@ def _run_alignment(problem: Problem, k: int) -> int:
     if operand.role is Role.TABLE:
         jumps += [axis.stride for axis in problem.table_axes]
     steps = (jump * operand.element.size for jump in jumps if jump != 1)
-    return math.gcd(VECTOR_BYTES, operand.alignment, *steps)
+    return gcd(VECTOR_BYTES, operand.alignment, *steps)
 
 
 def _code_digest(problem: Problem) -> str:

@@ -17,6 +17,7 @@ from syclprims._ir.functors import Functors, Reducer
 from syclprims._ir.loops import Axis, Nest
 from syclprims._ir.plan import FAULT_SLOT
 from syclprims._ir.specs import MAX_ALIGNMENT, DType
+from syclprims._ir.symbols import gcd
 from syclprims._ir.views import View
 
 
@@ -60,7 +61,7 @@ class Operand(NamedTuple):
         if not elements:
             return self
         step = elements * self.element.size
-        return self._replace(shift=self.shift + step, alignment=math.gcd(self.alignment, step))
+        return self._replace(shift=self.shift + step, alignment=gcd(self.alignment, step))
 
 
 FAULT = Operand("fault", Role.BUFFER, FAULT_SLOT, Element("int", 4))

@@ -6,6 +6,7 @@ too. So where all guards hold, the function gives just what planning would.
 """
 
 import functools
+import math
 import operator
 import struct
 from collections.abc import Callable, Sequence
@@ -196,3 +197,9 @@ def atomic(function: F) -> F:
 
 
 pack = atomic(struct.pack)
+_gcd = atomic(math.gcd)
+
+
+def gcd(*numbers: int) -> int:
+    """A trace holds for all numbers that have this one."""
+    return operator.index(_gcd(*numbers))

@@ -227,12 +227,12 @@ class Tape(Buffers):
         """Whether the draft is a part of the tape's launch."""
         if not self.storages:
             return True
-        rows = self._drafted_rows()
+        rows, buffers = self._drafted_rows(), len(self.storages)
         if not self.has_work:
             self.room += ROOM
         if not self.is_sealed:
             open_tapes[self] = None
-        self.has_work, self._committed_buffers = True, len(self.storages)
+        self.has_work, self._committed_buffers = True, buffers
         self.rows += rows
         self.roll_back()
         return not self.is_sealed or bool(rows and self._has_taken(rows[-1]))

@@ -11,7 +11,7 @@ import pytest
 from support.fusing import floats, interpreting
 
 import syclprims as sp
-from syclprims._dispatch import batches
+from syclprims._dispatch import batches, tuning_cache
 from syclprims._tracing import runs, templates
 from syclprims._tracing.templates import Family
 
@@ -91,9 +91,10 @@ def test_a_template_gives_what_planning_gives(function, steps):
 
 
 @pytest.mark.always
-def test_new_sizes_are_seldom_planned(compiled):
+@pytest.mark.parametrize("entries", [{}, {"another problem": []}], ids=["untuned", "tuned"])
+def test_new_sizes_are_seldom_planned(compiled, entries):
     step, x = sp.fuse(attention), dpnp.asarray(floats(3, 1000, 8))
-    with counting() as counts:
+    with counting() as counts, mock.patch.object(tuning_cache.current(), "_entries", entries):
         for t in range(600, 1000):
             step(dpnp, t, x)
     assert counts["partitions"] < 80

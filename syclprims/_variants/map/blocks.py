@@ -1,6 +1,5 @@
 """A move's output, cut into contiguous blocks that all read their source in the same pattern."""
 
-import math
 from typing import NamedTuple
 
 from syclprims._ir import loops
@@ -77,7 +76,7 @@ def cut(problem: MapProblem, rank: int, most: int, multiple: int) -> Blocks:
     whole, (axis, *rest) = nest[:rank], nest[rank:] or (loops.unit_axis(len(problem.operands)),)
     size = loops.count(whole)
     steps = max(1, most // size) if rank < contiguous else 1
-    even_steps = multiple // math.gcd(multiple, size)
+    even_steps = multiple // gcd(multiple, size)
     steps = min(steps // even_steps * even_steps or steps, axis.extent)
     pieces = Axis(ceil_div(axis.extent, steps), tuple(stride * steps for stride in axis.strides))
     outer = sorted([pieces, *rest], key=lambda axis: (axis.extent == 1, source_step(problem, axis)))

@@ -6,6 +6,7 @@ from syclprims._ir import dtypes, loops
 from syclprims._ir.loops import Nest
 from syclprims._ir.problems import MapProblem
 from syclprims._ir.specs import MAX_ALIGNMENT, DeviceCaps
+from syclprims._ir.symbols import gcd
 from syclprims._variants import access, cpu
 from syclprims._variants.cpu import CACHE_LINE, CPU_INDEX_BITS, CPU_RANKS
 from syclprims._variants.launching import launch
@@ -91,7 +92,7 @@ def _stores(problem: MapProblem, row_bytes: int, vector_bytes: int) -> str:
         return "LONG"
     if loops.contiguous_rank(problem.nest, TARGET) < len(problem.nest):
         return "CACHED"
-    aligned = math.gcd(row_bytes, target.alignment) % vector_bytes == 0
+    aligned = gcd(row_bytes, target.alignment) % vector_bytes == 0
     if aligned and vector_bytes >= access.VECTOR_BYTES:
         return "ALIGNED"
     return "BUFFERED" if row_bytes > target.element.size else "CACHED"

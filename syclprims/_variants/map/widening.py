@@ -1,6 +1,5 @@
 """Copies and gathers only move bits, so they may take several elements as one wider element."""
 
-import math
 from dataclasses import replace
 
 from syclprims._ir import dtypes, loops
@@ -23,7 +22,7 @@ def widest_factor(problem: MapProblem) -> int:
     if problem.family not in MOVES or not has_rows(problem):
         return 1
     target, source = problem.operands[:2]
-    return math.gcd(
+    return gcd(
         min(VECTOR_BYTES, target.alignment, source.alignment) // target.element.size,
         problem.nest[0].extent,
         *[stride for axis in problem.nest[1:] for stride in axis.strides[:2]],
