@@ -5,6 +5,7 @@ from typing import NamedTuple
 from syclprims._ir import loops
 from syclprims._ir.loops import Axis, Nest, ceil_div
 from syclprims._ir.problems import MapProblem
+from syclprims._ir.symbols import gcd
 from syclprims._variants.map.widening import SOURCE, TARGET
 from syclprims._variants.params import Divisor, Value
 

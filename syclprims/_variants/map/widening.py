@@ -5,6 +5,7 @@ from dataclasses import replace
 from syclprims._ir import dtypes, loops
 from syclprims._ir.loops import Axis
 from syclprims._ir.problems import MapProblem, TableAxis
+from syclprims._ir.symbols import gcd
 from syclprims._variants.access import VECTOR_BYTES
 
 MOVES = ("copy", "gather")

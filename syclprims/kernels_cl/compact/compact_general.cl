@@ -77,7 +77,8 @@ INLINE void take_part(context_t c, const params_t *p, index_t part, index_t star
                       local word_t *shared, local ushort *listed)
 {
     word_t earlier = 0, before;
-    for (index_t other = get_local_id(0); other < part; other += GROUP_SIZE) earlier += c.counts[other];
+    for (index_t other = get_local_id(0); other < part; other += GROUP_SIZE)
+        earlier += c.counts[other];
     index_t place = sum_of_group(shared, earlier, &before);
     // Another thread may have changed the mask since it was counted.
     const index_t last = place + c.counts[part];

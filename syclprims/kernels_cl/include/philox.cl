@@ -11,7 +11,8 @@ INLINE philox_t philox(philox_t block, ulong key)
 {
     const uint key0 = key, key1 = key >> 32;
     UNROLLED for (uint round = 0; round < 10; round++) {
-        const ulong first = (ulong)block.word[0] * 0xD2511F53, second = (ulong)block.word[2] * 0xCD9E8D57;
+        const ulong first = (ulong)block.word[0] * 0xD2511F53;
+        const ulong second = (ulong)block.word[2] * 0xCD9E8D57;
         block.word[0] = (uint)(second >> 32) ^ block.word[1] ^ (key0 + round * 0x9E3779B9);
         block.word[2] = (uint)(first >> 32) ^ block.word[3] ^ (key1 + round * 0xBB67AE85);
         block.word[1] = second, block.word[3] = first;
@@ -24,11 +25,12 @@ INLINE philox_t random_block(ulong number, ulong key)
     return philox((philox_t){{(uint)number, (uint)(number >> 32), 0, 0}}, key);
 }
 
-// From 0 to `highest`. A fraction of 128 bits is scaled, so no value is favoured by more than 2^-64.
+// From 0 to `highest`. It scales a fraction of 128 bits, so its bias is under 2^-64.
 INLINE ulong random_integer(ulong number, ulong key, ulong highest)
 {
     const philox_t block = random_block(number, key);
-    const ulong high = upsample(block.word[0], block.word[1]), low = upsample(block.word[2], block.word[3]);
+    const ulong high = upsample(block.word[0], block.word[1]);
+    const ulong low = upsample(block.word[2], block.word[3]);
     const ulong count = highest + 1, middle = high * count;
     return count ? mul_hi(high, count) + (middle + mul_hi(low, count) < middle) : high;
 }

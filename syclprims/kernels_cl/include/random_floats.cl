@@ -1,5 +1,5 @@
-// Random floats. The logarithm and the sine are series, since the library's may round differently in
-// a kernel that is vectorised. This file is included once for each precision.
+// Random floats. The logarithm and the sine are series, since the library's may round differently
+// in a kernel that is vectorised. This file is included once for each precision.
 //
 // REAL, BITS   float and uint, or double and ulong
 // NAMED(name)  `name` with the precision as a suffix
@@ -36,7 +36,8 @@ INLINE REAL NAMED(logarithm)(REAL x)
     union { REAL real; BITS bits; } m = {x}, least = {M_SQRT1_2_F};
     const int n = (int)((m.bits - least.bits) >> (8 * sizeof(BITS) - 32)) >> MANTISSA_BITS % 32;
     m.bits -= (BITS)n << MANTISSA_BITS;
-    const REAL s = (m.real - 1) / (m.real + 1), log2 = (REAL)0x1.62e43p-1f - 0x1.05c61p-29f - 0x1.950d88p-54f;
+    const REAL s = (m.real - 1) / (m.real + 1);
+    const REAL log2 = (REAL)0x1.62e43p-1f - 0x1.05c61p-29f - 0x1.950d88p-54f;
     REAL series = 0;
     UNROLLED for (int k = SINGLE ? 9 : 21; k > 0; k -= 2) series = fma(series, s * s, 2 / (REAL)k);
     return fma((REAL)n, log2, series * s);
@@ -60,7 +61,8 @@ INLINE REAL NAMED(random_normal)(ulong number, ulong key)
     const REAL tail = SINGLE ? fma((REAL)block.word[0], (REAL)0x1p-32f, (REAL)0x1p-33f)
                              : 2 - NAMED(one_to_two)(block.word[0], block.word[1]);
     const REAL half_step = SINGLE ? 0x1p-23f : 0x1p-52f;
-    const REAL angle = fma(NAMED(one_to_two)(block.word[2], block.word[3]), (REAL)2, (REAL)-3) + half_step;
+    const REAL angle =
+        fma(NAMED(one_to_two)(block.word[2], block.word[3]), (REAL)2, (REAL)-3) + half_step;
     return sqrt(-2 * NAMED(logarithm)(tail)) * NAMED(quarter_sine)(angle);
 }
 

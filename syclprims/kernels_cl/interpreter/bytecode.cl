@@ -1,6 +1,6 @@
 // The table that the interpreter walks. _ir/bytecode.py writes it, in 64-bit words.
 //
-// table      := header, scalar arguments, each buffer's address, each step's place, step..., call...
+// table      := header, scalars, each buffer's address, each step's place, step..., call...
 // call       := the number of its step, address...
 // step       := address count, words of statements, statement...
 // statement  := opcode, operand count, rank, operand..., axis...
@@ -73,7 +73,8 @@ INLINE global const long *axis_of(global const statement_t *statement, int numbe
 INLINE ulong start_of(global const header_t *table, global const call_t *call, operand_t operand)
 {
     if (operand.address == COUNTER) return operand.shift;
-    if (operand.address == SCRATCH) return (ulong)table + table->scratch + STAGE_BYTES + operand.shift;
+    if (operand.address == SCRATCH)
+        return (ulong)table + table->scratch + STAGE_BYTES + operand.shift;
     const address_t address = addresses_of(call)[operand.address];
     global const ulong *bases = IN_TABLE(ulong, table, table->bases);
     const ulong base = address.buffer == SCALARS ? (ulong)(table + 1) : bases[address.buffer];
@@ -85,10 +86,11 @@ INLINE ulong start_of(global const header_t *table, global const call_t *call, o
          call < IN_TABLE(call_t, table, table->end);                  \
          call = (global const call_t *)(addresses_of(call) + step_of(table, call)->address_count))
 
-#define FOR_EACH_STATEMENT(statement, step)                                                       \
-    for (global const statement_t *statement = (global const statement_t *)(step + 1),            \
-                                  *end_ = IN_TABLE(statement_t, statement, 8 * step->statement_words); \
-         statement < end_; statement = (global const statement_t *)axis_of(statement, statement->rank))
+#define FOR_EACH_STATEMENT(statement, step)                                             \
+    for (global const statement_t *statement = (global const statement_t *)(step + 1),  \
+             *end_ = IN_TABLE(statement_t, statement, 8 * step->statement_words);       \
+         statement < end_;                                                              \
+         statement = (global const statement_t *)axis_of(statement, statement->rank))
 
 // Expands `DO(type)` for the type that carries `size` bytes.
 #define BY_SIZE(size, DO)         \

@@ -1,7 +1,7 @@
 // Runs a table of small statements on a CPU, in order, with one work-item.
 //
-// A statement is cut into tiles: a piece of a long row, or several short rows. An instruction is one
-// vector loop over contiguous operands, so any other operand is first copied to a stage in the
+// A statement is cut into tiles: a piece of a long row, or several short rows. An instruction is
+// one vector loop over contiguous operands, so any other operand is first copied to a stage in the
 // cache. For `a[1:-1] = b[::2] * 0.5`, each tile of `b` is staged, 0.5 is staged once, and the
 // products go straight to `a`.
 //

@@ -10,7 +10,7 @@ KERNEL quantile_general(ARGUMENTS)
     FOR_EACH_ITEM(number, p.results) {
         const result_t result = find_result(&p, number);
         global const source_t *row = c.sorted + result.row * p.length;
-        store_result(c, result, row[rank_of(c, &p, result, false)], row[rank_of(c, &p, result, true)],
-                     is_nan_key(key_of(row[p.length - 1])));
+        store_result(c, result, row[rank_of(c, &p, result, false)],
+                     row[rank_of(c, &p, result, true)], is_nan_key(key_of(row[p.length - 1])));
     }
 }

@@ -21,4 +21,7 @@ typedef struct {
     uint counts[SLOTS];
 } table_t;
 
-INLINE global table_t *table_of(context_t c, index_t result) { return (global table_t *)c.tables + result; }
+INLINE global table_t *table_of(context_t c, index_t result)
+{
+    return (global table_t *)c.tables + result;
+}

@@ -28,7 +28,8 @@ INLINE void count_block(context_t c, const params_t *p, position_t row, index_t 
 #if GROUP_SIZE == 1
     int any_counts = 0;
     VECTOR_LOOP for (int n = 0; n < count; n++) {
-        const source_t key = key_of(load(c, advance(row, inner_stride(p->along), first + n)).source);
+        const source_t key =
+            key_of(load(c, advance(row, inner_stride(p->along), first + n)).source);
         slots[n] = slot_of(p, key, lower, upper, n % SPARE_SLOTS);
         any_counts |= slots[n] < SLOTS;
     }

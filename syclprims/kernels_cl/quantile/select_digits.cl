@@ -1,6 +1,6 @@
 // Ends a pass of the radix selection. One group takes one result, and each work-item a stretch of
-// the digits. The one in whose stretch a neighbour's rank falls adds that digit to its key. The last
-// pass stores the result.
+// the digits. The one in whose stretch a neighbour's rank falls adds that digit to its key. The
+// last pass stores the result.
 //
 // p.is_last
 // select.cl describes the other parameters.
@@ -37,7 +37,8 @@ KERNEL select_digits(ARGUMENTS)
             }
         }
         SHARED_BARRIER(BOTH_FENCES);
-        for (int k = first; k < first + STRETCH; k++) table->counts[k] = table->counts[DIGITS + k] = 0;
+        for (int k = first; k < first + STRETCH; k++)
+            table->counts[k] = table->counts[DIGITS + k] = 0;
         if (first > 0) continue;
         if (p.is_last)
             store_result(c, result, bits_of(table->keys[0]), bits_of(table->keys[1]),

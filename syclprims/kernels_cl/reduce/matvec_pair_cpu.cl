@@ -26,19 +26,21 @@ typedef struct {
     real_t weight[ROWS];
 } block_t;
 
+#define AS(type, pointer) (*(global type *)(pointer))
+
 // One step along the blocks, of a vector or of one element. `count` rows of `last` are added.
-#define STEP(type, column, dots, excesses)                                                     \
-    do {                                                                                       \
-        const type factor = *(global const type *)(c.x + column);                              \
-        type terms = 0;                                                                        \
-        EACH_ROW(r) {                                                                          \
-            if (reads)                                                                         \
-                KAHAN_ADD(type, dots[r], excesses[r], *(global const type *)(next.row[r] + column) * factor); \
-            if (r < count) terms += *(global const type *)(last.row[r] + column) * last.weight[r]; \
-        }                                                                                      \
-        type sum = *(global type *)(sums + column), excess = *(global type *)(sums + p->columns + column); \
-        KAHAN_ADD(type, sum, excess, terms);                                                   \
-        *(global type *)(sums + column) = sum, *(global type *)(sums + p->columns + column) = excess; \
+#define STEP(type, column, dots, excesses)                                                       \
+    do {                                                                                         \
+        const type factor = AS(type, c.x + column);                                              \
+        type terms = 0;                                                                          \
+        EACH_ROW(r) {                                                                            \
+            if (reads)                                                                           \
+                KAHAN_ADD(type, dots[r], excesses[r], AS(type, next.row[r] + column) * factor);  \
+            if (r < count) terms += AS(type, last.row[r] + column) * last.weight[r];             \
+        }                                                                                        \
+        type sum = AS(type, sums + column), excess = AS(type, sums + p->columns + column);       \
+        KAHAN_ADD(type, sum, excess, terms);                                                     \
+        AS(type, sums + column) = sum, AS(type, sums + p->columns + column) = excess;            \
     } while (0)
 
 // Adds `count` rows of `last` to `sums`. If it `reads`, `dots` gets those of `next`.
@@ -48,7 +50,8 @@ INLINE void sweep(context_t c, const params_t *p, block_t last, int count, block
     vector_t lanes[ROWS] = {0}, lane_excesses[ROWS] = {0};
     real_t excesses[ROWS] = {0};
     // The hardware's prefetcher stops at the end of each page, and can't follow short rows.
-    const index_t ahead = p->columns * sizeof(real_t) < PAGE_BYTES ? ROWS * p->row_stride : AHEAD_BYTES / sizeof(real_t);
+    const index_t ahead =
+        p->columns * sizeof(real_t) < PAGE_BYTES ? ROWS * p->row_stride : AHEAD_BYTES / sizeof(real_t);
     index_t column = 0;
     SCALAR_LOOP for (; column + LANES <= p->columns; column += LANES) {
         if (reads) EACH_ROW(r) prefetch_line(next.row[r] + column + ahead);

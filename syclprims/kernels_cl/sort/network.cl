@@ -49,7 +49,8 @@ INLINE void take_steps(item_t *held, int steps, bool mirrors)
 // Copies the items of a round's `set` to or from registers. They are 2^shift apart.
 INLINE void move_set(tile_t tile, item_t *held, int set, int shift, bool mirrors, bool loads)
 {
-    const int low_bits = (1 << shift) - 1, first = (set & ~low_bits) << HELD_LOG2 | (set & low_bits);
+    const int low_bits = (1 << shift) - 1;
+    const int first = (set & ~low_bits) << HELD_LOG2 | (set & low_bits);
     const int lower = SLOT(first), upper = mirrors ? SLOT(first ^ low_bits) : lower;
     EACH_HELD(n) {
         const int slot = (n < HELD / 2 ? lower : upper) + SLOT(n << shift);

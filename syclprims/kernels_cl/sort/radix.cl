@@ -1,5 +1,5 @@
-// What the kernels of the radix sort share. It is stable, and sorts each row of a dense matrix; or a
-// scatter's entries, by the rows of the target that they select.
+// What the kernels of the radix sort share. It is stable, and sorts each row of a dense matrix; or
+// a scatter's entries, by the rows of the target that they select.
 //
 // Each pass sorts by one digit of the key, the lowest first. Each row is cut into parts. One launch
 // counts each part's digits, and the next moves each part's entries to where the counts say. So no

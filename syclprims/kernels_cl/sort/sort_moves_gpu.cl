@@ -27,7 +27,8 @@ typedef union {
 
 // Gives each key the number of earlier ones with its digit in its band, and counts them all. Rounds
 // take turns with two sets of masks, so one is cleared while the other is filled.
-INLINE void rank_in_band(local staged_t *staged, local ushort *counts, const int *digits, int *ranks)
+INLINE void rank_in_band(local staged_t *staged, local ushort *counts, const int *digits,
+                         int *ranks)
 {
     const uint own_bit = 1u << get_local_id(0) % 32;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -50,8 +51,10 @@ INLINE void copy_part(context_t c, const params_t p, part_t part)
         keys_t keys[HELD];
         word_t order[HELD];
         LOAD_KEYS(keys, min(first + n * GROUP_SIZE, part.end - 1))
-        EACH_HELD(n) order[n] = entry_at(c, part, min(first + n * GROUP_SIZE, part.end - 1), p.shift == 0);
-        EACH_HELD(n) if (first + n * GROUP_SIZE < part.end) put_entry(c, first + n * GROUP_SIZE, keys[n], order[n]);
+        EACH_HELD(n)
+            order[n] = entry_at(c, part, min(first + n * GROUP_SIZE, part.end - 1), p.shift == 0);
+        EACH_HELD(n) if (first + n * GROUP_SIZE < part.end)
+            put_entry(c, first + n * GROUP_SIZE, keys[n], order[n]);
     }
 }
 
@@ -82,7 +85,8 @@ KERNEL sort_moves_gpu(ARGUMENTS)
             keys_t keys[HELD];
             int digits[HELD], ranks[HELD];
             LOAD_KEYS(keys, min(first + 32 * n, last))
-            EACH_HELD(n) digits[n] = first + 32 * n <= last ? digit_of(&p, keys[n]) : GROUP_SIZE - 1;
+            EACH_HELD(n)
+                digits[n] = first + 32 * n <= last ? digit_of(&p, keys[n]) : GROUP_SIZE - 1;
             UNROLLED for (int k = 0; k < BANDS; k++)
                 staged.masks[0][k][item] = staged.masks[1][k][item] = counts[k][item] = 0;
             rank_in_band(&staged, counts[band], digits, ranks);

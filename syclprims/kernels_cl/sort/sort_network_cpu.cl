@@ -1,6 +1,6 @@
 // Sorts short rows on a CPU. A group is one work-item, and takes a chunk of strips. A strip has a
-// row in each lane of a vector, so the network is all `min` and `max`, and has no shuffle. Rows that
-// are contiguous are transposed on the way in and out, a square at a time.
+// row in each lane of a vector, so the network is all `min` and `max`, and has no shuffle. Rows
+// that are contiguous are transposed on the way in and out, a square at a time.
 //
 // LANES, VECTOR_T   rows in a strip, and a vector of that many words
 // READS_ACROSS, WRITES_ACROSS   whether a strip's rows are neighbours in the source, or the target
@@ -18,7 +18,8 @@ typedef VECTOR_T places_t;
 #include "sort/network.cl"
 
 #define PRAGMA(text) _Pragma(#text)
-#define WHOLE_VECTOR(width) PRAGMA(clang loop vectorize(assume_safety) vectorize_width(width) unroll(disable))
+#define WHOLE_VECTOR(width) \
+    PRAGMA(clang loop vectorize(assume_safety) vectorize_width(width) unroll(disable))
 #define EACH_LANE(k) WHOLE_VECTOR(LANES) for (int k = 0; k < LANES; k++)
 
 // Each round unzips pairs of vectors. After log2(LANES) of them, lanes and vectors have swapped.
@@ -56,7 +57,8 @@ INLINE void read_strip(context_t c, const position_t *rows, position_t stride, i
     SCALAR_LOOP for (int lane = 0; lane < LANES; lane++) {
         global const source_t *from = c.source + rows[lane].of[AT_source];
         SCALAR_LOOP for (int first = 0; first < whole; first += LANES)
-            EACH_LANE(k) words_at(words, first + lane)[k] = word_of(from[(first + k) * step], first + k);
+            EACH_LANE(k)
+                words_at(words, first + lane)[k] = word_of(from[(first + k) * step], first + k);
         if (whole < length)
             EACH_LANE(k) if (whole + k < length)
                 words_at(words, whole + lane)[k] = word_of(from[(whole + k) * step], whole + k);
@@ -76,7 +78,8 @@ INLINE void write_vector(global target_t *to, index_t step, global const word_t 
     }
     if (has_ties)
         SCALAR_LOOP for (int k = 0; k < count; k++)
-            if (tied_place(words[k]) >= 0) to[k * step] = from[tied_place(words[k]) * from_step + k * apart];
+            if (tied_place(words[k]) >= 0)
+                to[k * step] = from[tied_place(words[k]) * from_step + k * apart];
 }
 
 INLINE void write_strip(context_t c, const params_t *p, const position_t *rows, position_t stride,
@@ -85,8 +88,9 @@ INLINE void write_strip(context_t c, const params_t *p, const position_t *rows, 
     const index_t step = stride.of[AT_target], from_step = stride.of[AT_source];
     if (WRITES_ACROSS) {
         SCALAR_LOOP for (int place = 0; place < length; place++)
-            write_vector(c.target + rows[0].of[AT_target] + place * step, 1, words_at(words, place), LANES,
-                         c.source + rows[0].of[AT_source], from_step, p->rows[0].stride.of[AT_source]);
+            write_vector(c.target + rows[0].of[AT_target] + place * step, 1, words_at(words, place),
+                         LANES, c.source + rows[0].of[AT_source], from_step,
+                         p->rows[0].stride.of[AT_source]);
         return;
     }
     const int whole = length & -LANES;
@@ -95,9 +99,11 @@ INLINE void write_strip(context_t c, const params_t *p, const position_t *rows, 
         global target_t *to = c.target + rows[lane].of[AT_target];
         global const source_t *from = c.source + rows[lane].of[AT_source];
         SCALAR_LOOP for (int first = 0; first < whole; first += LANES)
-            write_vector(to + first * step, step, words_at(words, first + lane), LANES, from, from_step, 0);
+            write_vector(to + first * step, step, words_at(words, first + lane), LANES,
+                         from, from_step, 0);
         if (whole < length)
-            write_vector(to + whole * step, step, words_at(words, whole + lane), length - whole, from, from_step, 0);
+            write_vector(to + whole * step, step, words_at(words, whole + lane), length - whole,
+                         from, from_step, 0);
     }
 }
 
@@ -106,7 +112,8 @@ INLINE int sets_for(int count, int log2) { return ((count - 1 >> log2) + 1) << l
 
 INLINE void sort_tile(tile_t tile, int length, int row_log2)
 {
-    SCALAR_LOOP for (int set = 0; set < sets_for(length, HELD_LOG2); set++) sort_set(tile, set, HELD_LOG2);
+    SCALAR_LOOP for (int set = 0; set < sets_for(length, HELD_LOG2); set++)
+        sort_set(tile, set, HELD_LOG2);
     SCALAR_LOOP for (int stage = HELD_LOG2 + 1; stage <= row_log2; stage++) {
         // A last run that has only padding to merge with stays as it is.
         const int merged = sets_for(length - (1 << stage - 1), stage);
@@ -129,14 +136,18 @@ KERNEL sort_network_cpu(ARGUMENTS)
 
     SCALAR_LOOP for (index_t strip = get_group_id(0) * p.chunk; strip < last; strip++) {
         const index_t run = quotient(strip, p.run_strips), last_row = p.run_rows - 1;
-        const index_t first = min((strip - run * p.run_strips.value) * LANES, max(p.run_rows - LANES, 0L));
+        const index_t first =
+            min((strip - run * p.run_strips.value) * LANES, max(p.run_rows - LANES, 0L));
         position_t rows[LANES];
         SCALAR_LOOP for (int lane = 0; lane < LANES; lane++)
-            rows[lane] = locate(origin(), p.rows, RANK(p.rows), run * p.run_rows + min(first + lane, last_row));
+            rows[lane] =
+                locate(origin(), p.rows, RANK(p.rows), run * p.run_rows + min(first + lane, last_row));
 
         read_strip(c, rows, stride, length, tile.words);
-        SCALAR_LOOP for (int place = length; place < padded; place++) tile.words[SLOT(place)] = PADDING;
-        if (PAIRS) SCALAR_LOOP for (int place = 0; place < padded; place++) tile.places[SLOT(place)] = place;
+        SCALAR_LOOP for (int place = length; place < padded; place++)
+            tile.words[SLOT(place)] = PADDING;
+        if (PAIRS) SCALAR_LOOP for (int place = 0; place < padded; place++)
+            tile.places[SLOT(place)] = place;
         sort_tile(tile, length, p.row_log2);
         write_strip(c, &p, rows, stride, length, tile.places);
     }
