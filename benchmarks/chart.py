@@ -21,6 +21,7 @@ CHARTED = {
     "cpu-scatter-along": "CPU, 64 MB",
     "gpu-400": "GPU, 400 MB",
     "gpu-scatter-along": "GPU, 400 MB",
+    "gpu-sort": "GPU, 400 MB",
 }
 RESULTS = (*CHARTED, "cpu", "cpu-jobs", "gpu")
 
