@@ -38,9 +38,9 @@ _PASSES = [
         array_equiv asanyarray asarray_chkfinite ascontiguousarray asfarray asfortranarray asnumpy
         atleast_1d atleast_2d atleast_3d average column_stack corrcoef cross delete diag
         diag_indices diag_indices_from diagflat digitize dsplit dstack ediff1d einsum flatnonzero
-        fliplr flipud frombuffer fromfile fromfunction fromiter fromstring geomspace
-        get_result_array gradient hsplit hstack identity indices inner insert iscomplex isneginf
-        isposinf isreal ix_ kron loadtxt logspace mask_indices nancumprod nancumsum nanprod nansum
+        fliplr flipud frombuffer fromfile fromfunction fromiter fromstring
+        get_result_array gradient hsplit hstack identity indices insert iscomplex isneginf
+        isposinf isreal ix_ kron loadtxt mask_indices nancumprod nancumsum nanprod nansum
         outer pad permute_dims piecewise ptp ravel ravel_multi_index real_if_close require resize
         rot90 row_stack select split synchronize_array_data tensordot trace transpose trapezoid
         tril_indices tril_indices_from trim_zeros triu_indices triu_indices_from unique_all
@@ -124,13 +124,13 @@ _COMPUTES = [
         """all any arange argmax argmin argsort array array_split asarray astype bartlett bincount
         blackman broadcast_arrays broadcast_to choose clip compress concat concatenate convolve copy
         correlate count_nonzero cov cumlogsumexp cumprod cumsum cumulative_prod cumulative_sum diff
-        dot empty empty_like expand_dims extract eye flip full full_like hamming hanning histogram
-        histogram2d histogram_bin_edges histogramdd interp isclose isin kaiser linspace logsumexp
-        matmul matrix_transpose matvec max mean meshgrid min moveaxis nanargmax nanargmin nanmax
-        nanmean nanmin nanstd nanvar nonzero ones ones_like partition prod reduce_hypot repeat
-        reshape roll searchsorted sort sort_complex squeeze stack std sum swapaxes take
-        take_along_axis tile tri tril triu ufunc.__call__ unique vander var vdot vecdot vecmat where
-        zeros zeros_like""",
+        dot empty empty_like expand_dims extract eye flip full full_like geomspace hamming hanning
+        histogram histogram2d histogram_bin_edges histogramdd inner interp isclose isin kaiser
+        linspace logspace logsumexp matmul matrix_transpose matvec max mean meshgrid min moveaxis
+        nanargmax nanargmin nanmax nanmean nanmin nanstd nanvar nonzero ones ones_like partition
+        prod reduce_hypot repeat reshape roll searchsorted sort sort_complex squeeze stack std sum
+        swapaxes take take_along_axis tile tri tril triu ufunc.__call__ unique vander var vdot
+        vecdot vecmat where zeros zeros_like""",
     ),
     *_names("ndarray.", "__getitem__ mT transpose"),
     *_names(

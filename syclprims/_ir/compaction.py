@@ -14,6 +14,8 @@ VALUES = Functors(Functor("map", ELEMENT_PARAMETERS, Load("source", MOVED_BITS))
 POSITIONS = Functors(Functor("map", ELEMENT_PARAMETERS, Position("source")))
 
 _LEAST_PART_STEPS = 1 << 12
+# A GPU's launch lasts as long as its longest part, and the driver resets one that takes seconds.
+_MOST_GPU_PART_STEPS = 1 << 22
 _CPU_PARTS_FOR_A_CORE, _GPU_ITEMS_FOR_A_PART = 8, 256
 
 
@@ -50,5 +52,6 @@ def part_count(steps: int, caps: DeviceCaps) -> int:
     """No part of so many steps is empty, unless all are."""
     most = caps.compute_units * _CPU_PARTS_FOR_A_CORE
     if caps.is_gpu:
-        most = caps.resident_items // _GPU_ITEMS_FOR_A_PART
+        resident = caps.resident_items // _GPU_ITEMS_FOR_A_PART
+        most = max(resident, loops.ceil_div(steps, _MOST_GPU_PART_STEPS))
     return max(1, min(most, steps // (_LEAST_PART_STEPS * (1 if caps.is_gpu else 16))))

@@ -74,7 +74,7 @@ LINES = {
         dpnp.cross(x[:, :3], v[:3]); dpnp.kron(v, v); dpnp.vecdot(x, v); dpnp.matvec(x, v)
         dpnp.vecmat(v, x.T); dpnp.matmul(x, x.T); dpnp.inner(x, v); dpnp.tensordot(x, x)
         dpnp.einsum("ij,kj", x, x); dpnp.cov(x, dtype="f4"); dpnp.corrcoef(x, dtype="f4")
-        dpnp.convolve(v, v[:3]); dpnp.correlate(v[:4], v, "same")
+        dpnp.inner(v, v); dpnp.convolve(v, v[:3]); dpnp.correlate(v[:4], v, "same")
     """,
     "choices": """
         dpnp.where(x > 0, x, 0); x.clip(0); x.clip(None, v); dpnp.clip(x, -1, v)

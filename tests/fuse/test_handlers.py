@@ -93,6 +93,7 @@ CALLS = """
 CALLS = [each.strip() for each in re.split("[;\n]+", CALLS.strip())]
 # dpnp's own products don't run on the Level Zero double. test_coverage.py checks ours there.
 PRODUCTS = ["dpnp.dot(x[0], v, None)", "dpnp.matmul(x[0], v)", "dpnp.vdot(x, y)"]
+PRODUCTS += ["dpnp.inner(x, v)", "dpnp.inner(v, v)", "dpnp.inner(x[:2], y)"]
 PRODUCTS += ["dpnp.vecdot(x, y, axis=1)", "dpnp.matvec(x, v)", "dpnp.vecmat(v, x.mT)"]
 PRODUCTS += ["dpnp.dot(x, y.mT)", "dpnp.matmul(x, y[0].T)", "dpnp.cov(x[0], v, True, False, 1)"]
 PRODUCTS += ['dpnp.convolve(x[0, :, 0], v, "same", "auto")', 'dpnp.correlate(v[:2], v, "same")']

@@ -16,6 +16,7 @@ from support.knobs import replanned
 from support.views import QUEUE, put
 
 import syclprims as sp
+from syclprims._ir import compaction
 from syclprims._runtime.sycl.backend import queue_for
 from syclprims._variants import VARIANTS, work_limits
 from syclprims._variants.scan import splits as scan_splits
@@ -34,6 +35,7 @@ def small_gpu(compiled):
         mock.patch.object(queue, "caps", caps),
         mock.patch.object(work_limits, "_RESIDENT_ITEM_COST", 1 << 10),
         mock.patch.object(scan_splits, "_MOST_SPLITS", 4),
+        mock.patch.object(compaction, "_MOST_GPU_PART_STEPS", 1 << 12),
         mock.patch.object(passes, "LEAST_PART_ENTRIES", 64),
     ):
         yield

@@ -85,7 +85,10 @@ def _is_a_reduction(tape: Tape, left: View, right: View) -> bool:
 
 def product(tape: Tape, a: Any, b: Any, name: str | None = None) -> Any:
     """As `matmul`. One that the BLAS runs is reported, if the program called it by a `name`."""
-    first, second = tape.view(a), tape.view(b)
+    return tape.array(_product(tape, tape.view(a), tape.view(b), name))
+
+
+def _product(tape: Tape, first: View, second: View, name: str | None) -> View:
     dtype = _dtype_of(tape, first, second, takes_float16=name is None)
     if not (first.ndim and second.ndim):
         raise Unfusable("it fuses only for arrays with axes")
@@ -96,12 +99,12 @@ def product(tape: Tape, a: Any, b: Any, name: str | None = None) -> Any:
         stacked = left.reshaped((math.prod(left.shape[:-1]), left.shape[-1]))
         left, right = (stacked, right.with_axes([-2, -1])) if stacked else (left, right)
     if _is_a_reduction(tape, left, right):
-        return tape.array(shapes.reshaped(tape, _by_vectors(tape, left, right, dtype), shape))
+        return shapes.reshaped(tape, _by_vectors(tape, left, right, dtype), shape)
     if name:
         if tape.owner.forbids(name):
             raise Unfusable(STAYS_DPNPS)
         tape.owner.on_commit = functools.partial(tape.owner.report, name, STAYS_DPNPS)
-    return tape.array(shapes.reshaped(tape, _matrix_product(tape, left, right), shape))
+    return shapes.reshaped(tape, _matrix_product(tape, left, right), shape)
 
 
 def _matrix_product(tape: Tape, first: View, second: View) -> View:
@@ -160,6 +163,16 @@ def _record_product(function: Any, most_axes: float) -> None:
 
 _record_product(dpnp.dot, 2)
 _record_product(dpnp.matmul, math.inf)
+
+
+@records(dpnp.inner, is_pure=True)
+def _inner(tape: Tape, a: Any, b: Any) -> Any:
+    first, second = tape.view(a), tape.view(b)
+    if not (first.ndim and second.ndim):
+        raise Unfusable("it fuses only for arrays with axes")
+    rows = shapes.reshaped(tape, second, (math.prod(second.shape[:-1]), second.shape[-1]))
+    sums = _product(tape, first, rows.with_axes([1, 0]), "inner")
+    return tape.array(shapes.reshaped(tape, sums, first.shape[:-1] + second.shape[:-1]))
 
 
 @records(dpnp.vdot, is_pure=True)
