@@ -98,6 +98,27 @@ def test_values_on_and_beside_the_edges_of_bins(bins, ends):
     np.testing.assert_array_equal(counts, np.histogram(x, got)[0])
 
 
+@pytest.mark.parametrize("knots", [(-np.inf, 0, 1, np.inf), (-3, 0, 1, 2)])
+def test_interp_beside_infinities(knots):
+    x = np.array([-np.inf, -1, 0, 0.5, 1.5, 2, 3, np.inf, NAN])
+    for values in (1, 2, 3, 4), (np.inf, 2, np.inf, np.inf), (1, -np.inf, np.inf, NAN), (2,) * 4:
+        got = fused(dpnp.interp, *[f4(*each) for each in (x, knots, values)])
+        np.testing.assert_allclose(got, np.interp(x, knots, values), 1e-6)
+
+
+def test_a_histogram_is_in_the_memory_of_its_values():
+    x = dpnp.ones(3, usm_type="shared")
+    assert sp.fuse(dpnp.histogram, strict=True)(x, dpnp.arange(3))[0].usm_type == "shared"
+
+
+@pytest.mark.parametrize("key", [[1], [True, False]])
+def test_a_scalar_that_does_not_fit_is_not_scattered(key):
+    x = dpnp.ones(2, dtype="u1")
+    with pytest.raises(OverflowError):
+        sp.fuse(lambda key: x.__setitem__(key, -1))(dpnp.asarray(key))
+    assert x.tolist() == [1, 1]
+
+
 def _with_ties(*shape):
     return np.where(floats(*shape, seed=1) > 1.9, NAN, floats(*shape).round(1))
 

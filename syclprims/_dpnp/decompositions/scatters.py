@@ -5,8 +5,9 @@ from typing import Any
 import dpnp
 from numpy.lib.array_utils import normalize_axis_index
 
-from syclprims._dpnp.decompositions.common import decomposes, require_arrays
+from syclprims._dpnp.decompositions.common import decomposes, place_of_array, require_arrays
 from syclprims._dpnp.decompositions.selections import with_indices
+from syclprims._dpnp.handlers.assigned import number_for
 from syclprims._dpnp.handlers.operands import as_index, is_scalar
 from syclprims._ir.dtypes import INT64
 from syclprims._ops.scatters import scatter, scatter_elements, scatter_nd
@@ -24,7 +25,7 @@ def _updates(a: Any, value: Any) -> Any:
     """`value` in the dtype of `a`."""
     if is_scalar(value):
         updates = dpnp.empty_like(a, shape=())
-        updates[...] = value
+        updates[...] = number_for(a.dtype, value, place_of_array(a).queue.caps)
         return updates
     require_arrays(a, value)
     if value.dtype.kind == "c" != a.dtype.kind:

@@ -95,11 +95,12 @@ def _interp(
         raise Unfusable("it fuses only with numbers for left and right")
     real = dtypes.default_float(place_of_array(x).queue.caps)
     x, xp, fp = (dpnp.asarray(each, real, "C") for each in (x, xp, fp))
-    # From an infinite value the line stays there, unless it ends at the other infinity.
-    stays = dpnp.isinf(fp[:-1]) & ~dpnp.isnan(fp[:-1] + fp[1:])
-    slopes = dpnp.where(stays, 0, dpnp.diff(fp) / dpnp.diff(xp))
     start = dpnp.maximum(places(xp, x, True) - 1, 0)
-    run, value = x - xp[start], fp[start]
-    result = dpnp.where(x == xp[start], value, slopes[start] * run + value)
+    slope, first, last = (dpnp.diff(fp) / dpnp.diff(xp))[start], fp[start], fp[1:][start]
+    # Beside an infinity, NumPy tries the line from its other end, and then a flat one.
+    line = slope * (x - xp[start]) + first
+    line = dpnp.where(dpnp.isnan(line), slope * (x - xp[1:][start]) + last, line)
+    is_flat = dpnp.isnan(line) & ~dpnp.isnan(x) & (first == last)
+    result = dpnp.where(is_flat | (x == xp[start]), first, line)
     result = dpnp.where(x < xp[0], fp[0] if left is None else left, result)
     return dpnp.where(x > xp[-1], fp[-1] if right is None else right, result)
