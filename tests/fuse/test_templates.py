@@ -97,7 +97,7 @@ def test_new_sizes_are_seldom_planned(compiled, entries):
     with counting() as counts, mock.patch.object(tuning_cache.current(), "_entries", entries):
         for t in range(600, 1000):
             step(dpnp, t, x)
-    assert counts["partitions"] < 80
+    assert counts["partitions"] < (120 if entries else 80)  # tuning tells alignments apart
 
 
 def test_rows_that_move_apart_share_a_plan(compiled):
