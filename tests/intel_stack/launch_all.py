@@ -6,8 +6,11 @@
 import json
 import math
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
+from unittest import mock
+
+import numpy as np
 
 from syclprims._runtime.sycl.backend import DpctlQueue, open_queue
 from syclprims._tools.bench.workloads import parse
@@ -25,13 +28,18 @@ def main(one_in=1, turn=0):
 
     DpctlQueue.submit = noting
     served = set()
+    # What the driver leaves in a selection's counts would size its result.
+    counted = mock.patch.object(DpctlQueue, "download", lambda _, counts: np.ones(counts.shape))
     cases = {k: parse(x) for k, x in CASES.items() if queue.caps.fp64 or "float64" not in x}
     checks = checks_on(queue, cases)
     for number, check in enumerate(checks):
         if check.kernel in served and number % one_in != turn % one_in:
             continue
         before = len(entries)
-        with suppress(ArithmeticError):
+        with (
+            suppress(ArithmeticError),
+            counted if check.kernel == "compact_general" else nullcontext(),
+        ):
             check.run()
         assert len(entries) > before, check
         served.add(check.kernel)

@@ -223,6 +223,22 @@ def test_no_reduction_spills(mode, dtype, axis, device):
     assert not any(spills), spills
 
 
+SORTS = [
+    (name, dtype, length, device)
+    for device, caps in INTEL_GPUS.items()
+    for name in ("sort", "argsort")
+    for dtype in ("u1", "f2", "i4", "f4", "i8", *("f8",) * caps.fp64)
+    for length in (12, 500, 2000, M)
+]
+
+
+@pytest.mark.parametrize(("name", "dtype", "length", "device"), sample(SORTS, 40))
+def test_no_sort_spills(name, dtype, length, device):
+    plan, _ = planned(Case(getattr(calls, name)(array(dtype, 16 * M // length, length))), device)
+    spills = [compiled(device, launch.program.source).scratch_bytes for launch in plan.launches]
+    assert not any(spills), spills
+
+
 def planted(body, attribute=""):
     return f"""{attribute} kernel void planted(global float4 *to, global const float4 *from, long n)
         {{ for (long k = get_global_id(0); k < n; k += get_global_size(0)) {{ {body} }} }}"""

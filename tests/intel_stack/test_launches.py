@@ -9,6 +9,7 @@ from intel_stack.driver import on_driver, output_of
 from support.effort import SEED
 from support.intel_gpus import INTEL_GPUS
 
+from syclprims._tools.selftest.checks import OTHERS
 from syclprims._variants import VARIANTS
 
 # OpenCL compiles every program from source, which takes longest.
@@ -39,7 +40,7 @@ def test_every_kernel_and_the_demo_launch(gpu, backend, loader, launch_all):
     assert device["backend"] == backend
     assert device["caps"] == json.loads(json.dumps(asdict(INTEL_GPUS[gpu])))
     for_gpus = {variant.name for variant in VARIANTS if variant.device != "cpu"}
-    assert set(report["kernels"]) == for_gpus | {"sp.Kernel", "interpreter"}
+    assert set(report["kernels"]) == for_gpus | set(OTHERS)
     assert report["demo_planned"]
     assert set(report["demo_planned"]) <= set(report["demo_launched"])
 

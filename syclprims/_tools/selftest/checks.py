@@ -145,4 +145,5 @@ def checks_on(queue: DpctlQueue, cases: Mapping[str, Workload]) -> Iterator[Chec
     yield Check("a loop of small steps", INTERPRETER, functools.partial(_check_interpreter, queue))
     yield Check("a known answer", RANDOM, functools.partial(_check_random, queue))
     for kernel, (title, function, shape) in _FUSED.items():
-        yield Check(title, kernel, functools.partial(_check_fused, function, shape, queue))
+        if not (queue.caps.is_gpu and kernel.endswith("_cpu")):
+            yield Check(title, kernel, functools.partial(_check_fused, function, shape, queue))

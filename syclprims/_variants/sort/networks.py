@@ -50,24 +50,28 @@ def _needs_length_within(most: int, problem: SortProblem) -> str | None:
     return None if problem.length <= most else f"needs rows of at most {most} elements"
 
 
-def _gpu_held(problem: SortProblem, caps: DeviceCaps) -> int:
-    return 8 if caps.has_few_registers and _word_size(problem) == 8 else 16
+def _gpu_held(caps: DeviceCaps) -> int:
+    return 8 if caps.has_few_registers else 16
 
 
 def _gpu_length(problem: SortProblem, caps: DeviceCaps) -> int:
     """The longest row that a group can hold."""
-    held, size = _gpu_held(problem, caps), _word_size(problem) + 2 * _has_pairs(problem)
+    held, size = _gpu_held(caps), _word_size(problem) + 2 * _has_pairs(problem)
     fitting = loops.floor_power_of_two(caps.local_bytes // ((held + 1) * size))
     return held * min(group_size(caps, _MOST_GPU_GROUP), fitting)
 
 
 def _plan_gpu(problem: SortProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
-    held, padded = _gpu_held(problem, caps), loops.ceil_power_of_two(problem.length)
+    held, padded = _gpu_held(caps), loops.ceil_power_of_two(problem.length)
     is_across = problem.inner_rows > 1
     wanted = max(knobs["group"] * held, padded * (8 if is_across else 1))
     tile = min(wanted, _gpu_length(problem, caps))
     tiles, group = ceil_div(problem.row_count, tile // padded), tile // held
-    defines = {"ROW_LOG2": padded.bit_length() - 1, "ACROSS_ROWS": is_across}
+    defines = {
+        "ROW_LOG2": padded.bit_length() - 1,
+        "ACROSS_ROWS": is_across,
+        "STAGE_LOOP": "ROLLED" if caps.has_few_registers else "UNROLLED",
+    }
     return [
         launch(
             problem,

@@ -12,15 +12,14 @@ from syclprims._ir.problems import Operand, Problem, Role
 from syclprims._ir.reducers import ANY_STEP_BITS, plain_functors, reduction_for
 from syclprims._ir.specs import DeviceCaps, DType
 from syclprims._variants import cpu
-from syclprims._variants.launching import group_size, launch
+from syclprims._variants.launching import group_size, launch, narrow_sub_group
 from syclprims._variants.params import Divisor, Value
 from syclprims._variants.variant import Arena, Steps
 from syclprims._variants.work_limits import least_launches, least_parts
 
 BAND = 32
 GPU_GROUP, LEAST_PART_ENTRIES = 256, 1 << 14
-# A work-item's keys. Longer tiles write longer runs of each digit, which matters most for pairs.
-_HELD_BYTES, _ROOMY_HELD, _ROOMY_BYTES = 32, 16, 48 << 10
+_ROOMY_BYTES = 48 << 10
 # A CPU's second-level cache keeps about this many sequences of stores going.
 _CPU_DIGIT_BITS = 13
 _MOST_SERIAL_PARTS = 256
@@ -80,6 +79,7 @@ class _Pass(NamedTuple):
             defines={"OF_INDICES": "axes" in self.fields, **moves, **defines},
             access=self.access,
             bits=None if caps.is_gpu else cpu.CPU_INDEX_BITS,
+            sub_group=narrow_sub_group(caps, group),
         )
 
 
@@ -116,7 +116,7 @@ def in_serial_parts(keys: Keys, caps: DeviceCaps, scratch: Arena) -> Steps:
     items = keys.rows * parts if parts > 1 else min(keys.rows, most_tasks)
     counts = new_buffer("counts", keys.word.itemsize, 2 * items << bits, scratch)
     phases = [(True, True)] if parts == 1 else [(True, False), (False, True)]
-    defines = [{"COUNTS": a, "MOVES": b, "PREFETCHES": not caps.is_gpu} for a, b in phases]
+    defines = [{"COUNTS": a, "MOVES": b, "ON_CPU": not caps.is_gpu} for a, b in phases]
     return [
         each.launch(caps, "sort_general", counts, items, 1, phase)
         for each in _passes(keys, bits, part_entries)
@@ -126,9 +126,9 @@ def in_serial_parts(keys: Keys, caps: DeviceCaps, scratch: Arena) -> Steps:
 
 def in_tiles(keys: Keys, caps: DeviceCaps, scratch: Arena) -> Steps:
     group, word = group_size(caps, GPU_GROUP), keys.word
-    held = _HELD_BYTES // max(keys.key_bytes, word.itemsize)
-    if not caps.has_few_registers and caps.local_bytes >= _ROOMY_BYTES:
-        held = _ROOMY_HELD if keys.has_order else _ROOMY_HELD // 2
+    is_roomy = not caps.has_few_registers and caps.local_bytes >= _ROOMY_BYTES
+    # A work-item's keys. Longer tiles write longer runs of a digit, which matters most for pairs.
+    held = (16 if keys.has_order else 8) if is_roomy else 4
     wanted = caps.resident_items // (2 * group) or 1
     wanted *= least_launches(keys.problem, caps, keys.rows * keys.entries)
     part_entries, parts = cpu.chunks(keys.entries, ceil_div(wanted, keys.rows), held * group)

@@ -2,16 +2,17 @@
 // the one for a CPU.
 //
 // COUNTS, MOVES  what this launch does. With one part, a launch does both
-// PREFETCHES     whether the device is a CPU
+// ON_CPU         whether the device is one
 // `counts` has two tables of digits for each part, its counts and its cursors. If no other launch
 // needs them, it has them for each work-item instead. radix.cl describes the parameters.
 
 #include "sort/radix.cl"
-#if PREFETCHES
+#if ON_CPU
 #include "include/prefetch.cl"
 #endif
 
-#define BLOCK 64
+// A GPU has no registers for a block, and no vectors within a work-item.
+#define BLOCK (ON_CPU ? 64 : 1)
 #define EACH_BLOCK(first, part) \
     SCALAR_LOOP for (index_t first = part.start; first < part.end; first += BLOCK)
 
@@ -41,10 +42,10 @@ INLINE void count_block(context_t c, const params_t *p, index_t first, int count
 // The hardware follows only a few sequences of stores. This halves the time of a long row.
 INLINE void prefetch_past(context_t c, index_t place)
 {
-#if PREFETCHES && MOVES_KEYS
+#if ON_CPU && MOVES_KEYS
     prefetch_line((global uchar *)(c.sorted_keys + place) + CACHE_LINE);
 #endif
-#if PREFETCHES && MOVES_ORDER
+#if ON_CPU && MOVES_ORDER
     prefetch_line((global uchar *)(c.sorted_order + place) + CACHE_LINE);
 #endif
 }

@@ -3,6 +3,7 @@
 //
 // ROW_LOG2     of a row with its padding
 // ACROSS_ROWS  whether neighbours in memory are in different rows
+// STAGE_LOOP   UNROLLED, or ROLLED if registers are too few for the addresses of every round
 // p.rows, p.along   the nest from row to row, and the axis along a row
 // p.row_count, p.tiles
 // words.cl and network.cl describe the other defines.
@@ -61,7 +62,7 @@ KERNEL sort_network_gpu(ARGUMENTS)
 
         sort_set(staged, get_local_id(0), ROW_LOG2);
         barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLLED for (int stage = HELD_LOG2 + 1; stage <= ROW_LOG2; stage++)
+        STAGE_LOOP for (int stage = HELD_LOG2 + 1; stage <= ROW_LOG2; stage++)
             UNROLLED for (int done = 0; done < ROW_LOG2; done += HELD_LOG2) {
                 if (done >= stage) continue;
                 merge_set(staged, get_local_id(0), stage - done, done == 0);
