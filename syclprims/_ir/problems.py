@@ -334,8 +334,13 @@ class ReduceProblem(CombiningProblem):
     @cached_property
     def reduces_innermost(self) -> bool:
         """Whether the inputs' finest axis is a reduced one."""
-        inputs = _read(self.operands)
-        return _widest_step(self.reduced[0], inputs) <= _widest_step(self.kept[0], inputs)
+        inputs, tables = _read(self.operands), self.having(Role.TABLE)
+        # In `x[i].sum(0)` the indices tie with the table's rows, which are most of what is read.
+        reduced, kept = (
+            (_widest_step(axis, inputs), _widest_step(axis, tables))
+            for axis in (self.reduced[0], self.kept[0])
+        )
+        return reduced <= kept
 
     @property
     def walk(self) -> Nest:

@@ -168,6 +168,12 @@ def test_a_selection_waits_once():
     assert len(downloads) == 1
 
 
+def test_a_sum_of_picked_rows_walks_along_them():
+    x, picks = floats(600, 380), np.arange(0, 600, 2)
+    (name, *_), *_ = explained(lambda x, picks: x[picks].sum(0), x, picks).launches
+    assert name.startswith("reduce_columns")
+
+
 def test_many_selections_hold_few_copies():
     def program(x):
         return [x[x > 1.9 + i / 4000] for i in range(200)]

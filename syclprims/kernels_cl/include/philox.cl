@@ -7,17 +7,19 @@ typedef struct {
     uint word[4];
 } philox_t;
 
+// Only the low halves of the four words count. They stay wide from round to round, so that a CPU
+// needn't pack and unpack its vectors around each product.
 INLINE philox_t philox(philox_t block, ulong key)
 {
     const uint key0 = key, key1 = key >> 32;
+    ulong a = block.word[0], b = block.word[1], c = block.word[2], d = block.word[3];
     UNROLLED for (uint round = 0; round < 10; round++) {
-        const ulong first = (ulong)block.word[0] * 0xD2511F53;
-        const ulong second = (ulong)block.word[2] * 0xCD9E8D57;
-        block.word[0] = (uint)(second >> 32) ^ block.word[1] ^ (key0 + round * 0x9E3779B9);
-        block.word[2] = (uint)(first >> 32) ^ block.word[3] ^ (key1 + round * 0xBB67AE85);
-        block.word[1] = second, block.word[3] = first;
+        const ulong first = (a & UINT_MAX) * 0xD2511F53, second = (c & UINT_MAX) * 0xCD9E8D57;
+        a = second >> 32 ^ b ^ (key0 + round * 0x9E3779B9);
+        c = first >> 32 ^ d ^ (key1 + round * 0xBB67AE85);
+        b = second, d = first;
     }
-    return block;
+    return (philox_t){{(uint)a, (uint)b, (uint)c, (uint)d}};
 }
 
 INLINE philox_t random_block(ulong number, ulong key)
