@@ -35,11 +35,13 @@ class Timed(NamedTuple):
     results: list[Any]
 
 
+def _info(checkout: Path, name: str) -> Any:
+    return json.loads((checkout / f"bench_info/{name}.json").read_text())["benchmark"]
+
+
 class Benchmark:
     def __init__(self, checkout: Path, name: str, preset: str) -> None:
-        self.info = info = json.loads((checkout / f"bench_info/{name}.json").read_text())[
-            "benchmark"
-        ]
+        self.info = info = _info(checkout, name)
         self._stem = checkout / "npbench/benchmarks" / info["relative_path"] / info["module_name"]
         self.values = dict(info["parameters"][preset])
         if init := info.get("init"):
@@ -95,8 +97,10 @@ def measure(checkout: Path, name: str, preset: str, peers: list[str]) -> list[fl
         numpys, ours, later = (
             time_apart(checkout, name, preset, x) for x in ("NumPy", "fuse", "fuse")
         )
+    tolerance = _info(checkout, name).get("norm_error", 1e-5)  # nbody is chaotic, and has its own
     for got, want in zip(later.results, numpys.results, strict=True):
-        if np.linalg.norm(np.nan_to_num(got - want)) > 1e-5 * np.linalg.norm(np.nan_to_num(want)):
+        error, size = (np.linalg.norm(np.nan_to_num(x)) for x in (got - want, want))
+        if error > tolerance * size:
             raise SystemExit(f"{name} gave a wrong result")
     times = [warm := min(ours.warm, later.warm)]
     for peer in peers:
