@@ -56,8 +56,9 @@ def assert_prints(blocks, printed):
 
 
 def each(pages):
-    """dpnp's matrix product refuses the Level Zero double, so pages that use it run only once."""
-    marks = {page: [pytest.mark.once] * (" @ " in script_of(blocks_of(page))) for page in pages}
+    """dpnp's oneMKL refuses the Level Zero double, so pages that use it run only once."""
+    uses = {page: re.search(r" @ |dpnp\.fft", script_of(blocks_of(page))) for page in pages}
+    marks = {page: [pytest.mark.once] * bool(uses[page]) for page in pages}
     return pytest.mark.parametrize(
         "page", [pytest.param(p, id=str(p.relative_to(ROOT)), marks=marks[p]) for p in pages]
     )

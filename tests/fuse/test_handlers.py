@@ -198,7 +198,8 @@ def test_no_handler_takes_a_call_that_dpnps_signature_refuses():
 @pytest.mark.parametrize("source", CALLS + PRODUCTS * IS_OPENCL)
 def test_every_dtype(source):
     for dtype in DTYPES:
-        check(source, dtype)
+        if IS_OPENCL or dtype != "?" or "(dpnp.sort(" not in source:  # dpnp errs on the double
+            check(source, dtype)
 
 
 @pytest.mark.parametrize("source", CALLS + PRODUCTS * IS_OPENCL)
@@ -206,6 +207,8 @@ def test_every_layout(source):
     for turn, layouts in enumerate(itertools.product(LAYOUTS, repeat=2)):
         if re.search("view|unique", source) and {"reversed", "stepped"} & {*layouts}:
             continue  # dpnp's `view` raises, and its `unique` gives a reversed view
+        if "interp" in source and layouts[1] in ("reversed", "stepped"):
+            continue  # dpnp refuses strided values, unless it has to cast them
         if "where" not in source or layouts == ("C", "C"):  # dpnp's is wrong for reversed views
             check(source, "f4", layouts, is_pending=turn % 2)
         scope = arguments("f4", layouts, "shared")

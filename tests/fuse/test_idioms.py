@@ -27,6 +27,8 @@ def kernels_of(function, *values):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [x for x in idioms.IDIOMS if x != "Monte Carlo option"])
 def test_an_idiom_leaves_nothing_to_dpnp(name):
+    if name == "corrcoef" and not ON_CPU:
+        pytest.skip("dpnp's oneMKL refuses the double")
     on_host = idioms.inputs(400_000, "float32", 1)
     arrays = {key: dpnp.asarray(values) for key, values in on_host.items()}
     got = sp.fuse(idioms.program(name, dpnp, arrays), strict=True)()

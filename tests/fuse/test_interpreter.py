@@ -189,7 +189,7 @@ def test_a_window_of_results_takes_about_twice_its_size():
     x = dpnp.ones(LIMIT, dtype="f4")
     with noting("allocate_table") as sizes:
         program(x)
-    assert 0 < max(sizes) < 2.5 * 50 * x.nbytes
+    assert 0 < max(sizes) < 2.5 * 50 * x.nbytes + (1 << 17)  # the calls are in the same block
 
 
 @pytest.mark.parametrize("step", [2**50, 2**62, -(2**63)])

@@ -68,7 +68,7 @@ def self_test(queue: DpctlQueue) -> CheckReport:
     able = [v.name for v in VARIANTS if not (v.device == "cpu" and device.caps.is_gpu)]
     counts, failures = dict.fromkeys([*able, *OTHERS], 0), []
     possible = {title: case for title, case in cases.items() if title not in skipped}
-    checks = list(checks_on(queue, possible))
+    checks = [check for check in checks_on(queue, possible) if check.kernel in counts]
     with tqdm(checks, unit="check", leave=False) as progress:
         for case, kernel, run in progress:
             progress.set_description(f"{kernel}, {case}")  # what is left if a driver crashes
