@@ -112,7 +112,7 @@ def _histogram(
     numbers, edges = _binned(a.reshape(-1), bins, range)
     terms, dtype = (None, INT64) if weights is None else (weights.reshape(-1), weights.dtype)
     counts = _totals(numbers, edges.size - 1, terms, dtype)
-    counts = dpnp.asarray(counts, usm_type=a.usm_type)  # whatever that of the edges
+    counts = place_of_array(a).upload(counts)  # wherever the edges are
     if density:
         widths = dpnp.diff(edges).astype(dtypes.default_float(place_of_array(a).queue.caps))
         counts = counts / widths / counts.sum()
