@@ -1,5 +1,6 @@
 """What the runtime assumes of dpctl and dpnp, and how it meets a device's limits."""
 
+import gc
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -94,9 +95,11 @@ def test_no_python_runs_within_a_submission():
             sys.setprofile(lambda frame, event, _: calls.append((event, frame.f_code.co_filename)))
             yield True
 
+        gc.disable()  # Python 3.11 may collect at any allocation, and Hypothesis has a callback
         try:
             submit(queue, *arguments[:-1], ticket())
         finally:
+            gc.enable()
             sys.setprofile(None)
 
     with mock.patch.object(DpctlQueue, "submit", profiled):
