@@ -1,6 +1,7 @@
 """A Ctrl-C loses no state, and a signal's handler sees the values, wherever they land."""
 
 import contextlib
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -40,12 +41,19 @@ def steps_taken(s):
     return sum(taken)
 
 
-def signal_points():
+def stages_seen(disturb):
+    """What `disturb(point)` finds at each point of a step. It gives None past the step's end.
+
+    A step that finds earlier launches done has more points, so one that is short ends nothing.
+    """
     step(state())
-    s = state()
-    with at_signal_point(-1, None) as counter:
-        step(s)
-    return range(next(counter))
+    seen, past_the_end = set(), 0
+    for point in itertools.count():
+        stage = disturb(point)
+        seen.add(stage)
+        past_the_end = past_the_end + 1 if stage is None else 0
+        if past_the_end == 50:
+            return seen - {None}
 
 
 @pytest.mark.always
@@ -55,16 +63,17 @@ def test_an_interrupt_at_every_point_of_a_warm_call(error):
     def handler():
         raise error
 
-    seen = set()
-    for point in signal_points():
+    def disturb(point):
         s = state()
         with contextlib.suppress(error), at_signal_point(point, handler) as counter:
             step(s)
             assert next(counter) <= point, "the error was swallowed"
+            return None
         assert (thread.recorder, thread.in_call) == (None, None)
-        seen.add(steps_taken(s))
-    assert seen == {0, 1, 2, 3}
-    s.u.sycl_queue.wait()
+        return steps_taken(s)
+
+    assert stages_seen(disturb) == {0, 1, 2, 3}
+    state().u.sycl_queue.wait()
     assert not any(tape.has_work for tape in open_tapes)
 
 
@@ -72,17 +81,20 @@ def test_an_interrupt_at_every_point_of_a_warm_call(error):
 @pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("is_by_a_thread", [False, True])
 def test_a_handler_that_saves_the_state_at_every_point(is_by_a_thread):
-    def save():
-        seen.add(pool.submit(steps_taken, s).result(60) if is_by_a_thread else steps_taken(s))
+    def disturb(point):
+        def save():
+            saved.append(
+                pool.submit(steps_taken, s).result(60) if is_by_a_thread else steps_taken(s)
+            )
 
-    seen = set()
+        s, saved = state(), []
+        with at_signal_point(point, save):
+            step(s)
+        assert steps_taken(s) == 3
+        return saved[0] if saved else None
+
     with ThreadPoolExecutor(1) as pool:
-        for point in signal_points():
-            s = state()
-            with at_signal_point(point, save):
-                step(s)
-            assert steps_taken(s) == 3
-    assert seen == {0, 1, 2, 3}
+        assert stages_seen(disturb) == {0, 1, 2, 3}
 
 
 @pytest.mark.always
@@ -129,7 +141,7 @@ def test_a_handler_that_waits_and_reads_a_host_view():
         x.sycl_queue.wait()
         assert not done or np.array_equal(view, START + 1)
 
-    for point in signal_points()[:300]:
+    for point in range(300):
         x, done = dpnp.asarray(START, usm_type="shared"), []
         view = np.frombuffer(x.data, "f4")
         with at_signal_point(point, look):
