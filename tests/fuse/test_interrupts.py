@@ -1,14 +1,13 @@
 """A Ctrl-C loses no state, and a signal's handler sees the values, wherever they land."""
 
 import contextlib
-import itertools
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import dpnp
 import numpy as np
 import pytest
-from support.disturbances import at_signal_point, failing, only_call
+from support.disturbances import at_every_signal_point, failing, only_call
 from support.effort import EFFORT
 from support.fusing import floats, interpreting
 from support.processes import run_python
@@ -41,21 +40,6 @@ def steps_taken(s):
     return sum(taken)
 
 
-def stages_seen(disturb):
-    """What `disturb(point)` finds at each point of a step. It gives None past the step's end.
-
-    A step that finds earlier launches done has more points, so one that is short ends nothing.
-    """
-    step(state())
-    seen, past_the_end = set(), 0
-    for point in itertools.count():
-        stage = disturb(point)
-        seen.add(stage)
-        past_the_end = past_the_end + 1 if stage is None else 0
-        if past_the_end == 50:
-            return seen - {None}
-
-
 @pytest.mark.always
 @pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
@@ -63,17 +47,17 @@ def test_an_interrupt_at_every_point_of_a_warm_call(error):
     def handler():
         raise error
 
-    def disturb(point):
+    step(state())
+    seen = set()
+    for point, disturbance in enumerate(at_every_signal_point(handler)):
         s = state()
-        with contextlib.suppress(error), at_signal_point(point, handler) as counter:
+        with contextlib.suppress(error), disturbance as counter:
             step(s)
             assert next(counter) <= point, "the error was swallowed"
-            return None
         assert (thread.recorder, thread.in_call) == (None, None)
-        return steps_taken(s)
-
-    assert stages_seen(disturb) == {0, 1, 2, 3}
-    state().u.sycl_queue.wait()
+        seen.add(steps_taken(s))
+    assert seen == {0, 1, 2, 3}
+    s.u.sycl_queue.wait()
     assert not any(tape.has_work for tape in open_tapes)
 
 
@@ -81,20 +65,18 @@ def test_an_interrupt_at_every_point_of_a_warm_call(error):
 @pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("is_by_a_thread", [False, True])
 def test_a_handler_that_saves_the_state_at_every_point(is_by_a_thread):
-    def disturb(point):
-        def save():
-            saved.append(
-                pool.submit(steps_taken, s).result(60) if is_by_a_thread else steps_taken(s)
-            )
+    def save():
+        seen.add(pool.submit(steps_taken, s).result(60) if is_by_a_thread else steps_taken(s))
 
-        s, saved = state(), []
-        with at_signal_point(point, save):
-            step(s)
-        assert steps_taken(s) == 3
-        return saved[0] if saved else None
-
+    step(state())
+    seen = set()
     with ThreadPoolExecutor(1) as pool:
-        assert stages_seen(disturb) == {0, 1, 2, 3}
+        for disturbance in at_every_signal_point(save):
+            s = state()
+            with disturbance:
+                step(s)
+            assert steps_taken(s) == 3
+    assert seen == {0, 1, 2, 3}
 
 
 @pytest.mark.always
@@ -106,18 +88,17 @@ def test_a_handler_that_reads_a_selection_at_every_point():
         z += tripled
         return z, tripled, z.sum()
 
-    def disturbed(point):
+    def check(disturbance):
         shown.clear()
-        with at_signal_point(point, lambda: [z.asnumpy() for z in shown]) as counter:
+        with disturbance:
             results = program(x)
         for got, wanted in zip(results, (chosen * 4, chosen * 3, chosen.sum() * 4), strict=True):
             np.testing.assert_array_equal(got.asnumpy(), wanted, strict=True)
-        return next(counter)
 
     x, chosen, shown = dpnp.asarray(START), START[START > 0], []
-    disturbed(-1)
-    for point in range(disturbed(-1)):
-        disturbed(point)
+    check(contextlib.nullcontext())
+    for disturbance in at_every_signal_point(lambda: [z.asnumpy() for z in shown]):
+        check(disturbance)
 
 
 @pytest.mark.always
@@ -141,10 +122,10 @@ def test_a_handler_that_waits_and_reads_a_host_view():
         x.sycl_queue.wait()
         assert not done or np.array_equal(view, START + 1)
 
-    for point in range(300):
+    for disturbance in at_every_signal_point(look):
         x, done = dpnp.asarray(START, usm_type="shared"), []
         view = np.frombuffer(x.data, "f4")
-        with at_signal_point(point, look):
+        with disturbance:
             program(x)
 
 

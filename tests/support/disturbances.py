@@ -39,6 +39,23 @@ def at_signal_point(number, action):
         sys.setprofile(None)
 
 
+def at_every_signal_point(action):
+    """`at_signal_point` for each point in turn, until 50 runs in a row end before theirs.
+
+    A run that finds earlier launches done has more points, so one short run ends nothing.
+    """
+    last_reached, point = -1, 0
+
+    def act():
+        nonlocal last_reached
+        last_reached = point
+        action()
+
+    while point <= last_reached + 50:
+        yield at_signal_point(point, act)
+        point += 1
+
+
 def interrupt():
     raise KeyboardInterrupt
 
