@@ -41,6 +41,22 @@ class Unfused(NamedTuple):
         return f"{self.name} at {self.file}:{self.line}: {self.reason}"
 
 
+class WhyNotReplayed(str):
+    """A sentence that starts with its `file` and `line`, and ends with its `reason`."""
+
+    file: str
+    line: int
+    reason: str
+
+    def __new__(cls, file: str, line: int, reason: str) -> "WhyNotReplayed":
+        text = super().__new__(cls, f"{file}:{line}: {reason}")
+        text.file, text.line, text.reason = file, line, reason
+        return text
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.file, self.line, self.reason
+
+
 @dataclass(frozen=True)
 class Explanation:
     """Which kernel a call would run, and why. It prints as a table.
@@ -63,6 +79,9 @@ class Explanation:
             and `reason`.
         undone: Whether the arrays are as they were. False if a fused function stored an array where
             the program can reach it: its writes then stay too, so that its state is whole.
+        replayed: Whether like calls of a fused function would skip its Python.
+        why_not_replayed: If not, a sentence that also has the attributes `file`, `line` and
+            `reason`.
 
     Examples:
         >>> why = sp.explain(sp.contract, dpnp.ones((64, 1000), dtype="f4"), "sum", 1)
@@ -82,6 +101,8 @@ class Explanation:
     launches: tuple[tuple[str, tuple[int, ...], tuple[int, ...]], ...] = ()
     unfused: tuple[Unfused, ...] = ()
     undone: bool = True
+    replayed: bool = False
+    why_not_replayed: WhyNotReplayed | None = None
 
     def __str__(self) -> str:
         notes = [f"{name}={value}" for name, value in self.knobs.items()] + ["tuned"] * self.tuned
@@ -93,6 +114,8 @@ class Explanation:
         rows.append(("candidates", ", ".join(self.candidates)))
         rows += [("rejected", f"{name}: {reason}") for name, reason in self.rejected.items()]
         rows += [("unfused", str(call)) for call in self.unfused]
+        rows += [("replayed", "like calls skip its Python")] * self.replayed
+        rows.append(("no replay", self.why_not_replayed or ""))
         rows += [("not undone", "it stored an array, so it has run for real")] * (not self.undone)
         return "\n".join(f"{label:<11} {text}" for label, text in rows if text)
 

@@ -92,4 +92,7 @@ def as_extern(
     written = sorted({numbers[x.target.buffer] for x in statements if x.target.buffer in numbers})
     arrays = tuple([View(buffer, dtype_of[buffer], (), ()) for buffer in shared])
     how = Interpreted(instructions, loops.ceil_power_of_two(scratch_bytes))
-    return Extern(how, arrays, tuple(written), (*code_slots, *slots)), (words, call)
+    return Extern(how, arrays, tuple(written), (*code_slots, *slots)), (
+        bytecode.joined_steps([words]),
+        call,
+    )

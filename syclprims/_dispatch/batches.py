@@ -69,7 +69,7 @@ def linked_batch(batch: Batch, queue: Queue) -> tuple[LinkedBatch, Selection | N
 
     parts = [_placed(each, queue) if isinstance(each, Extern) else built(each) for each in kernels]
     first = next(iter(selections.values()), None)
-    return LinkedBatch(_linked(parts, buffers), len(buffers), *deferred), first
+    return LinkedBatch(linked_plans(parts, buffers), len(buffers), *deferred), first
 
 
 def _interpreting(extern: Extern, queue: Queue) -> BuiltPlan:
@@ -94,7 +94,7 @@ def _placed(extern: Extern, queue: Queue) -> BuiltPlan:
     return BuiltPlan(plan._replace(stages=tuple(stages)), kernels)
 
 
-def _linked(parts: Sequence[BuiltPlan], buffers: Sequence[Buffer]) -> BuiltPlan:
+def linked_plans(parts: Sequence[BuiltPlan], buffers: Sequence[Buffer]) -> BuiltPlan:
     """Dead buffers join the scratch, where those whose lives don't overlap share a block."""
     used = [sorted(set(part.plan.slots) - {FAULT_SLOT}) for part in parts]
     last_use = {slot: number for number, slots in enumerate(used) for slot in slots}

@@ -29,7 +29,8 @@ _Submit: TypeAlias = Callable[..., None]
 """Queues a stage. It takes the queue, each slot's memory and offset, the call's scalars, and a
 ticket. A Launch may get a Link too."""
 
-_ALWAYS = (True,)
+ALWAYS = (True,)
+"""The ticket of a stage that is queued only once."""
 
 
 class BuiltPlan(NamedTuple):
@@ -79,6 +80,7 @@ class Executable:
 
     Attributes:
         slots: Those of the call that its stages use.
+        submits: What queues each stage.
     """
 
     def __init__(
@@ -102,7 +104,7 @@ class Executable:
         if FAULT_SLOT in used and not self._checks:  # its indices are known to be in bounds
             self._scratch_bytes += (4,)
         self._ends_with_flag = self._checks or FAULT_SLOT not in used
-        self._submits = [
+        self.submits = [
             _submit_of(queue, *pair) for pair in zip(stages, built.kernels, strict=True)
         ]
 
@@ -127,8 +129,8 @@ class Executable:
             if arrays[slot] is not None and (offset := backend.offset_of(arrays[slot])):
                 offsets = offsets or [0] * len(memories)
                 offsets[slot] = offset
-        for submit in self._submits:
-            submit(queue, memories, offsets, scalars, _ALWAYS)
+        for submit in self.submits:
+            submit(queue, memories, offsets, scalars, ALWAYS)
         for slot, _, shape, typecode, strides in self._outputs:
             if arrays[slot] is None:
                 arrays[slot] = queue.view(shape, typecode, strides, memories[slot])
@@ -155,7 +157,7 @@ class Executable:
         for number in sorted(unsent):
             try:
                 ticket = map(unsent.pop, (number,), (False,))
-                self._submits[number](queue, memories, starts, scalars, ticket, *links[number])
+                self.submits[number](queue, memories, starts, scalars, ticket, *links[number])
             except DeviceError:
                 unsent[number] = True
                 raise
@@ -243,13 +245,13 @@ def _table_submit(stage: TableLaunch, interpreter: Any) -> _Submit:
     def submit(
         queue: Queue, memories: list[Any], offsets: _Offsets, scalars: Any, ticket: Any
     ) -> None:
-        step, call, *values = map(scalars.__getitem__, stage.scalars)
+        steps, calls, *values = map(scalars.__getitem__, stage.scalars)
         bases = [
             queue.address_of(memories[slot]) + shift + (offsets[slot] if offsets else 0)
             for slot, shift in zip(stage.slots, stage.shifts, strict=True)
         ]
         used = [memories[slot] for slot in stage.slots]
-        table = Table(queue, values, [step], [call], len(bases), stage.scratch_bytes, used)
+        table = Table(queue, values, steps, calls, len(bases), stage.scratch_bytes, used)
         table.submit(queue, interpreter, bases, ticket)
 
     return submit

@@ -1,9 +1,8 @@
 """Finds an interpreter kernel that has some instructions, and queues it on a table of calls."""
 
-import itertools
 import struct
 from array import array
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -40,27 +39,31 @@ def built_interpreter(queue: Queue, needed: Set[Instruction]) -> BuiltInterprete
     for each in built:
         if needed <= each.instructions:
             return each
-    instructions, caps = with_families(needed), queue.caps
+    instructions = with_families(needed)
     # Instructions that were each met before are likely to come in every mix.
     related = [each.instructions for each in built if not each.instructions.isdisjoint(needed)]
     if needed <= (merged := frozenset[Instruction]().union(*related)):
         instructions = merged if len(merged) <= _MOST_MERGED_INSTRUCTIONS else instructions
+    found = interpreter_with(queue, instructions)
+    remembered(key, [found, *built[: _MOST_INTERPRETERS - 1]])
+    return found
+
+
+def interpreter_with(queue: Queue, instructions: frozenset[Instruction]) -> BuiltInterpreter:
+    caps = queue.caps
     while True:
         program, group = interpreter_for(instructions, caps)
         kernel = queue.build(program, True)  # any address may lead into a large buffer
         if group <= kernel.group_limit:
-            break
+            return BuiltInterpreter(instructions, program, group, kernel.handle)
         caps = replace(caps, max_group_size=kernel.group_limit)
-    found = BuiltInterpreter(instructions, program, group, kernel.handle)
-    remembered(key, [found, *built[: _MOST_INTERPRETERS - 1]])
-    return found
 
 
 class Table:
     """Calls for the interpreter, in memory of their own that also has the scratch.
 
     Args:
-        steps: The words of each.
+        steps: As `joined_steps` gives them.
         buffer_count: How many buffers the calls name.
         reached: The memory of those, which it keeps alive until it has run.
 
@@ -72,21 +75,19 @@ class Table:
         self,
         queue: Queue,
         scalars: Iterable[bytes],
-        steps: Sequence[bytes],
-        calls: Iterable[bytes],
+        steps: bytes,
+        calls: bytes,
         buffer_count: int,
         scratch_bytes: int,
         reached: object,
     ) -> None:
-        self._scalars, all_calls = b"".join(scalars), b"".join(calls)
+        self._scalars, self._rest = b"".join(scalars), (steps, calls)
         at_bases = _HEADER.size + len(self._scalars)
         at_places = at_bases + 8 * buffer_count
-        first = at_places + 8 * len(steps)
-        *places, at_calls = itertools.accumulate(map(len, steps), initial=first)
-        end = at_calls + len(all_calls)
+        at_calls = at_places + len(steps)
+        end = at_calls + len(calls)
         at_stages = end + -end % _CACHE_LINE
         self._header = _HEADER.pack(at_bases, at_places, at_calls, end, at_stages)
-        self._rest: tuple[Any, ...] = array("q", places), *steps, all_calls
         self._memory = queue.allocate_table(at_stages + STAGE_BYTES + scratch_bytes, reached)
         self.scratch = queue.address_of(self._memory) + at_stages + STAGE_BYTES
 

@@ -84,13 +84,14 @@ HANDS_OUT_DATA = [
 ]
 """These pass too. They meet the guard, which takes the use for a write."""
 
+MAKES_VIEWS = {"rollaxis", "unstack", *_names("ndarray.", "imag real view")}
 _LOOKS = [
+    *MAKES_VIEWS,
     *_names(
         "",
-        """are_same_logical_tensors byte_bounds diagonal from_dlpack result_type rollaxis unstack
-        random.seed""",
+        """are_same_logical_tensors byte_bounds diagonal from_dlpack result_type random.seed""",
     ),
-    *_names("ndarray.", "asnumpy imag real to_device view"),
+    *_names("ndarray.", "asnumpy to_device"),
     *_names("RandomState.", "__init__ __repr__ __str__ __getstate__"),
     *_names("RandomState.", "get_state get_sycl_device get_sycl_queue"),
     *_operators("array_namespace bool complex dlpack_device float index int repr str"),

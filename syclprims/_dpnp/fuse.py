@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
+from syclprims._dpnp.replay.history import History
 from syclprims.selector import Explanation
 
 if TYPE_CHECKING:
@@ -28,9 +29,10 @@ def fuse(
 def fuse(function: Any = None, /, *, strict: bool = False, allow: Iterable[str] = ()) -> Any:
     """Makes a function that uses dpnp run as a few generated kernels.
 
-    The function's Python runs on every call, and its dpnp calls are recorded instead of run. They
-    are launched when a value is needed, or when it returns. It gives the same values to within
-    rounding, and the same dtypes, shapes, writes, views and errors. What can't fuse, dpnp runs.
+    Its dpnp calls are recorded instead of run, and launched when a value is needed or when it
+    returns. It gives the same values to within rounding, and the same dtypes, shapes, writes, views
+    and errors. What can't fuse, dpnp runs. A call that is sure to record the same as earlier ones
+    skips the Python, and replays their launches.
 
     Args:
         function: Any code that uses dpnp, with whatever it calls.
@@ -59,14 +61,29 @@ def fuse(function: Any = None, /, *, strict: bool = False, allow: Iterable[str] 
     if not callable(function):
         raise TypeError(f"function is {function!r}; write @sp.fuse or @sp.fuse(strict=True)")
     if not isinstance(function, FunctionType):
-        return _FusedObject(function, strictness)
+        return FusedObject(function, strictness)
 
-    @functools.wraps(function)
-    def fused(*args: Any, **kwargs: Any) -> Any:
-        return _calls().run_fused(function, args, kwargs, strictness)
-
+    fused = functools.update_wrapper(_fused(function, strictness, History()), function)
     vars(fused).update(_explain_call=_explain_call, _describe=None)
     return fused
+
+
+def _fused(function: Any, strict: "Strictness", history: History) -> Any:
+    def fused(*args: Any, **kwargs: Any) -> Any:
+        return _calls().run_fused(function, args, kwargs, strict, history)
+
+    return fused
+
+
+FUSED_CODE = _fused(None, (), History()).__code__
+
+
+def unwrapped(value: Any) -> tuple[Any, "Strictness"]:
+    """What `fuse` was given, for what it returned."""
+    if type(value) is FusedObject:
+        return value.__wrapped__, value._strictness
+    function, _, strict = [cell.cell_contents for cell in value.__closure__]
+    return function, strict
 
 
 def _explain_call(function: Callable[..., Any], args: Any, kwargs: Any) -> Explanation:
@@ -74,20 +91,24 @@ def _explain_call(function: Callable[..., Any], args: Any, kwargs: Any) -> Expla
     return explanation
 
 
-class _FusedObject:
+class FusedObject:
     """A callable with state of its own, such as a model. Its attributes are the original's."""
 
-    __slots__ = ("__weakref__", "__wrapped__", "_strictness")
+    __slots__ = ("__weakref__", "__wrapped__", "_history", "_strictness")
     __wrapped__: Any
     _strictness: "Strictness"
+    _history: History
     _describe, _explain_call = None, staticmethod(_explain_call)
 
-    def __init__(self, original: Callable[..., Any], strict: "Strictness") -> None:
+    def __init__(
+        self, original: Callable[..., Any], strict: "Strictness", history: History | None = None
+    ) -> None:
+        object.__setattr__(self, "_history", history or History())
         object.__setattr__(self, "__wrapped__", original)
         object.__setattr__(self, "_strictness", strict)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return _calls().run_fused(self.__wrapped__, args, kwargs, self._strictness)
+        return _calls().run_fused(self.__wrapped__, args, kwargs, self._strictness, self._history)
 
     def __getattribute__(self, name: str) -> Any:
         if name in _OWN_ATTRIBUTES:
@@ -104,36 +125,36 @@ class _FusedObject:
         """As a class's attribute, it binds if the original does."""
         bind = getattr(type(self.__wrapped__), "__get__", None)
         return (
-            _FusedObject(bind(self.__wrapped__, instance, owner), self._strictness)
+            FusedObject(bind(self.__wrapped__, instance, owner), self._strictness, self._history)
             if bind
             else self
         )
 
     def __reduce_ex__(self, protocol: object) -> Any:
-        return _FusedObject, (self.__wrapped__, self._strictness)
+        return FusedObject, (self.__wrapped__, self._strictness)
 
-    def __copy__(self) -> "_FusedObject":
-        return _FusedObject(copy.copy(self.__wrapped__), self._strictness)
+    def __copy__(self) -> "FusedObject":
+        return FusedObject(copy.copy(self.__wrapped__), self._strictness)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_FusedObject":
-        return _FusedObject(copy.deepcopy(self.__wrapped__, memo), self._strictness)
+    def __deepcopy__(self, memo: dict[int, Any]) -> "FusedObject":
+        return FusedObject(copy.deepcopy(self.__wrapped__, memo), self._strictness)
 
     def __repr__(self) -> str:
         return f"fuse({self.__wrapped__!r})"
 
 
 _OWN_ATTRIBUTES = {"__call__", "__class__", "__deepcopy__", "__reduce_ex__", "__wrapped__"}
-_OWN_ATTRIBUTES |= {"_describe", "_explain_call", "_strictness"}
+_OWN_ATTRIBUTES |= {"_describe", "_explain_call", "_history", "_strictness"}
 
 
 def _forward(*functions: Callable[..., Any]) -> None:
     """Python looks for a method such as `__len__` on the class, and so past `__getattribute__`."""
     for function in functions:
 
-        def method(self: _FusedObject, *args: Any, function: Any = function) -> Any:
+        def method(self: FusedObject, *args: Any, function: Any = function) -> Any:
             return function(self.__wrapped__, *args)
 
-        setattr(_FusedObject, f"__{function.__name__}__", method)
+        setattr(FusedObject, f"__{function.__name__}__", method)
 
 
 _forward(bool, dir, iter, len, operator.contains)

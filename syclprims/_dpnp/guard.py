@@ -15,7 +15,7 @@ from syclprims._ir.views import View
 from syclprims._runtime.sycl.private import DATA_SLOT, data_of, set_data
 from syclprims._tracing.hazards import note_creation, undeclared_use
 from syclprims._tracing.placeholders import Pending, current_data
-from syclprims._tracing.state import observers, open_tapes, thread
+from syclprims._tracing.state import observers, open_tapes, thread, watching
 
 _LAYOUT = "dtype ndim shape size"
 _METADATA = "device itemsize nbytes sycl_context sycl_device sycl_queue usm_type"
@@ -23,7 +23,7 @@ _METADATA = "device itemsize nbytes sycl_context sycl_device sycl_queue usm_type
 
 def _guarded_get(array: dpnp.ndarray) -> Any:
     data = data_of(array)
-    if open_tapes or observers or type(data) is not usm_ndarray:
+    if open_tapes or observers or watching or type(data) is not usm_ndarray:
         return undeclared_use(array)
     return data
 

@@ -15,11 +15,12 @@ import dpnp.scipy.linalg
 import dpnp.scipy.special
 
 from syclprims._dpnp import shortcuts
-from syclprims._dpnp.effects import EFFECTS, Effect, outputs_of
+from syclprims._dpnp.effects import EFFECTS, MAKES_VIEWS, Effect, outputs_of
+from syclprims._dpnp.replay.varying import Varying, with_varying
 from syclprims._runtime.code_swap import swap_code
 from syclprims._runtime.sycl import startup
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
-from syclprims._tracing.hazards import unrecorded
+from syclprims._tracing.hazards import unrecorded, viewing
 from syclprims._tracing.lines import DPNP_FOLDER, is_foreign
 from syclprims._tracing.memos import Memo
 from syclprims._tracing.refusals import BAD_ARGUMENTS, Declined, Unfusable
@@ -32,7 +33,7 @@ decompositions: dict[Any, Any] = {}
 map_memos: dict[Any, Memo] = {}
 """The steps of each elementwise function's calls that have no keyword."""
 
-_MODULES = (dpnp, dpnp.linalg, dpnp.fft, dpnp.random, dpnp.scipy.linalg, dpnp.scipy.special)
+MODULES = (dpnp, dpnp.linalg, dpnp.fft, dpnp.random, dpnp.scipy.linalg, dpnp.scipy.special)
 # The other subclasses of the ufuncs' classes only call those, after a warning or a test.
 _CLASSES = {
     dpnp.ndarray: "ndarray",
@@ -56,7 +57,7 @@ class EntryPoint(NamedTuple):
 
 def entry_points() -> Iterator[EntryPoint]:
     """A function that has several names comes once for each."""
-    for module in _MODULES:
+    for module in MODULES:
         for name, value in vars(module).items():
             if isinstance(value, FunctionType) and not name.startswith("_"):
                 path = f"{module.__name__}.{name}".removeprefix("dpnp.")
@@ -108,6 +109,8 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
             return unrecorded(original, args, kwargs, outputs)
         if startup.is_forked:
             startup.require_own_device()
+        if recorder.watches and Varying in map(type, args):
+            return with_varying(hook, handler if is_ufunc else None, args, kwargs)
         result = None
         if recall:
             result = recall(args, kwargs)
@@ -130,6 +133,10 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
         called = args[0].name_ if is_ufunc else path
         if reason and not may_be_wrong:
             recorder.report(called, reason)
+        if name in MAKES_VIEWS:
+            return viewing(unrecorded, original, args, kwargs, outputs)
+        if recorder.watches:
+            recorder.doubt(f"it calls `{called.rpartition('.')[2]}`, which isn't recorded")
         result = unrecorded(original, args, kwargs, outputs)
         if reason and may_be_wrong:  # dpnp had no error of its own to raise
             recorder.report(called, reason)

@@ -7,7 +7,7 @@ from typing import Any
 import dpnp
 
 from syclprims._dpnp import hooks, reads, shortcuts
-from syclprims._dpnp.handlers import arithmetic, maps
+from syclprims._dpnp.handlers import arithmetic, creation, maps
 from syclprims._runtime.sycl.private import UFUNC_CLASSES
 from syclprims._tracing.lines import DPNP_FOLDER
 
@@ -33,6 +33,7 @@ def install() -> None:
             _put(f"__i{short}__", shortcuts.in_place_operator, maps.memos[name, maps.IN_PLACE])
     _put("__pow__", shortcuts.power_operator, maps.memos["power", maps.NEW])
     _put("__matmul__", shortcuts.operator, hooks.handlers[dpnp.matmul].memo)
+    _put("__init__", creation.constructor)
     _put("__getitem__", shortcuts.getitem)
     _put("__setitem__", shortcuts.setitem, maps.memos["copy", maps.ASSIGNED])
     for name in reads.KINDS:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from syclprims._runtime.sycl.places import place_of
-from syclprims._tracing.hazards import settle
+from syclprims._tracing.hazards import settle, viewing
 from syclprims._tracing.state import thread, unhooked
+from syclprims._tracing.watches import READS_A_VALUE
 
 KINDS = {"bool": "biufc", "complex": "biufc", "float": "biuf", "int": "biuf", "index": "iu"}
 """Of the dtypes that each conversion takes with no error or warning."""
@@ -33,9 +34,17 @@ def _element_of(array: Any, is_index: bool) -> Any:
     The wait launches all that is recorded, as the program may go on to use raw memory. That for an
     index, as in `x[rows[i]]`, doesn't, unless the host can view some of the tape's arrays.
     """
-    data, _ = settle(array, may_write=False)
-    queue, tape = place_of(data).queue, thread.recorder and thread.recorder.tape
+    recorder = thread.recorder
+    assert recorder
+    is_guarded = is_index and bool(recorder.watches)
+    data, _ = viewing(settle, array, False) if is_guarded else settle(array, may_write=False)
+    queue, tape = place_of(data).queue, recorder.tape
+    if queue.caps.is_gpu or not is_index:
+        recorder.doubt(READS_A_VALUE)
     if queue.caps.is_gpu:
         return None
     is_hidden = tape and tape.only_place and tape.only_place.kind == "device"
-    return queue.element(data, is_announced=not (is_index and is_hidden))
+    element = queue.element(data, is_announced=not (is_index and is_hidden))
+    for watch in recorder.watches:
+        watch.after_index(data, element.tobytes())
+    return element

@@ -1,17 +1,20 @@
 """Small statements as data, which the interpreter kernel runs with no plan or build of their own.
 
-kernels_cl/interpreter/bytecode.cl has the format. The kernel knows only maps, so a reduction, a
-gather and a write that overlaps its source are each spelled out as maps here.
+kernels_cl/interpreter/bytecode.cl has the format. The kernel knows only maps and folds, so a
+reduction, a gather and a write that overlaps its source are each spelled out as those here.
 """
 
 import functools
 import hashlib
+import itertools
 import struct
+from array import array
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from syclprims._ir import dtypes, loops, symbols
+from syclprims._ir.chains import CHAIN, CONTIGUOUS, STRIDED, UNIFORM, Chain
 from syclprims._ir.elementwise import FOLDS, can_fold
 from syclprims._ir.specs import DeviceCaps, DType, Shape
 from syclprims._ir.statements import COPY, AnyStatement, Kind, Op, Source, Statement
@@ -25,6 +28,8 @@ CPU_STEPS, GPU_STEPS = 16384, 2048
 GPU's one group takes about as long as a launch."""
 
 _MOVE = 0
+_MAP, _FOLD = 0, 1
+_WIDEST_FIXED_ROW = 16
 _SCRATCH = -2
 _LOOKUP_MODES = ("clamp", "clip")
 _LEAST_BLOCK_BYTES = 64
@@ -57,8 +62,9 @@ class _Operand(NamedTuple):
 
 @functools.cache
 def opcode(instruction: Instruction) -> int:
-    """The same in every process, so that a kernel on disk serves them all."""
-    return int.from_bytes(hashlib.blake2b(repr(instruction).encode(), digest_size=7).digest())
+    """The same in every process, so that a kernel on disk serves them all. A chain's is below 0."""
+    code = int.from_bytes(hashlib.blake2b(repr(instruction).encode(), digest_size=7).digest())
+    return ~code if instruction.op.name == CHAIN else code
 
 
 @functools.lru_cache(maxsize=256)
@@ -68,6 +74,12 @@ def call_format(address_count: int) -> struct.Struct:
 
 
 step_number = struct.Struct("q").pack
+
+
+def joined_steps(steps: Sequence[bytes]) -> bytes:
+    """A table's steps, after the bytes from here to each."""
+    places = itertools.accumulate(map(len, steps[:-1]), initial=8 * len(steps))
+    return b"".join([array("q", places), *steps])
 
 
 def is_small(statement: AnyStatement, caps: DeviceCaps) -> bool:
@@ -86,7 +98,7 @@ def is_small(statement: AnyStatement, caps: DeviceCaps) -> bool:
 
 
 def assembled(
-    statements: Sequence[Statement], address_count: int, aliased: Collection[int] = ()
+    statements: Sequence[Statement], address_count: int, aliased: Collection[tuple[int, int]] = ()
 ) -> Bytecode:
     """A view's buffer, or a scalar's slot, is the number of one of the call's addresses.
 
@@ -95,7 +107,7 @@ def assembled(
     Args:
         statements: All are small.
         address_count: How many addresses the call has.
-        aliased: The addresses that may lead into a target's buffer.
+        aliased: Each written address with each other that may lead into its buffer.
     """
     assembler = _Assembler(aliased)
     sizes, last_uses = defaultdict[int, int](int), {}
@@ -123,7 +135,7 @@ def assembled(
 class _Assembler:
     """`temporaries` has where in the scratch each such buffer starts."""
 
-    def __init__(self, aliased: Collection[int]) -> None:
+    def __init__(self, aliased: Collection[tuple[int, int]]) -> None:
         self.words: list[int] = []
         self.instructions: set[Instruction] = set()
         self.temporaries: dict[int, int] = {}
@@ -149,7 +161,7 @@ class _Assembler:
         operands = [self._operand(source, target.ndim) for source in sources]
         if op.kind is Kind.GATHER:
             operands = _lookup_operands(statement.reads[0], *operands)
-        if not any(self._may_overwrite(target, view) for view in statement.reads):
+        if not shape or not any(self._may_overwrite(target, view) for view in statement.reads):
             self._map(op, shape, result, *operands)
             return
         start = self.take(target.nbytes)
@@ -159,9 +171,9 @@ class _Assembler:
         self.give_back(start, target.nbytes)
 
     def _may_overwrite(self, target: View, source: View) -> bool:
-        return source.buffer in self._aliased or (
-            source.buffer == target.buffer and source != target
-        )
+        if source.buffer == target.buffer:
+            return source != target
+        return (target.buffer, source.buffer) in self._aliased
 
     def _operand(self, source: Source, rank: int = 0) -> _Operand:
         if not isinstance(source, View):
@@ -176,42 +188,24 @@ class _Assembler:
         return _Operand(buffer, offset * size, dtype, strides)
 
     def _reduce(self, statement: Statement) -> None:
-        """Copies the terms into rows, and merges the second half of those into the first.
+        """Copies the terms into rows, and folds those.
 
         So a sum is pairwise, in the same order on every device.
         """
-        op, target, (source,) = statement
+        op, target, sources = statement
         outputs, steps = target.footprint, target.size // target.footprint
         working = dtypes.computed_in(target.dtype)
         start = self.take(target.size * working.itemsize)
         reduced_first = sorted(range(target.ndim), key=lambda axis: bool(target.strides[axis]))
         terms = _dense(start, working, target.shape, reduced_first)
-        self._map(COPY, target.shape, terms, self._operand(source))
+        operands = [self._operand(source, target.ndim) for source in sources]
+        self._map(op.detail or COPY, target.shape, terms, *operands)
 
-        merge = Op(Kind.MAP, FOLDS[op.name], (working, working))
-        code, size = self._opcode(merge, working, (working, working)), working.itemsize
-        while steps > 1:
-            merged, steps = steps // 2 * outputs, (steps + 1) // 2
-            first, second = (
-                (_SCRATCH, start, size),
-                (_SCRATCH, start + steps * outputs * size, size),
-            )
-            self.words += (
-                code,
-                3,
-                2,
-                *first,
-                *first,
-                *second,
-                merged,
-                size,
-                size,
-                size,
-                1,
-                0,
-                0,
-                0,
-            )
+        merge, size = Op(Kind.MAP, FOLDS[op.name], (working, working)), working.itemsize
+        if steps > 1:
+            self.words += self._opcode(merge, working, (working, working)), 3, 2, _FOLD
+            self.words += (_SCRATCH, start, size) * 3
+            self.words += outputs, *[size] * 3, steps, *[outputs * size] * 3
 
         finish = Op(Kind.MAP, "fold add", (working,)) if op.name == "sum" else COPY
         self._map(finish, target.without_repeats().shape, self._operand(target), terms)
@@ -225,7 +219,9 @@ class _Assembler:
         if nest[0].extent == 1:  # one element is contiguous
             nest = (loops.Axis(1, tuple(sizes)),)
         nest = loops.padded(nest, (2,), len(operands))
-        self.words += (self._opcode(op, kinds[0], kinds[1:]), len(operands), len(nest))
+        if op.name == CHAIN:
+            op = op._replace(detail=_walking(op.detail, nest, sizes))
+        self.words += (self._opcode(op, kinds[0], kinds[1:]), len(operands), len(nest), _MAP)
         for operand in zip(addresses, starts, sizes, strict=True):
             self.words += operand
         for extent, steps in nest:
@@ -236,6 +232,17 @@ class _Assembler:
             return _MOVE
         self.instructions.add(instruction := Instruction(op, result, sources))
         return opcode(instruction)
+
+
+def _walking(chain: Chain, nest: Sequence[loops.Axis], sizes: Sequence[int]) -> Chain:
+    """It gets loops of its own, for these strides."""
+    (width, steps), (height, _), *_ = nest
+    walks = [
+        CONTIGUOUS if step == size != 0 else STRIDED if step else UNIFORM
+        for step, size in zip(steps, sizes, strict=True)
+    ]
+    is_short = width == 1 or (width <= _WIDEST_FIXED_ROW and height > 1)
+    return Chain(chain.links, tuple(walks), width * is_short)
 
 
 def _block_size(nbytes: int) -> int:

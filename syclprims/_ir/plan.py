@@ -95,7 +95,7 @@ class LibraryCall(NamedTuple):
 
 
 class TableLaunch(NamedTuple):
-    """A stage that runs the interpreter. Its first two scalars are a step and a call of it."""
+    """A stage that runs the interpreter. Its first two scalars are the steps and their calls."""
 
     slots: tuple[int, ...]
     shifts: tuple[int, ...]

@@ -2,6 +2,7 @@
 
 import weakref
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dpnp
@@ -57,6 +58,14 @@ def conflicting(addresses: range, may_write: bool, but: object = None) -> "Tape 
         if tape is not but and tape.has_work and tape.touches(addresses, only_writes=not may_write):
             return tape
     return None
+
+
+def note_young(made: Iterable[Memory], but: object = None) -> None:
+    """Tells the tapes of new allocations. `but` is the recorder that made them."""
+    addresses = [byte_range(memory).start for memory in made]
+    for tape in [*open_tapes]:
+        if tape.owner is not but:
+            tape.young.update(addresses)
 
 
 class Buffers:
@@ -194,6 +203,10 @@ class Buffers:
     def require_writable(self, pending: Pending) -> None:
         if not pending.layout.is_writable:
             raise ValueError("the array is read-only")
+        self.require_writable_buffer(pending)
+
+    def require_writable_buffer(self, pending: Pending) -> None:
+        """For a write through some view of it."""
         if pending.buffer in self.writable:
             return
         addresses = self.storages[pending.buffer].addresses

@@ -10,10 +10,10 @@ import numpy as np
 from syclprims._runtime.sycl import waits
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.places import byte_range
-from syclprims._tracing.buffers import conflicting
+from syclprims._tracing.buffers import conflicting, note_young
 from syclprims._tracing.placeholders import Pending, Placeholder, current_data, is_raw
 from syclprims._tracing.recovery import launch
-from syclprims._tracing.state import observers, open_tapes, thread, unhooked
+from syclprims._tracing.state import observers, open_tapes, thread, unhooked, watching
 
 T = TypeVar("T")
 Outputs: TypeAlias = Callable[[Any, Any], Iterable[object]]
@@ -39,6 +39,9 @@ def settle(array: Any, may_write: bool) -> tuple[Any, list[Any]]:
         launched.append(tape.queue)
     if observers and (observer := observers.get(get_ident())):
         observer.before_use(data, may_write)
+    if watching and (recorder := thread.recorder) and not recorder.is_viewing:
+        for watch in recorder.watches:
+            watch.before_use(data)
     return data, launched
 
 
@@ -54,8 +57,7 @@ def undeclared_use(array: Any) -> Any:
 
 
 def note_creation(data: Any) -> None:
-    for tape in [*open_tapes]:
-        tape.young.add(byte_range(BACKEND.memory_of(data)).start)
+    note_young([BACKEND.memory_of(data)])
     if observer := observers.get(get_ident()):
         observer.after_creation(data)
 
@@ -69,8 +71,22 @@ def launch_all() -> None:
 
 def unrecorded(function: Callable[..., T], args: Any, kwargs: Any, outputs: Outputs | None) -> T:
     """Makes a call that reads its arguments and writes its `outputs`. None may write anything."""
+    if watching and (recorder := thread.recorder) and not recorder.is_viewing:
+        recorder.doubt(f"it calls `{function.__name__}`, which isn't recorded")
     result: T = unhooked(_settled_call, function, args, kwargs, outputs)
     return result
+
+
+def viewing(function: Callable[..., T], *args: Any) -> T:
+    """Makes a call in a fused function that needs its arrays' memory, but none of their values."""
+    recorder = thread.recorder
+    assert recorder
+    was_viewing = recorder.is_viewing
+    try:
+        recorder.is_viewing = True
+        return function(*args)
+    finally:
+        recorder.is_viewing = was_viewing
 
 
 def _settled_call(function: Callable[..., T], args: Any, kwargs: Any, outputs: Outputs | None) -> T:

@@ -217,6 +217,8 @@ def _check(checks: Executable, queue: Queue, arrays: list[Any]) -> None:
         checks.run(queue, indices, ())
     except FaultError:
         raise Unfusable("an index is out of bounds") from None
+    for watch in _tape_of(arrays).owner.watches:
+        watch.after_check(checks, indices)
 
 
 def record_or_run(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:

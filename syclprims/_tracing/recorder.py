@@ -29,6 +29,7 @@ from syclprims._tracing.refusals import (
 from syclprims._tracing.runs import Run
 from syclprims._tracing.state import Observer, open_tapes, unhooked
 from syclprims._tracing.tape import ROOM, Tape
+from syclprims._tracing.watches import Watch
 from syclprims.selector import Unfused
 
 # How far past its room a tape goes, at most, to reach a place where it is cheap to cut.
@@ -53,11 +54,16 @@ class Recorder:
         postponed: The placeholders that may still have no outcome, such as those of `values[mask]`.
         on_commit: What the handler that is running wants done once its statements count.
         may_park: False once results that were put aside have been needed after all.
+        watches: They follow calls that may be replayed, outermost first.
+        nested_from: The tape and the room at the start of the outermost fused call within this one.
+        is_viewing: Whether the unrecorded call that is running only makes a view.
     """
 
     tape: Tape | None = None
     on_commit: Callable[[], None] | None = None
-    may_park = True
+    may_park, is_viewing = True, False
+    watches: tuple[Watch, ...] = ()
+    nested_from: tuple[object, int] | None = None
     _parked: tuple[weakref.ref[Tape], ...] = ()
     _position: Position | None = None
     _unseen_error: Exception | None = None
@@ -143,6 +149,8 @@ class Recorder:
         """
         if tape.is_due or tape.is_sealed or not tape.has_work:
             return True
+        if self.nested_from and self._is_short(tape, *self.nested_from):
+            return False
         if self.postponed:
             self.unresolved()
         if -tape.room < _MOST_OVERRUN:
@@ -160,8 +168,27 @@ class Recorder:
         tape.is_due = True
         return True
 
+    def _is_short(self, tape: Tape, token: object, room: int) -> bool:
+        """A short fused call within this one is not cut, so that it can be replayed whole."""
+        return (room if tape.token is token else ROOM) - tape.room < ROOM
+
+    def before_nested_call(self) -> tuple[object, int]:
+        """Cuts the tape if it is due. The result is for `nested_from`."""
+        tape = self.tape
+        if tape and tape.has_work and tape.room < 0 and self.is_due(tape):
+            launch(tape, may_defer=True)
+        tape = self.tape
+        return (tape.token, tape.room) if tape and tape.has_work else (None, 0)
+
+    def doubt(self, reason: str) -> None:
+        """Says that the program does something which a replay would not."""
+        for watch in self.watches:
+            watch.doubt(reason)
+
     def postpone(self, placeholder: Postponed) -> Any:
         """The array for a handler to return."""
+        for watch in self.watches:
+            watch.has_postponed = True
         reference = weakref.ref(placeholder)
         self.on_commit = lambda: self.postponed.append(reference)
         return array_holding(placeholder)
@@ -190,6 +217,8 @@ class Recorder:
             self.unresolved()
         if self.observer:
             self.observer.after_batch(run)
+        for watch in self.watches:
+            watch.after_launch(tape, run)
 
     def _put_aside(self, tape: Tape) -> None:
         tape.close_when_unseen()

@@ -36,6 +36,10 @@ class NoWork(Exception):
     """The call is dpnp's, but only moves data to or from the host, or makes a view."""
 
 
+class Unreplayable(Exception):
+    """A call must be recorded each time. The message says why."""
+
+
 BAD_ARGUMENTS = (TypeError, ValueError, IndexError, ArithmeticError)
 
 

@@ -5,27 +5,45 @@ Each step after that happens once, however often it is asked for. So whoever fin
 done, be it another thread, a signal's handler or the program after a Ctrl-C, finishes it.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from syclprims._compiler.batch import Liveness
 from syclprims._compiler.deferral import Deferred
 from syclprims._dispatch.batches import BuiltBatch, built_batch
+from syclprims._dispatch.executable import BuiltPlan
 from syclprims._dispatch.interpreting import BuiltInterpreter, Table, built_interpreter
 from syclprims._errors import DeviceError
-from syclprims._ir.bytecode import Instruction
+from syclprims._ir.bytecode import Instruction, joined_steps
 from syclprims._ir.dtypes import SCALAR_BYTES
+from syclprims._ir.plan import FIRST_SCRATCH, Plan, TableLaunch
 from syclprims._runtime.backend import Memory
-from syclprims._runtime.sycl.places import byte_range, data_over
+from syclprims._runtime.sycl.places import data_over
+from syclprims._tracing.buffers import note_young
 from syclprims._tracing.listings import Listing
 from syclprims._tracing.placeholders import Lost, Pending, Placeholder
 from syclprims._tracing.planning import planned
 from syclprims._tracing.state import open_tapes
+from syclprims._tracing.steps import Step
 from syclprims._tracing.tape import Sealed, Tape
 from syclprims.selector import Explanation
 
 _is_small, _statements_of = attrgetter("is_small"), attrgetter("statements")
+
+
+class Launches(NamedTuple):
+    """All that a run queues. A slot's element 0 is `starts` bytes into its memory.
+
+    Attributes:
+        steps: If it is one table, those of its rows.
+    """
+
+    built: BuiltPlan
+    memories: Sequence[Memory | None]
+    starts: Sequence[int]
+    scalars: Sequence[Any]
+    steps: tuple[Step, ...] = ()
 
 
 class Run:
@@ -44,10 +62,15 @@ class Run:
     successor: Tape | None = None
     parked: Tape | None = None
     lost: Collection[int] = ()
+    is_captured = False
 
     @property
     def explanation(self) -> Explanation | None:
         """That of its first kernel."""
+        raise NotImplementedError
+
+    @property
+    def launches(self) -> Launches:
         raise NotImplementedError
 
     def submit(self, queue: Any) -> None:
@@ -60,9 +83,8 @@ class Run:
         for rest in (self.successor, self.parked):
             if rest and not rest.is_sealed:
                 open_tapes[rest] = None
-        for other in [*open_tapes] if len(open_tapes) > 1 else ():
-            if other.owner is not tape.owner:
-                other.young.update([byte_range(memory).start for memory in self.made])
+        if len(open_tapes) > 1:
+            note_young(self.made, but=tape.owner)
         for pending, home in self.homes.items():
             if pending.data is None and not isinstance(home, Placeholder):
                 layout = pending.layout
@@ -98,18 +120,34 @@ class InterpretedRun(Run):
             return
 
         # The buffers that no array has any longer come after the steps' own temporaries.
-        dead = {}
-        for number, memory in enumerate(memories):
-            if memory is None:
-                dead[number], end = end, end + storages[number].nbytes
+        self._memories, self._starts, self._scratch_bytes = memories, [], end
+        for storage, memory in zip(storages, memories, strict=True):
+            self._starts.append(end if memory is None else storage.start)
+            end += storage.nbytes if memory is None else 0
+        self._dead_bytes = end - self._scratch_bytes
         # A user's kernel that didn't make it onto the tape may have left values of its own.
-        scalars = [x if type(x) is bytes else bytes(SCALAR_BYTES) for x in tape.scalars]
-        self._table = table = Table(queue, scalars, words, rows, len(storages), end, memories)
+        self._scalars = [x if type(x) is bytes else bytes(SCALAR_BYTES) for x in tape.scalars]
+        self._steps, self._code = steps, (joined_steps(words), b"".join(rows))
+        self._table = table = Table(queue, self._scalars, *self._code, len(storages), end, memories)
         self._bases = [
-            table.scratch + dead[k] if k in dead else queue.address_of(memory) + storages[k].start
-            for k, memory in enumerate(memories)
+            start + (table.scratch if memory is None else queue.address_of(memory))
+            for memory, start in zip(memories, self._starts, strict=True)
         ]
         self._unsent[0] = True
+
+    @property
+    def launches(self) -> Launches:
+        if not self._interpreter:
+            return Launches(BuiltPlan(Plan((), (), ()), ()), (), (), ())
+        are_dead, scalars = [x is None for x in self._memories], [*self._code, *self._scalars]
+        slots = [FIRST_SCRATCH if is_dead else k for k, is_dead in enumerate(are_dead)]
+        shifts = [
+            start - self._scratch_bytes * is_dead
+            for start, is_dead in zip(self._starts, are_dead, strict=True)
+        ]
+        stage = TableLaunch((*slots,), (*shifts,), (*range(len(scalars)),), self._scratch_bytes)
+        built = BuiltPlan(Plan((), (self._dead_bytes,), (stage,)), [self._interpreter])
+        return Launches(built, self._memories, [0] * len(slots), scalars, tuple(self._steps))
 
     @property
     def explanation(self) -> Explanation | None:
@@ -202,6 +240,11 @@ class CompiledRun(Run):
     def explanation(self) -> Explanation | None:
         first = self._built.first or built_batch(self.batch, self._storages[0].place.queue).first
         return first.explanation if first else None
+
+    @property
+    def launches(self) -> Launches:
+        starts = self.starts + [0] * (len(self.kept) - len(self.starts))
+        return Launches(self._built.executable.built, self.kept, starts, self.scalars)
 
     def submit(self, queue: Any) -> None:
         executable = self._built.executable

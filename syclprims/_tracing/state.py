@@ -55,6 +55,9 @@ open_tapes: dict["Tape", None] = {}
 observers: dict[int, Observer] = {}
 """By thread."""
 
+watching: set["Recorder"] = set()
+"""Those that have a watch, and so must be told of each use of memory that isn't recorded."""
+
 os.register_at_fork(after_in_child=open_tapes.clear)
 
 

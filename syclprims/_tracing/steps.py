@@ -64,6 +64,7 @@ class Step:
     """
 
     statements: tuple[AnyStatement, ...]
+    address_count: int
     made: View | None
     result: Any
     offset: int
@@ -122,9 +123,11 @@ def new_step(
     targets = {view.buffer for each in statements for view in each.writes} | (
         {0} if made else set()
     )
-    code = bytecode.assembled(statements, address_count, aliased) if is_small else _NO_CODE
+    pairs = [(written, other) for written in targets for other in aliased]
+    code = bytecode.assembled(statements, address_count, pairs) if is_small else _NO_CODE
     step = Step(
         statements=tuple(statements),
+        address_count=address_count,
         made=whole,
         result=result,
         offset=offset,

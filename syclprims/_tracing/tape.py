@@ -5,6 +5,7 @@ a signal's handler or a debugger launches the tape under a call's feet. What a h
 draft until it is committed, and if the tape was sealed meanwhile it is run again on the next.
 """
 
+import sys
 import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -42,6 +43,11 @@ class StepCall(NamedTuple):
     addresses: Sequence[int]
 
 
+class PackedRows(NamedTuple):
+    rows: list[bytes]
+    weight: int
+
+
 class Sealed(NamedTuple):
     """What a launch takes. `held` has the first Pending of each new buffer that is still needed."""
 
@@ -60,6 +66,7 @@ class Tape(Buffers):
         extensions: How often its owner has given it more room.
         carried: How many statements the tape before it left. They come first.
         runs: Its launch is the first. There are others if one was begun within another.
+        fragments: What each fused call that was replayed onto it added last.
         failure: What its launch last raised, as the error of an array that is lost by it.
     """
 
@@ -74,8 +81,9 @@ class Tape(Buffers):
         self.rows: list[bytes] = []
         self.steps: list[Step] = []
         self.scalars: list[Any] = []
-        self.draft: list[AnyStatement | StepCall] = []
+        self.draft: list[AnyStatement | StepCall | PackedRows] = []
         self.runs: list[Run] = []
+        self.fragments: dict[Any, tuple[list[int], list[bytes]]] = {}
         self._step_numbers: dict[Step, bytes] = {}
         # By `id`, so it also holds the float.
         self._floats: dict[tuple[int, DType], tuple[ScalarArgument, float]] = {}
@@ -118,6 +126,9 @@ class Tape(Buffers):
 
     def _number(self, step: Step) -> bytes:
         return self._step_numbers.setdefault(step, step_number(appended(self.steps, step)))
+
+    def step_number(self, step: Step) -> int:
+        return int.from_bytes(self._step_numbers.get(step) or self._number(step), sys.byteorder)
 
     def scalar_offset(self, step: Step, value: Any) -> int | None:
         """That of the value of a step's only scalar. None if it is out of range."""
@@ -173,9 +184,14 @@ class Tape(Buffers):
         self.join(place)
         return self.view_of(self.make(step))
 
+    def reserve(self, step: Step) -> Pending:
+        """Takes a buffer for a step of the draft that makes one."""
+        self._in_use.append(result := self.result_of(step))
+        return result
+
     def make(self, step: Step, *addresses: int) -> Pending:
         """Drafts a step that makes a buffer. `addresses` are its others."""
-        self._in_use.append(result := self.result_of(step))
+        result = self.reserve(step)
         self.draft.append(StepCall(step, (result.buffer, 0, *addresses)))
         return result
 
@@ -188,6 +204,9 @@ class Tape(Buffers):
         if isinstance(value, float):
             self._floats[key] = argument, value
         return argument
+
+    def floats_by_slot(self) -> dict[int, tuple[float, DType]]:
+        return {x.slot: (value, x.dtype) for x, value in self._floats.values()}
 
     def add_scalars(self, values: Sequence[Any]) -> tuple[int, ...]:
         """The slots of values that are packed already."""
@@ -250,6 +269,10 @@ class Tape(Buffers):
         rows, target = [], self.queue.target
         self.room -= self._draft_weight
         for each in self.draft:
+            if isinstance(each, PackedRows):
+                rows += each.rows
+                self.room -= each.weight
+                continue
             step, addresses = each if isinstance(each, StepCall) else steps.step_of(target, each)
             number = self._step_numbers.get(step) or self._number(step)
             rows.append(number + step.pack(*addresses))

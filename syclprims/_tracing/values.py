@@ -43,12 +43,14 @@ def _are_equal(tape: Tape, first: tuple[int, ...], second: tuple[int, ...], dept
         )
     if offset != other_offset:
         return False
-    late, step, addresses = _last_write(tape, other, early if buffer == other else 0, late)
+    # What is recorded for a replay must not depend on how its arrays were made.
+    horizon = max([watch.first_row(tape) for watch in tape.owner.watches], default=0)
+    late, step, addresses = _last_write(tape, other, early if buffer == other else horizon, late)
     if step is None:
         return buffer == other
     if not (depth and step.made and step.statements):
         return False
-    early, earlier_step, earlier = _last_write(tape, buffer, 0, early)
+    early, earlier_step, earlier = _last_write(tape, buffer, horizon, early)
     if step is not earlier_step:
         return False
     for k in range(2, len(addresses), 2):

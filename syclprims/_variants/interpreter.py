@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from syclprims._ir import dtypes, elementwise, sources
 from syclprims._ir.bytecode import MOST_OPERANDS, Instruction, opcode
+from syclprims._ir.chains import CHAIN, CONTIGUOUS, STRIDED, UNIFORM
 from syclprims._ir.dtypes import BOOL, FLOAT16, INT64, UINT64
 from syclprims._ir.expressions import Expr, Load, Stored, decoded
 from syclprims._ir.functors import Functor, Functors
@@ -23,6 +24,7 @@ _TILE = 512
 STAGE_BYTES = MOST_OPERANDS * _TILE * 16
 """The start of the scratch, which the kernel keeps for itself."""
 _GPU_GROUP = 512
+_WALKS = {UNIFORM: "UNIFORM", CONTIGUOUS: "CONTIGUOUS", STRIDED: "STRIDED"}
 _COMMON = {"add", "subtract", "multiply", "divide", "negative", "square", "sqrt", "absolute"}
 _COMMON |= {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "where"}
 _COMMON |= {"maximum", "minimum", "average", "fold add", "power 2.0"}
@@ -78,11 +80,13 @@ def interpreter_for(instructions: frozenset[Instruction], caps: DeviceCaps) -> I
         "INDEX_BITS": 64,
         "GROUP_SIZE": group,
         "SUB_GROUP_SIZE": narrow_sub_group(caps, group),
-        "MOST_OPERANDS": max([2, *[1 + len(each.sources) for each in ordered]]),
+        "MOST_OPERANDS": max([3, *[1 + len(each.sources) for each in ordered]]),
         "TILE": _TILE,
         "STAGE_BYTES": STAGE_BYTES,
     }
-    cases = sources.defines({"EACH_INSTRUCTION": "".join(map(_case, ordered))})
+    plain = "".join([_case(each) for each in ordered if each.op.name != CHAIN])
+    chains = "".join([_chain_case(each) for each in ordered if each.op.name == CHAIN])
+    cases = sources.defines({"EACH_INSTRUCTION": plain, "EACH_CHAIN": chains})
     body = sources.expand(f"interpreter/{entry}.cl", {"generated.cl": code + cases})
     return Interpreter(Program(sources.defines(settings) + body, entry), group)
 
@@ -97,6 +101,8 @@ def _functor(instruction: Instruction, caps: DeviceCaps) -> Functor:
     parameters = ", ".join(f"{_stored(each)} x{k}" for k, each in enumerate(kinds))
     if op.kind is Kind.GATHER:
         value: Expr = _LookedUp(op.name, result, *values)
+    elif op.name == CHAIN:
+        value = op.detail.expression(*values)
     else:
         value = elementwise.expression(op, result, caps.is_gpu, *values)
     return Functor(_name_of(instruction), parameters, value)
@@ -104,7 +110,7 @@ def _functor(instruction: Instruction, caps: DeviceCaps) -> Functor:
 
 def _name_of(instruction: Instruction) -> str:
     words = [word for word in instruction.op.name.split() if word.isidentifier()]
-    return f"{'_'.join(words)}_{opcode(instruction):x}"
+    return f"{'_'.join(words)}_{abs(opcode(instruction)):x}"
 
 
 def _case(instruction: Instruction) -> str:
@@ -115,6 +121,21 @@ def _case(instruction: Instruction) -> str:
     value = f"to_half({value})" if instruction.result == FLOAT16 else value
     body = f"{pointers}EACH_ELEMENT {target} = {value}; break;"
     return f" \\\n    case {opcode(instruction):#x}L: {{ {body} }}"
+
+
+def _chain_case(instruction: Instruction) -> str:
+    kinds, (_, walks, width) = (instruction.result, *instruction.sources), instruction.op.detail
+    setup, elements = "", []
+    for k, (dtype, walk) in enumerate(zip(kinds, walks, strict=True)):
+        if dtype is not None:
+            setup += f"ROW({_stored(dtype)}, {k}) " + f"HOLD({_stored(dtype)}, {k}) " * (
+                walk == UNIFORM
+            )
+        elements.append(f"{'COUNTED' if dtype is None else _WALKS[walk]}({k})")
+    loop = "SCALAR_LOOP" if STRIDED in walks else "VECTOR_LOOP"
+    loop += f" for (long k = 0; k < {width or 'columns'}; k++)"
+    body = f"{setup}{loop} {elements[0]} = {_name_of(instruction)}({', '.join(elements[1:])});"
+    return f" \\\n    case {opcode(instruction):#x}L: EACH_ROW {{ {body} }} break;"
 
 
 class _LookedUp(Expr):

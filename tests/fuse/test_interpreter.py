@@ -45,7 +45,7 @@ def test_a_loop_over_elements_is_a_few_launches_and_no_plan():
     with noting("submit") as launched:
         sp.fuse(cholesky, strict=True)(a := dpnp.asarray(matrix))
     np.testing.assert_allclose(np.tril(a.asnumpy()), np.linalg.cholesky(matrix), 1e-4, 1e-5)
-    assert (len(launched), len(plans)) == (2, 1)
+    assert (len(launched), len(plans)) == (2, 2)  # the interpreter, and the digest of the call
 
 
 @pytest.mark.always

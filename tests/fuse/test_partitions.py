@@ -142,7 +142,8 @@ def test_costly_work_under_a_broadcast_is_done_once():
 
 def test_new_scalars_build_and_plan_nothing():
     scaled, x = sp.fuse(lambda x, k: x * k + 1), dpnp.ones(8, dtype="f4")
-    scaled(x, 0.5)
+    for k in range(3):  # by then it is known to vary
+        scaled(x, k / 2)
     count = len(plans)
     with noting("build") as programs:
         for k in range(6000):

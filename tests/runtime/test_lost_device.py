@@ -47,7 +47,7 @@ def test_a_launch_with_opencls_error_status_is_kept_for_a_wait_to_report(monkeyp
     monkeypatch.setattr(launches, "error_of_waiting", lambda event: "the driver's words")
     monkeypatch.setattr(launches, "all_in_flight", {})
     submitter = launches.Submitter(QUEUE)
-    submitter._in_flight[event] = "its arguments"
+    submitter.in_flight[event] = "its arguments"
     launches.release_all_finished()  # in the background thread, which an error would end
     with pytest.raises(sp.DeviceError, match=r"reset or lost.*the driver's words"):
         submitter.drain()

@@ -168,7 +168,7 @@ def test_work_in_flight_is_bounded(stall):
     stall()
     for _ in range(10 * MAX_IN_FLIGHT):
         x = sp.tile(x, 1)
-        assert len(state._in_flight) <= MAX_IN_FLIGHT
+        assert len(state.in_flight) <= MAX_IN_FLIGHT
         assert SequentialOrderManager[QUEUE].num_submitted_events <= 2 * MAX_IN_FLIGHT
     assert_same(x, VALUES[:64])
 

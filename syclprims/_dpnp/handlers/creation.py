@@ -2,12 +2,13 @@
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import dpnp
 import numpy as np
 
-from syclprims._dpnp import resolution
+from syclprims._dpnp import hooks, resolution
 from syclprims._dpnp.handlers import assigned, copying, operands, shapes
 from syclprims._dpnp.handlers.operands import records
 from syclprims._ir import dtypes
@@ -16,7 +17,9 @@ from syclprims._ir.specs import DType, Shape, c_strides
 from syclprims._ir.statements import COPY, Kind, Op
 from syclprims._ir.views import View, counter
 from syclprims._runtime.sycl.places import Place, requested_place
-from syclprims._tracing.refusals import Unfusable
+from syclprims._runtime.sycl.private import data_of, set_data
+from syclprims._tracing.refusals import Declined, Unfusable
+from syclprims._tracing.state import thread
 from syclprims._tracing.tape import Tape
 
 
@@ -66,6 +69,22 @@ def _record_constant(function: Any, like: Any, value: int | None) -> None:
 _record_constant(dpnp.empty, dpnp.empty_like, None)
 _record_constant(dpnp.zeros, dpnp.zeros_like, 0)
 _record_constant(dpnp.ones, dpnp.ones_like, 1)
+
+
+def constructor(original: Callable[..., None]) -> Callable[..., None]:
+    """`dpnp.ndarray(shape, dtype)` is `dpnp.empty`."""
+
+    def method(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        recorder = thread.recorder if thread.in_call is None else None
+        if recorder and type(empty := recorder.record(_constructed, args, kwargs)) is not Declined:
+            return set_data(self, data_of(empty))
+        return original(self, *args, **kwargs)
+
+    return method
+
+
+def _constructed(tape: Tape, shape: Any, dtype: Any = None) -> Any:
+    return hooks.handlers[dpnp.empty](tape, shape, dtype=dtype)
 
 
 def _new_like(

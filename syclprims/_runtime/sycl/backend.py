@@ -1,7 +1,8 @@
 """The backend for dpnp's arrays, over dpctl."""
 
-from collections.abc import Hashable
-from ctypes import string_at
+from collections.abc import Callable, Hashable
+from ctypes import c_char, string_at
+from functools import partial
 from operator import attrgetter
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
@@ -96,6 +97,12 @@ class DpctlQueue(queues.QueueState, Queue):
     def __init__(self, sycl_queue: dpctl.SyclQueue) -> None:
         super().__init__(sycl_queue)
         self._clear_flags: list[MemoryUSMHost] = []
+        self.identity = hash(sycl_queue)
+        """With its target, it stands for the queue in a key that mustn't keep the queue alive."""
+
+    def finder(self) -> Callable[[], "DpctlQueue"]:
+        """It keeps the queue alive, but lets all that we hold for it go while it is idle."""
+        return partial(queue_for, self.sycl_queue)
 
     @property
     def facts(self) -> DeviceFacts:
@@ -137,6 +144,13 @@ class DpctlQueue(queues.QueueState, Queue):
         self.poll()
         (dpctl.SyclQueue.wait if is_announced else waits.wait_unannounced)(self.sycl_queue)
         return np.ndarray((), array.dtype, string_at(address_of(array), array.itemsize))
+
+    def bytes_at(self, allocation: Any, places: NDArray[Any]) -> bytes:
+        """The same for some bytes of an allocation."""
+        self.poll()
+        waits.wait_unannounced(self.sycl_queue)
+        whole = (c_char * allocation.nbytes).from_address(address_of(allocation))
+        return bytes(np.frombuffer(whole, np.uint8)[places].data)
 
     def snapshot(self, allocation: Any) -> NDArray[Any]:
         """Its bytes once the queued work is done. What `fuse` has only recorded isn't launched."""

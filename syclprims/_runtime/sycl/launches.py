@@ -1,10 +1,14 @@
 """Launches kernels in order with dpnp's work, and keeps their arguments alive until they end."""
 
+import itertools
 import operator
 import threading
 import weakref
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import compress, filterfalse, repeat, starmap, tee
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import dpctl
@@ -38,7 +42,7 @@ class Submitter:
 
     def __init__(self, queue: dpctl.SyclQueue) -> None:
         self.sycl_queue = queue
-        self._in_flight = all_in_flight[weakref.ref(self)] = InFlight()
+        self.in_flight = all_in_flight[weakref.ref(self)] = InFlight()
         self._wait_lock = _CPU_WAIT_LOCK if queue.sycl_device.is_cpu else None
 
     def submit(
@@ -55,16 +59,15 @@ class Submitter:
         Unless it continues a chain, it first waits if too many launches are unfinished. The caller
         must not change `arguments` afterwards.
         """
-        in_flight, queue = self._in_flight, self.sycl_queue
+        in_flight, queue = self.in_flight, self.sycl_queue
         if launch_logs and (log := launch_logs.get(threading.get_ident())) is not None:
             log.append((kernel.get_function_name(), tuple(gws), tuple(lws or ())))
         chain, is_last = link or ([], True)
-        if not chain and len(in_flight) >= MAX_IN_FLIGHT:
-            self.drain(sparing=MAX_IN_FLIGHT // 2)
+        if not chain:
+            self.make_room()
         if is_last or not chain:
             order = events_of(SequentialOrderManager[queue])
-        # SYCL lists sizes in the reverse of OpenCL's order.
-        total, group = (gws, lws) if len(gws) == 1 else (gws[::-1], lws and lws[::-1])
+        total, group = _in_sycl_order(gws, lws)
         calls = (
             (queue, kernel, arguments, total, group, chain[-1:] or order.get_submitted_events()),
         )
@@ -84,32 +87,33 @@ class Submitter:
 
     def submit_routine(self, routine: Any, arrays: list[Any], ticket: Iterable[bool]) -> None:
         """The same for one of dpnp's, whose first event is that of a task that holds its arrays."""
-        if len(self._in_flight) >= MAX_IN_FLIGHT:
-            self.drain(sparing=MAX_IN_FLIGHT // 2)
+        self.make_room()
         order = events_of(SequentialOrderManager[self.sycl_queue])
-        calls = ((self.sycl_queue, *arrays, order.get_submitted_events()),)
-        pairs, again = tee(
-            map(operator.itemgetter(0, 1), starmap(routine, compress(calls, ticket)))
-        )
-        held = map(self._in_flight.setdefault, map(operator.itemgetter(1), again), calls)
+        call = self.sycl_queue, *arrays, order.get_submitted_events()
+        held = map(self.in_flight.setdefault, _ordered(order, routine, call, ticket), (call,))
         try:
-            next(zip(starmap(order.add_to_both_events, pairs), held, strict=False), None)
+            next(held, None)
         except RuntimeError as error:
             raise DeviceError(f"{self.sycl_queue.sycl_device.name} refused a product") from error
 
+    def make_room(self) -> None:
+        """Waits if too many launches are unfinished."""
+        if len(self.in_flight) >= MAX_IN_FLIGHT:
+            self.drain(sparing=MAX_IN_FLIGHT // 2)
+
     def release_finished(self) -> None:
         """Drops the arguments of finished launches, which may return blocks to the pool."""
-        _release_finished(self._in_flight)
+        _release_finished(self.in_flight)
 
     def poll(self) -> None:
         """Spins for a short launch, which takes less time than a sleeping thread needs to wake."""
-        for event in list(self._in_flight)[-1:]:
+        for event in list(self.in_flight)[-1:]:
             if any(map(_is_complete, repeat(event, _MOST_POLLS))):
-                _release_finished(self._in_flight)
+                _release_finished(self.in_flight)
 
     def drain(self, sparing: int = 0) -> None:
         """Waits for our own launches, but for the newest `sparing`, and drops their arguments."""
-        _retire(self._in_flight, self._wait_lock, sparing)
+        _retire(self.in_flight, self._wait_lock, sparing)
 
     def wait(self) -> None:
         """For dpnp's work too. Events come first, as `SyclQueue.wait` aborts on a lost device."""
@@ -117,6 +121,70 @@ class Submitter:
         for event in SequentialOrderManager[self.sycl_queue].submitted_events:
             _wait_for(event, self._wait_lock)
         self.sycl_queue.wait()
+
+
+class Burst:
+    """Stands for a queue, and holds its launches back until `flush` queues them all in one step.
+
+    No signal's handler and no other thread can come between them, so none sees a batch half done.
+    """
+
+    def __init__(self, submitter: Submitter) -> None:
+        self._submitter, self._queue = submitter, submitter.sycl_queue
+        self._calls: list[tuple[Any, ...]] = []
+        self._routines: dict[int, Any] = {}
+        self._after: list[dpctl.SyclEvent] = []
+        """What the next launch waits for. Every call has this one list."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._submitter, name)
+
+    def submit(self, kernel: Any, arguments: list[Any], gws: list[int], lws: Any, _: Any) -> None:
+        self._calls.append((self._queue, kernel, arguments, *_in_sycl_order(gws, lws), self._after))
+
+    def submit_routine(self, routine: Any, arrays: list[Any], _: Any) -> None:
+        self._routines[len(self._calls)] = routine
+        self._calls.append((self._queue, *arrays, self._after))
+
+    def flush(self) -> None:
+        calls, routines, after = self._calls, self._routines, self._after
+        self._calls, self._routines, self._after = [], {}, []
+        self._submitter.make_room()
+        order, start = events_of(SequentialOrderManager[self._queue]), 0
+        runs: list[Iterable[Any]] = []
+        for place, routine in routines.items():
+            runs += (
+                starmap(submit_unannounced, calls[start:place]),
+                _ordered(order, routine, calls[place]),
+            )
+            start = place + 1
+        runs.append(starmap(submit_unannounced, calls[start:]))
+        after += order.get_submitted_events()
+        # As in `submit`, one built-in call runs all of this. Even after a refusal, it must end.
+        launching = map(
+            partial(after.__setitem__, slice(None)), zip(itertools.chain.from_iterable(runs))
+        )
+        ordered = filterfalse(order.add_to_submitted_events, after)
+        ending = map(self._submitter.in_flight.setdefault, ordered, repeat(calls))
+        try:
+            deque(itertools.chain(launching, ending), 0)
+        except (dpctl.SyclKernelSubmitError, RuntimeError) as error:
+            deque(ending, 0)
+            raise DeviceError(f"{self._queue.sycl_device.name} refused a launch") from error
+
+
+def _in_sycl_order(gws: list[int], lws: list[int] | None) -> tuple[list[int], list[int] | None]:
+    """It is the reverse of OpenCL's."""
+    return (gws, lws) if len(gws) == 1 else (gws[::-1], lws and lws[::-1])
+
+
+def _ordered(
+    order: Any, routine: Any, call: Any, ticket: Iterable[bool] = (True,)
+) -> Iterator[Any]:
+    """Lazily calls one of dpnp's routines, orders other work after it, and gives its event."""
+    pairs, again = tee(map(itemgetter(0, 1), starmap(routine, compress((call,), ticket))))
+    added = starmap(order.add_to_both_events, pairs)
+    return map(itemgetter(1), map(itemgetter(1), zip(added, again, strict=False)))
 
 
 def _is_complete(event: dpctl.SyclEvent) -> bool:

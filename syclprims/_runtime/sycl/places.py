@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import dpctl
 import dpnp
 from dpnp.tensor import usm_ndarray
 
@@ -42,6 +43,18 @@ class Placed:
     sycl_device = property(lambda self: self.sycl_queue.sycl_device)
     sycl_context = property(lambda self: self.sycl_queue.sycl_context)
     device = property(lambda self: dpnp.tensor.Device.create_device(self.sycl_queue))
+
+
+DEVICE_CLASSES = (
+    *(dpctl.SyclContext, dpctl.SyclDevice, dpctl.SyclPlatform, dpctl.SyclQueue),
+    dpnp.tensor.Device,
+)
+"""Those of what an array says of where it is. The last two each stand for a queue."""
+
+
+def queue_under(owner: Any) -> DpctlQueue:
+    """That of an array, an allocation or a `Device`; or a queue's own."""
+    return queue_for(getattr(owner, "sycl_queue", owner))
 
 
 def place_of(data: Any) -> Place:

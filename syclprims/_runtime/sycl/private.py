@@ -1,4 +1,4 @@
-"""Every private name of dpctl, dpnp and SYCL that we use. A public twin is slow, or missing."""
+"""Every private name of dpctl, dpnp, SYCL and Python that we use. No public twin would do."""
 
 import ctypes
 import functools
@@ -6,6 +6,7 @@ import gc
 import inspect
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
@@ -77,9 +78,26 @@ def has_queued_work() -> bool:
     return bool(SequentialOrderManager._map.get())
 
 
+def before_each_warning(listener: Callable[[], None]) -> None:
+    """Of those that are shown. `catch_warnings` replaces the public hook, and not this one."""
+    show = warnings._showwarnmsg  # type: ignore[attr-defined]
+
+    def announce(message: Any) -> None:
+        listener()
+        show(message)
+
+    warnings._showwarnmsg = announce  # type: ignore[attr-defined]
+
+
+def members_of(cls: type) -> dict[str, Any]:
+    """The dict behind `vars(cls)`."""
+    members: dict[str, Any] = gc.get_referents(vars(cls))[0]
+    return members
+
+
 def set_on_builtin_class(cls: type, name: str, member: object) -> None:
     """`setattr`, which the classes of an extension module refuse."""
-    gc.get_referents(vars(cls))[0][name] = member
+    members_of(cls)[name] = member
     ctypes.pythonapi.PyType_Modified(py_object(cls))
 
 

@@ -34,7 +34,7 @@ class QueueState(launches.Submitter):
         self.pool = Pool()
 
     def is_idle(self) -> bool:
-        return not self._in_flight and self.pool.is_empty()
+        return not self.in_flight and self.pool.is_empty()
 
 
 active: dict[SyclQueue, Any] = {}

@@ -3,11 +3,14 @@
 // table      := header, scalars, each buffer's address, each step's place, step..., call...
 // call       := the number of its step, address...
 // step       := address count, words of statements, statement...
-// statement  := opcode, operand count, rank, operand..., axis...
+// statement  := opcode, operand count, rank, is fold, operand..., axis...
 // axis       := extent, each operand's stride in bytes
 //
 // A statement is a map. Its first operand is the target, its first axis is the innermost, and it
 // has at least two. `a[0] = b[0] * 2` and `c[5] = a[1] * 3` are calls of the same steps.
+//
+// A fold's three operands are the same dense rows. It maps the second half of those onto the first,
+// again and again, until one row is left.
 //
 // The scratch follows the table in the same memory.
 //
@@ -42,14 +45,15 @@ typedef struct {
 } operand_t;
 
 typedef struct {
-    long opcode, operand_count, rank;
+    long opcode, operand_count, rank, is_fold;
 } statement_t;
 
 #define IN_TABLE(type, table, bytes) ((global const type *)((global const uchar *)table + (bytes)))
 
 INLINE global const step_t *step_of(global const header_t *table, global const call_t *call)
 {
-    return IN_TABLE(step_t, table, IN_TABLE(long, table, table->places)[call->step]);
+    global const long *places = IN_TABLE(long, table, table->places);
+    return IN_TABLE(step_t, places, places[call->step]);
 }
 
 INLINE global const address_t *addresses_of(global const call_t *call)

@@ -5,9 +5,12 @@
 // cache. For `a[1:-1] = b[::2] * 0.5`, each tile of `b` is staged, 0.5 is staged once, and the
 // products go straight to `a`.
 //
+// A chain, which only a replay has, is several functions with loops of their own. It needs no stage.
+//
 // TILE  elements in a tile. The scratch starts with room for one tile of each operand
 //
-// generated.cl has a `case` for each instruction in EACH_INSTRUCTION.
+// generated.cl has a `case` for each instruction in EACH_INSTRUCTION, and for each chain in
+// EACH_CHAIN.
 
 #include "interpreter/bytecode.cl"
 #include "generated.cl"
@@ -51,13 +54,40 @@ __attribute__((noinline)) static void move(tile_t to, tile_t from, long size, lo
 }
 
 // `at` has the address of `count` contiguous elements of each operand.
-INLINE void apply(long opcode, const ulong *at, long count)
+__attribute__((noinline)) static void apply(long opcode, const ulong *at, long count)
 {
 #define POINTER(type, number) global type *const operand##number = (global type *)at[number];
 #define EACH_ELEMENT VECTOR_LOOP for (long k = 0; k < count; k++)
 #define ELEMENT(number) operand##number[k]
 #define ADDRESS(number) operand##number[k]
     switch (opcode) { EACH_INSTRUCTION }
+}
+
+INLINE void fold(long opcode, ulong start, long columns, long rows, long row_bytes)
+{
+    ROLLED while (rows > 1) {
+        const long merged = rows / 2;
+        rows -= merged;
+        const ulong at[MOST_OPERANDS] = {start, start, start + rows * row_bytes};
+        apply(opcode, at, merged * columns);
+    }
+}
+
+// Runs a chain on the rows that start at `corners`.
+INLINE void run_chain(long opcode, const ulong *corners, global const long *inner,
+                      global const long *outer)
+{
+    const long columns = *inner, rows = *outer;
+#define EACH_ROW ROLLED for (long row = 0; row < rows; row++)
+#define ROW(type, number)                                                                    \
+    global type *const operand##number = (global type *)(corners[number] + row * outer[1 + number]); \
+    const long step##number = inner[1 + number] / (long)sizeof(type);
+#define HOLD(type, number) const type value##number = *operand##number;
+#define UNIFORM(number) value##number
+#define CONTIGUOUS(number) operand##number[k]
+#define STRIDED(number) operand##number[k * step##number]
+#define COUNTED(number) (corners[number] + row * outer[1 + number] + k * inner[1 + number])
+    switch (opcode) { EACH_CHAIN }
 }
 
 // Runs a statement on the tile that starts at `tiles`. `staged` says what each stage holds.
@@ -99,6 +129,10 @@ KERNEL interpret_cpu(global header_t *table)
             staged[k] = 0;
         }
         const int width = *inner, height = *outer;
+        if (statement->is_fold) {
+            fold(statement->opcode, starts[0], width, height, outer[1]);
+            continue;
+        }
         const int tile_rows = width < LONG_ROW && height > 1 ? TILE / width : 1;
         int planes = 1;
         SCALAR_LOOP for (int axis = 2; axis < statement->rank; axis++)
@@ -112,6 +146,10 @@ KERNEL interpret_cpu(global header_t *table)
                 const uint extent = *axis, step = rest % extent;
                 SCALAR_LOOP for (int k = 0; k < count; k++) corners[k] += step * axis[1 + k];
                 rest /= extent;
+            }
+            if (statement->opcode < 0) {
+                run_chain(statement->opcode, corners, inner, outer);
+                continue;
             }
             ROLLED for (int row = 0; row < height; row += tile_rows)
                 ROLLED for (int column = 0; column < width; column += TILE) {

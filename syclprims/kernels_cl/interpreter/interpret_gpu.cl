@@ -25,27 +25,42 @@ INLINE void apply(global const statement_t *statement, const ulong *at)
     }
 }
 
+INLINE void map(global const statement_t *statement, const ulong *starts, uint elements)
+{
+    const int count = statement->operand_count;
+    ROLLED for (uint element = get_local_id(0); element < elements; element += GROUP_SIZE) {
+        ulong at[MOST_OPERANDS];
+        FOR_EACH_OPERAND(k, count) at[k] = starts[k];
+        ROLLED for (uint rest = element, number = 0; rest; number++) {
+            global const long *axis = axis_of(statement, number);
+            const uint extent = *axis, step = rest % extent;
+            FOR_EACH_OPERAND(k, count) at[k] += step * axis[1 + k];
+            rest /= extent;
+        }
+        apply(statement, at);
+    }
+}
+
 KERNEL interpret_gpu(global header_t *table)
 {
     FOR_EACH_CALL(call, table) FOR_EACH_STATEMENT(statement, step_of(table, call)) {
-        const int count = statement->operand_count, rank = statement->rank;
         uint elements = 1;
-        ROLLED for (int axis = 0; axis < rank; axis++) elements *= *axis_of(statement, axis);
+        ROLLED for (int axis = 0; axis < statement->rank; axis++)
+            elements *= *axis_of(statement, axis);
         ulong starts[MOST_OPERANDS];
-        FOR_EACH_OPERAND(k, count)
+        FOR_EACH_OPERAND(k, statement->operand_count)
             starts[k] = start_of(table, call, operands_of(statement)[k]);
 
-        ROLLED for (uint element = get_local_id(0); element < elements; element += GROUP_SIZE) {
-            ulong at[MOST_OPERANDS];
-            FOR_EACH_OPERAND(k, count) at[k] = starts[k];
-            ROLLED for (uint rest = element, number = 0; rest; number++) {
-                global const long *axis = axis_of(statement, number);
-                const uint extent = *axis, step = rest % extent;
-                FOR_EACH_OPERAND(k, count) at[k] += step * axis[1 + k];
-                rest /= extent;
+        global const long *outer = axis_of(statement, 1);
+        uint rows = statement->is_fold ? *outer : 1;
+        ROLLED do {
+            if (rows > 1) {
+                elements = rows / 2 * *axis_of(statement, 0);
+                rows -= rows / 2;
+                starts[2] = starts[0] + rows * outer[1];
             }
-            apply(statement, at);
-        }
-        barrier(CLK_GLOBAL_MEM_FENCE);
+            map(statement, starts, elements);
+            barrier(CLK_GLOBAL_MEM_FENCE);
+        } while (rows > 1);
     }
 }

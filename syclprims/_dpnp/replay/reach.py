@@ -1,0 +1,353 @@
+"""Walks all that a call can reach, and describes it as a key.
+
+Pure code comes by a value only from its arguments, its constants, its cells, the globals that it
+names, the attributes that it names, the items of containers, and listed functions. So two calls
+with equal keys do the same. The walk runs none of the program's code.
+"""
+
+import struct
+from abc import ABC, ABCMeta, get_cache_token
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from operator import is_
+from types import (
+    CellType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any, Generic, NamedTuple, Protocol
+from weakref import ref
+
+import dpnp
+import numpy as np
+
+from syclprims._custom.arguments import Local
+from syclprims._dpnp import fuse
+from syclprims._dpnp.replay import listed
+from syclprims._dpnp.replay.listed import LISTED, NUMPY_SCALARS
+from syclprims._dpnp.replay.scans import IDENTITY, STORE, TEXT, Scan, scan_of
+from syclprims._runtime.sycl.places import DEVICE_CLASSES, queue_under
+from syclprims._tracing.refusals import Unreplayable
+from syclprims.selector import WhyNotReplayed
+
+MOST_VALUES = 1 << 14
+EXACT = {bool, bytes, int, str, type(None)}
+"""Two equal values of one of these types mean the same."""
+
+_OPERATORS = "add and divmod floordiv lshift matmul mod mul or pow rshift sub truediv xor"
+_PROTOCOLS = """abs array bool call ceil class_getitem complex contains delitem dlpack float floor
+    get getattr getattribute getitem hash index int invert iter len length_hint missing neg next pos
+    reversed round setitem trunc"""
+OPERATORS = {f"__{side}{name}__" for name in _OPERATORS.split() for side in ("", "r", "i")}
+OPERATORS |= {f"__{name}__" for name in ("eq", "ge", "gt", "le", "lt", "ne")}
+_CONSTRUCTS = "<constructs>"
+_IMPLIED = {
+    TEXT: {"__format__", "__repr__", "__str__"},
+    STORE: {"__set__", "__setattr__"},
+    _CONSTRUCTS: {"__del__", "__init__", "__new__"},
+}
+# Python and the libraries look for these, whatever the code names.
+_ALWAYS = {*OPERATORS, *[f"__{name}__" for name in _PROTOCOLS.split()]}
+_ALWAYS |= {"dtype", "keys", "ndim", "shape", "size"}
+
+_PLAIN_BASES = {object, tuple, ABC, Generic, Protocol}
+_PLAIN_METACLASSES = {type, ABCMeta, type(Protocol)}
+_LIBRARIES = {"builtins", "dpctl", "dpnp", "numpy", "syclprims"}
+_FIELD = type(vars(NamedTuple("Pair", [("field", int)]))["field"])
+_MISSING = object()
+_bits, _two_bits = struct.Struct("d").pack, struct.Struct("2d").pack
+
+
+class Names:
+    """The attributes that a call's code may take from any value.
+
+    Attributes:
+        named: Those that it names, in order.
+        followed: With those that it implies.
+    """
+
+    def __init__(self, used: Iterable[str] = ()) -> None:
+        self.used = frozenset(used)
+        self.named = sorted(self.used)
+        self.followed = _ALWAYS.union(self.used, *[_IMPLIED.get(name, ()) for name in self.used])
+
+
+class Refused(Exception):
+    """A walk has ended after `value_count` values."""
+
+    def __init__(self, reach: "Reach", why: WhyNotReplayed) -> None:
+        super().__init__(why)
+        self.why, self.value_count = why, len(reach.values)
+
+
+def atom_key(value: Any) -> Any:
+    """That of a value which is immutable and has no parts. For any other it is None."""
+    if (kind := type(value)) in EXACT:
+        return kind, value
+    if kind is float or kind is complex:
+        return kind, _two_bits(value.real, value.imag)
+    if kind in NUMPY_SCALARS:
+        return kind, value.tobytes()
+    if kind is range:
+        return kind, value.start, value.stop, value.step
+    is_dtype = issubclass(kind, np.dtype) and value.isbuiltin == 1
+    return (np.dtype, value.char) if is_dtype else None
+
+
+class Reach:
+    """What one call reaches, if its code uses no attribute but those of `names`.
+
+    Attributes:
+        values: Each, as often as it was met. The first is the function.
+        arrays: Each dpnp array, once. The key doesn't describe them.
+        numbers: By `id`, where each value that isn't a number or a string was first met.
+        needed: The attributes that its code does use.
+        has_operators: Whether a class of the program's defines an operator.
+    """
+
+    has_operators = False
+
+    def __init__(self, function: Any, args: Any, kwargs: Mapping[str, Any], names: Names) -> None:
+        self.values = values = [function, *args, *kwargs.values()]
+        key: list[Any] = [len(args), *kwargs, None]
+        self.key = key
+        arrays: list[Any] = []
+        numbers: dict[int, int] = {}
+        self.arrays, self.numbers = arrays, numbers
+        self.needed: set[str] = set()
+        self._names = names
+        self._scans: list[Scan] = []
+        self._labels = [""] * len(values)
+        self._classes: dict[type, tuple[int, list[Any]]] = {}
+        for self._at, value in enumerate(values):  # which grows
+            if (kind := type(value)) in EXACT:
+                key += kind, value
+            elif kind is float:
+                key.append(_bits(value))
+            elif (first := numbers.setdefault(id(value), self._at)) != self._at:
+                key.append(first)
+            elif kind is _ndarray:
+                key.append(kind)
+                arrays.append(value)
+            elif id(value) in LISTED or value is _MISSING:
+                key.append((id(value),))
+                if value is str:
+                    self.needed.add(TEXT)
+            else:
+                key.append(kind if kind in _OPENERS else None)
+                try:
+                    _OPENERS.get(kind, Reach._open_other)(self, value)
+                except Unreplayable as refusal:
+                    raise Refused(self, self._blaming(self._at, "uses", str(refusal))) from None
+        if IDENTITY in names.used:
+            firsts: dict[int, int] = {}
+            key += map(firsts.setdefault, map(id, values), range(len(values)))
+
+    def _add(self, parts: Iterable[Any], labels: Iterable[str] | None = None) -> None:
+        """They are described in their turn."""
+        self.values += parts
+        added = len(self.values) - len(self._labels)
+        self._labels += [self._labels[self._at]] * added if labels is None else labels
+        self.key.append(added)
+        if len(self.values) > MOST_VALUES:
+            raise Unreplayable(f"which leads to over {MOST_VALUES} values")
+
+    def _add_members(self, members: Mapping[str, Any]) -> None:
+        followed = self._names.followed
+        found = {name: value for name, value in members.copy().items() if name in followed}  # type: ignore[attr-defined]
+        self.key += found
+        self._add(found.values(), found)
+
+    def _open_sequence(self, value: Any) -> None:
+        if len(value) > MOST_VALUES:
+            raise Unreplayable(f"which has over {MOST_VALUES} items")
+        self._add(value)
+
+    def _open_dict(self, value: Any) -> None:
+        self._open_sequence(value)
+        self._add(value.values())
+
+    def _open_function(self, function: Any) -> None:
+        if id(function.__globals__) in listed.OUR_OPERATIONS:
+            self.key.append(ref(function))
+            return
+        (self._open_fused if function.__code__ is fuse.FUSED_CODE else self._open_code)(function)
+        if function.__dict__:
+            self._add_members(vars(function))
+
+    def _open_fused(self, fused: Any) -> None:
+        function, strict = fuse.unwrapped(fused)
+        self.key.append(strict)
+        self._add((function,))
+
+    def _open_classmethod(self, method: Any) -> None:
+        self.needed.add(_CONSTRUCTS)
+        self._add((method.__func__,))
+
+    def _open_code(self, function: Any) -> None:
+        self._scans.append(scan := scan_of(function.__code__))
+        if scan.refusal:
+            raise Refused(self, scan.refusal)
+        self.key.append(scan)
+        self.needed |= scan.attributes
+        if scan.paths:
+            self._add([self._global(function, path) for path in scan.paths], scan.labels)
+        if function.__defaults__ or function.__kwdefaults__:
+            self._add((function.__defaults__, function.__kwdefaults__))
+        if function.__closure__:
+            contents, names = [*map(_contents, function.__closure__)], scan.code.co_freevars
+            if "__class__" in names and not scan.names_class:  # `super()` makes none of it
+                self._open_class(contents[place := names.index("__class__")])
+                contents[place] = None
+            self._add(contents, names)
+
+    def _global(self, function: Any, path: tuple[str, ...]) -> Any:
+        """It follows a path through modules. The rest are attributes like any other."""
+        if type(scope := function.__globals__) is not dict:
+            raise Unreplayable("whose globals are not a plain dict")
+        if (value := scope.get(path[0], _MISSING)) is _MISSING:
+            value = function.__builtins__.get(path[0], _MISSING)
+        for depth in range(1, len(path)):
+            if type(value) is not ModuleType or path[depth] not in vars(value):
+                self.needed.update(path[depth:])
+                break
+            value = vars(value)[path[depth]]
+        return value
+
+    def _open_module(self, module: Any) -> None:
+        members = vars(module)
+        if "__getattr__" in members and module is not np:  # which only imports its submodules
+            raise Unreplayable("a module with a `__getattr__`")
+        names = [name for name in self._names.named if name in members]
+        self.key += ref(module), *names
+        self._add(map(members.get, names), names)
+
+    def _open_class(self, cls: type) -> list[Any]:
+        """It gives the descriptors of the slots that are followed."""
+        if known := self._classes.get(cls):
+            self.key.append(known[0])
+            return known[1]
+        slots: list[Any] = []
+        self._classes[cls] = len(self._classes), slots
+        if type(cls) not in _PLAIN_METACLASSES:
+            raise Unreplayable(f"as its class has the metaclass {type(cls).__name__}")
+        for base in cls.__mro__:
+            if base in _PLAIN_BASES:
+                continue
+            if str(base.__module__).partition(".")[0] in _LIBRARIES:
+                raise Unreplayable(f"which is a {cls.__name__}, and can't be guarded")
+            start = len(self.values)
+            self.key.append(ref(base))
+            self._add_members(vars(base))
+            slots += [x for x in self.values[start:] if type(x) is MemberDescriptorType]
+            self.has_operators |= not OPERATORS.isdisjoint(self._labels[start:])
+        if type(cls) is not type:
+            self.key.append(get_cache_token())
+        return slots
+
+    def _open_other(self, value: Any) -> None:
+        if key := atom_key(value):
+            self.key.append(key)
+        elif issubclass(cls := type(value), type):
+            if value.__module__ == "builtins":
+                raise Unreplayable("which may have an effect")
+            self.needed.add(_CONSTRUCTS)
+            self._open_class(value)
+        elif listed.is_our_kernel(cls):
+            self.key.append(ref(value))
+            self._add_members(vars(value))
+        elif cls.__module__ == "builtins" and callable(value):
+            raise Unreplayable("which may have an effect")
+        else:
+            self._open_instance(value, cls)
+
+    def _open_instance(self, value: Any, cls: type) -> None:
+        slots = self._open_class(cls)
+        if slots:
+            self._add([_in_slot(x, value) for x in slots], [x.__name__ for x in slots])
+        if cls.__dictoffset__:
+            self._add_members(object.__getattribute__(value, "__dict__"))
+        if issubclass(cls, tuple):
+            self._add(tuple.__iter__(value))
+        if TEXT in self._names.used:  # its `repr` may have its address
+            self.key.append(id(value))
+
+    def _open_queue(self, owner: Any) -> None:
+        self.key += (queue := queue_under(owner)).target, queue.identity
+
+    def _blaming(self, at: int, verb: str, rest: str = "") -> WhyNotReplayed:
+        """It names the value at a place, and the first line that may lead to it."""
+        label = self._labels[at]
+        subject = f"`{label}`" if label else "an argument" if at else "a callable"
+        return self.doubt(f"it {verb} {subject}{', ' * bool(rest)}{rest}", label.partition(".")[0])
+
+    def doubt(self, reason: str, name: str = "") -> WhyNotReplayed:
+        """At the first use of a name, or else at the start of the function."""
+        scans = [scan for scan in self._scans if name in scan.lines] or self._scans
+        if not scans:
+            return WhyNotReplayed("<unknown>", 0, reason)
+        code = scans[0].code
+        return WhyNotReplayed(
+            code.co_filename, scans[0].lines.get(name, code.co_firstlineno), reason
+        )
+
+    def change_to(self, later: "Reach") -> WhyNotReplayed | None:
+        """What the call has changed, given a walk from after it."""
+        same = [*map(is_, self.values, later.values)]
+        if all(same) and self.key == later.key:
+            return None
+        longer = max(self, later, key=lambda reach: len(reach.values))
+        return longer._blaming(min([*same, False].index(False), len(longer.values) - 1), "changes")
+
+
+def reach_of(function: Any, args: Any, kwargs: Any, names: Names) -> tuple[Reach, Names]:
+    """It walks again until `names` has all that the code uses. It may raise Refused."""
+    while not (reach := Reach(function, args, kwargs, names)).needed <= names.used:
+        for name in sorted(filter(listed.is_unsafe, reach.needed)):
+            raise Refused(reach, reach.doubt(f"it uses `.{name}`, which may have an effect", name))
+        names = Names(names.used | reach.needed)
+    return reach, names
+
+
+def _contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _MISSING
+
+
+def _in_slot(slot: Any, instance: object) -> Any:
+    try:
+        return slot.__get__(instance)
+    except AttributeError:
+        return _MISSING
+
+
+def _by_parts(*names: str) -> Callable[[Reach, Any], None]:
+    return lambda reach, value: reach._add([getattr(value, name) for name in names])
+
+
+_ndarray = dpnp.ndarray
+_OPENERS: dict[type, Callable[[Reach, Any], None]] = {
+    tuple: Reach._open_sequence,
+    list: Reach._open_sequence,
+    frozenset: Reach._open_sequence,
+    dict: Reach._open_dict,
+    SimpleNamespace: _by_parts("__dict__"),
+    FunctionType: Reach._open_function,
+    fuse.FusedObject: Reach._open_fused,
+    ModuleType: Reach._open_module,
+    MethodType: _by_parts("__func__", "__self__"),
+    partial: _by_parts("func", "args", "keywords", "__dict__"),
+    property: _by_parts("fget", "fset"),
+    staticmethod: _by_parts("__func__"),
+    classmethod: Reach._open_classmethod,
+    slice: _by_parts("start", "stop", "step"),
+    Local: _by_parts("nbytes"),
+    MemberDescriptorType: _by_parts(),
+    _FIELD: _by_parts(),
+    **dict.fromkeys(DEVICE_CLASSES[-2:], Reach._open_queue),
+}
