@@ -183,6 +183,7 @@ class Binder:
             ("scalars", tuple(self._scalars)),
             ("constants", tuple(self._constants)),
             ("is_heavy", sum(costs) >= _HEAVY_COST or reads >= _HEAVY_READS),
+            ("arithmetic", sum(costs)),
             ("rounds_products", bool(costs)),
         )
 

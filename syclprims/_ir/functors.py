@@ -83,6 +83,7 @@ class Functors:
         options: What the program must be built with, for that code.
         scatters: A hint that they mostly store to computed addresses, which SIMD lanes do slowly.
         is_heavy: A hint that they have long arithmetic or many inputs, and so need many registers.
+        arithmetic: About how many vector instructions a fused kernel runs for one element.
         has_interior: Whether `extras` has the `map_interior` that map/interior.cl describes.
         rounds_products: Whether a product must be rounded before it is added to. A value that two
             kernels compute is then the same in both.
@@ -99,6 +100,7 @@ class Functors:
     options: str = ""
     scatters: bool = False
     is_heavy: bool = False
+    arithmetic: int = 0
     has_interior: bool = False
     rounds_products: bool = False
     user_cost: int = 0

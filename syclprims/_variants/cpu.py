@@ -24,6 +24,8 @@ LEAST_LANES, _MOST_LANES = 4, 32
 _MOST_VECTOR_BYTES = 32
 # One vector at a time would wait on its own long chain of arithmetic. Several overlap.
 _HEAVY_LANES = 16
+# From the first of these, arithmetic needs the widest vector to keep up; from the second, two.
+_ARITHMETIC_FOR_EACH_VECTOR = (16, 64)
 
 
 def chunk_count(problem: Problem, caps: DeviceCaps) -> int:
@@ -47,9 +49,14 @@ def lane_count(caps: DeviceCaps, element_bytes: int) -> int:
 
 
 def lanes_for(problem: Problem, element_bytes: int, axis: Axis, caps: DeviceCaps) -> int:
-    """Those of `lane_count`, or more if the functors are heavy and `axis` is long."""
-    overlaps = problem.functors.is_heavy and axis.extent >= 8 * _HEAVY_LANES <= caps.max_group_size
-    return max(lane_count(caps, element_bytes), _HEAVY_LANES * overlaps)
+    """Those of `lane_count`, or more if the functors have much to do and `axis` is long."""
+    functors, lanes = problem.functors, lane_count(caps, element_bytes)
+    vectors = sum([functors.arithmetic >= least for least in _ARITHMETIC_FOR_EACH_VECTOR])
+    wanted = min(vectors * caps.vector_bytes // element_bytes, _MOST_LANES)
+    wanted = max(wanted, _HEAVY_LANES * functors.is_heavy)
+    while wanted > lanes and not axis.extent >= 8 * wanted <= caps.max_group_size:
+        wanted //= 2
+    return max(lanes, wanted)
 
 
 def lanes_along(axis: Axis, problem: ReduceProblem, caps: DeviceCaps) -> int:
