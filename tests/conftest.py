@@ -17,6 +17,8 @@ def pytest_addoption(parser):
     text = "run one test in N, and those marked `always`"
     parser.addoption("--one-in", type=int, default=1, metavar="N", help=text)
     parser.addoption("--sample", type=int, default=0, metavar="K", help="which of the N samples")
+    text = "record each call that would be replayed, and compare the two"
+    parser.addoption("--check-replays", action="store_true", help=text)
 
 
 def pytest_configure():
@@ -45,6 +47,18 @@ def pytest_collection_modifyitems(config, items):
     dropped = {item for turn, item in enumerate(optional) if (turn - sample) % one_in}
     config.hook.pytest_deselected(items=list(dropped))
     items[:] = [item for item in items if item not in dropped]
+
+
+@pytest.fixture(autouse=True)
+def _checked_replays(request):
+    """A test marked `replays` is of the replay itself, and so needs it to run."""
+    if request.config.getoption("check_replays") and not request.node.get_closest_marker("replays"):
+        from support.replays import checking
+
+        with checking():
+            yield
+    else:
+        yield
 
 
 @pytest.fixture

@@ -36,8 +36,7 @@ def _element_of(array: Any, is_index: bool) -> Any:
     """
     recorder = thread.recorder
     assert recorder
-    is_guarded = is_index and bool(recorder.watches)
-    data, _ = viewing(settle, array, False) if is_guarded else settle(array, may_write=False)
+    data, _ = viewing(settle, array, False)
     queue, tape = place_of(data).queue, recorder.tape
     if queue.caps.is_gpu or not is_index:
         recorder.doubt(READS_A_VALUE)

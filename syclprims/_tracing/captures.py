@@ -115,6 +115,7 @@ class Capture(Watch):
             slot = len(self._reached.memories) + len(made)
             self._slots[address_of(memory)] = slot, weakref.ref(memory)
             made.append((memory.nbytes, KINDS[type(memory)]))
+            self._note(made[-1], 128)
         built, memories, starts, scalars, steps = run.launches
         slots = [None if memory is None else self._slot_of(memory) for memory in memories]
         if slots.count(None) != sum([memory is None for memory in memories]):

@@ -56,7 +56,7 @@ class Watch:
     def before_use(self, data: Any) -> None:
         """Of a use that isn't recorded. A handler has arrays of its own, to ask dpnp about."""
         if not self.why_not and (thread.in_call is None or self.knows(data)):
-            self.doubt(READS_A_VALUE)
+            self.doubt("it uses an array's memory outside any recorded call")
 
     def after_index(self, data: Any, value: bytes) -> None:
         """The program has read a 0-d array as an index."""

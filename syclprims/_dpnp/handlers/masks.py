@@ -19,6 +19,7 @@ from syclprims._runtime.sycl.private import data_of
 from syclprims._tracing.hazards import no_outputs, unrecorded
 from syclprims._tracing.placeholders import Pending, Postponed, current_data
 from syclprims._tracing.refusals import Unresolved
+from syclprims._tracing.state import thread
 from syclprims._tracing.tape import Tape
 from syclprims._tracing.values import Reading, are_equal, reading_of
 
@@ -66,6 +67,8 @@ class Masked(Postponed):
     def resolve(self) -> None:
         if selection := self.selection:
             values, mask = selection
+            if thread.recorder:
+                thread.recorder.doubt("it waits for the size of a selection")
             data = current_data(unrecorded(compacted, (mask.array, values), {}, no_outputs))
             self.outcome, self.selection = data if self.outcome is None else self.outcome, None
 

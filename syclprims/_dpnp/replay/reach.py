@@ -55,8 +55,9 @@ _ALWAYS |= {"dtype", "keys", "ndim", "shape", "size"}
 
 _PLAIN_BASES = {object, tuple, ABC, Generic, Protocol}
 _PLAIN_METACLASSES = {type, ABCMeta, type(Protocol)}
-_LIBRARIES = {"builtins", "dpctl", "dpnp", "numpy", "syclprims"}
+_LIBRARIES = {"dpctl", "dpnp", "numpy", "syclprims"}
 _FIELD = type(vars(NamedTuple("Pair", [("field", int)]))["field"])
+_IS_BUILT_IN = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _MISSING = object()
 _bits, _two_bits = struct.Struct("d").pack, struct.Struct("2d").pack
 
@@ -194,7 +195,7 @@ class Reach:
         self.key.append(scan)
         self.needed |= scan.attributes
         if scan.paths:
-            self._add([self._global(function, path) for path in scan.paths], scan.labels)
+            self._add(*zip(*[self._global(function, path) for path in scan.paths], strict=True))
         if function.__defaults__ or function.__kwdefaults__:
             self._add((function.__defaults__, function.__kwdefaults__))
         if function.__closure__:
@@ -204,8 +205,8 @@ class Reach:
                 contents[place] = None
             self._add(contents, names)
 
-    def _global(self, function: Any, path: tuple[str, ...]) -> Any:
-        """It follows a path through modules. The rest are attributes like any other."""
+    def _global(self, function: Any, path: tuple[str, ...]) -> tuple[Any, str]:
+        """And its label. It follows a path through modules, and the rest are plain attributes."""
         if type(scope := function.__globals__) is not dict:
             raise Unreplayable("whose globals are not a plain dict")
         if (value := scope.get(path[0], _MISSING)) is _MISSING:
@@ -213,9 +214,9 @@ class Reach:
         for depth in range(1, len(path)):
             if type(value) is not ModuleType or path[depth] not in vars(value):
                 self.needed.update(path[depth:])
-                break
+                return value, ".".join(path[:depth])
             value = vars(value)[path[depth]]
-        return value
+        return value, ".".join(path)
 
     def _open_module(self, module: Any) -> None:
         members = vars(module)
@@ -237,8 +238,11 @@ class Reach:
         for base in cls.__mro__:
             if base in _PLAIN_BASES:
                 continue
-            if str(base.__module__).partition(".")[0] in _LIBRARIES:
-                raise Unreplayable(f"which is a {cls.__name__}, and can't be guarded")
+            if (
+                base.__flags__ & _IS_BUILT_IN
+                or str(base.__module__).partition(".")[0] in _LIBRARIES
+            ):
+                raise Unreplayable(f"as the class {cls.__name__} can't be guarded")
             start = len(self.values)
             self.key.append(ref(base))
             self._add_members(vars(base))
@@ -252,14 +256,14 @@ class Reach:
         if key := atom_key(value):
             self.key.append(key)
         elif issubclass(cls := type(value), type):
-            if value.__module__ == "builtins":
+            if value.__flags__ & _IS_BUILT_IN:
                 raise Unreplayable("which may have an effect")
             self.needed.add(_CONSTRUCTS)
             self._open_class(value)
         elif listed.is_our_kernel(cls):
             self.key.append(ref(value))
             self._add_members(vars(value))
-        elif cls.__module__ == "builtins" and callable(value):
+        elif cls.__flags__ & _IS_BUILT_IN and callable(value):
             raise Unreplayable("which may have an effect")
         else:
             self._open_instance(value, cls)

@@ -72,7 +72,6 @@ class Scan:
             self._refuse(code.co_firstlineno, "this Python's bytecode is not known")
         else:
             self._read(code)
-        self.labels = [".".join(path) for path in self.paths]
 
     def _refuse(self, line: int, reason: str) -> None:
         self.refusal = self.refusal or WhyNotReplayed(self.code.co_filename, line, reason)
