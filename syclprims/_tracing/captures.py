@@ -68,7 +68,10 @@ class Capture(Watch):
 
     def position(self, array: Any) -> ArrayInSlot:
         data = current_data(array)
-        if type(data) is not usm_ndarray or (slot := self._slot_of(data.usm_data)) is None:
+        if (
+            type(data) is not usm_ndarray
+            or (slot := self._slot_of(BACKEND.memory_of(data))) is None
+        ):
             raise Unreplayable(FROM_THE_HOST)
         shift = BACKEND.offset_of(data) - self._start_of(slot) if data.size else 0
         if (shift + self._start_of(slot)) % data.itemsize:

@@ -61,7 +61,7 @@ class _Phrase(NamedTuple):
     buffers: tuple[int, ...]
 
 
-class _Use(NamedTuple):
+class _Occurrence(NamedTuple):
     """A phrase in a table: its addresses, and the words of its rows."""
 
     phrase: _Phrase
@@ -118,7 +118,7 @@ def _rows_of(rows: Rows, words: Sequence[int], span: range) -> Iterator[tuple[St
         yield step, start, (start := start + 1 + 2 * step.address_count)
 
 
-def _uses_in(rows: Rows) -> Iterator[_Use]:
+def _uses_in(rows: Rows) -> Iterator[_Occurrence]:
     """Backwards, since what is live at the end of one depends on the later ones."""
     words, live = array("q", rows.calls), set(rows.kept)
     phrases: list[list[tuple[Step, int, int]]] = [[]]
@@ -147,7 +147,7 @@ def _uses_in(rows: Rows) -> Iterator[_Use]:
         live.update([buffer for buffer, _ in addresses])
         buffers = [buffer for buffer, _ in places]
         steps, firsts = tuple([step for step, _, _ in phrase]), tuple(map(buffers.index, buffers))
-        yield _Use(
+        yield _Occurrence(
             _Phrase(steps, tuple(references), tuple(sorted(outlasting)), firsts),
             [word for place in places for word in place],
             range(phrase[0][1], phrase[-1][2]),
@@ -197,7 +197,10 @@ def _assembled(phrase: _Phrase) -> Bytecode:
 
 
 def _rewritten(
-    rows: Rows, uses: list[_Use], codes: dict[_Phrase, Bytecode], instructions: set[Instruction]
+    rows: Rows,
+    uses: list[_Occurrence],
+    codes: dict[_Phrase, Bytecode],
+    instructions: set[Instruction],
 ) -> Tightened:
     """It adds to `instructions`."""
     old, new = array("q", rows.calls), array("q")

@@ -1,6 +1,7 @@
 """Counts replays, checks them against recordings, and makes them tighten at once."""
 
 import contextlib
+import math
 from unittest import mock
 
 from syclprims._dispatch.plan_cache import plans
@@ -36,14 +37,22 @@ def replays_among(count, call):
     return found
 
 
+def _would_be_replayed(call):
+    if not (call.entry and (replay := call.entry.replay)):
+        return False
+    numbers = call.entry.formulas.numbers(call._given.values()) if call.entry.formulas else ()
+    if numbers is None or any(1e38 < abs(each) < math.inf for each in numbers):
+        return False  # a float32 can't hold it
+    return call._outer or replay._finds_its_indices(call._arrays)
+
+
 @contextlib.contextmanager
 def checking():
     """Each call that would be replayed is recorded, and must launch what the replay would have."""
     faults, recorded = [], KeyedCall.recorded
 
     def compared(call, *arguments):
-        replay = call.entry and call.entry.replay
-        is_due = replay and (call._outer or replay._finds_its_indices(call._arrays))
+        is_due = _would_be_replayed(call)
         result, why_not = recorded(call, *arguments)
         if is_due and why_not and not any(each in why_not for each in _DISTURBED):
             faults.append(why_not)
