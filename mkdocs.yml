@@ -33,6 +33,7 @@ nav:
       - tutorials/mpi.md
   - Reference:
       - fuse.md
+      - replay.md
       - operations.md
       - snippets.md
       - snippet-language.md

@@ -19,7 +19,8 @@ from syclprims._tracing.tape import PackedRows, Tape
 from syclprims._tracing.watches import FROM_THE_HOST, Computed, Watch
 
 _FIRST_MADE = SCALARS - 1
-_LEAST_ROWS = 6
+# A lookup and a splice take as long as recording so many.
+_LEAST_ROWS = 10
 _buffer_of = attrgetter("buffer")
 
 

@@ -96,6 +96,8 @@ GUARDS = {
     "a class's bases": without(Reach._open_class, "cls.__mro__", "cls.__mro__[:1]"),
     "constructors": without(Reach._open_other, "self.needed.add(_CONSTRUCTS)"),
     "our kernel": without(Reach._open_other, "self.key.append(ref(value))"),
+    "an enum's values": without(Reach._open_class, "(x, x.value)", "(x,)"),
+    "a cached property": without(Reach._open_cached_property, "member.func if", "None if"),
     "slots": without(Reach._open_instance, "if slots", "if False"),
     "attributes": without(Reach._open_instance, "if cls.__dictoffset__", "if False"),
     "a named tuple": without(Reach._open_instance, "if issubclass(cls, tuple)", "if False"),

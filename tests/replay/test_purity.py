@@ -70,9 +70,9 @@ class Solver:
         return self.options["dt"] / self.options["dx"] ** 2
 
     @sp.fuse
-    def step(self):
+    def step(self, decay=0.5):
         self.u[1:-1] += self.courant * (self.u[2:] - 2 * self.u[1:-1] + self.u[:-2])
-        self.u *= 0.5
+        self.u *= decay
 
 
 @pytest.mark.always
@@ -94,6 +94,8 @@ def test_a_solver_is_replayed():
     for _ in range(4):
         Solver.step.__wrapped__(plain)
     np.testing.assert_array_equal(ours.u.asnumpy(), plain.u.asnumpy())
+    decays = itertools.count(0.5, 0.125)
+    assert replays_among(5, lambda: ours.step(next(decays)))[-1]
     assert "skip its Python" in str(why := sp.explain(ours.step))
     assert (why.replayed, why.why_not_replayed) == (True, None)
 

@@ -27,7 +27,9 @@ pytestmark = pytest.mark.replays
 @pytest.mark.usefixtures("either_path")
 def test_nothing_of_the_programs_is_kept_alive():
     scope = {"table": sp.tile(dpnp.ones(3, dtype="f4"), 3)}
-    exec("class Model:\n def __call__(self, x): return x * table + self.bias", scope)
+    scope["clear"] = sp.Kernel("kernel void clear(global float *x) { x[0] = 0; }")
+    body = "return clear(x, gws=1) or x * table + self.bias"
+    exec(f"class Model:\n def __call__(self, x): {body}", scope)
     model, x = scope["Model"](), sp.tile(dpnp.ones(3, dtype="f4"), 3)
     model.bias, results = sp.tile(x, 1), []
     fused = sp.fuse(model)

@@ -5,6 +5,7 @@ The change gives one leaf its second value, in place if any holder on the way is
 """
 
 import collections
+import enum
 import functools
 import random
 from types import MethodType, ModuleType, SimpleNamespace
@@ -130,6 +131,19 @@ HOLDERS = {
         lambda value: type("C", (), {"a": staticmethod(_cell(value))})(),
         "{}.a()",
     ),
+    "cached property": _attribute(
+        lambda: _class("class C:\n @lazy\n def a(s): print()", lazy=functools.cached_property)()
+    ),
+    "new instance's cached property": _global_of(
+        lambda: _class("class C:\n @lazy\n def m(s): return a", lazy=functools.cached_property),
+        "{}().m",
+        lambda cls: cls.m.func,
+    ),
+    "enum's value": (
+        "[*{}][0].value[0]",
+        lambda value: enum.Enum("Mode", {"only": [value]}),
+        lambda holder, value: (holder.only.value.__setitem__(0, value), holder)[1],
+    ),
     "method": _member("class C:\n def m(s): return a", "{}.m()"),
     "property": _member("class C:\n @property\n def m(s): return a", "{}.m"),
     "classmethod": _member("class C:\n @classmethod\n def m(c): return a", "{}.m()"),
@@ -216,6 +230,7 @@ LEAVES = {
     "helper": ("{}(x)", _with_one_code("x + 2")),
     "strictness": ("{}(x)", lambda: [sp.fuse(_product, strict=each) for each in (False, True)]),
     "class's identity": ("x + isinstance({}, KIND)", lambda: (_KIND(), _named()())),
+    "enum": ("x + len({}.name)", lambda: [*enum.IntEnum("Mode", "a bc")]),
     "same list": ("x + ({0}[0] is {0}[1])", lambda: ([[]] * 2, [[], []])),
     "same number": ("x + ({0}[0] is {0}[1])", lambda: ([1e3] * 2, [1e3, float("1e3")])),
     "text": ("x + len(f'{{{}}}')", lambda: [_shown(text) for text in ("a", "bc")]),

@@ -4,6 +4,7 @@ It follows the stack within each straight run of instructions. Whatever it can't
 """
 
 import dis
+import inspect
 from collections import defaultdict
 from collections.abc import Hashable
 from types import CodeType, FunctionType, ModuleType
@@ -43,9 +44,14 @@ class _Global(NamedTuple):
 
 
 class Flows:
-    """Those of a function, and of the helpers that it calls by their global names."""
+    """Those of a function, and of the helpers that it calls by their global names.
 
-    def __init__(self, function: FunctionType) -> None:
+    Args:
+        may_compare: False if a comparison may run a method of the program's own.
+    """
+
+    def __init__(self, function: FunctionType, may_compare: bool) -> None:
+        self._harmless = {"UNARY_NEGATIVE", *["COMPARE_OP"] * may_compare}
         self._sources: dict[Hashable, list[Source]] = defaultdict(list)
         """What flows into each local, and into `_UNSAFE`."""
         self._operators: list[Source] = []
@@ -75,7 +81,9 @@ class Flows:
         def flow(values: list[Any], to: Hashable = _UNSAFE) -> None:
             self._sources[to] += [value for value in values if type(value) is Source]
 
-        flow([Source(function, name) for name in code.co_cellvars])
+        outlives_call = code.co_flags & inspect.CO_GENERATOR
+        escaping = code.co_cellvars + (code.co_varnames if outlives_call else ())
+        flow([Source(function, name) for name in escaping])
         for each in instructions_of(code):
             name, value, effect = each.opname, each.argval, dis.stack_effect(each.opcode, each.arg)
             if each.is_jump_target:
@@ -86,9 +94,7 @@ class Flows:
                         stack.append(Source(function, local))
                     else:
                         flow(popped(1), Source(function, local))
-            elif name in ("COMPARE_OP", "UNARY_NEGATIVE") or (
-                name == "BINARY_OP" and each.argrepr in _ARITHMETIC
-            ):
+            elif name in self._harmless or (name == "BINARY_OP" and each.argrepr in _ARITHMETIC):
                 popped(1 - effect)
                 self._operators.append(result := Source(function, each.offset))
                 stack.append(result)

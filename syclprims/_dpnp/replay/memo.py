@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._dpnp.replay.flows import Flows
 from syclprims._dpnp.replay.history import History
-from syclprims._dpnp.replay.reach import Names, Reach, Refused, reach_of
+from syclprims._dpnp.replay.reach import ARITHMETIC, COMPARISONS, Names, Reach, Refused, reach_of
 from syclprims._dpnp.replay.results import Results
 from syclprims._dpnp.replay.settings import require_quiet_errors, settings
 from syclprims._dpnp.replay.varying import FLOATS, Following, Formulas
@@ -131,7 +131,9 @@ class KeyedCall:
     def _following(self, watch: Any) -> Following:
         """An argument that can't be shown to be safe is pinned from the start."""
         function, skipped = _python_function(self._call[0])
-        flows = Flows(function) if function and not self.reach.has_operators else None
+        flows = None
+        if function and self.reach.members.isdisjoint(ARITHMETIC):
+            flows = Flows(function, may_compare=self.reach.members.isdisjoint(COMPARISONS))
         safe = flows.safe_operators() if flows else set()
         following = Following(watch, [*self._given.values()], safe)
         for number, place in enumerate(self._given):

@@ -5,10 +5,12 @@ names, the attributes that it names, the items of containers, and listed functio
 with equal keys do the same. The walk runs none of the program's code.
 """
 
+import enum
 import struct
 from abc import ABC, ABCMeta, get_cache_token
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from enum import Enum, EnumType, IntEnum, ReprEnum, StrEnum
+from functools import cached_property, partial
 from operator import is_
 from types import (
     CellType,
@@ -41,8 +43,8 @@ _OPERATORS = "add and divmod floordiv lshift matmul mod mul or pow rshift sub tr
 _PROTOCOLS = """abs array bool call ceil class_getitem complex contains delitem dlpack float floor
     get getattr getattribute getitem hash index int invert iter len length_hint missing neg next pos
     reversed round setitem trunc"""
-OPERATORS = {f"__{side}{name}__" for name in _OPERATORS.split() for side in ("", "r", "i")}
-OPERATORS |= {f"__{name}__" for name in ("eq", "ge", "gt", "le", "lt", "ne")}
+ARITHMETIC = {f"__{side}{name}__" for name in _OPERATORS.split() for side in ("", "r", "i")}
+COMPARISONS = {f"__{name}__" for name in ("eq", "ge", "gt", "le", "lt", "ne")}
 _CONSTRUCTS = "<constructs>"
 _IMPLIED = {
     TEXT: {"__format__", "__repr__", "__str__"},
@@ -50,11 +52,12 @@ _IMPLIED = {
     _CONSTRUCTS: {"__del__", "__init__", "__new__"},
 }
 # Python and the libraries look for these, whatever the code names.
-_ALWAYS = {*OPERATORS, *[f"__{name}__" for name in _PROTOCOLS.split()]}
-_ALWAYS |= {"dtype", "keys", "ndim", "shape", "size"}
+_ALWAYS = {*ARITHMETIC, *COMPARISONS, *[f"__{name}__" for name in _PROTOCOLS.split()]}
+_ALWAYS |= {"_missing_", "dtype", "keys", "ndim", "shape", "size"}
 
 _PLAIN_BASES = {object, tuple, ABC, Generic, Protocol}
-_PLAIN_METACLASSES = {type, ABCMeta, type(Protocol)}
+_BASES_OF_ENUMS = {Enum, IntEnum, ReprEnum, StrEnum, int, str}
+_PLAIN_METACLASSES = {type, ABCMeta, EnumType, type(Protocol)}
 _LIBRARIES = {"dpctl", "dpnp", "numpy", "syclprims"}
 _FIELD = type(vars(NamedTuple("Pair", [("field", int)]))["field"])
 _IS_BUILT_IN = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
@@ -106,10 +109,10 @@ class Reach:
         arrays: Each dpnp array, once. The key doesn't describe them.
         numbers: By `id`, where each value that isn't a number or a string was first met.
         needed: The attributes that its code does use.
-        has_operators: Whether a class of the program's defines an operator.
+        members: The names that were followed in the program's classes.
     """
 
-    has_operators = False
+    members: frozenset[str] = frozenset()
 
     def __init__(self, function: Any, args: Any, kwargs: Mapping[str, Any], names: Names) -> None:
         self.values = values = [function, *args, *kwargs.values()]
@@ -188,6 +191,10 @@ class Reach:
         self.needed.add(_CONSTRUCTS)
         self._add((method.__func__,))
 
+    def _open_cached_property(self, member: Any) -> None:
+        """A call that runs it changes the instance, and so isn't kept, unless that is a new one."""
+        self._add((member.attrname, member.func if _CONSTRUCTS in self._names.used else None))
+
     def _open_code(self, function: Any) -> None:
         self._scans.append(scan := scan_of(function.__code__))
         if scan.refusal:
@@ -236,7 +243,7 @@ class Reach:
         if type(cls) not in _PLAIN_METACLASSES:
             raise Unreplayable(f"as its class has the metaclass {type(cls).__name__}")
         for base in cls.__mro__:
-            if base in _PLAIN_BASES:
+            if base in _PLAIN_BASES or (type(cls) is EnumType and base in _BASES_OF_ENUMS):
                 continue
             if (
                 base.__flags__ & _IS_BUILT_IN
@@ -247,8 +254,11 @@ class Reach:
             self.key.append(ref(base))
             self._add_members(vars(base))
             slots += [x for x in self.values[start:] if type(x) is MemberDescriptorType]
-            self.has_operators |= not OPERATORS.isdisjoint(self._labels[start:])
-        if type(cls) is not type:
+            self.members = self.members.union(self._labels[start:])
+        if isinstance(cls, EnumType):  # a lookup by value, or a loop, may give any member
+            members: Iterable[Any] = cls.__members__.values()
+            self._add([part for x in members for part in (x, x.value)])
+        elif type(cls) is not type:
             self.key.append(get_cache_token())
         return slots
 
@@ -258,7 +268,8 @@ class Reach:
         elif issubclass(cls := type(value), type):
             if value.__flags__ & _IS_BUILT_IN:
                 raise Unreplayable("which may have an effect")
-            self.needed.add(_CONSTRUCTS)
+            if cls is not EnumType:
+                self.needed.add(_CONSTRUCTS)
             self._open_class(value)
         elif listed.is_our_kernel(cls):
             self.key.append(ref(value))
@@ -276,6 +287,8 @@ class Reach:
             self._add_members(object.__getattribute__(value, "__dict__"))
         if issubclass(cls, tuple):
             self._add(tuple.__iter__(value))
+        if type(cls) is EnumType:
+            self.key.append(value.name)
         if TEXT in self._names.used:  # its `repr` may have its address
             self.key.append(id(value))
 
@@ -347,6 +360,8 @@ _OPENERS: dict[type, Callable[[Reach, Any], None]] = {
     MethodType: _by_parts("__func__", "__self__"),
     partial: _by_parts("func", "args", "keywords", "__dict__"),
     property: _by_parts("fget", "fset"),
+    enum.property: _by_parts("fget"),
+    cached_property: Reach._open_cached_property,
     staticmethod: _by_parts("__func__"),
     classmethod: Reach._open_classmethod,
     slice: _by_parts("start", "stop", "step"),
