@@ -187,7 +187,7 @@ def _build(queue: Queue, kernel: CompiledKernel, arrays: Sequence[DeviceArray]) 
         buffer = buffers.setdefault(
             view if view in staged else slot, PointedMemory(view_of(array, slot), view in staged)
         )
-        buffer.positions.append(pointer.position)
+        buffer.pointers.append(pointer)
         buffer.copied_back |= not pointer.parameter.const
     plan_for = functools.partial(plan_launch, kernel.program, buffers.values(), ())
     return Executable(queue, build(queue, plan_for, any_is_large(arrays), kernel.built))

@@ -198,7 +198,7 @@ class _Instance:
             pointer.check(memory.view, self.kernel.signature.name)
             # An array that is bound twice is still one piece of memory.
             first = memories.setdefault(pointer if slot == FIRST_SCRATCH else slot, memory)
-            first.positions.append(pointer.position)
+            first.pointers.append(pointer)
             first.staged |= memory.staged
             first.zeroed |= isinstance(bound, Output | Scratch) and bound.zeroed
         return memories.values()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from syclprims._custom.pointers import Pointer
 from syclprims._ir.copies import copy_problem, zero_problem
 from syclprims._ir.plan import FIRST_SCRATCH, Plan, Program, Stage, UserLaunch
 from syclprims._ir.problems import Problem
@@ -21,14 +22,14 @@ class PointedMemory:
             FIRST_SCRATCH if it is the kernel's own scratch.
         staged: Whether the kernel gets a temporary in place of the array.
         copied_back: Whether that temporary, which starts as the array, also ends up in it.
-        positions: Those of the pointers among the kernel's arguments.
+        pointers: Those that lead to it.
     """
 
     view: View
     staged: bool = False
     copied_back: bool = False
     zeroed: bool = False
-    positions: list[int] = field(default_factory=list)
+    pointers: list[Pointer] = field(default_factory=list)
 
 
 def plan_launch(
@@ -40,6 +41,7 @@ def plan_launch(
     """With no `program` it only copies."""
     scratch, before, after = Arena(), list[Stage | Problem](), list[Problem]()
     slots: dict[int, int] = {}
+    alignment = 1
     for memory in memories:
         view = dense = memory.view
         if view.buffer == FIRST_SCRATCH or memory.staged:
@@ -50,8 +52,12 @@ def plan_launch(
             before.append(copy_problem(dense, view))
         if memory.staged and memory.copied_back:
             after.append(copy_problem(view, dense))
-        slots |= dict.fromkeys(memory.positions, dense.buffer)
+        for pointer in memory.pointers:
+            slots[pointer.position] = dense.buffer
+            alignment = max(alignment, pointer.parameter.alignment)
     if program:
-        before.append(UserLaunch(program, tuple(slots.values()), (0,) * len(slots), tuple(slots)))
+        before.append(
+            UserLaunch(program, tuple(slots.values()), (0,) * len(slots), tuple(slots), alignment)
+        )
     stages = stages_of([*before, *after], caps, scratch)
     return Plan(outputs, tuple(scratch.sizes), tuple(stages))

@@ -71,12 +71,14 @@ class UserLaunch(NamedTuple):
     Attributes:
         positions: Where each global pointer is among the arguments. It points `shifts` bytes past
             the first element of its slot.
+        alignment: The most that one of them needs.
     """
 
     program: Program
     slots: tuple[int, ...]
     shifts: tuple[int, ...]
     positions: tuple[int, ...]
+    alignment: int
     scalars: tuple[int, ...] = (0,)
 
 

@@ -8,6 +8,8 @@ from typing import Any
 from dpnp.tensor import usm_ndarray
 
 from syclprims._dispatch.executable import Executable
+from syclprims._ir.plan import UserLaunch
+from syclprims._ir.specs import MAX_ALIGNMENT
 from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.blocks import KINDS
@@ -100,7 +102,10 @@ class Capture(Watch):
         except Unreplayable:
             super().after_check(checks, arrays)
         else:
-            self._captured.checks[checks.plan, given] = checks
+            # That one may take its arrays to start their allocations.
+            self._captured.checks[checks.plan, given] = Executable(
+                BACKEND.queue_of(arrays), checks.built
+            )
             self._note((checks.plan, given), _BYTES_OF_A_STAGE)
 
     def after_launch(self, tape: Tape, run: Run) -> None:
@@ -124,6 +129,8 @@ class Capture(Watch):
         if slots.count(None) != sum([memory is None for memory in memories]):
             self.doubt(FROM_THE_HOST)
             return
+        if any(type(x) is UserLaunch and x.alignment > MAX_ALIGNMENT for x in built.plan.stages):
+            self.doubt(f"it has a kernel whose pointers are aligned to over {MAX_ALIGNMENT} bytes")
         written = [self._slot_of(tape.storages[k].memory) for k in tape.written]  # type: ignore[arg-type]
         self._captured.written.update([slot for slot in written if slot is not None])
         shifts = [

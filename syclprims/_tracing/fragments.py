@@ -8,19 +8,22 @@ import numpy as np
 
 from syclprims._ir.bytecode import SCALARS
 from syclprims._ir.dtypes import SCALAR_BYTES
+from syclprims._ir.statements import Extern
+from syclprims._runtime.backend import LARGE_BUFFER_BYTES
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.places import Place, byte_range, place_of
-from syclprims._tracing.buffers import appended
+from syclprims._tracing.buffers import Storage, appended
 from syclprims._tracing.layouts import ArrayLayout, layout_of
 from syclprims._tracing.placeholders import Pending, current_data, is_raw
 from syclprims._tracing.refusals import Unfusable, Unreplayable
-from syclprims._tracing.steps import OUT_OF_RANGE, Step, read_row
+from syclprims._tracing.steps import Step, read_row
 from syclprims._tracing.tape import PackedRows, Tape
-from syclprims._tracing.watches import FROM_THE_HOST, Computed, Watch
+from syclprims._tracing.watches import FROM_THE_HOST, UNPACKABLE, Computed, Watch
 
 _FIRST_MADE = SCALARS - 1
 # A lookup and a splice take as long as recording so many.
 _LEAST_ROWS = 10
+_WIDEST_TYPE_BYTES = 128
 _buffer_of = attrgetter("buffer")
 
 
@@ -44,6 +47,12 @@ def _home_of(tape: Tape, buffer: int) -> tuple[Any, int, Place]:
     """A new buffer's is its number. An old one's is its memory, even before a tape has that."""
     place, _, memory, start, addresses, dtype, _ = tape.storages[buffer]
     return buffer if memory is None else (addresses.start, dtype, place), start, place
+
+
+def _footing(storage: Storage, offset: int) -> tuple[int, int, bool]:
+    """What a call that is built already may rely on, besides the layout of its array."""
+    misalignment = storage.addresses.start % _WIDEST_TYPE_BYTES
+    return storage.start + offset, misalignment, storage.nbytes >= LARGE_BUFFER_BYTES
 
 
 class Spots:
@@ -89,6 +98,7 @@ class Excerpt(Watch):
         self._makers: list[Step] = []
         self._calls: list[tuple[Step, list[tuple[int, int]]]] = []
         self._scalars: dict[int, Any] = {}
+        self._footings: dict[int, Any] = {}
         self.digest = self.nbytes = 0
 
     def first_row(self, tape: Tape) -> int:
@@ -113,6 +123,9 @@ class Excerpt(Watch):
                 if numbers[k] != SCALARS:
                     home, start, _ = _home_of(tape, numbers[k])
                     addresses.append(self._address(home, start + numbers[k + 1]))
+                    if (slot := addresses[-1][0]) >= 0:
+                        offset = self._reached.firsts[home][1] - start
+                        self._footings[slot] = _footing(tape.storages[numbers[k]], offset)
                     continue
                 slot = numbers[k + 1] // SCALAR_BYTES
                 place = places.setdefault(slot, len(places))
@@ -139,7 +152,10 @@ class Excerpt(Watch):
         return PendingInSlot(*self._address(home, offset), layout)
 
     def replay(self, returned: set[int]) -> "Fragment":
-        return Fragment(self._calls, [*self._scalars.values()], self._makers, returned)
+        fragment = Fragment(self._calls, [*self._scalars.values()], self._makers, returned)
+        if any(type(each) is Extern for step, _ in self._calls for each in step.statements):
+            fragment.footings = self._footings
+        return fragment
 
 
 class Fragment:
@@ -150,7 +166,12 @@ class Fragment:
         scalars: The value of each, and its float and dtype if a tape may share it.
         makers: The step of each slot that is made.
         returned: The slots that its results are in.
+
+    Attributes:
+        footings: If it has externs, what they need of each array that was reached.
     """
+
+    footings: dict[int, Any] | None = None
 
     def __init__(
         self,
@@ -196,6 +217,9 @@ class Fragment:
         for slot in self._given:
             found[slot] = (pending := tape.pending_of(arrays[slot])), pending.offset
             places += pending.buffer, pending.offset
+            footing = self.footings and self.footings.get(slot)
+            if footing and footing != _footing(tape.storages[pending.buffer], pending.offset):
+                raise Unfusable("an array has moved")
             if slot in self._written and pending.buffer not in tape.writable:
                 tape.require_writable_buffer(pending)
         if not tape.queue:
@@ -230,7 +254,7 @@ def _slot_for(tape: Tape, value: Any, shared: Any, numbers: Sequence[Any]) -> in
         shared = shared and (numbers[value.number], shared[1])
         try:
             value = value.pack(numbers[value.number])
-        except OUT_OF_RANGE:
+        except UNPACKABLE:
             raise Unfusable("a scalar is out of range") from None
     return (
         tape.scalar(shared[0], shared[1], value).slot if shared else appended(tape.scalars, value)

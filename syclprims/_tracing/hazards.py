@@ -123,6 +123,8 @@ def _before_ordering(is_wait: bool) -> None:
 
     That leaves other threads' tapes alone, or their batches would end at random and never repeat.
     """
+    if watching and thread.in_call is None and (recorder := thread.recorder):
+        recorder.doubt("it waits for the device")
     if open_tapes and thread.in_call is None:
         launch_all()
     elif open_tapes and is_wait:

@@ -21,9 +21,9 @@ from syclprims._runtime.sycl.places import byte_range
 from syclprims._tracing.allocations import Allocations, ArrayInSlot
 from syclprims._tracing.buffers import conflicting, note_young
 from syclprims._tracing.state import open_tapes
-from syclprims._tracing.steps import OUT_OF_RANGE, Step
+from syclprims._tracing.steps import Step
 from syclprims._tracing.tightening import Rows, runs_before_tightening, tightened
-from syclprims._tracing.watches import Computed
+from syclprims._tracing.watches import UNPACKABLE, Computed
 
 _BYTE = np.dtype(np.uint8)
 
@@ -121,7 +121,7 @@ class Replay:
             for place, (number, pack) in computed:
                 scalars[place] = pack(numbers[number])
             executable.allocate(queue, memories, self._kinds)
-        except (MemoryError, *OUT_OF_RANGE):
+        except (MemoryError, *UNPACKABLE):
             return None
         if open_tapes:
             note_young([memories[view.buffer] for view in executable.plan.outputs])

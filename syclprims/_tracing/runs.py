@@ -141,13 +141,12 @@ class InterpretedRun(Run):
             return Launches(BuiltPlan(Plan((), (), ()), ()), (), (), ())
         are_dead, scalars = [x is None for x in self._memories], [*self._code, *self._scalars]
         slots = [FIRST_SCRATCH if is_dead else k for k, is_dead in enumerate(are_dead)]
-        shifts = [
-            start - self._scratch_bytes * is_dead
-            for start, is_dead in zip(self._starts, are_dead, strict=True)
-        ]
+        places = list(zip(self._starts, are_dead, strict=True))
+        shifts = [start - self._scratch_bytes if is_dead else 0 for start, is_dead in places]
+        starts = [0 if is_dead else start for start, is_dead in places]
         stage = TableLaunch((*slots,), (*shifts,), (*range(len(scalars)),), self._scratch_bytes)
         built = BuiltPlan(Plan((), (self._dead_bytes,), (stage,)), [self._interpreter])
-        return Launches(built, self._memories, [0] * len(slots), scalars, tuple(self._steps))
+        return Launches(built, self._memories, starts, scalars, tuple(self._steps))
 
     @property
     def explanation(self) -> Explanation | None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from syclprims._dispatch.executable import Executable
 from syclprims._tracing.lines import program_line
 from syclprims._tracing.state import thread
+from syclprims._tracing.steps import OUT_OF_RANGE
 from syclprims.selector import WhyNotReplayed
 
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 READS_A_VALUE = "it reads a value on the host"
 FROM_THE_HOST = "it uses an array that was copied from the host, or made by an unrecorded call"
+UNPACKABLE = (*OUT_OF_RANGE, ArithmeticError, Warning)
+"""What working out a scalar may raise. The call is then recorded, and raises it at its own line."""
 
 
 class Computed(NamedTuple):

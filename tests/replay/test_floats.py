@@ -1,6 +1,7 @@
 """A float argument that changes on every call is never stale, and is replayed where it can be."""
 
 import math
+import warnings
 
 import dpnp
 import numpy as np
@@ -50,10 +51,10 @@ REPLAYED = {
     "in a ufunc": lambda x, t: dpnp.maximum(x, t) + dpnp.copysign(x, t),
     "beside an equal constant": lambda x, t: x * t + x * 0.75,
     "as a divisor": lambda x, t: x * (1 / t),
+    "a branch": lambda x, t: x * t if t > 3 else x + t,
     "unused": lambda x, t: x + 1,
 }
 RECORDED = {
-    "a branch": lambda x, t: x * t if t > 3 else x + t,
     "its truth": lambda x, t: x * (t or 5),
     "a library's function": lambda x, t: x * math.copysign(1, t),
     "an exponent": lambda x, t: abs(x) ** t,
@@ -129,3 +130,19 @@ def test_values_that_matter_do_not_fill_the_memo():
         result = fused(x, k / 64)
     assert float(result[0]) == pytest.approx(math.cos(1999 / 64))
     assert len(plans) < count + 100
+
+
+def test_an_error_of_its_arithmetic_comes_at_its_own_line():
+    @sp.fuse
+    def step(x, t):
+        x += 1
+        return x * (1 / t)
+
+    x = dpnp.zeros(1, dtype="f4")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", RuntimeWarning)
+        for t in np.arange(5.0, 0, -1):
+            step(x, t)
+        with pytest.raises(RuntimeWarning):
+            step(x, np.float64(0))
+    assert x.tolist() == [6]

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 from support.effort import EFFORT, SEED
 from support.random_reaches import COVERING, check
-from support.replays import replays_among
+from support.replays import counting, replays_among
 
 import syclprims as sp
 from syclprims._dispatch.plan_cache import plans
-from syclprims._dpnp.replay import reach, scans
+from syclprims._dpnp.replay import names, reach, scans
 from syclprims._dpnp.replay.reach import Reach
 from syclprims._dpnp.replay.scans import Scan
 from syclprims._tracing import allocations, fragments
@@ -94,15 +94,21 @@ GUARDS = {
     "a class's identity": without(Reach._open_class, "self.key.append(ref(base))"),
     "a class's members": without(Reach._open_class, "self._add_members(vars(base))"),
     "a class's bases": without(Reach._open_class, "cls.__mro__", "cls.__mro__[:1]"),
-    "constructors": without(Reach._open_other, "self.needed.add(_CONSTRUCTS)"),
+    "constructors": without(Reach._open_other, "self.needed.add(CONSTRUCTS)"),
     "our kernel": without(Reach._open_other, "self.key.append(ref(value))"),
     "an enum's values": without(Reach._open_class, "(x, x.value)", "(x,)"),
     "a cached property": without(Reach._open_cached_property, "member.func if", "None if"),
+    "a class by `__class__`": without(names.Names.__init__, ', "__class__"', ""),
+    "a format in a variable": without(WALK, 'if kind is str and "%" in value', "if False"),
+    "what NumPy calls": without(WALK, "if id(value) in ATTRIBUTE_USED_BY", "if False"),
+    "a dataclass's factories": without(Reach._open_generated, ", *factories", ""),
+    "its fields": without(Reach._open_instance, "if cls in self._classes or", "if"),
+    "a default's factory": without(Reach._open_default_dict, "self._add((value.default_factory,))"),
     "slots": without(Reach._open_instance, "if slots", "if False"),
     "attributes": without(Reach._open_instance, "if cls.__dictoffset__", "if False"),
     "a named tuple": without(Reach._open_instance, "if issubclass(cls, tuple)", "if False"),
     "inner functions": without(Scan._read_constant, "self._read(value)"),
-    "special methods": lambda: mock.patch.object(reach, "_ALWAYS", set()),
+    "special methods": lambda: mock.patch.object(names, "_ALWAYS", set()),
     "the arrays' allocations": without(
         ARRAYS, "(base, base + nbytes, queue.identity)", "(len(numbers), len(numbers), 0)"
     ),
@@ -114,7 +120,18 @@ GUARDS = {
     "their USM types": without(ARRAYS, ", KINDS[type(memory)]", ""),
     "an index": without(Replay._finds_its_indices, "in self._indices", "in ()"),
 }
-_OPENED = tuple, list, frozenset, slice, property, staticmethod, classmethod
+_OPENED = (
+    tuple,
+    list,
+    set,
+    frozenset,
+    reach.OrderedDict,
+    reach.Namespace,
+    slice,
+    property,
+    staticmethod,
+    classmethod,
+)
 _OPENED += reach.SimpleNamespace, reach.ModuleType, reach.MethodType, reach.partial
 GUARDS |= {f"a {kind.__name__}": unopened(kind) for kind in (*_OPENED, reach.fuse.FusedObject)}
 
@@ -220,3 +237,32 @@ def test_a_change_to_the_class_of_arrays_is_seen():
     with mock.patch.object(dpnp.ndarray, "sum", return_value="patched"):
         assert total(x) == "patched"
     assert total(x) == 4
+
+
+@pytest.mark.replays
+@pytest.mark.usefixtures("either_path")
+def test_a_slice_may_start_anywhere_and_its_indices_are_checked_there():
+    table, labels = dpnp.arange(1, 10, dtype="f4"), dpnp.arange(80, dtype="i4") // 8
+    lookup = sp.fuse(lambda ids: sp.gather(table, ids) * 2)
+    with counting() as replays:
+        results = [lookup(labels[start : start + 8]).tolist() for start in range(0, 72, 8)]
+    assert (results, replays.call_count) == ([[2 * k] * 8 for k in range(1, 10)], 7)
+    with pytest.raises(IndexError):
+        lookup(labels[72:])
+
+
+ADDRESS = "kernel void note(global {} *x, global int *seen) {{ *seen = (ulong)x % sizeof(*x); }}"
+
+
+@pytest.mark.replays
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.parametrize("vector", ["float4", "float16"])
+def test_a_kernel_gets_the_alignment_that_it_needs(vector, is_nested):
+    note, x = sp.Kernel(ADDRESS.format(vector)), dpnp.zeros(128, dtype="f4")
+    fused = inner = sp.fuse(lambda x, seen: note(x, seen, gws=1))
+    if is_nested:
+        fused = sp.fuse(lambda *arrays: print(end="") or inner(*arrays))
+    with mock.patch.object(fragments, "_LEAST_ROWS", 1):
+        for start in (0, 0, 0, 0, 8, 1):
+            fused(x[start : start + 64], seen := dpnp.ones(1, dtype="i4"))
+            assert seen.tolist() == [0]

@@ -114,6 +114,11 @@ class Box:
     content: object
 
 
+class Short(Pair):
+    def __iter__(self):
+        return iter(self[:1])
+
+
 def flipped(x):
     FLIP(y := x * 2, sp.Local(32), gws=8, lws=8)
     return y
@@ -133,6 +138,7 @@ PURE = {
     "views of a result": lambda x: ((y := x + 1)[2:], y, y, y.reshape(2, 4).T),
     "containers": lambda x: {"a": [x * 2, None], 1: (1.5, "b", slice(2), dpnp.float32)},
     "instances": lambda x: Pair(Box(x * 2), 3),
+    "a tuple that hides a field": lambda x: Short(x + 1, 2),
     "local containers": local_containers,
     "no array": lambda x: math.pi * np.sqrt(2.0) * len(x),
     "new arrays": lambda x: (dpnp.zeros(3, dtype="f4"), dpnp.ndarray((0, 2), "f4")),
@@ -149,7 +155,11 @@ def seen_of(value):
         return form_of(value), value.flags.writable, value.tolist()
     if isinstance(value, dict | Box):
         return type(value), seen_of([*(value if type(value) is dict else vars(value)).items()])
-    return (type(value), [*map(seen_of, value)]) if isinstance(value, list | tuple) else value
+    return (
+        (type(value), len(value), [*map(seen_of, value)])
+        if isinstance(value, list | tuple)
+        else value
+    )
 
 
 @pytest.mark.usefixtures("either_path")
@@ -254,6 +264,10 @@ def waits(x):
     x.sycl_queue.wait()  # here
 
 
+def synchronizes(x):
+    dpnp.synchronize_array_data(x)  # here
+
+
 def peeks(x):
     return Box.__init__.__globals__["COUNT"]  # here
 
@@ -298,6 +312,7 @@ IMPURE = {
     has_a_deque: "`QUEUED`",
     has_a_host_array: "ndarray",
     waits: "`.wait`",
+    synchronizes: "waits",
     peeks: "`.__globals__`",
     reflects: "`getattr`",
     changes_a_flag: "memory",
@@ -384,3 +399,9 @@ def test_a_function_is_replayed_again_after_a_pause():
     for k in range(200):
         fused(x, k)
     assert replays_among(2 * history._CALLS_IN_A_PAUSE, lambda: fused(x, -1))[-1]
+
+
+def test_a_class_that_cannot_be_hashed_is_recorded():
+    odd = type("Odd", (type,), {"__eq__": lambda *_: False})("Class", (), {"scale": 2})()
+    fused = sp.fuse(lambda x, odd: x * odd.scale)
+    assert [int(fused(dpnp.ones(1, dtype="i4"), odd)[0]) for _ in range(3)] == [2] * 3

@@ -4,7 +4,9 @@ A function has a few terms. Each uses a *leaf*, which it finds from a *root* thr
 The change gives one leaf its second value, in place if any holder on the way is mutable.
 """
 
+import argparse
 import collections
+import dataclasses
 import enum
 import functools
 import random
@@ -84,6 +86,7 @@ def _set_code(function, value):
     function.__code__ = _function("def f(): return b").__code__
 
 
+_Frozen = dataclasses.make_dataclass("_Frozen", ["a"], frozen=True)
 _Pair = collections.namedtuple("_Pair", "z a")
 _plain = functools.partial(_class, "class C: pass")
 HOLDERS = {
@@ -95,6 +98,28 @@ HOLDERS = {
     "fused object": _attribute(lambda: sp.fuse(_class("class C:\n def __call__(s): pass")())),
     "list": _item(lambda: [0, 0], 1, "{}[1]"),
     "dict": _item(dict, "k", "{}['k']"),
+    "ordered dict": _item(collections.OrderedDict, "k", "{}['k']"),
+    "arguments": _attribute(argparse.Namespace),
+    "frozen dataclass": _rebuilt(_Frozen, "{}.a"),
+    "dataclass's factory": _global_of(
+        lambda: dataclasses.make_dataclass(
+            "C",
+            [("made", object, dataclasses.field(default_factory=_function("def f(): return a")))],
+            frozen=True,
+        ),
+        "{}().made",
+        lambda cls: dataclasses.fields(cls)[0].default_factory,
+    ),
+    "default's factory": _global_of(
+        lambda: collections.defaultdict(_function("def f(): return a")),
+        "{}.copy()[0]",
+        lambda holder: holder.default_factory,
+    ),
+    "own class": _global_of(
+        lambda: object.__new__(_class("class C:\n def __init__(s): s.made = a")),
+        "{}.__class__().made",
+        lambda holder: type(holder).__init__,
+    ),
     "list's length": _changed_by(list.append, lambda value: [value], "{}[-1]"),
     "tuple": _rebuilt(lambda value: (0, value), "{}[1]"),
     "named tuple": _rebuilt(lambda value: _Pair(0, value), "{}.a"),
@@ -204,7 +229,7 @@ def _named(**attributes):
 
 
 _SHIFT = "dpnp.negative({0}[1], out={0}[0])"
-_SHOWN = _class("class C:\n def __str__(s): return s.text")
+_SHOWN = _class("class C:\n def __str__(s): return s.text\n def sum(s, **_): return len(s.text)")
 _KIND = _named()
 LEAVES = {
     "float": ("x * {}", lambda: (0.5, 0.75)),
@@ -234,6 +259,10 @@ LEAVES = {
     "same list": ("x + ({0}[0] is {0}[1])", lambda: ([[]] * 2, [[], []])),
     "same number": ("x + ({0}[0] is {0}[1])", lambda: ([1e3] * 2, [1e3, float("1e3")])),
     "text": ("x + len(f'{{{}}}')", lambda: [_shown(text) for text in ("a", "bc")]),
+    "format": ("x + len({0}[0] % {0}[1])", lambda: _in_turn(_shown("a"), "bc", "%s")),
+    "NumPy's use of a method": ("x + np.sum({}[1])", lambda: _in_turn(_shown("a"), "bc", "")),
+    "equal fields": ("x + ({0}[0] == {0}[1])", lambda: [(_Frozen(0), _Frozen(k)) for k in (0, 1)]),
+    "set": ("x + (1 in {})", lambda: ({1}, {2})),
     "values": ("x + {}", lambda: (_whole()[:8], (_whole() * 2)[64:72])),
     "shape": ("{} * 2", _views(slice(8), slice(9))),
     "strides": ("{} * 2", _views(slice(8), slice(0, 16, 2))),
@@ -256,6 +285,15 @@ def _with_one_of(first, second):
 def _with(instance, name, value):
     setattr(instance, name, value)
     return instance
+
+
+def _in_turn(shown, later_text, beside):
+    """One object in both values. The second is made as the change comes."""
+    return (beside, shown), _Later(lambda: (beside, _with(shown, "text", later_text)))
+
+
+class _Later(functools.partial):
+    pass
 
 
 def _shown(text):
@@ -292,7 +330,7 @@ class Term:
         self.source = use.format(path)
 
     def change(self):
-        value = self._second
+        value = self._second() if type(self._second) is _Later else self._second
         for holder, (_, _, put) in zip(self._chain, self._holders, strict=True):
             if (value := put(holder, value)) is holder:
                 return
@@ -322,7 +360,7 @@ class Reaching:
             ]
         self.terms = terms = [Term(f"v{k}", *way) for k, way in enumerate(ways)]
         self._x, self._builtins = dpnp.arange(8, dtype="f4"), dict(__builtins__)
-        self._scope = {"dpnp": dpnp, "KIND": _KIND, "settings": ModuleType("settings")}
+        self._scope = {"dpnp": dpnp, "np": np, "KIND": _KIND, "settings": ModuleType("settings")}
         self._scope["__builtins__"] = self._builtins
 
         def names(*roots):

@@ -20,6 +20,7 @@ import numpy as np
 from syclprims._custom.arguments import Local
 from syclprims._dispatch import calls, tracers
 from syclprims._dpnp.hooks import MODULES
+from syclprims._dpnp.replay.scans import TEXT
 from syclprims._ir.dtypes import C_NAMES
 from syclprims._runtime.sycl.places import DEVICE_CLASSES
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
@@ -29,13 +30,13 @@ NUMPY_SCALARS = {np.longlong, np.ulonglong, *[dtype.type for dtype in C_NAMES]}
 """They are immutable."""
 
 _NAMES = {
-    builtins: """Ellipsis NotImplemented abs all any bool complex dict divmod enumerate filter float
-        int isinstance issubclass iter len list map max min next pow range reversed round slice
-        sorted str sum super tuple zip""",
+    builtins: """Ellipsis NotImplemented abs all any bool callable complex dict divmod enumerate
+        filter float int isinstance issubclass iter len list map max min next pow range reversed
+        round slice sorted str sum super tuple zip""",
     functools: "partial reduce",
     itertools: "accumulate chain combinations islice pairwise permutations product repeat starmap",
-    operator: "add itemgetter matmul mul neg sub truediv",
-    np: "dtype finfo iinfo isscalar max min ndim prod result_type shape sum",
+    operator: "add eq ge gt itemgetter le lt matmul mul ne neg pow sub truediv",
+    np: "dtype finfo iinfo isscalar issubdtype max min ndim prod result_type shape sum",
     dpnp: "finfo iinfo mgrid ndarray ogrid",
 }
 _UFUNCS = (*UFUNC_CLASSES, *TWO_OUTPUT_CLASSES)
@@ -62,6 +63,12 @@ def _listed() -> Iterable[Any]:
 
 
 LISTED = {id(value): value for value in _listed()}
+ATTRIBUTE_USED_BY = {id(str): TEXT} | {
+    id(value): value.__name__
+    for value in _members(np)
+    if id(value) in LISTED and not isinstance(value, type)
+}
+"""By `id`. Given an object that it doesn't know, NumPy calls its method of the same name."""
 OUR_OPERATIONS = {id(vars(calls)), id(vars(tracers))}
 """The `id` of the globals of any of them."""
 

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._dpnp.replay.flows import Flows
 from syclprims._dpnp.replay.history import History
-from syclprims._dpnp.replay.reach import ARITHMETIC, COMPARISONS, Names, Reach, Refused, reach_of
+from syclprims._dpnp.replay.names import ARITHMETIC, COMPARISONS, Names
+from syclprims._dpnp.replay.reach import Reach, Refused, reach_of
 from syclprims._dpnp.replay.results import Results
 from syclprims._dpnp.replay.settings import require_quiet_errors, settings
 from syclprims._dpnp.replay.varying import FLOATS, Following, Formulas
@@ -78,7 +79,7 @@ class KeyedCall:
             self._arrays: Any = Spots(outer.tape, arrays) if outer else Allocations(arrays)
             setting = outer is None, strict, (*self._given,), settings()
         except Unreplayable as refusal:
-            raise Refused(self.reach, self.reach.doubt(str(refusal))) from None
+            raise Refused(self.reach.doubt(str(refusal)), len(self.reach.values)) from None
         self.key = Recalled, setting, *self.reach.key, *self._arrays.key
         self.entry: Recalled | None = plans.get(self.key)
 

@@ -8,6 +8,8 @@ with equal keys do the same. The walk runs none of the program's code.
 import enum
 import struct
 from abc import ABC, ABCMeta, get_cache_token
+from argparse import Namespace
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, EnumType, IntEnum, ReprEnum, StrEnum
 from functools import cached_property, partial
@@ -29,31 +31,17 @@ import numpy as np
 from syclprims._custom.arguments import Local
 from syclprims._dpnp import fuse
 from syclprims._dpnp.replay import listed
-from syclprims._dpnp.replay.listed import LISTED, NUMPY_SCALARS
-from syclprims._dpnp.replay.scans import IDENTITY, STORE, TEXT, Scan, scan_of
+from syclprims._dpnp.replay.listed import ATTRIBUTE_USED_BY, LISTED, NUMPY_SCALARS
+from syclprims._dpnp.replay.names import Names
+from syclprims._dpnp.replay.scans import CONSTRUCTS, IDENTITY, STORE, TEXT, Scan, scan_of
 from syclprims._runtime.sycl.places import DEVICE_CLASSES, queue_under
+from syclprims._tracing.lines import is_foreign, program_line
 from syclprims._tracing.refusals import Unreplayable
 from syclprims.selector import WhyNotReplayed
 
 MOST_VALUES = 1 << 14
 EXACT = {bool, bytes, int, str, type(None)}
 """Two equal values of one of these types mean the same."""
-
-_OPERATORS = "add and divmod floordiv lshift matmul mod mul or pow rshift sub truediv xor"
-_PROTOCOLS = """abs array bool call ceil class_getitem complex contains delitem dlpack float floor
-    get getattr getattribute getitem hash index int invert iter len length_hint missing neg next pos
-    reversed round setitem trunc"""
-ARITHMETIC = {f"__{side}{name}__" for name in _OPERATORS.split() for side in ("", "r", "i")}
-COMPARISONS = {f"__{name}__" for name in ("eq", "ge", "gt", "le", "lt", "ne")}
-_CONSTRUCTS = "<constructs>"
-_IMPLIED = {
-    TEXT: {"__format__", "__repr__", "__str__"},
-    STORE: {"__set__", "__setattr__"},
-    _CONSTRUCTS: {"__del__", "__init__", "__new__"},
-}
-# Python and the libraries look for these, whatever the code names.
-_ALWAYS = {*ARITHMETIC, *COMPARISONS, *[f"__{name}__" for name in _PROTOCOLS.split()]}
-_ALWAYS |= {"_missing_", "dtype", "keys", "ndim", "shape", "size"}
 
 _PLAIN_BASES = {object, tuple, ABC, Generic, Protocol}
 _BASES_OF_ENUMS = {Enum, IntEnum, ReprEnum, StrEnum, int, str}
@@ -65,26 +53,12 @@ _MISSING = object()
 _bits, _two_bits = struct.Struct("d").pack, struct.Struct("2d").pack
 
 
-class Names:
-    """The attributes that a call's code may take from any value.
-
-    Attributes:
-        named: Those that it names, in order.
-        followed: With those that it implies.
-    """
-
-    def __init__(self, used: Iterable[str] = ()) -> None:
-        self.used = frozenset(used)
-        self.named = sorted(self.used)
-        self.followed = _ALWAYS.union(self.used, *[_IMPLIED.get(name, ()) for name in self.used])
-
-
 class Refused(Exception):
     """A walk has ended after `value_count` values."""
 
-    def __init__(self, reach: "Reach", why: WhyNotReplayed) -> None:
+    def __init__(self, why: WhyNotReplayed, value_count: int) -> None:
         super().__init__(why)
-        self.why, self.value_count = why, len(reach.values)
+        self.why, self.value_count = why, value_count
 
 
 def atom_key(value: Any) -> Any:
@@ -109,7 +83,7 @@ class Reach:
         arrays: Each dpnp array, once. The key doesn't describe them.
         numbers: By `id`, where each value that isn't a number or a string was first met.
         needed: The attributes that its code does use.
-        members: The names that were followed in the program's classes.
+        members: The names of those that were followed and that the program's classes define.
     """
 
     members: frozenset[str] = frozenset()
@@ -129,6 +103,8 @@ class Reach:
         for self._at, value in enumerate(values):  # which grows
             if (kind := type(value)) in EXACT:
                 key += kind, value
+                if kind is str and "%" in value:
+                    self.needed.add(TEXT)
             elif kind is float:
                 key.append(_bits(value))
             elif (first := numbers.setdefault(id(value), self._at)) != self._at:
@@ -138,14 +114,16 @@ class Reach:
                 arrays.append(value)
             elif id(value) in LISTED or value is _MISSING:
                 key.append((id(value),))
-                if value is str:
-                    self.needed.add(TEXT)
+                if id(value) in ATTRIBUTE_USED_BY:
+                    self.needed.add(ATTRIBUTE_USED_BY[id(value)])
             else:
                 key.append(kind if kind in _OPENERS else None)
                 try:
                     _OPENERS.get(kind, Reach._open_other)(self, value)
                 except Unreplayable as refusal:
-                    raise Refused(self, self._blaming(self._at, "uses", str(refusal))) from None
+                    raise Refused(
+                        self._blaming(self._at, "uses", str(refusal)), len(values)
+                    ) from None
         if IDENTITY in names.used:
             firsts: dict[int, int] = {}
             key += map(firsts.setdefault, map(id, values), range(len(values)))
@@ -174,11 +152,24 @@ class Reach:
         self._open_sequence(value)
         self._add(value.values())
 
+    def _open_ordered_dict(self, value: Any) -> None:
+        self._open_dict(value)
+        self._add((vars(value),))
+
+    def _open_default_dict(self, value: Any) -> None:
+        self._open_dict(value)
+        self._add((value.default_factory,))
+
     def _open_function(self, function: Any) -> None:
         if id(function.__globals__) in listed.OUR_OPERATIONS:
             self.key.append(ref(function))
             return
-        (self._open_fused if function.__code__ is fuse.FUSED_CODE else self._open_code)(function)
+        if function.__code__ is fuse.FUSED_CODE:
+            self._open_fused(function)
+        elif _is_of_a_dataclass(function):
+            self._open_generated(function)
+        else:
+            self._open_code(function)
         if function.__dict__:
             self._add_members(vars(function))
 
@@ -187,18 +178,26 @@ class Reach:
         self.key.append(strict)
         self._add((function,))
 
+    def _open_generated(self, function: Any) -> None:
+        """Only a dataclass's `__init__` calls anything. The others compare or hash its fields."""
+        self.key.append(ref(function))
+        if function.__name__ == "__init__":
+            factories = [x for x in map(_contents, function.__closure__ or ()) if x is not object]
+            self._add((function.__defaults__, function.__kwdefaults__, *factories))
+            self.needed |= {"__post_init__", STORE}
+
     def _open_classmethod(self, method: Any) -> None:
-        self.needed.add(_CONSTRUCTS)
+        self.needed.add(CONSTRUCTS)
         self._add((method.__func__,))
 
     def _open_cached_property(self, member: Any) -> None:
         """A call that runs it changes the instance, and so isn't kept, unless that is a new one."""
-        self._add((member.attrname, member.func if _CONSTRUCTS in self._names.used else None))
+        self._add((member.attrname, member.func if self._names.constructs else None))
 
     def _open_code(self, function: Any) -> None:
         self._scans.append(scan := scan_of(function.__code__))
         if scan.refusal:
-            raise Refused(self, scan.refusal)
+            raise Refused(scan.refusal, len(self.values))
         self.key.append(scan)
         self.needed |= scan.attributes
         if scan.paths:
@@ -254,7 +253,8 @@ class Reach:
             self.key.append(ref(base))
             self._add_members(vars(base))
             slots += [x for x in self.values[start:] if type(x) is MemberDescriptorType]
-            self.members = self.members.union(self._labels[start:])
+            added = zip(self._labels[start:], self.values[start:], strict=True)
+            self.members |= {name for name, x in added if not _is_of_a_dataclass(x)}
         if isinstance(cls, EnumType):  # a lookup by value, or a loop, may give any member
             members: Iterable[Any] = cls.__members__.values()
             self._add([part for x in members for part in (x, x.value)])
@@ -269,7 +269,7 @@ class Reach:
             if value.__flags__ & _IS_BUILT_IN:
                 raise Unreplayable("which may have an effect")
             if cls is not EnumType:
-                self.needed.add(_CONSTRUCTS)
+                self.needed.add(CONSTRUCTS)
             self._open_class(value)
         elif listed.is_our_kernel(cls):
             self.key.append(ref(value))
@@ -280,6 +280,8 @@ class Reach:
             self._open_instance(value, cls)
 
     def _open_instance(self, value: Any, cls: type) -> None:
+        if cls in self._classes or self._names.constructs:  # it may be compared with another
+            self.needed.update(getattr(cls, "__dataclass_fields__", ()))
         slots = self._open_class(cls)
         if slots:
             self._add([_in_slot(x, value) for x in slots], [x.__name__ for x in slots])
@@ -322,11 +324,25 @@ class Reach:
 
 def reach_of(function: Any, args: Any, kwargs: Any, names: Names) -> tuple[Reach, Names]:
     """It walks again until `names` has all that the code uses. It may raise Refused."""
-    while not (reach := Reach(function, args, kwargs, names)).needed <= names.used:
+    while True:
+        try:
+            reach = Reach(function, args, kwargs, names)
+        except TypeError as error:
+            if is_foreign(error):
+                raise
+            why = WhyNotReplayed(*program_line(), f"it reaches a class that is odd ({error})")
+            raise Refused(why, 0) from None
+        if reach.needed <= names.used:
+            return reach, names
         for name in sorted(filter(listed.is_unsafe, reach.needed)):
-            raise Refused(reach, reach.doubt(f"it uses `.{name}`, which may have an effect", name))
+            why = reach.doubt(f"it uses `.{name}`, which may have an effect", name)
+            raise Refused(why, len(reach.values))
         names = Names(names.used | reach.needed)
-    return reach, names
+
+
+def _is_of_a_dataclass(member: Any) -> bool:
+    """Whether `dataclass` wrote it."""
+    return type(member) is FunctionType and member.__code__.co_qualname.startswith("__create_fn__.")
 
 
 def _contents(cell: CellType) -> Any:
@@ -352,8 +368,12 @@ _OPENERS: dict[type, Callable[[Reach, Any], None]] = {
     tuple: Reach._open_sequence,
     list: Reach._open_sequence,
     frozenset: Reach._open_sequence,
+    set: Reach._open_sequence,
     dict: Reach._open_dict,
+    OrderedDict: Reach._open_ordered_dict,
+    defaultdict: Reach._open_default_dict,
     SimpleNamespace: _by_parts("__dict__"),
+    Namespace: _by_parts("__dict__"),
     FunctionType: Reach._open_function,
     fuse.FusedObject: Reach._open_fused,
     ModuleType: Reach._open_module,

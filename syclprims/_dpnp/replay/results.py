@@ -58,7 +58,7 @@ class Results:
         elif kind in _CONTAINERS:
             node = _CONTAINER, kind, tuple(map(add, _parts_of(value)))
         elif id(kind) in reach.numbers and _is_plain(kind):
-            items = tuple(map(add, value)) if isinstance(value, tuple) else None
+            items = tuple(map(add, tuple.__iter__(value))) if isinstance(value, tuple) else None
             members = add(vars(value)) if kind.__dictoffset__ else None
             node = _INSTANCE, reach.numbers[id(kind)], (items, members)
         else:

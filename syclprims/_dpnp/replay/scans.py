@@ -47,7 +47,7 @@ _REASONS = {
 }
 
 # A scan has these among its attributes, for what the code may do without naming it.
-TEXT, IDENTITY, STORE = "<text>", "<identity>", "<store>"
+TEXT, IDENTITY, STORE, CONSTRUCTS = "<text>", "<identity>", "<store>", "<constructs>"
 
 Path: TypeAlias = tuple[str, ...]
 """The name of a global, and those of the attributes that are taken from it straight away."""

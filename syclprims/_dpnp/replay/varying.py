@@ -1,10 +1,11 @@
 """Follows a float argument that changes from call to call, so that one replay serves all values.
 
 The function gets a stand-in, which `flows.py` has shown to meet only operators and elementwise
-functions. Any use that needs the value itself gets it, and pins the argument: it is then a part of
-the key again.
+functions. A comparison with a number is checked again by each replay. Any other use that needs
+the value itself gets it, and pins the argument: it is then a part of the key again.
 """
 
+import functools
 import operator
 import sys
 from collections.abc import Callable, Sequence
@@ -18,10 +19,11 @@ from syclprims._ir.dtypes import SCALAR_BYTES
 from syclprims._tracing.refusals import Declined
 from syclprims._tracing.state import thread
 from syclprims._tracing.steps import read_row
-from syclprims._tracing.watches import Computed, Watch
+from syclprims._tracing.watches import UNPACKABLE, Computed, Watch
 
 FLOATS = (float, np.float64)
 _NUMBERS = (*FLOATS, bool, int)
+_COMPARISONS = (operator.eq, operator.ge, operator.gt, operator.le, operator.lt, operator.ne)
 _MOST_NUMBERS = 1024
 
 
@@ -44,7 +46,7 @@ class Formulas:
                 if type(number) is not kind:
                     return None
                 numbers.append(number)
-        except ArithmeticError:
+        except UNPACKABLE:
             return None
         return numbers
 
@@ -110,23 +112,35 @@ def _pinned(value: Any) -> Any:
 def _applied(function: Callable[..., Any], *operands: Any) -> Any:
     """It is called by an operator's method, which the program called."""
     stand_ins, frame = [x for x in operands if type(x) is Varying], sys._getframe(2)
-    following, values = stand_ins[0].following, [getattr(x, "value", x) for x in operands]
-    is_safe = (id(frame.f_code), frame.f_lasti) in following.safe
+    following, values = (
+        stand_ins[0].following,
+        [x.value if type(x) is Varying else x for x in operands],
+    )
+    is_test = function in _COMPARISONS
+    is_safe = is_test or (id(frame.f_code), frame.f_lasti) in following.safe
     if not (is_safe and all(type(x) in (Varying, *_NUMBERS) for x in operands)):
         return function(*map(_pinned, operands))
-    result = function(*values)
+    result, number = function(*values), None
     numbers = tuple(
         [
             x.number if type(x) is Varying else following.number_for(type(x), None, x)
             for x in operands
         ]
     )
-    is_float = type(result) in FLOATS and None not in numbers
-    if not is_float or (number := following.number_for(type(result), function, numbers)) is None:
-        following.pinned.update(*[x.arguments for x in stand_ins])
-        return result
+    if is_test and None not in numbers:
+        number = following.number_for(float, _requiring(function, bool(result)), numbers)
+    elif type(result) in FLOATS and None not in numbers:
+        number = following.number_for(type(result), function, numbers)
     arguments = frozenset[int]().union(*[x.arguments for x in stand_ins])
-    return Varying(following, result, number, arguments)
+    if number is None:
+        following.pinned |= arguments
+    return result if is_test or number is None else Varying(following, result, number, arguments)
+
+
+@functools.cache
+def _requiring(comparison: Callable[..., Any], outcome: bool) -> Callable[..., Any]:
+    """A formula that gives a float only if a comparison comes out as it did."""
+    return lambda *operands: 0.0 if comparison(*operands) == outcome else None
 
 
 def _define(name: str, function: Callable[..., Any], is_reflected: bool = False) -> None:
@@ -141,8 +155,8 @@ def _define(name: str, function: Callable[..., Any], is_reflected: bool = False)
 for _name in ("add", "sub", "mul", "truediv", "pow"):
     _define(f"__{_name}__", getattr(operator, _name))
     _define(f"__r{_name}__", getattr(operator, _name), is_reflected=True)
-for _name in ("eq", "ge", "gt", "le", "lt", "ne"):
-    _define(f"__{_name}__", getattr(operator, _name))
+for _comparison in _COMPARISONS:
+    _define(f"__{_comparison.__name__}__", _comparison)
 
 
 def with_varying(hook: Callable[..., Any], handler: Any, args: Any, kwargs: Any) -> Any:
