@@ -258,7 +258,7 @@ LEAVES = {
     "enum": ("x + len({}.name)", lambda: [*enum.IntEnum("Mode", "a bc")]),
     "same list": ("x + ({0}[0] is {0}[1])", lambda: ([[]] * 2, [[], []])),
     "same number": ("x + ({0}[0] is {0}[1])", lambda: ([1e3] * 2, [1e3, float("1e3")])),
-    "text": ("x + len(f'{{{}}}')", lambda: [_shown(text) for text in ("a", "bc")]),
+    "text": ('x + len(f"{{{}}}")', lambda: [_shown(text) for text in ("a", "bc")]),
     "format": ("x + len({0}[0] % {0}[1])", lambda: _in_turn(_shown("a"), "bc", "%s")),
     "NumPy's use of a method": ("x + np.sum({}[1])", lambda: _in_turn(_shown("a"), "bc", "")),
     "equal fields": ("x + ({0}[0] == {0}[1])", lambda: [(_Frozen(0), _Frozen(k)) for k in (0, 1)]),
