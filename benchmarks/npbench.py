@@ -3,7 +3,8 @@
     git clone https://github.com/spcl/npbench && git -C npbench checkout f2d7f27
     python benchmarks/npbench.py npbench M adi heat_3d
 
-Ours is the program's NumPy text with dpnp imported in its place. Each library gets a new process.
+Ours is the program's NumPy text with dpnp imported in its place. "Recorded" is the same where it
+can't be replayed. Each library gets a new process.
 """
 
 import argparse
@@ -25,8 +26,15 @@ import numpy as np
 
 from syclprims._tools.bench.report import markdown_table
 
-_TEXTS = {"NumPy": "_numpy", "fuse": "_numpy", "JAX": "_jax", "Numba": "_numba_n"}
-_WARM_CALLS, _WARM_SECONDS = 6, 2
+_TEXTS = {
+    "NumPy": "_numpy",
+    "fuse": "_numpy",
+    "Recorded": "_numpy",
+    "JAX": "_jax",
+    "Numba": "_numba_n",
+}
+_PEERS = ["Recorded", "JAX", "Numba"]
+_WARM_CALLS, _WARM_SECONDS = 7, 4
 
 
 class Timed(NamedTuple):
@@ -75,10 +83,17 @@ class Benchmark:
 def time_here(checkout: Path, name: str, preset: str, library: str) -> Timed:
     benchmark = Benchmark(checkout, name, preset)
     load = functools.partial(benchmark.load, _TEXTS[library], benchmark.info["func_name"])
-    if library == "fuse":
+    if library in ("fuse", "Recorded"):
         sp, dpnp = map(importlib.import_module, ["syclprims", "dpnp"])
         queue = (dpnp.ones(1) + 1).sycl_queue  # dpnp's own start isn't counted
-        return benchmark.timed(sp.fuse(load(True)), dpnp.asarray, lambda _: queue.wait())
+        function = program = load(True)
+        if library == "Recorded":
+
+            def function(*arguments: Any) -> Any:
+                print(end="")  # which no replay may skip
+                return program(*arguments)
+
+        return benchmark.timed(sp.fuse(function), dpnp.asarray, lambda _: queue.wait())
     if library == "JAX":
         jax = importlib.import_module("jax")
         jax.config.update("jax_enable_x64", True)
@@ -122,7 +137,7 @@ def main() -> None:
     parser.add_argument("checkout", type=Path)
     parser.add_argument("preset", choices=["S", "M", "L"])
     parser.add_argument("programs", nargs="+", metavar="PROGRAM")
-    parser.add_argument("--peers", nargs="*", choices=["JAX", "Numba"], default=["JAX", "Numba"])
+    parser.add_argument("--peers", nargs="*", choices=_PEERS, default=_PEERS)
     checkout, preset, names, peers = vars(parser.parse_args()).values()
     rows = [measure(checkout, name, preset, peers) for name in names]
 

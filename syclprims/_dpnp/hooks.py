@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 import dpnp
 import dpnp.scipy.linalg
 import dpnp.scipy.special
+import numpy as np
 
 from syclprims._dpnp import shortcuts
 from syclprims._dpnp.effects import EFFECTS, MAKES_VIEWS, Effect, outputs_of
 from syclprims._dpnp.replay.varying import Varying, with_varying
+from syclprims._ir.specs import MAX_RANK
 from syclprims._runtime.code_swap import swap_code
 from syclprims._runtime.sycl import startup
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
@@ -135,6 +137,8 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
             recorder.report(called, reason)
         if name in MAKES_VIEWS:
             return viewing(unrecorded, original, args, kwargs, outputs)
+        if recorder.watches and name in ("array", "asarray") and args and _is_numbers(args[0]):
+            return recorder.uploaded(viewing(unrecorded, original, args, kwargs, outputs))
         if recorder.watches:
             recorder.doubt(f"it calls `{called.rpartition('.')[2]}`, which isn't recorded")
         result = unrecorded(original, args, kwargs, outputs)
@@ -143,3 +147,10 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
         return result
 
     return hook
+
+
+def _is_numbers(value: Any, depth: int = MAX_RANK) -> bool:
+    """Whether it is one, or lists of them. A NumPy array may have come from a file."""
+    if type(value) in (list, tuple):
+        return depth > 0 and all(_is_numbers(each, depth - 1) for each in value)
+    return isinstance(value, int | float | complex | np.number | np.bool_)

@@ -13,18 +13,21 @@ from syclprims._ir.specs import MAX_ALIGNMENT
 from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.blocks import KINDS
+from syclprims._runtime.sycl.places import queue_under
 from syclprims._runtime.sycl.private import address_of
 from syclprims._tracing.allocations import Allocations, ArrayInSlot
 from syclprims._tracing.placeholders import current_data
 from syclprims._tracing.refusals import Unreplayable
 from syclprims._tracing.replays import Captured, Part, Replay
 from syclprims._tracing.runs import Run
+from syclprims._tracing.state import unhooked
 from syclprims._tracing.tape import Tape
-from syclprims._tracing.watches import FROM_THE_HOST, READS_A_VALUE, Computed, Watch
+from syclprims._tracing.watches import READS_A_VALUE, UNKNOWN_ARRAY, Computed, Watch
 
 MOST_BYTES = 64 << 20
 """Of one replay."""
 _BYTES_OF_A_STAGE = 1024
+_MOST_UPLOADS, _LARGEST_UPLOAD_BYTES = 1024, 32 << 10
 
 
 class Capture(Watch):
@@ -45,7 +48,7 @@ class Capture(Watch):
         self.digest = self.nbytes = 0
         self._reached, self._keeps, self._thread = reached, keeps, get_ident()
         self._queue: Any = None
-        self._captured = Captured([], [], set(), {}, {})
+        self._captured = Captured([], [], set(), {}, {}, {})
         self._slots: dict[int, tuple[int, Any]] = {
             address_of(memory): (slot, lambda: True) for slot, memory in enumerate(reached.memories)
         }
@@ -65,6 +68,26 @@ class Capture(Watch):
         if self.nbytes > MOST_BYTES:
             self.doubt(f"its launches would take over {MOST_BYTES >> 20} MB to keep")
 
+    def _add_slot(self, memory: Memory, is_alive: Any) -> int:
+        slot = len(self._reached.memories) + len(made := self._captured.made)
+        self._slots[address_of(memory)] = slot, is_alive
+        made.append((memory.nbytes, KINDS[type(memory)]))
+        self._note(made[-1], 128)
+        return slot
+
+    def after_upload(self, data: Any) -> None:
+        """It holds the memory, as that of dpnp's own making takes no weak reference."""
+        memory, uploads = BACKEND.memory_of(data), self._captured.uploads
+        if self.why_not or self.knows(data):
+            return
+        if len(uploads) == _MOST_UPLOADS or memory.nbytes > _LARGEST_UPLOAD_BYTES:
+            self.doubt("it copies too much from the host")
+            return
+        contents = unhooked(queue_under(memory).snapshot, memory)
+        uploads[self._add_slot(memory, lambda: memory)] = contents
+        start = BACKEND.offset_of(data)
+        self._note(contents[start : start + data.nbytes].tobytes(), memory.nbytes)
+
     def knows(self, data: Any) -> bool:
         return self._slot_of(BACKEND.memory_of(data)) is not None
 
@@ -74,7 +97,9 @@ class Capture(Watch):
             type(data) is not usm_ndarray
             or (slot := self._slot_of(BACKEND.memory_of(data))) is None
         ):
-            raise Unreplayable(FROM_THE_HOST)
+            raise Unreplayable(UNKNOWN_ARRAY)
+        if slot in self._captured.uploads:
+            raise Unreplayable("it returns an array that it copied from the host")
         shift = BACKEND.offset_of(data) - self._start_of(slot) if data.size else 0
         if (shift + self._start_of(slot)) % data.itemsize:
             raise Unreplayable("it has an array that is not aligned")
@@ -90,13 +115,19 @@ class Capture(Watch):
     def after_index(self, data: Any, value: bytes) -> None:
         try:
             slot, shift, *_ = self._as_given(data)
-        except Unreplayable as refusal:
-            self.doubt(str(refusal))
+        except Unreplayable:
+            super().after_index(data, value)
         else:
             self._captured.indices.setdefault(slot, {}).update(enumerate(value, shift))
             self._note((slot, shift, value), 9 * len(value))
 
+    def _is_constant(self, data: Any) -> bool:
+        slot = self._slot_of(BACKEND.memory_of(data))
+        return slot in self._captured.uploads and slot not in self._captured.written
+
     def after_check(self, checks: Executable, arrays: Sequence[Any]) -> None:
+        if all(data is None or self._is_constant(data) for data in arrays):
+            return
         try:
             given = tuple([None if data is None else self._as_given(data) for data in arrays])
         except Unreplayable:
@@ -118,16 +149,12 @@ class Capture(Watch):
         if self.why_not:
             self._captured.parts.clear()
             return
-        made = self._captured.made
         for memory in run.made:
-            slot = len(self._reached.memories) + len(made)
-            self._slots[address_of(memory)] = slot, weakref.ref(memory)
-            made.append((memory.nbytes, KINDS[type(memory)]))
-            self._note(made[-1], 128)
+            self._add_slot(memory, weakref.ref(memory))
         built, memories, starts, scalars, steps = run.launches
         slots = [None if memory is None else self._slot_of(memory) for memory in memories]
         if slots.count(None) != sum([memory is None for memory in memories]):
-            self.doubt(FROM_THE_HOST)
+            self.doubt(UNKNOWN_ARRAY)
             return
         if any(type(x) is UserLaunch and x.alignment > MAX_ALIGNMENT for x in built.plan.stages):
             self.doubt(f"it has a kernel whose pointers are aligned to over {MAX_ALIGNMENT} bytes")

@@ -18,7 +18,7 @@ from syclprims._tracing.placeholders import Pending, current_data, is_raw
 from syclprims._tracing.refusals import Unfusable, Unreplayable
 from syclprims._tracing.steps import Step, read_row
 from syclprims._tracing.tape import PackedRows, Tape
-from syclprims._tracing.watches import FROM_THE_HOST, UNPACKABLE, Computed, Watch
+from syclprims._tracing.watches import UNKNOWN_ARRAY, UNPACKABLE, Computed, Watch
 
 _FIRST_MADE = SCALARS - 1
 # A lookup and a splice take as long as recording so many.
@@ -143,7 +143,7 @@ class Excerpt(Watch):
         if home in self._versions:
             return self._versions[home], offset
         if home not in self._reached.firsts:
-            raise Unreplayable(FROM_THE_HOST)
+            raise Unreplayable(UNKNOWN_ARRAY)
         first, start = self._reached.firsts[home]
         return first, offset - start
 

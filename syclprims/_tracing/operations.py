@@ -123,7 +123,7 @@ class _TapeBackend(Tracer):
         for slot, array in enumerate(arrays):
             if is_raw(array):
                 tape.young.add(byte_range(BACKEND.memory_of(array)).start)
-                arrays[slot] = Traced(tape, array)
+                arrays[slot] = Traced(tape, tape.owner.uploaded(array))
         queue = self.queue_of(arrays)
         key = _Recipe, call.job_of, call.options, call.kernel, queue.target, self.describe(arrays)
         job, checks, extern = plans.get(key) or remembered(key, _recipe(Planner(call, arrays)))

@@ -16,7 +16,7 @@ from syclprims._tracing.lines import (
     program_line,
     program_position,
 )
-from syclprims._tracing.placeholders import Postponed
+from syclprims._tracing.placeholders import Postponed, current_data
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.refusals import (
     BAD_ARGUMENTS,
@@ -184,6 +184,12 @@ class Recorder:
         """Says that the program does something which a replay would not."""
         for watch in self.watches:
             watch.doubt(reason)
+
+    def uploaded(self, array: Any) -> Any:
+        """Passes on an array that was just made from the program's own numbers."""
+        for watch in self.watches:
+            watch.after_upload(current_data(array))
+        return array
 
     def postpone(self, placeholder: Postponed) -> Any:
         """The array for a handler to return."""

@@ -6,6 +6,7 @@ from itertools import accumulate, groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from syclprims._compiler.batch import Buffer, Liveness
 from syclprims._dispatch.batches import linked_plans
@@ -50,6 +51,7 @@ class Captured(NamedTuple):
         made: The size and the kind of each allocation that it made.
         indices: For each slot, the bytes of it that were read as indices, by their shifts.
         checks: Those that its operations made of their indices, by their plans and arrays.
+        uploads: The first bytes of each slot that it copied from the host.
     """
 
     parts: list[Part]
@@ -57,6 +59,7 @@ class Captured(NamedTuple):
     written: set[int]
     indices: dict[int, dict[int, int]]
     checks: dict[tuple[Plan, tuple[ArrayInSlot | None, ...]], Executable]
+    uploads: dict[int, NDArray[Any]]
 
 
 class _Linked(NamedTuple):
@@ -80,7 +83,7 @@ class Replay:
     """
 
     def __init__(self, queue: Any, captured: Captured, given: int, returned: set[int]) -> None:
-        parts, made, self._written, indices, self._checks = captured
+        parts, made, self._written, indices, self._checks, self._uploads = captured
         self._indices = [
             (slot, np.array([*found]), bytes(found.values())) for slot, found in indices.items()
         ]
@@ -91,7 +94,8 @@ class Replay:
         self._kinds = ["device"] * given + [kind for _, kind in made]
         self._buffers = [_buffer(slot, 0, Liveness.EXTERNAL) for slot in range(given)]
         for slot, (nbytes, _) in enumerate(made, given):
-            liveness = Liveness.WANTED if slot in returned else Liveness.DEAD
+            is_own = slot in returned or slot in self._uploads
+            liveness = Liveness.WANTED if is_own else Liveness.DEAD
             self._buffers.append(_buffer(slot, nbytes, liveness))
         self._linked = _linked(queue, parts, self._buffers) if queue else None
         has_tables = any(part.steps for part in parts) and not queue.caps.is_gpu
@@ -120,6 +124,8 @@ class Replay:
         try:
             for place, (number, pack) in computed:
                 scalars[place] = pack(numbers[number])
+            for slot, contents in self._uploads.items():
+                memories[slot] = BACKEND.memory_of(queue.upload(contents))
             executable.allocate(queue, memories, self._kinds)
         except (MemoryError, *UNPACKABLE):
             return None

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from syclprims._tracing.tape import Tape
 
 READS_A_VALUE = "it reads a value on the host"
-FROM_THE_HOST = "it uses an array that was copied from the host, or made by an unrecorded call"
+UNKNOWN_ARRAY = "it uses an array that no recorded call made"
 UNPACKABLE = (*OUT_OF_RANGE, ArithmeticError, Warning)
 """What working out a scalar may raise. The call is then recorded, and raises it at its own line."""
 
@@ -60,6 +60,9 @@ class Watch:
         """Of a use that isn't recorded. A handler has arrays of its own, to ask dpnp about."""
         if not self.why_not and (thread.in_call is None or self.knows(data)):
             self.doubt("it uses an array's memory outside any recorded call")
+
+    def after_upload(self, data: Any) -> None:
+        """Numbers of the program's own have been copied to a new usm_ndarray."""
 
     def after_index(self, data: Any, value: bytes) -> None:
         """The program has read a 0-d array as an index."""

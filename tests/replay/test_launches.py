@@ -71,9 +71,10 @@ def test_a_random_loop(seed):
     assert check(function, lambda: [*map(dpnp.asarray, loop.inputs)], loop.source) >= 2
 
 
-_FORMS = """({}+{}) ({}-{}) ({}*{}) ({}/{}) ({}*0.3) (1.7/{}) (-{}) ({}**2) (abs({})**-1.5) {}.copy()
-dpnp.sqrt(abs({})) dpnp.where({}>0.1,{},{}) dpnp.maximum({},{}) dpnp.sin({}) ({}+{}.sum(0))
-({}*{}.mean()) ({}*({}>0)) ({}+({}*1j).imag) ({}+dpnp.arange(m-2,dtype=a.dtype)) ({}*{})[::-1]"""
+_FORMS = """({}+{}) ({}-{}) ({}*{}) ({}/{}) ({}*0.3) (1.7/{}) (-{}) ({}**2) (abs({})**-1.5)
+{}.copy() dpnp.sqrt(abs({})) dpnp.where({}>0.1,{},{}) dpnp.maximum({},{}) dpnp.sin({})
+({}+{}.sum(0)) ({}*{}.mean()) ({}*({}>0)) ({}+({}*1j).imag) ({}+dpnp.arange(m-2,dtype=a.dtype))
+({}*{})[::-1]"""
 _VIEWS = (
     "a[1:-1,1:-1] a[2:,:-2] b[:-2,2:] b[1:-1,1:-1] b[:1:-1,2:] c.T[2:,2:] a[k,2:] c[k,2:,None] t"
 )

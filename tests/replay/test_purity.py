@@ -124,6 +124,12 @@ def flipped(x):
     return y
 
 
+def bumped(x):
+    total = dpnp.asarray([1, 2])
+    total += 1
+    return total * 2
+
+
 def local_containers(x):
     seen, parts = {}, []
     for k, (a, b) in enumerate(itertools.product(range(2), (1, 2))):
@@ -146,6 +152,11 @@ PURE = {
     "a complex part": lambda x: (x * 1j).imag + 1,
     "a sort and a mask": lambda x: dpnp.sort(x)[:2] + x[x > 0].sum(),
     "a kernel": flipped,
+    "lists of numbers": lambda x: (
+        x.take([0, 2]) * dpnp.array([0.5, 2], dtype="f4") + sp.gather(x, [1])
+    ),
+    "a list that it writes to": bumped,
+    "a median": lambda x: dpnp.median(x),
     "a name that is put off": lambda x: ((d := x[:, None] - dpnp.ones(9000, dtype="f4")), d.sum()),
 }
 
@@ -284,6 +295,10 @@ def takes_raw_memory(x):
     return x.data  # here
 
 
+def returns_an_upload(x):  # here
+    return dpnp.array([1, 2])
+
+
 def returns_a_function(x):  # here
     return lambda: x
 
@@ -317,6 +332,7 @@ IMPURE = {
     reflects: "`getattr`",
     changes_a_flag: "memory",
     takes_raw_memory: "memory",
+    returns_an_upload: "copied from the host",
     returns_a_function: "returns a function",
     returns_a_cycle: "holds itself",
 }

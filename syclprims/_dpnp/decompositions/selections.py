@@ -7,10 +7,9 @@ import numpy as np
 
 from syclprims._dpnp.decompositions.common import decomposes, recorded, require_arrays
 from syclprims._dpnp.handlers import indexing
+from syclprims._dpnp.handlers.masks import compacted_now
 from syclprims._dpnp.handlers.operands import as_index, require_defaults
 from syclprims._ir.dtypes import BOOL, INT64, UINT64
-from syclprims._ops.selections import compacted
-from syclprims._tracing.hazards import no_outputs, unrecorded
 from syclprims._tracing.refusals import Unfusable
 
 
@@ -19,7 +18,7 @@ def nonzero(a: Any) -> tuple[Any, ...]:
     require_arrays(a)
     if not (a.ndim and a.size):
         raise Unfusable("it fuses only for an array with axes and elements")
-    flat = unrecorded(compacted, (a.astype(BOOL, copy=False),), {}, no_outputs)
+    flat = compacted_now(a.astype(BOOL, copy=False))
     if a.ndim == 1:
         return (flat,)
     rest = flat.astype(np.uint32 if a.size < 2**32 else UINT64)

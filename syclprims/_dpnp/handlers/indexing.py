@@ -131,7 +131,7 @@ def taken(tape: Tape, table: View, indices: Sequence[View], mode: str, first: in
 def _on_device(tape: Tape, values: Any, beside: Any, dtype: Any = None) -> Any:
     if isinstance(values, dpnp.ndarray):
         return values
-    return tape.place_of(tape.view(beside)).upload(np.asarray(values), dtype)
+    return tape.owner.uploaded(tape.place_of(tape.view(beside)).upload(np.asarray(values), dtype))
 
 
 def _is_whole_mask(key: Any, array: Any) -> bool:

@@ -67,10 +67,15 @@ class Masked(Postponed):
     def resolve(self) -> None:
         if selection := self.selection:
             values, mask = selection
-            if thread.recorder:
-                thread.recorder.doubt("it waits for the size of a selection")
-            data = current_data(unrecorded(compacted, (mask.array, values), {}, no_outputs))
+            data = current_data(compacted_now(mask.array, values))
             self.outcome, self.selection = data if self.outcome is None else self.outcome, None
+
+
+def compacted_now(*arrays: dpnp.ndarray) -> Any:
+    """`compacted`, which can't be recorded."""
+    if thread.recorder:
+        thread.recorder.doubt("it waits for the size of a selection")
+    return unrecorded(compacted, arrays, {}, no_outputs)
 
 
 def select(tape: Tape, array: dpnp.ndarray, mask: dpnp.ndarray) -> dpnp.ndarray:
