@@ -35,6 +35,11 @@ def best(function: Callable[..., Any], *arguments: Any) -> float:
     return min(seconds(function, *arguments) for _ in range(5))
 
 
+def recorded(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Fused, with an effect that no replay may skip."""
+    return sp.fuse(lambda *arguments: (time.time(), function(*arguments))[1])
+
+
 def named_locals(x: Any, count: int) -> Any:
     results = [x]
     for _ in range(count):
@@ -63,8 +68,30 @@ def selections(x: Any) -> list[Any]:
     return [x[x > i / 50] for i in range(50)]
 
 
+def wave(u: Any, v: Any, dt: float) -> None:
+    for _ in range(4):
+        v[1:-1] += dt * (u[2:] - 2 * u[1:-1] + u[:-2])
+        u += dt * v
+
+
+def stepped(step: Callable[..., Any], next_dt: Callable[[], float]) -> None:
+    u, v = dpnp.ones(100), dpnp.zeros(100)
+    for _ in range(2000):
+        step(u, v, next_dt())
+
+
+def replays() -> Iterator[Row]:
+    """Each is 2,000 steps of 28 statements."""
+    fused, within = sp.fuse(wave), recorded(stepped)
+    for name, dt in ("a constant", lambda: 1e-3), ("a changing", lambda: random.random() / 1000):
+        ours, theirs = best(stepped, fused, dt), best(stepped, recorded(wave), dt)
+        yield f"Replayed steps, with {name} `dt`", ours, "recorded", theirs
+        ours, theirs = best(within, fused, dt), best(within, wave, dt)
+        yield "The same, within a recorded call", ours, "recorded", theirs
+
+
 def patterns() -> Iterator[Row]:
-    fused, x = sp.fuse(named_locals), dpnp.ones(1 << 20)
+    fused, x = recorded(named_locals), dpnp.ones(1 << 20)
     yield "400 named locals of 8 MB", best(fused, x, 400), "40", best(fused, x, 40)
     before = best(fused, x, 40)
     time.sleep(2)
@@ -72,7 +99,7 @@ def patterns() -> Iterator[Row]:
 
     for heads, width, first in (1, 16, 200), (8, 64, 300), (32, 128, 1000):
         cache = dpnp.ones((heads, 2048, width), dtype="f4")
-        step = partial(seconds, sp.fuse(attention), cache[:, 0].copy(), cache, cache + 1)
+        step = partial(seconds, recorded(attention), cache[:, 0].copy(), cache, cache + 1)
         new, repeated = (statistics.median(map(step, range(first, first + 200))) for _ in range(2))
         yield f"Attention with a new length, {heads} x {first} x {width}", new, "repeated", repeated
 
@@ -84,13 +111,13 @@ def patterns() -> Iterator[Row]:
         "The same, 1,000,000": (selections, dpnp.linspace(0, 1, 1_000_000)),
     }
     for name, (function, *arrays) in cases.items():
-        yield name, best(sp.fuse(function), *arrays), "plain dpnp", best(function, *arrays)
+        yield name, best(recorded(function), *arrays), "plain dpnp", best(function, *arrays)
 
 
 def repeating(statement: str, count: int) -> Callable[[], None]:
     source = f"def loop(a, x, y):\n    for _ in range({count}):\n        {statement}"
     exec(source, scope := {"dpnp": dpnp})
-    return partial(sp.fuse(scope["loop"]), dpnp.ones((60, 60)), dpnp.ones(60), dpnp.ones(60))
+    return partial(recorded(scope["loop"]), dpnp.ones((60, 60)), dpnp.ones(60), dpnp.ones(60))
 
 
 def main() -> None:
@@ -103,7 +130,7 @@ def main() -> None:
     print(f"A million calls raise the peak memory by {peaks[1] - peaks[0]:.1f} MB.\n")
     lines = [
         [name, f"{ours * 1e3:.2f} ms", other, f"{ours / theirs:.2g}"]
-        for name, ours, other, theirs in patterns()
+        for name, ours, other, theirs in (*replays(), *patterns())
     ]
     print(markdown_table(["Pattern", "Time", "Against", "Ratio"], lines))
 

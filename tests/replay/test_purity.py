@@ -20,8 +20,10 @@ from support.replays import replays_among
 import syclprims as sp
 from syclprims._dpnp.replay import history, scans
 from syclprims._dpnp.replay.memo import KeyedCall
+from syclprims._runtime.sycl.backend import open_queue
 
 pytestmark = pytest.mark.replays
+needs_blas = pytest.mark.skipif("test double" in open_queue().facts.name, reason="it has no BLAS")
 THIRD_ON = [False, False, True, True]
 
 
@@ -75,7 +77,7 @@ class Solver:
         self.u *= decay
 
 
-@pytest.mark.always
+@needs_blas
 def test_a_model_is_replayed():
     model, x = Model(), dpnp.asarray(floats(120, 150))
     for fused in (sp.fuse(model), sp.fuse(model.forward)):
@@ -376,6 +378,7 @@ def test_every_call_gives_its_warning(function):
     assert len(shown) == 4
 
 
+@needs_blas
 def test_a_strict_function_does_not_take_a_lenient_replay():
     def square(x):
         return x @ x
