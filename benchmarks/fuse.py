@@ -29,7 +29,7 @@ from syclprims._tools.bench.timing import best_times
 
 dpnp = importlib.import_module("dpnp")  # after syclprims, which lets it find the CPU
 
-_SMALL_SAMPLES = 1500
+_SMALL_SAMPLES, _CALLS_IN_A_TURN = 1500, 50
 _SMALL_CALLS = {
     "`x + x`": lambda x: x + x,
     "`x * 2`": lambda x: x * 2,
@@ -68,16 +68,19 @@ def time_program(name: str, seed: int, elements: int, peers: list[str]) -> Measu
 
 
 def print_overheads() -> None:
-    """The median time of a warm call on 16 elements, and its wait. The two versions take turns."""
+    """The median time of a warm call on 16 elements, and its wait.
+
+    The two versions take turns of many calls, as one of dpnp's leaves work for the next call.
+    """
     queue, x, lines = open_queue(), dpnp.linspace(1, 2, 16, dtype="f4"), []
     for text, function in _SMALL_CALLS.items():
         versions, times = [function, sp.fuse(function)], ([], [])
-        for _ in range(_SMALL_SAMPLES):
-            for version, samples in zip(versions, times, strict=True):
-                start = time.perf_counter()
-                version(x)
-                queue.wait()
-                samples.append(time.perf_counter() - start)
+        for turn in range(2 * _SMALL_SAMPLES):
+            which = turn // _CALLS_IN_A_TURN % 2
+            start = time.perf_counter()
+            versions[which](x)
+            queue.wait()
+            times[which].append(time.perf_counter() - start)
         plain, fused = map(statistics.median, times)
         lines.append(
             [text, f"{plain * 1e6:.0f} us", f"{fused * 1e6:.0f} us", f"{fused / plain:.2f}"]

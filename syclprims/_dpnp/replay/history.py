@@ -7,7 +7,7 @@ from typing import Any
 _MOST_CREDIT, _OF_A_REFUSAL, _OF_A_REPLAY = 96, 32, 4
 # It is enough for a key to be recorded twice, after a float has been seen to vary.
 _CREDIT_AFTER_A_PAUSE = 5
-_CALLS_IN_A_PAUSE = 512
+_CALLS_IN_A_PAUSE = 1024
 
 
 class History:

@@ -4,8 +4,8 @@ from syclprims._runtime.sycl.blocks import Block, Memory, OutOfMemoryError, new_
 from syclprims._runtime.sycl.pool import size_class
 from syclprims._runtime.sycl.queues import QueueState, active
 
-# Below this size a new block costs less than asking which launches have finished.
-_POLL_FROM_BYTES = 64 << 10
+# Below this size, which most tables are, a new block costs less than asking what has finished.
+_POLL_FROM_BYTES = 128 << 10
 
 
 def allocate(queue: QueueState, nbytes: int, kind: str = "device") -> Memory:
