@@ -53,8 +53,8 @@ class Capture(Watch):
             address_of(memory): (slot, lambda: True) for slot, memory in enumerate(reached.memories)
         }
         """By address, with a test of whether that is still the slot's."""
-        self._tables: dict[bytes, bytes] = {}
-        self._hashes: set[int] = set()
+        self._tables: dict[int, bytes | None] = {}
+        """By their hashes. They are held only for a replay."""
 
     def _slot_of(self, memory: Memory) -> int | None:
         slot, is_alive = self._slots.get(address_of(memory), (None, None))
@@ -172,8 +172,9 @@ class Capture(Watch):
         nbytes = _BYTES_OF_A_STAGE * len(stages) + 32 * len(scalars)
         for k, value in enumerate(scalars):
             if type(value) is bytes and len(value) > _BYTES_OF_A_STAGE:
-                nbytes += self._new_bytes(value)
-                scalars[k] = self._tables.setdefault(value, value) if self._keeps else value
+                nbytes += len(value) * (hash(value) not in self._tables)
+                first = self._tables.setdefault(hash(value), value if self._keeps else None)
+                scalars[k] = first if first == value else value
         # The call at which a tape was cut may have left a buffer and a scalar that nothing uses.
         values = [value for value in scalars if type(value) in (bytes, Computed)]
         while values[-2:-1] == values[-1:] != []:
@@ -184,11 +185,6 @@ class Capture(Watch):
         self._note((not part.steps and stages, *places, *values), nbytes)
         if self._keeps:
             self._captured.parts.append(part)
-
-    def _new_bytes(self, table: bytes) -> int:
-        is_known = hash(table) in self._hashes
-        self._hashes.add(hash(table))
-        return 0 if is_known else len(table)
 
     def replay(self, returned: set[int]) -> Replay:
         """`returned` has the slots of the call's results."""

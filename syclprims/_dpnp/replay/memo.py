@@ -30,7 +30,7 @@ BYTES_OF_A_WEIGHT = 4096
 NOT_REPLAYED = object()
 
 _NO_NAMES = Names()
-# A walk takes about as long for so many values as recording takes for one of its calls.
+# With more values than these allow, a walk would take longer than the recording that it saves.
 _FREE_VALUES, _BYTES_TO_A_VALUE = 512, 16
 
 
@@ -50,7 +50,7 @@ class KeyedCall:
         outer: The recorder of the fused call that it is within, if any.
 
     Attributes:
-        varying: The places of the float arguments that are no part of the key.
+        entry: What the memo has for its key.
     """
 
     def __init__(
@@ -63,16 +63,17 @@ class KeyedCall:
         outer: Recorder | None,
     ) -> None:
         self._history, self._call, self._outer = history, (function, args, kwargs), outer
+        # The float arguments that vary, by position or keyword. The key has only their types.
         self._given: dict[Any, Any] = {}
         self._masked = self._call
         if history.varying:
             self._masked = function, (args := [*args]), (kwargs := kwargs.copy())
             for place in history.varying:
-                holder = kwargs if type(place) is str else args
-                if (place in kwargs if holder is kwargs else place < len(args)) and (
-                    type(holder[place]) in FLOATS
-                ):
-                    self._given[place], holder[place] = holder[place], type(holder[place])
+                holder, places = (
+                    (kwargs, kwargs) if type(place) is str else (args, range(len(args)))
+                )
+                if place in places and type(value := holder[place]) in FLOATS:
+                    self._given[place], holder[place] = value, type(value)
         self.reach, history.names = reach_of(*self._masked, history.names or _NO_NAMES)
         self._names, arrays = history.names, self.reach.arrays
         try:
