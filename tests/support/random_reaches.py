@@ -110,6 +110,15 @@ HOLDERS = {
         "{}().made",
         lambda cls: dataclasses.fields(cls)[0].default_factory,
     ),
+    "dataclass's setter": _global_of(
+        lambda: type(
+            "C",
+            (dataclasses.make_dataclass("B", ["made", "field"]),),
+            {"field": property(None, _function("def f(s, _): s.made.append(a)"))},
+        ),
+        "{}([], 0).made[0]",
+        lambda cls: cls.field.fset,
+    ),
     "default's factory": _global_of(
         lambda: collections.defaultdict(_function("def f(): return a")),
         "{}.copy()[0]",
@@ -228,6 +237,12 @@ def _named(**attributes):
     return type("C", (), attributes)
 
 
+def _rehashed():
+    key = dataclasses.make_dataclass("Key", ["a"], unsafe_hash=True)(1)
+    pair = key, {key: None}
+    return pair, _Later(lambda: (_with(key, "a", 2), pair)[1])
+
+
 _SHIFT = "dpnp.negative({0}[1], out={0}[0])"
 _SHOWN = _class("class C:\n def __str__(s): return s.text\n def sum(s, **_): return len(s.text)")
 _KIND = _named()
@@ -262,6 +277,7 @@ LEAVES = {
     "format": ("x + len({0}[0] % {0}[1])", lambda: _in_turn(_shown("a"), "bc", "%s")),
     "NumPy's use of a method": ("x + np.sum({}[1])", lambda: _in_turn(_shown("a"), "bc", "")),
     "equal fields": ("x + ({0}[0] == {0}[1])", lambda: [(_Frozen(0), _Frozen(k)) for k in (0, 1)]),
+    "a key's hash": ("x + ({0}[0] in {0}[1])", _rehashed),
     "set": ("x + (1 in {})", lambda: ({1}, {2})),
     "values": ("x + {}", lambda: (_whole()[:8], (_whole() * 2)[64:72])),
     "shape": ("{} * 2", _views(slice(8), slice(9))),

@@ -234,6 +234,10 @@ class Reach:
 
     def _open_class(self, cls: type) -> list[Any]:
         """It gives the descriptors of the slots that are followed."""
+        # A dataclass uses all its fields to be made, or to be compared with a second instance.
+        has_mutable_hash = getattr(vars(cls).get("__dataclass_params__"), "unsafe_hash", False)
+        if cls in self._classes or self._names.constructs or has_mutable_hash:
+            self.needed.update(getattr(cls, "__dataclass_fields__", ()))
         if known := self._classes.get(cls):
             self.key.append(known[0])
             return known[1]
@@ -280,8 +284,6 @@ class Reach:
             self._open_instance(value, cls)
 
     def _open_instance(self, value: Any, cls: type) -> None:
-        if cls in self._classes or self._names.constructs:  # it may be compared with another
-            self.needed.update(getattr(cls, "__dataclass_fields__", ()))
         slots = self._open_class(cls)
         if slots:
             self._add([_in_slot(x, value) for x in slots], [x.__name__ for x in slots])
