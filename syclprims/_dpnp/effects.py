@@ -84,7 +84,7 @@ HANDS_OUT_DATA = [
 ]
 """These pass too. They meet the guard, which takes the use for a write."""
 
-MAKES_VIEWS = {"rollaxis", "unstack", *_names("ndarray.", "imag real view")}
+MAKES_VIEWS = ["rollaxis", "unstack", *_names("ndarray.", "imag real view")]
 _LOOKS = [
     *MAKES_VIEWS,
     *_names(
