@@ -94,21 +94,23 @@ def _explain_call(function: Callable[..., Any], args: Any, kwargs: Any) -> Expla
 class FusedObject:
     """A callable with state of its own, such as a model. Its attributes are the original's."""
 
-    __slots__ = ("__weakref__", "__wrapped__", "_history", "_strictness")
+    __slots__ = ("__weakref__", "__wrapped__", "_replay_history", "_strictness")
     __wrapped__: Any
     _strictness: "Strictness"
-    _history: History
+    _replay_history: History
     _describe, _explain_call = None, staticmethod(_explain_call)
 
     def __init__(
         self, original: Callable[..., Any], strict: "Strictness", history: History | None = None
     ) -> None:
-        object.__setattr__(self, "_history", history or History())
+        object.__setattr__(self, "_replay_history", history or History())
         object.__setattr__(self, "__wrapped__", original)
         object.__setattr__(self, "_strictness", strict)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return _calls().run_fused(self.__wrapped__, args, kwargs, self._strictness, self._history)
+        return _calls().run_fused(
+            self.__wrapped__, args, kwargs, self._strictness, self._replay_history
+        )
 
     def __getattribute__(self, name: str) -> Any:
         if name in _OWN_ATTRIBUTES:
@@ -125,7 +127,9 @@ class FusedObject:
         """As a class's attribute, it binds if the original does."""
         bind = getattr(type(self.__wrapped__), "__get__", None)
         return (
-            FusedObject(bind(self.__wrapped__, instance, owner), self._strictness, self._history)
+            FusedObject(
+                bind(self.__wrapped__, instance, owner), self._strictness, self._replay_history
+            )
             if bind
             else self
         )
@@ -144,7 +148,7 @@ class FusedObject:
 
 
 _OWN_ATTRIBUTES = {"__call__", "__class__", "__deepcopy__", "__reduce_ex__", "__wrapped__"}
-_OWN_ATTRIBUTES |= {"_describe", "_explain_call", "_history", "_strictness"}
+_OWN_ATTRIBUTES |= {"_describe", "_explain_call", "_replay_history", "_strictness"}
 
 
 def _forward(*functions: Callable[..., Any]) -> None:

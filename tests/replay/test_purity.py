@@ -424,3 +424,9 @@ def test_a_class_that_cannot_be_hashed_is_recorded():
     odd = type("Odd", (type,), {"__eq__": lambda *_: False})("Class", (), {"scale": 2})()
     fused = sp.fuse(lambda x, odd: x * odd.scale)
     assert [int(fused(dpnp.ones(1, dtype="i4"), odd)[0]) for _ in range(3)] == [2] * 3
+
+
+def test_a_fused_object_does_not_hide_a_history_of_its_own():
+    model = Model()
+    model._history = losses = [0.5]
+    assert sp.fuse(model)._history is losses
