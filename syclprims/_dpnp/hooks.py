@@ -135,13 +135,16 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
         called = args[0].name_ if is_ufunc else path
         if reason and not may_be_wrong:
             recorder.report(called, reason)
+        call = original, args, kwargs, outputs
         if name in MAKES_VIEWS:
-            return viewing(unrecorded, original, args, kwargs, outputs)
-        if recorder.watches and name in ("array", "asarray") and args and _is_numbers(args[0]):
-            return recorder.uploaded(viewing(unrecorded, original, args, kwargs, outputs))
-        if recorder.watches:
+            result = viewing(unrecorded, *call)
+        elif not recorder.watches:
+            result = unrecorded(*call)
+        elif name in ("array", "asarray") and args and _is_numbers(args[0]):
+            result = recorder.uploaded(viewing(unrecorded, *call))
+        else:
             recorder.doubt(f"it calls `{called.rpartition('.')[2]}`, which isn't recorded")
-        result = unrecorded(original, args, kwargs, outputs)
+            result = unrecorded(*call)
         if reason and may_be_wrong:  # dpnp had no error of its own to raise
             recorder.report(called, reason)
         return result
