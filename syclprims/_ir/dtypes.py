@@ -33,6 +33,8 @@ C_NAMES: dict[DType, str] = {
     }.items()
 }
 """Every dtype that a device can have."""
+NUMPY_SCALARS = {np.longlong, np.ulonglong, *[dtype.type for dtype in C_NAMES]}
+"""The classes of their scalars."""
 
 SCALAR_BYTES = 16
 """Every scalar argument of a generated kernel has a slot of this size."""

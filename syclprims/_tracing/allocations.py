@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from dpnp.tensor import usm_ndarray
-
 from syclprims._ir.specs import MAX_ALIGNMENT, DType, Shape
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Memory
 from syclprims._runtime.sycl.backend import BACKEND
@@ -34,9 +32,7 @@ class Allocations:
         self.key, self.memories, self.starts = key, memories, starts
         numbers: dict[tuple[int, int, int], int] = {}
         for array in arrays:
-            if type(data := array._syclprims_data) is not usm_ndarray and not is_raw(
-                data := current_data(array)
-            ):
+            if not is_raw(data := current_data(array)):
                 raise Unreplayable("one of its arrays has not been made")
             memory, address, queue = BACKEND.memory_of(data), address_of(data), queue_under(data)
             base, nbytes = address_of(memory), memory.nbytes
@@ -67,7 +63,4 @@ class ArrayInSlot(NamedTuple):
         """Its usm_ndarray. The slots that have no start are new."""
         slot, shift, dtype, shape, strides, is_writable = self
         offset = (shift + (starts[slot] if slot < len(starts) else 0)) // dtype.itemsize
-        data = data_over(memories[slot], dtype, shape, strides, offset)
-        if not is_writable:
-            data.flags.writable = False
-        return data
+        return data_over(memories[slot], dtype, shape, strides, offset, is_writable)

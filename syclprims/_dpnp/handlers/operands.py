@@ -25,8 +25,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 Operand: TypeAlias = View | complex | np.generic
 """An array's view, or a scalar as the program gave it."""
 
-_SCALAR_TYPES = {bool, int, float, complex, np.longlong, np.ulonglong}
-_SCALAR_TYPES |= {dtype.type for dtype in dtypes.C_NAMES}
+_SCALAR_TYPES = {bool, int, float, complex, *dtypes.NUMPY_SCALARS}
 
 
 def records(*functions: Any, is_pure: bool = False) -> Callable[[Handler], Handler]:

@@ -21,13 +21,9 @@ from syclprims._custom.arguments import Local
 from syclprims._dispatch import calls, tracers
 from syclprims._dpnp.hooks import MODULES
 from syclprims._dpnp.replay.scans import TEXT
-from syclprims._ir.dtypes import C_NAMES
 from syclprims._runtime.sycl.places import DEVICE_CLASSES
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
 from syclprims._tracing.lines import is_library
-
-NUMPY_SCALARS = {np.longlong, np.ulonglong, *[dtype.type for dtype in C_NAMES]}
-"""They are immutable."""
 
 _NAMES = {
     builtins: """Ellipsis NotImplemented abs all any bool callable complex dict divmod enumerate

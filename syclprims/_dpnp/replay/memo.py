@@ -133,9 +133,9 @@ class KeyedCall:
     def _following(self, watch: Any) -> Following:
         """An argument that can't be shown to be safe is pinned from the start."""
         function, skipped = _python_function(self._call[0])
-        flows = None
-        if function and self.reach.members.isdisjoint(ARITHMETIC):
-            flows = Flows(function, may_compare=self.reach.members.isdisjoint(COMPARISONS))
+        flows, members = None, self.reach.class_members()
+        if function and members.isdisjoint(ARITHMETIC):
+            flows = Flows(function, may_compare=members.isdisjoint(COMPARISONS))
         safe = flows.safe_operators() if flows else set()
         following = Following(watch, [*self._given.values()], safe)
         for number, place in enumerate(self._given):

@@ -31,9 +31,10 @@ import numpy as np
 from syclprims._custom.arguments import Local
 from syclprims._dpnp import fuse
 from syclprims._dpnp.replay import listed
-from syclprims._dpnp.replay.listed import ATTRIBUTE_USED_BY, LISTED, NUMPY_SCALARS
+from syclprims._dpnp.replay.listed import ATTRIBUTE_USED_BY, LISTED
 from syclprims._dpnp.replay.names import Names
 from syclprims._dpnp.replay.scans import CONSTRUCTS, IDENTITY, STORE, TEXT, Scan, scan_of
+from syclprims._ir.dtypes import NUMPY_SCALARS
 from syclprims._runtime.sycl.places import DEVICE_CLASSES, queue_under
 from syclprims._tracing.lines import is_foreign, program_line
 from syclprims._tracing.refusals import Unreplayable
@@ -83,10 +84,7 @@ class Reach:
         arrays: Each dpnp array, once. The key doesn't describe them.
         numbers: By `id`, where each value that isn't a number or a string was first met.
         needed: The attributes that its code does use.
-        members: The names of those that were followed and that the program's classes define.
     """
-
-    members: frozenset[str] = frozenset()
 
     def __init__(self, function: Any, args: Any, kwargs: Mapping[str, Any], names: Names) -> None:
         self.values = values = [function, *args, *kwargs.values()]
@@ -99,6 +97,7 @@ class Reach:
         self._names = names
         self._scans: list[Scan] = []
         self._labels = [""] * len(values)
+        self._in_classes: list[int] = []
         self._classes: dict[type, tuple[int, list[Any]]] = {}
         for self._at, value in enumerate(values):  # which grows
             if (kind := type(value)) in EXACT:
@@ -127,6 +126,10 @@ class Reach:
         if IDENTITY in names.used:
             firsts: dict[int, int] = {}
             key += map(firsts.setdefault, map(id, values), range(len(values)))
+
+    def class_members(self) -> set[str]:
+        """The names of those that were followed and that the program's classes define."""
+        return {self._labels[k] for k in self._in_classes if not _is_of_a_dataclass(self.values[k])}
 
     def _add(self, parts: Iterable[Any], labels: Iterable[str] | None = None) -> None:
         """They are described in their turn."""
@@ -257,8 +260,7 @@ class Reach:
             self.key.append(ref(base))
             self._add_members(vars(base))
             slots += [x for x in self.values[start:] if type(x) is MemberDescriptorType]
-            added = zip(self._labels[start:], self.values[start:], strict=True)
-            self.members |= {name for name, x in added if not _is_of_a_dataclass(x)}
+            self._in_classes += range(start, len(self.values))
         if isinstance(cls, EnumType):  # a lookup by value, or a loop, may give any member
             members: Iterable[Any] = cls.__members__.values()
             self._add([part for x in members for part in (x, x.value)])

@@ -86,19 +86,26 @@ def array_holding(data: Any) -> dpnp.ndarray:
     return array
 
 
-def data_over(memory: Memory, dtype: DType, shape: Shape, strides: Shape, offset: int) -> Any:
+def data_over(
+    memory: Memory,
+    dtype: DType,
+    shape: Shape,
+    strides: Shape,
+    offset: int,
+    is_writable: bool = True,
+) -> Any:
     """A usm_ndarray that starts `offset` elements into `memory`."""
     start = 0 if 0 in shape else offset
-    return adopt_namespace(usm_ndarray(shape, dtype.char, strides, memory, start))
+    data = adopt_namespace(usm_ndarray(shape, dtype.char, strides, memory, start))
+    if not is_writable:
+        data.flags.writable = False
+    return data
 
 
 def data_beside(data: Any, shape: Shape, strides: Shape, shift: int, is_writable: bool) -> Any:
     """A usm_ndarray that starts `shift` bytes after the first element of `data`."""
     start = (BACKEND.offset_of(data) + shift) // data.itemsize
-    view = data_over(data.usm_data, data.dtype, shape, strides, start)
-    if not is_writable:
-        view.flags.writable = False
-    return view
+    return data_over(data.usm_data, data.dtype, shape, strides, start, is_writable)
 
 
 def byte_range(memory: Memory) -> range:
