@@ -1,5 +1,6 @@
 """The memory pool's bounds: its budget, its eviction, and what it reports."""
 
+import contextlib
 import gc
 import weakref
 from dataclasses import replace
@@ -7,11 +8,12 @@ from dataclasses import replace
 import dpctl
 import dpnp
 import pytest
+from support.disturbances import at_every_signal_point, interrupt
 from support.views import QUEUE
 from support.waiting import eventually
 
 import syclprims as sp
-from syclprims._runtime.sycl import launches, memory
+from syclprims._runtime.sycl import launches, memory, queues
 from syclprims._runtime.sycl.backend import queue_for
 from syclprims._runtime.sycl.pool import size_class
 
@@ -61,6 +63,23 @@ def test_stats_follow_a_result(seed, small_budget):
     assert stats(seed) == sp.MemoryStats(used_bytes=0, cached_bytes=MB)
     sp.empty_cache()
     assert stats(seed) == sp.MemoryStats(used_bytes=0, cached_bytes=0)
+
+
+def test_stats_count_a_result_whatever_call_was_interrupted_before(seed, small_budget):
+    for interrupted in at_every_signal_point(interrupt):
+        sp.empty_cache()
+        with contextlib.suppress(KeyboardInterrupt), interrupted:
+            sp.tile(seed, 1024)
+        result = sp.tile(seed, 1024)
+        assert stats(seed).used_bytes >= result.nbytes
+        del result
+
+
+def test_a_queue_that_is_used_just_as_it_is_forgotten_keeps_its_pool(seed, monkeypatch):
+    monkeypatch.setattr(queues, "_sweep_pools", lambda: None)
+    result = sp.tile(seed, MB)
+    queues._forget(seed.sycl_queue)
+    assert stats(seed).used_bytes == result.nbytes
 
 
 def test_stats_take_only_a_queue(seed):

@@ -56,11 +56,11 @@ class Block:
         "nbytes",
         "owners",
     )
-    loan: Loan
 
     def __init__(self, allocation: Memory) -> None:
         self.allocation, self.nbytes = allocation, allocation.nbytes
         self.owners, self.is_reused = owner_count(allocation), False
+        self.loan: Loan | None = None
         self._loan_class = _LOAN_CLASSES[KINDS[type(allocation)]]
 
     def lend(self, on_return: Callable[[Loan], object] | None) -> Memory:
@@ -71,8 +71,8 @@ class Block:
         return memory
 
     def cancel_return(self) -> bool:
-        """Lets it be freed at the end of its loan. False if the loan has ended already."""
-        memory = self.loan()
+        """Lets it be freed at the end of its loan. False if it isn't lent."""
+        memory = self.loan() if self.loan else None
         if memory is not None:
             self.loan = weakref.ref(memory)
         return memory is not None

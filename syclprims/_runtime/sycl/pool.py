@@ -76,9 +76,8 @@ class Pool:
         """Lends a new block, which is kept for reuse afterwards."""
         key = block.nbytes, usm_type
         home = self._bins.get(key) or self._bins.setdefault(key, _Bin(block.nbytes))
-        memory = block.lend(MethodType(home.take_back, block))
-        home.members.add(block)
-        return memory
+        home.members.add(block)  # first, so that every block which comes back is counted
+        return block.lend(MethodType(home.take_back, block))
 
     def lend_once(self, block: Block) -> Memory:
         """Lends a new block, which is freed afterwards."""

@@ -90,14 +90,21 @@ def _tidy_until_exit() -> None:
 
 def _sweep_pools() -> None:
     for queue in list(active):
-        state = active[queue]
-        state.pool.free_stale()
-        if state.is_idle():
-            # A call that is still compiling has the state too, and is about to fill its pool.
-            in_use = weakref.ref(active.pop(queue))
-            del state
-            if (survivor := in_use()) is not None:
-                active.setdefault(queue, survivor)
+        active[queue].pool.free_stale()
+        if active[queue].is_idle():
+            _forget(queue)
+
+
+def _forget(queue: SyclQueue) -> None:
+    """Unless a call is still using its state, or has used it since it was found idle."""
+    with _registering:
+        make, pool = type(active[queue]), active[queue].pool
+        in_use = weakref.ref(active.pop(queue))
+        if (state := in_use()) is None and not pool.is_empty():
+            state = make(queue)
+            state.pool = pool
+        if state is not None:
+            active[queue] = state
 
 
 @atexit.register
