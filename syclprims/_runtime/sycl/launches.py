@@ -106,10 +106,10 @@ class Submitter:
         _release_finished(self.in_flight)
 
     def poll(self) -> None:
-        """Spins for a short launch, which takes less time than a sleeping thread needs to wake."""
+        """`drain`, after a spin: a short launch takes less time than a sleeping thread to wake."""
         for event in list(self.in_flight)[-1:]:
-            if any(map(_is_complete, repeat(event, _MOST_POLLS))):
-                _release_finished(self.in_flight)
+            any(map(_is_complete, repeat(event, _MOST_POLLS)))
+        self.drain()
 
     def drain(self, sparing: int = 0) -> None:
         """Waits for our own launches, but for the newest `sparing`, and drops their arguments."""
@@ -161,11 +161,10 @@ class Burst:
         runs.append(starmap(submit_unannounced, calls[start:]))
         after += order.get_submitted_events()
         # As in `submit`, one built-in call runs all of this. Even after a refusal, it must end.
-        launching = map(
-            partial(after.__setitem__, slice(None)), zip(itertools.chain.from_iterable(runs))
-        )
-        ordered = filterfalse(order.add_to_submitted_events, after)
-        ending = map(self._submitter.in_flight.setdefault, ordered, repeat(calls))
+        events, again = tee(itertools.chain.from_iterable(runs))
+        held = map(self._submitter.in_flight.setdefault, again, repeat(calls))
+        launching = zip(map(partial(after.__setitem__, slice(None)), zip(events)), held)
+        ending = map(order.add_to_submitted_events, after)
         try:
             deque(itertools.chain(launching, ending), 0)
         except (dpctl.SyclKernelSubmitError, RuntimeError) as error:
@@ -214,10 +213,15 @@ def _release_finished(in_flight: InFlight) -> None:
             in_flight.pop(event, None)
 
 
-def _retire(in_flight: InFlight, lock: Any, sparing: int = 0) -> None:
-    """Waits for all but the newest `sparing`. It goes backwards, so the thread sleeps only once."""
-    for event in list(in_flight)[-1 - sparing :: -1]:
-        _wait_for(event, lock)
+def _retire(in_flight: InFlight, cpu_lock: Any, sparing: int = 0) -> None:
+    """Waits for all but the newest `sparing`.
+
+    On a CPU the thread that waits is one of those that run the kernel, but only the kernel that it
+    waits for. So it takes them in order. On a GPU it goes backwards, and sleeps only once.
+    """
+    events = list(in_flight)[: -sparing or None]
+    for event in events if cpu_lock else reversed(events):
+        _wait_for(event, cpu_lock)
         in_flight.pop(event, None)
 
 

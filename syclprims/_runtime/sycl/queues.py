@@ -51,13 +51,16 @@ def activate(queue: SyclQueue, make: Callable[[SyclQueue], QueueState]) -> Any:
     return state
 
 
-def _report_reset(queue: SyclQueue) -> None:
-    """dpctl's wait says nothing of a GPU's reset, or ends the process. Ours raises."""
-    if (state := active.get(queue)) and state.caps.is_gpu:
+def _wait_for_ours_first(queue: SyclQueue) -> None:
+    """dpctl's wait says nothing of a GPU's reset, or ends the process. Ours raises.
+
+    On a CPU, dpctl's would leave the waiting thread's core idle until the last launch.
+    """
+    if state := active.get(queue):
         state.drain()
 
 
-waits.before_wait.append(_report_reset)
+waits.before_wait.append(_wait_for_ours_first)
 
 _registering = threading.RLock()
 _janitor: threading.Thread | None = None
