@@ -3,13 +3,15 @@
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import islice
 from operator import itemgetter
-from typing import Any, NamedTuple, NoReturn, ParamSpec
+from typing import Any, NamedTuple, NoReturn, ParamSpec, TypeAlias
 
 from syclprims._compiler.lowering import lowered_alone
 from syclprims._dispatch import tuning_cache
-from syclprims._dispatch.executable import Executable, any_is_large, build
+from syclprims._dispatch.executable import BuiltPlan, Executable, any_is_large, build
 from syclprims._dispatch.plan_cache import plans, remembered
+from syclprims._dispatch.templates import Family, pattern_of
 from syclprims._dispatch.tracers import recordable, recorders
 from syclprims._ir.jobs import Job, Out
 from syclprims._ir.plan import Plan
@@ -23,6 +25,7 @@ from syclprims._runtime.overlap import may_overlap, require_writable, view_key
 from syclprims.selector import Choice, Selection
 
 P = ParamSpec("P")
+Views: TypeAlias = Sequence[View | None]
 
 
 class Call(NamedTuple):
@@ -96,7 +99,7 @@ def run(call: Call) -> list[Any]:
         else:
             queue = backend.queue_of(arrays)
             key = (job_of, options, kernel, queue.target, backend.describe(arrays))
-            executable = plans.get(key) or remembered(key, Planner(call, arrays).build())
+            executable = plans.get(key) or remembered(key, Planner(call, arrays).recall())
             executable.run(queue, arrays, scalars)
     except FaultError:
         pass
@@ -131,33 +134,71 @@ class Planner:
         for slot, array in _overwritten_inputs(call, self.arrays) if arrays is None else ():
             self._views[slot] = View.contiguous(slot, array.dtype, array.shape)
 
-    def described(self, caps: DeviceCaps | None = None) -> Job[Statement | Problem]:
+    def described(
+        self, caps: DeviceCaps | None = None, views: Views | None = None
+    ) -> Job[Statement | Problem]:
         """What the front end makes of it."""
-        count, is_recorded = len(self.call.inputs), self._backend.is_tracer
-        outs = [Out(k, self._views[k], is_recorded) for k in range(count, len(self._views))]
-        caps = caps or self.queue.caps
-        return self.call.job_of(caps, *self._views[:count], *outs, *self.call.options)
+        views, count = views or self._views, len(self.call.inputs)
+        outs = [Out(k, views[k], self._backend.is_tracer) for k in range(count, len(views))]
+        return self.call.job_of(caps or self.queue.caps, *views[:count], *outs, *self.call.options)
 
-    def job(self, caps: DeviceCaps | None = None) -> Job[Problem]:
-        job: Job[Any] = self.described(caps)
+    def job(self, caps: DeviceCaps | None = None, views: Views | None = None) -> Job[Problem]:
+        job: Job[Any] = self.described(caps, views)
         if isinstance(job.work, Statement):
             return Job(lowered_alone(job.work, caps or self.queue.caps), *job[1:])
         return job
 
-    def select(self, choice: Choice | None = None, caps: DeviceCaps | None = None) -> Selection:
+    def select(
+        self,
+        choice: Choice | None = None,
+        caps: DeviceCaps | None = None,
+        views: Views | None = None,
+    ) -> Selection:
         """`choice` overrides the call's `kernel`, which overrides the tuning cache."""
         caps = caps or self.queue.caps
-        return selection_for(self.job(caps), self.queue, caps, choice or self.call.kernel)
+        return selection_for(self.job(caps, views), self.queue, caps, choice or self.call.kernel)
 
     def build(self, choice: Choice | None = None) -> Executable:
         return self.executable(lambda caps: self.select(choice, caps).plan)
 
     def executable(self, plan_for: Callable[[DeviceCaps], Plan]) -> Executable:
         """It serves calls whose arrays the backend describes alike."""
-        queue, arrays, offset_of = self.queue, self.arrays, self._backend.offset_of
+        return self._executable_of(build(self.queue, plan_for, any_is_large(self.arrays), {}))
+
+    def recall(self) -> Executable:
+        """What `build` gives, but from a template if like calls have had other sizes."""
+        call, queue, is_large = self.call, self.queue, any_is_large(self.arrays)
+
+        def built_for(numbers: Sequence[int]) -> BuiltPlan:
+            views = _resized(self._views, numbers)
+            return build(queue, lambda caps: self.select(None, caps, views).plan, is_large, {})
+
+        form, numbers = _form_of(self._views)
+        pattern, inputs = pattern_of(numbers)
+        if not inputs:
+            return self.build()
+        key = Family, call.job_of, call.options, call.kernel, queue.target, is_large, form, pattern
+        family = plans.get(key) or remembered(key, Family())
+        if (built := family.recall(inputs)) is None:
+            family.learn(pattern, inputs, built_for, built := built_for(numbers))
+        return self._executable_of(built)
+
+    def _executable_of(self, built: BuiltPlan) -> Executable:
+        arrays, offset_of = self.arrays, self._backend.offset_of
         unshifted = [k for k, x in enumerate(arrays) if x is None or not offset_of(x)]
-        built = build(queue, plan_for, any_is_large(arrays), {})
-        return Executable(queue, built, self._backend.memory_kind(arrays), unshifted)
+        return Executable(self.queue, built, self._backend.memory_kind(arrays), unshifted)
+
+
+def _form_of(views: Views) -> tuple[tuple[Any, ...], list[int]]:
+    """All of them but their extents and strides, and then those."""
+    form = tuple([x and (x.dtype, len(x.shape), x.alignment) for x in views])
+    return form, [number for x in views if x for number in x.shape + x.strides]
+
+
+def _resized(views: Views, numbers: Sequence[int]) -> Views:
+    """The inverse of `_form_of`."""
+    unused = iter(numbers)
+    return [x and x.laid_out(islice(unused, x.ndim), islice(unused, x.ndim)) for x in views]
 
 
 def _require_name(kernel: object) -> None:

@@ -20,10 +20,10 @@ from syclprims._dpnp.effects import EFFECTS, MAKES_VIEWS, Effect, outputs_of
 from syclprims._dpnp.replay.varying import Varying, with_varying
 from syclprims._ir.specs import MAX_RANK
 from syclprims._runtime.code_swap import swap_code
+from syclprims._runtime.lines import DPNP_FOLDER, is_foreign
 from syclprims._runtime.sycl import startup
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
 from syclprims._tracing.hazards import unrecorded, viewing
-from syclprims._tracing.lines import DPNP_FOLDER, is_foreign
 from syclprims._tracing.memos import Memo
 from syclprims._tracing.refusals import BAD_ARGUMENTS, Declined, Unfusable
 from syclprims._tracing.state import thread

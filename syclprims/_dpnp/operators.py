@@ -8,8 +8,8 @@ import dpnp
 
 from syclprims._dpnp import hooks, reads, shortcuts
 from syclprims._dpnp.handlers import arithmetic, creation, maps
+from syclprims._runtime.lines import DPNP_FOLDER
 from syclprims._runtime.sycl.private import UFUNC_CLASSES
-from syclprims._tracing.lines import DPNP_FOLDER
 
 _ARITHMETIC = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide"}
 _ARITHMETIC |= {"floordiv": "floor_divide", "mod": "remainder"}

@@ -1,6 +1,5 @@
 """The modes of contract: for each, a reducer and the expressions that go before and after it."""
 
-import bisect
 import functools
 from dataclasses import dataclass
 
@@ -189,7 +188,7 @@ def require_mode(mode: object, name: str = "mode") -> None:
 
 def step_bits(steps: int) -> int:
     """The class of a reduction's length: it has fewer than `2 ** step_bits` steps."""
-    return _STEP_BITS[bisect.bisect_left(_STEP_BITS, steps.bit_length(), hi=len(_STEP_BITS) - 1)]
+    return next((bits for bits in _STEP_BITS if steps < 1 << bits), ANY_STEP_BITS)
 
 
 def reduction_for(

@@ -130,6 +130,9 @@ class Symbol:
     def __neg__(self) -> Any:
         return self._applied("-{}", operator.neg)
 
+    def __round__(self) -> Any:
+        return self._applied("round({})", round)
+
     def __abs__(self) -> Any:
         return self if self > 0 else -self  # type: ignore[operator]
 

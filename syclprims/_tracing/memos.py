@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
+from syclprims._dispatch.templates import Family, pattern_of
 from syclprims._tracing.layouts import ArrayLayout, remember
-from syclprims._tracing.templates import Family, pattern_of
 
 Memo: TypeAlias = dict[Any, Any]
 """A key has each array's layout, and whatever else the step depends on. A memo lives forever."""

@@ -13,11 +13,11 @@ from syclprims._compiler.batch import Liveness
 from syclprims._dispatch.batches import BuiltBatch, LinkedBatch, built_batch, linked_batch
 from syclprims._dispatch.executable import Executable
 from syclprims._dispatch.plan_cache import plans, remembered
+from syclprims._dispatch.templates import Family, pattern_of
 from syclprims._ir.bytecode import SCALARS
 from syclprims._runtime.backend import Queue
 from syclprims._tracing.listings import Listing, calls_of, listed, signature
 from syclprims._tracing.tape import Sealed, StepCall
-from syclprims._tracing.templates import Family, pattern_of
 
 # What a plan takes for each of its statements, roughly.
 _BYTES_OF_A_STATEMENT = 1024

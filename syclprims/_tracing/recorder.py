@@ -8,14 +8,14 @@ from typing import Any, TypeAlias
 
 from syclprims._compiler.deferral import MOST_STORED
 from syclprims._errors import FusionError
-from syclprims._runtime.sycl.places import array_holding
-from syclprims._tracing.lines import (
+from syclprims._runtime.lines import (
     Position,
     comes_round,
     is_foreign,
     program_line,
     program_position,
 )
+from syclprims._runtime.sycl.places import array_holding
 from syclprims._tracing.placeholders import Postponed, current_data
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.refusals import (

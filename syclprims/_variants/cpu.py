@@ -31,7 +31,7 @@ _ARITHMETIC_FOR_EACH_VECTOR = (16, 64)
 def chunk_count(problem: Problem, caps: DeviceCaps) -> int:
     """Into how many tasks the problem is best cut."""
     most = caps.compute_units * _CHUNKS_PER_CORE
-    return max(1, min(most, problem.work_bytes // _LEAST_CHUNK_BYTES))
+    return min(most, max(problem.work_bytes, _LEAST_CHUNK_BYTES) // _LEAST_CHUNK_BYTES)
 
 
 def chunks(count: int, wanted: int, multiple: int = 1) -> tuple[int, int]:
@@ -65,10 +65,8 @@ def lanes_along(axis: Axis, problem: ReduceProblem, caps: DeviceCaps) -> int:
     If the main input is strided, lanes would need vector gathers, which cost more than scalar loads
     and a simple reducer together. Then there is one.
     """
-    lanes = min(
-        lanes_for(problem, problem.widest_element, axis, caps),
-        loops.floor_power_of_two(axis.extent),
-    )
+    lanes = lanes_for(problem, problem.widest_element, axis, caps)
+    lanes = loops.floor_power_of_two(min(lanes, axis.extent))
     needs_gathers = abs(axis.strides[problem.lead]) > 1 and not problem.reducer.is_costly
     return 1 if lanes < LEAST_LANES or needs_gathers else lanes
 

@@ -11,9 +11,9 @@ import pytest
 from support.fusing import floats, interpreting
 
 import syclprims as sp
-from syclprims._dispatch import batches, tuning_cache
-from syclprims._tracing import runs, templates
-from syclprims._tracing.templates import Family
+from syclprims._dispatch import batches, templates, tuning_cache
+from syclprims._dispatch.templates import Family
+from syclprims._tracing import runs
 
 
 @contextlib.contextmanager

@@ -14,8 +14,8 @@ import dpnp
 from syclprims._dpnp import hooks
 from syclprims._dpnp.handlers import operands
 from syclprims._dpnp.handlers.operands import Handler
+from syclprims._runtime.lines import program_depth
 from syclprims._runtime.sycl.places import Place, place_of
-from syclprims._tracing.lines import program_depth
 from syclprims._tracing.placeholders import current_data
 from syclprims._tracing.refusals import Declined, Unfusable
 from syclprims._tracing.state import thread

@@ -21,9 +21,9 @@ from syclprims._custom.arguments import Local
 from syclprims._dispatch import calls, tracers
 from syclprims._dpnp.hooks import MODULES
 from syclprims._dpnp.replay.scans import TEXT
+from syclprims._runtime.lines import is_library
 from syclprims._runtime.sycl.places import DEVICE_CLASSES
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
-from syclprims._tracing.lines import is_library
 
 _NAMES = {
     builtins: """Ellipsis NotImplemented abs all any bool callable complex dict divmod enumerate

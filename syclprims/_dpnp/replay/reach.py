@@ -35,8 +35,8 @@ from syclprims._dpnp.replay.listed import ATTRIBUTE_USED_BY, LISTED
 from syclprims._dpnp.replay.names import Names
 from syclprims._dpnp.replay.scans import CONSTRUCTS, IDENTITY, STORE, TEXT, Scan, scan_of
 from syclprims._ir.dtypes import NUMPY_SCALARS
+from syclprims._runtime.lines import is_foreign, program_line
 from syclprims._runtime.sycl.places import DEVICE_CLASSES, queue_under
-from syclprims._tracing.lines import is_foreign, program_line
 from syclprims._tracing.refusals import Unreplayable
 from syclprims.selector import WhyNotReplayed
 

@@ -79,7 +79,7 @@ class DpctlBackend(Backend):
 
     def memory_kind(self, arrays: Any) -> str:
         """dpnp's rule: device wins over shared, and shared over host."""
-        kinds = [array.usm_type for array in arrays if array is not None]
+        kinds = [KINDS[type(array.usm_data)] for array in arrays if array is not None]
         return min(kinds, key=MEMORY_KINDS.index, default="device")
 
 

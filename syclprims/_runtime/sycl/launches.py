@@ -163,7 +163,8 @@ class Burst:
         # As in `submit`, one built-in call runs all of this. Even after a refusal, it must end.
         events, again = tee(itertools.chain.from_iterable(runs))
         held = map(self._submitter.in_flight.setdefault, again, repeat(calls))
-        launching = zip(map(partial(after.__setitem__, slice(None)), zip(events)), held)
+        followed = map(partial(after.__setitem__, slice(None)), zip(events))
+        launching = zip(followed, held, strict=False)
         ending = map(order.add_to_submitted_events, after)
         try:
             deque(itertools.chain(launching, ending), 0)

@@ -26,8 +26,9 @@ _BUFFER_BYTES = 4096
 
 def rows_of(problem: MapProblem) -> tuple[MapProblem, int, Nest]:
     """The problem with its elements widened, the bytes in a row, and the nest of rows."""
-    if widening.widest_factor(problem) == problem.nest[0].extent:  # the next axis may be a splat
-        problem = widening.widened(problem, problem.nest[0].extent)
+    factor = widening.widest_factor(problem)
+    if factor == problem.nest[0].extent:  # the next axis may be a splat
+        problem = widening.widened(problem, factor)
     size = problem.operands[TARGET].element.size
     if widening.has_rows(problem) or widening.has_rows(problem, source_stride=0):
         return problem, problem.nest[0].extent * size, problem.nest[1:]
@@ -38,7 +39,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -
     wanted = cpu.chunk_count(problem, caps)
     problem, row_bytes, outer = rows_of(problem)
     size, splat = problem.operands[TARGET].element.size, widening.has_rows(problem, 0)
-    vector_bytes = min(loops.floor_power_of_two(row_bytes), MAX_ALIGNMENT)
+    vector_bytes = loops.floor_power_of_two(min(row_bytes, MAX_ALIGNMENT))
     stores = _stores(problem, row_bytes, vector_bytes) if knobs["stream"] else "CACHED"
 
     rows, segments = loops.count(outer), loops.ceil_div(wanted, loops.count(outer))
@@ -119,8 +120,10 @@ def _prefetching(
 ) -> dict[str, int]:
     """AHEAD and AHEAD_AXIS. The hardware follows neither indices nor long strides."""
     size, (run, runs, *_) = problem.operands[SOURCE].element.size, nest
-    ahead *= 4 if row_bytes <= CACHE_LINE else 1
     is_large = loops.reach(nest, SOURCE) * size > _REUSE_BYTES and row_bytes < LONG_ROW_BYTES
+    if not is_large and table_bytes <= _CACHED_TABLE_BYTES:
+        return {"AHEAD": 0, "AHEAD_AXIS": 0}
+    ahead *= 4 if row_bytes <= CACHE_LINE else 1
     if table_bytes > _CACHED_TABLE_BYTES:
         return {"AHEAD": ahead, "AHEAD_AXIS": 0}
     if is_large and table_bytes and runs.strides[SOURCE] and not any(runs.strides[SOURCE + 1 :]):

@@ -27,7 +27,7 @@ _LONG_STEPS = 256
 
 
 def _lanes(problem: ReduceProblem, caps: DeviceCaps) -> int:
-    return cpu.lanes_for(problem, problem.widest_element, max(problem.axes), caps)
+    return max([cpu.lanes_for(problem, problem.widest_element, x, caps) for x in problem.axes])
 
 
 def _launch_strips(
@@ -165,9 +165,11 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratc
 def _prefetching(problem: ReduceProblem) -> dict[str, int]:
     """Where each run of outputs reads a small patch of a large input, a later run's is fetched."""
     (columns, *runs), lead = problem.kept, problem.lead
+    if not runs or problem.work_bytes < _UNCACHED_BYTES:
+        return {}
     row_bytes = columns.extent * problem.operands[lead].element.size
     is_small = row_bytes <= _PAGE_BYTES and row_bytes * problem.steps <= _CACHED_SPLIT_BYTES
-    if runs and is_small and columns.strides[lead] == 1 and problem.work_bytes >= _UNCACHED_BYTES:
+    if is_small and columns.strides[lead] == 1:
         ahead = ceil_div(_PAGE_BYTES, row_bytes * problem.steps) * runs[0].strides[lead]
         return {"ahead": ahead, "prefetch_bytes": row_bytes}
     return {}

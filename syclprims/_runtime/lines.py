@@ -2,20 +2,22 @@
 
 import os
 import sys
+from importlib.util import find_spec
 from traceback import walk_tb
 from types import CodeType, FrameType
 from typing import TypeAlias
 
-import dpnp
-import numpy as np
-
 from syclprims._ir.symbols import TRACED_FILE
 
-DPNP_FOLDER = os.path.dirname(dpnp.__file__) + os.sep
-_OTHER_FOLDERS = [
-    os.path.dirname(each) + os.sep for each in (np.__file__, os.path.dirname(__file__))
-]
-_LIBRARIES = (DPNP_FOLDER, *_OTHER_FOLDERS)
+
+def _folder_of(package: str) -> str:
+    """It isn't imported, and another backend may lack it."""
+    spec = find_spec(package)
+    return os.path.dirname((spec and spec.origin) or package) + os.sep
+
+
+DPNP_FOLDER = _folder_of("dpnp")
+_LIBRARIES = (DPNP_FOLDER, _folder_of("numpy"), _folder_of("syclprims"))
 
 Position: TypeAlias = list[tuple[CodeType, int]]
 """The code and the instruction of each of the program's frames, outermost first."""

@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from syclprims._ir.symbols import LITERALS, Trace
-from syclprims._tracing.lines import is_foreign
+from syclprims._runtime.lines import is_foreign
 
 # With more distinct numbers, one guard or another would fail on every call.
 _MOST_INPUTS = 48
 _MOST_TEMPLATES = 16
-# A trace takes several times as long as what it follows, so it waits for this many misses.
+# A trace takes several times as long as what it follows, so it waits for this many misses. The
+# next waits for four times as many, or else until hits have saved that time.
 _FIRST_PATIENCE = 3
+_HITS_FOR_A_TRACE = 4
 
 
 def pattern_of(numbers: Sequence[int]) -> tuple[tuple[int, ...], list[int]]:
@@ -26,13 +28,13 @@ class Family:
 
     def __init__(self) -> None:
         self._templates: list[Callable[..., Any]] = []
-        self._misses, self._patience = 0, _FIRST_PATIENCE
+        self._hits, self._misses, self._patience = 0, 0, _FIRST_PATIENCE
 
     def recall(self, inputs: Sequence[int]) -> Any:
         """None if no template's guards hold."""
         for template in self._templates:
             if (found := template(*inputs)) is not None:
-                self._patience = 1
+                self._hits += 1
                 return found
         return None
 
@@ -44,9 +46,12 @@ class Family:
         Nothing depends on whether it traces, since a template gives what `make` would.
         """
         self._misses += 1
-        if self._misses < self._patience:
+        if self._hits >= _HITS_FOR_A_TRACE:
+            self._hits -= _HITS_FOR_A_TRACE
+        elif self._misses >= self._patience:
+            self._misses, self._patience = 0, 4 * self._patience
+        else:
             return
-        self._misses, self._patience = 0, 4 * self._patience
         trace = Trace(inputs)
         try:
             template = trace.function(make([(*LITERALS, *trace.inputs)[k] for k in pattern]))
