@@ -40,11 +40,9 @@ def chunks(count: int, wanted: int, multiple: int = 1) -> tuple[int, int]:
     return size, max(1, loops.ceil_div(count, size))
 
 
-def lane_count(caps: DeviceCaps, element_bytes: int) -> int:
+def lane_count(caps: DeviceCaps, element_bytes: int, most_bytes: int = _MOST_VECTOR_BYTES) -> int:
     """Work-items in a group that is to run as one SIMD register."""
-    lanes = min(
-        max(min(caps.vector_bytes, _MOST_VECTOR_BYTES) // element_bytes, LEAST_LANES), _MOST_LANES
-    )
+    lanes = min(max(min(caps.vector_bytes, most_bytes) // element_bytes, LEAST_LANES), _MOST_LANES)
     return min(lanes, loops.floor_power_of_two(caps.max_group_size))
 
 
@@ -69,6 +67,14 @@ def lanes_along(axis: Axis, problem: ReduceProblem, caps: DeviceCaps) -> int:
     lanes = loops.floor_power_of_two(min(lanes, axis.extent))
     needs_gathers = abs(axis.strides[problem.lead]) > 1 and not problem.reducer.is_costly
     return 1 if lanes < LEAST_LANES or needs_gathers else lanes
+
+
+def rows_ahead(row_bytes: int, kilobytes: int) -> int:
+    """How many rows ahead to prefetch, so that so much is on its way.
+
+    A pick that misses both the cache and the TLB takes as long as hundreds that hit.
+    """
+    return max(1, (kilobytes << 10) // (row_bytes + CACHE_LINE))
 
 
 def lead_defines(problem: Problem) -> dict[str, object]:

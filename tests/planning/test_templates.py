@@ -39,7 +39,9 @@ def planner_of(workload, device):
 
 
 # A device with one compute unit is filled by small arrays, and so takes the paths of large ones.
-@pytest.mark.parametrize("caps", [CPU, dataclasses.replace(GPU, compute_units=1)], ids=["cpu", "gpu"])
+@pytest.mark.parametrize(
+    "caps", [CPU, dataclasses.replace(GPU, compute_units=1)], ids=["cpu", "gpu"]
+)
 @pytest.mark.parametrize("family", [name for name in draws.FAMILIES if name != "segments"])
 def test_a_template_gives_what_planning_gives(family, caps, monkeypatch):
     monkeypatch.setattr(templates, "_FIRST_PATIENCE", 0)

@@ -1,7 +1,9 @@
 """Bags on CPUs."""
 
+import operator
+
 from syclprims._ir import loops
-from syclprims._ir.bag_problem import BAG, BagProblem
+from syclprims._ir.bag_problem import BAG, TABLE, BagProblem
 from syclprims._ir.plan import Launch
 from syclprims._ir.problems import Role
 from syclprims._ir.specs import DeviceCaps
@@ -10,8 +12,8 @@ from syclprims._variants.bag import chunks
 from syclprims._variants.launching import launch
 from syclprims._variants.variant import Arena, Knobs, Steps, Variant
 
-_MOST_REGISTERS = 8
-"""Half of the SIMD registers that a CPU with AVX2 has."""
+_VECTOR_BYTES_FOR_A_REGISTER = 4
+"""A strip may take half of the SIMD registers: 8 with AVX2, and 16 with AVX-512."""
 _BLOCK_ENTRIES = 32
 
 
@@ -29,11 +31,16 @@ def _is_contiguous(problem: BagProblem) -> bool:
 
 
 def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
-    fitting = loops.floor_power_of_two(problem.nest[0].extent)
-    lanes = min(cpu.lane_count(caps, problem.reducer.size), fitting)
-    per_accumulator = max(1, lanes * problem.reducer.size // caps.vector_bytes)
-    registers = min(max(1, _MOST_REGISTERS // per_accumulator), fitting // lanes)
-    settings = {"UNROLL": _BLOCK_ENTRIES, "REGISTERS": registers, "AHEAD": knobs["ahead"]}
+    columns, size = problem.nest[0].extent, problem.reducer.size
+    lanes = cpu.lane_count(caps, size, caps.vector_bytes)
+    lanes = loops.floor_power_of_two(min(lanes, columns))
+    per_accumulator = max(1, lanes * size // caps.vector_bytes)
+    most = max(1, caps.vector_bytes // _VECTOR_BYTES_FOR_A_REGISTER // per_accumulator)
+    strip, _ = cpu.chunks(columns, loops.ceil_div(columns, most * lanes), lanes)
+    strip = min(strip, columns)
+    registers = operator.index(loops.ceil_div(strip, lanes))
+    settings = {"UNROLL": _BLOCK_ENTRIES, "REGISTERS": registers}
+    ahead = cpu.rows_ahead(strip * problem.operands[TABLE].element.size, knobs["ahead"])
 
     def launch_of(stage: BagProblem, chunking: chunks.Chunking) -> Launch:
         outputs = loops.count(stage.nest[1:])
@@ -45,6 +52,8 @@ def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Are
             "bag/bag_rows_cpu",
             fields={
                 **chunking.fields(stage),
+                "ahead": ahead,
+                "strip": strip,
                 "outputs": outputs,
                 "chunk": chunk,
                 "contiguous": contiguous,

@@ -22,6 +22,9 @@ _LEAST_SEGMENT_BYTES = 4096
 # In a row this long, the partial lines at its ends are a small part.
 LONG_ROW_BYTES = 2048
 _BUFFER_BYTES = 4096
+# Past this many bytes of a row, the hardware prefetcher takes over.
+_MOST_PREFETCHED_BYTES = 512
+_LEAST_AHEAD = 12
 
 
 def rows_of(problem: MapProblem) -> tuple[MapProblem, int, Nest]:
@@ -53,6 +56,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -
 
     nest = loops.padded(outer, CPU_RANKS, len(problem.operands))
     table_bytes = sum([axis.extent * abs(axis.stride) for axis in problem.table_axes]) * size
+    ahead_axis, ahead = _prefetching(problem, nest, row_bytes, table_bytes, knobs["ahead"])
     return [
         launch(
             problem,
@@ -63,6 +67,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -
                 "rows": rows,
                 "chunk": chunk,
                 "batch": batch,
+                "ahead": ahead,
                 "row_bytes": row_bytes,
                 "segment_bytes": segment,
                 "next_table_rate": (table_bytes << 8) // nest[0].extent,
@@ -77,7 +82,8 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -
                 "STORES": stores,
                 "BUFFER_BYTES": _BUFFER_BYTES,
                 "NEXT_TABLE": _next_table_period(problem, nest, table_bytes),
-                **_prefetching(problem, nest, row_bytes, table_bytes, knobs["ahead"]),
+                "AHEAD_AXIS": ahead_axis,
+                "MOST_PREFETCHED": _MOST_PREFETCHED_BYTES,
             },
             bits=CPU_INDEX_BITS,
         )
@@ -116,20 +122,22 @@ def _ordered_for_reuse(problem: MapProblem, outer: Nest, row_bytes: int) -> tupl
 
 
 def _prefetching(
-    problem: MapProblem, nest: Nest, row_bytes: int, table_bytes: int, ahead: int
-) -> dict[str, int]:
-    """AHEAD and AHEAD_AXIS. The hardware follows neither indices nor long strides."""
+    problem: MapProblem, nest: Nest, row_bytes: int, table_bytes: int, kilobytes: int
+) -> tuple[int | None, int]:
+    """AHEAD_AXIS and `p.ahead`. The hardware follows neither indices nor long strides."""
     size, (run, runs, *_) = problem.operands[SOURCE].element.size, nest
     is_large = loops.reach(nest, SOURCE) * size > _REUSE_BYTES and row_bytes < LONG_ROW_BYTES
-    if not is_large and table_bytes <= _CACHED_TABLE_BYTES:
-        return {"AHEAD": 0, "AHEAD_AXIS": 0}
-    ahead *= 4 if row_bytes <= CACHE_LINE else 1
-    if table_bytes > _CACHED_TABLE_BYTES:
-        return {"AHEAD": ahead, "AHEAD_AXIS": 0}
-    if is_large and table_bytes and runs.strides[SOURCE] and not any(runs.strides[SOURCE + 1 :]):
-        return {"AHEAD": 1 if run.extent >= ahead else 4, "AHEAD_AXIS": 1}
-    jumps = abs(run.strides[SOURCE]) * size > row_bytes + 2 * CACHE_LINE
-    return {"AHEAD": ahead if is_large and jumps else 0, "AHEAD_AXIS": 0}
+    if table_bytes <= _CACHED_TABLE_BYTES:
+        if not is_large:
+            return None, 0
+        picks_alike = runs.strides[SOURCE] and not any(runs.strides[SOURCE + 1 :])
+        if table_bytes and picks_alike:
+            return 1, 1 if run.extent >= _LEAST_AHEAD * (4 if row_bytes <= CACHE_LINE else 1) else 4
+        if abs(run.strides[SOURCE]) * size <= row_bytes + 2 * CACHE_LINE:
+            return None, 0
+    # The first rows of each run get no prefetch.
+    ahead = cpu.rows_ahead(min(row_bytes, _MOST_PREFETCHED_BYTES), kilobytes)
+    return 0, min(ahead, max(_LEAST_AHEAD, run.extent // 8))
 
 
 def _next_table_period(problem: MapProblem, nest: Nest, table_bytes: int) -> int:

@@ -41,17 +41,25 @@ INLINE long inner_index(long flat, table_axis_t axis)
     return flat - outer_index(flat, axis) * axis.extent;
 }
 
+// A kernel that looks up one index at a time on a CPU sets this. A branch then costs it less than a
+// negative index's sum.
+#ifndef BRANCHES_ON_INDEX
+#define BRANCHES_ON_INDEX false
+#endif
+
 // row_of_int and row_of_long give the row that `index` selects, or -1 if it is out of bounds. The
 // int form saves a GPU the 64-bit arithmetic, and needs an extent below 2^31.
-#define DEFINE_ROW_OF(type)                                                       \
-    INLINE index_t row_of_##type(type index, table_axis_t axis, enum bounds mode) \
-    {                                                                             \
-        const type extent = axis.extent;                                          \
-        if (mode == CLIP) return clamp(index, (type)0, extent - 1);               \
-        const type row = index < 0 ? index + extent : index;                      \
-        if (mode == CLAMP) return clamp(row, (type)0, extent - 1);                \
-        if (__builtin_expect((u##type)row < (u##type)extent, 1)) return row;      \
-        return mode == WRAP ? modulo(abs(index), index < 0, axis) : -1;           \
+#define IS_LIKELY_BELOW(type, row, extent) __builtin_expect((u##type)row < (u##type)extent, 1)
+#define DEFINE_ROW_OF(type)                                                          \
+    INLINE index_t row_of_##type(type index, table_axis_t axis, enum bounds mode)    \
+    {                                                                                \
+        const type extent = axis.extent;                                             \
+        if (mode == CLIP) return clamp(index, (type)0, extent - 1);                  \
+        if (BRANCHES_ON_INDEX && IS_LIKELY_BELOW(type, index, extent)) return index; \
+        const type row = index < 0 ? index + extent : index;                         \
+        if (mode == CLAMP) return clamp(row, (type)0, extent - 1);                   \
+        if (IS_LIKELY_BELOW(type, row, extent)) return row;                          \
+        return mode == WRAP ? modulo(abs(index), index < 0, axis) : -1;              \
     }
 DEFINE_ROW_OF(int)
 DEFINE_ROW_OF(long)

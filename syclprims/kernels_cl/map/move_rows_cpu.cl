@@ -9,8 +9,9 @@
 // SPLAT         whether a row is one source element repeated
 // STORES        one of those below
 // GATHERS       whether each row's source is looked up
-// AHEAD         how many steps ahead to prefetch a row, or 0 to leave that to the hardware
-// AHEAD_AXIS    the axis of those steps: 0, or 1 if each run picks alike from its own table
+// AHEAD_AXIS    if defined, rows are prefetched `p.ahead` steps ahead along this axis: 0, or 1 if
+//               each run picks alike from its own table
+// MOST_PREFETCHED  bytes of a row
 // NEXT_TABLE    in a gather where each run picks from a small table of its own: after how many
 //               rows to prefetch another line of the next run's table, or 0
 // p.axes, p.rows  the nest of rows, and the rows in it
@@ -32,6 +33,7 @@
 #define ROW_SPACE global
 #endif
 #define SOURCE_SPACE ROW_SPACE
+#define BRANCHES_ON_INDEX true
 
 #include "map/non_temporal.cl"
 #include "include/runs.cl"
@@ -41,7 +43,6 @@ typedef struct __attribute__((packed)) {
 } unaligned_t;
 
 #define VECTOR_BYTES ((index_t)sizeof(VECTOR_T))
-#define MOST_PREFETCHED 512 // bytes of a row: past them the hardware prefetcher takes over
 
 // What a row is made of: the bytes at `from`, or else `pattern` repeated.
 typedef struct {
@@ -99,7 +100,7 @@ INLINE void move_row(context_t c, ROW_SPACE target_t *base, position_t at, index
 #endif
 }
 
-#if AHEAD
+#ifdef AHEAD_AXIS
 INLINE void prefetch_row(context_t c, position_t at, index_t skipped, index_t bytes)
 {
     global const target_t *row = c.source + at.of[AT_source];
@@ -131,10 +132,10 @@ INLINE void move_rows(context_t c, const params_t *p, ROW_SPACE target_t *base, 
             UNROLLED for (int k = 0; k < NEXT_TABLE; k++)
                 move_row(c, base, advance(run.at, stride, row + k), skipped, bytes);
         }
-#elif AHEAD
-        const position_t ahead = advance(run.at, AHEAD_AXIS ? p->axes[1].stride : stride, AHEAD);
+#elif defined(AHEAD_AXIS)
+        const position_t ahead = advance(run.at, AHEAD_AXIS ? p->axes[1].stride : stride, p->ahead);
         const index_t left = p->axes[0].extent.value - run.column; // no index is read past these
-        const index_t prefetching = min(run.length, AHEAD_AXIS ? left : left - AHEAD);
+        const index_t prefetching = min(run.length, AHEAD_AXIS ? left : left - p->ahead);
         for (; row < prefetching; row++) {
             prefetch_row(c, advance(ahead, stride, row), skipped, bytes);
             move_row(c, base, advance(run.at, stride, row), skipped, bytes);
