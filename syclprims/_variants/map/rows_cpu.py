@@ -22,6 +22,7 @@ _LEAST_SEGMENT_BYTES = 4096
 # In a row this long, the partial lines at its ends are a small part.
 LONG_ROW_BYTES = 2048
 _BUFFER_BYTES = 4096
+_LEAST_BULK_BYTES = 8 << 10
 # Past this many bytes of a row, the hardware prefetcher takes over.
 _MOST_PREFETCHED_BYTES = 512
 _LEAST_AHEAD = 12
@@ -94,7 +95,7 @@ def _stores(problem: MapProblem, row_bytes: int, vector_bytes: int) -> str:
     """The STORES of move_rows_cpu.cl."""
     target = problem.operands[TARGET]
     if loops.count(problem.nest) * target.element.size < cpu.NON_TEMPORAL_BYTES:
-        return "CACHED"
+        return "BULK" if row_bytes >= _LEAST_BULK_BYTES and widening.has_rows(problem) else "CACHED"
     if row_bytes >= LONG_ROW_BYTES:
         return "LONG"
     if loops.contiguous_rank(problem.nest, TARGET) < len(problem.nest):

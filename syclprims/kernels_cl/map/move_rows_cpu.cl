@@ -26,6 +26,7 @@
 #define ALIGNED 1  // non-temporal stores of aligned vectors
 #define LONG 2     // non-temporal stores of each row's whole lines
 #define BUFFERED 3 // a batch of rows is joined in a buffer, and stored from there as one long row
+#define BULK 4     // the CPU's own copy, which writes whole lines to the cache without reading them
 
 #if STORES == BUFFERED
 #define ROW_SPACE local
@@ -95,6 +96,8 @@ INLINE void move_row(context_t c, ROW_SPACE target_t *base, position_t at, index
     const row_t row = {SPLAT, from, SPLAT ? repeated(*first) : (VECTOR_T)0};
 #if STORES == LONG
     copy_non_temporal(to, from, !SPLAT, row.pattern, bytes);
+#elif STORES == BULK
+    __builtin_memcpy(to, from, bytes);
 #else
     write_row(to, row, bytes);
 #endif
