@@ -80,8 +80,10 @@ class OpenCLQueue(Queue):
         return DeviceFacts("", *names, device.global_mem_size, device.max_mem_alloc_size, self.caps)
 
     def allocate(self, nbytes: int, kind: str = "device", byte: int = POISON) -> Allocation:
-        buffer = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes or 1)
-        cl.enqueue_fill_buffer(self.commands, buffer, np.uint8(byte), 0, nbytes or 1)
+        """Like USM, it ends with a whole word. Kernels may load the rest of an array's last."""
+        size = max(4, nbytes + -nbytes % 4)
+        buffer = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
+        cl.enqueue_fill_buffer(self.commands, buffer, np.uint8(byte), 0, size)
         return Allocation(self, buffer, nbytes)
 
     def address_of(self, memory: Any) -> int:
@@ -118,7 +120,7 @@ class OpenCLQueue(Queue):
 
     def download(self, array: Any) -> NDArray[Any]:
         """The result's `base` is all of the array's memory."""
-        data = np.empty(array.memory.buffer.size, np.uint8)
+        data = np.empty(array.memory.nbytes or 1, np.uint8)
         cl.enqueue_copy(self.commands, data, array.memory.buffer)
         strides = [stride * array.dtype.itemsize for stride in array.strides]
         return np.ndarray(array.shape, array.dtype, data, BACKEND.offset_of(array), strides)

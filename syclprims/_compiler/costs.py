@@ -20,6 +20,7 @@ _CPU_COST_OF_A_BYTE, _GPU_COST_OF_A_BYTE = 3, 8
 # This much hides behind the loads of any kernel.
 _FREE_COST = 4
 _LOOKUP_COST = 12
+_ELEMENTS_FOR_A_SPARSE_PICK = 32
 # Two values at these limits, and the step that joins them, still fit in one kernel.
 _MOST_STEPS, _MOST_LOADS, _MOST_SCALARS = 64, 10, 20
 
@@ -140,7 +141,10 @@ def _is_worth_storing(target: View, cone: _Cone, uses: set[_Use], caps: DeviceCa
     if size == 1 and cost <= _LOOKUP_COST:  # compilers move it out of the loop
         return False
     if any(use.is_lookup for use in uses):  # one lookup becomes one in each of its own arrays
-        if not all(use.is_lookup for use in uses):  # it can be stored by a pass that is made anyway
+        # It can be stored by a pass that is made anyway, which is better unless few are picked.
+        picks = sum([use.steps for use in uses if use.is_lookup])
+        is_sparse = caps.is_gpu and picks * _ELEMENTS_FOR_A_SPARSE_PICK <= size
+        if not (is_sparse or all(use.is_lookup for use in uses)):
             return True
         is_alike = any(view.strides == target.strides for view in cone.loads.values())
         cost += _LOOKUP_COST * (len(cone.loads) - is_alike)

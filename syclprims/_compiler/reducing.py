@@ -76,8 +76,13 @@ def reduction_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ReduceProbl
         if counter := node.subject[1]:
             ordinal = binder.operand(node, Role.COUNTER, counter)
         count = count_of(node, steps, parts[node].count_dtype, binder)
-        member = list(parts).index(node) if len(parts) > 1 else None
-        return interned(_result, parts[node], member, count, node.dtype)
+        number = None
+        if len(parts) > 1:
+            number = interned(_member, list(parts).index(node), parts[node].value)
+        elif parts[node].needs_steps:
+            slot = dtypes.scalar_slot(steps, INT64)
+            number = interned(Scalar, binder.constant("step_count", slot), INT64)
+        return interned(_result, parts[node], number, count, node.dtype)
 
     binder.bind({Across: result})
     # A store that moves along the reduced axes is made by the prologue.
@@ -97,10 +102,12 @@ def reduction_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ReduceProbl
     )
 
 
-def _result(reduction: Reduction, member: int | None, count: Expr, dtype: DType) -> Expr:
-    acc = Variable("acc", ACCUMULATOR)
-    total = None if member is None else Member(acc, f"part{member}", reduction.value)
-    return cast(reduction.contracted(count, total), dtype)
+def _member(place: int, dtype: DType) -> Expr:
+    return Member(Variable("acc", ACCUMULATOR), f"part{place}", dtype)
+
+
+def _result(reduction: Reduction, number: Expr | None, count: Expr, dtype: DType) -> Expr:
+    return cast(reduction.contracted(count, number), dtype)
 
 
 def _functors(

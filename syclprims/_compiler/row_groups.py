@@ -18,6 +18,7 @@ from syclprims.selector import best_for
 # The selector's other choices end in a reduction and a map again.
 _HOLDING_KERNELS = ("rowwise_rows_cpu", "rowwise_columns_cpu", "rowwise_held_gpu")
 _MOST_PASSES = 4
+_MOST_PASSED = 8
 
 
 def with_rows_joined(grouping: Grouping, caps: DeviceCaps) -> list[Group | Problem]:
@@ -25,13 +26,26 @@ def with_rows_joined(grouping: Grouping, caps: DeviceCaps) -> list[Group | Probl
     done: list[Group] = []
     problems: dict[Group, Problem] = {}
     for group in grouping.groups:
-        if not group.kinds and (parts := _reductions_for(group, done, problems)):
-            whole = Group([body for part in (*parts, group) for body in part.bodies])
-            if problem := _as_one_kernel(whole, grouping.nodes_of(whole), caps):
-                done = [earlier for earlier in done if earlier not in parts]
-                group, problems[whole] = whole, problem
-        done.append(group)
+        for end in [] if group.kinds else _places_for(group, done, caps):
+            if parts := _reductions_for(group, done[:end], problems):
+                whole = Group([body for part in (*parts, group) for body in part.bodies])
+                if problem := _as_one_kernel(whole, grouping.nodes_of(whole), caps):
+                    done[:end] = [*(each for each in done[:end] if each not in parts), whole]
+                    problems[whole] = problem
+                    break
+        else:
+            done.append(group)
     return [problems.get(group, group) for group in done]
+
+
+def _places_for(last: Group, earlier: list[Group], caps: DeviceCaps) -> list[int]:
+    """Its own, and on a GPU the first that it can move up to, past other readers of statistics."""
+    end = len(earlier)
+    while caps.is_gpu and end > len(earlier) - _MOST_PASSED and end:
+        if not last.is_independent_of(earlier[end - 1]):
+            break
+        end -= 1
+    return sorted({len(earlier), end}, reverse=True)
 
 
 def _reductions_for(last: Group, earlier: list[Group], taken: Container[Group]) -> list[Group]:
@@ -61,6 +75,12 @@ def _reductions_for(last: Group, earlier: list[Group], taken: Container[Group]) 
 
 
 def _as_one_kernel(whole: Group, nodes: list[Unbound], caps: DeviceCaps) -> Problem | None:
+    # A statistic is stored at every step of its row. That is cheap only on a GPU.
+    statistics = [node for node in nodes if type(node) is Store and 0 in node.view.strides]
+    nodes = [node for node in nodes if node not in statistics]
+    if (statistics and not caps.is_gpu) or Store not in map(type, nodes):
+        return None
+    nodes += statistics  # the first store is the target
     if whole.updates_in_place(nodes) or not _suits(nodes):
         return None
     if not fits_a_kernel(nodes, len(whole.loops)):
@@ -71,14 +91,13 @@ def _as_one_kernel(whole: Group, nodes: list[Unbound], caps: DeviceCaps) -> Prob
 
 
 def _suits(nodes: list[Unbound]) -> bool:
-    """Whether it has only plain reads, statistics of one precision, and whole rows to store."""
+    """Whether it has only plain reads, and statistics of one precision."""
     reductions, source = [node for node in nodes if type(node) is Across], widest_read(nodes)
     ops = [node.subject[0] for node in reductions]
     return (
         all(map(is_plain, nodes))
         and source is not None
         and 0 not in source.view.strides
-        and not any(0 in node.view.strides for node in nodes if type(node) is Store)
         and all(x.dtype.kind == "f" and x.dtype == x.children[0].dtype for x in reductions)
         and len({max(node.dtype.itemsize, 4) for node in reductions}) == 1
         and sum([ROW_PASSES.get(op.name, _MOST_PASSES + 1) for op in ops]) <= _MOST_PASSES

@@ -59,6 +59,7 @@ class Expr:
     header = ""
     is_plain = True
     cost: int | None = None
+    divides = False
 
     def __init__(self, type: Type, *children: "Expr") -> None:
         self.type, self.children = type, children

@@ -12,6 +12,7 @@ ELEMENT_PARAMETERS = "context_t c, inputs_t in, position_t at"
 """Those of a functor that is called for each step of the nest."""
 FINISH_PARAMETERS = "context_t c, acc_t acc, position_t at"
 """Those of an epilogue. `at` is the position of its output."""
+_MOST_LIGHT_ARITHMETIC = 64
 
 
 class Functor(NamedTuple):
@@ -118,9 +119,19 @@ class Functors:
         return all(node.is_plain for node in self.nodes)
 
     @functools.cached_property
+    def is_light(self) -> bool:
+        """Whether their code is known to be short: it has no long call, and not much else."""
+        is_known = all(node.is_plain or node.cost for node in self.nodes) and not self.user_code
+        return is_known and self.arithmetic < _MOST_LIGHT_ARITHMETIC
+
+    @functools.cached_property
     def fp64(self) -> bool:
         numbers = (node.type for node in self.nodes if not isinstance(node.type, Opaque))
         return any(map(dtypes.needs_fp64, numbers)) or bool(self.reducer and self.reducer.fp64)
+
+    @functools.cached_property
+    def divides_doubles(self) -> bool:
+        return any(node.divides and dtypes.needs_fp64(node.dtype) for node in self.nodes)
 
     @functools.cached_property
     def code(self) -> str:

@@ -71,6 +71,11 @@ class Reduction:
         """Whether it has a reducer of its own for squares, which keeps them in range."""
         return self.mode in SQUARING_MODES and self.value.kind in "fc"
 
+    @property
+    def needs_steps(self) -> bool:
+        """Whether its epilogue's `number` is the exact number of elements."""
+        return self.mode in SPREAD_MODES and not self.adds_squares
+
     def prepared(self, element: Expr) -> Expr:
         """The value that the reducer takes for an element."""
         element = cast(element, self.operand)
@@ -99,6 +104,9 @@ class Reduction:
             result = Member(whole, "y", INT64)
         elif self.adds_squares:
             result = self._from_squares(count)
+        elif self.needs_steps:
+            result = Apply("variance", self.result, whole, count, number)
+            result = ufunc("sqrt", result) if self.mode == "std" else result
         elif self.mode == "log_sum_exp":
             result = Apply("log_of_sum", self.value, whole)
         elif self.mode == "log_sum":
@@ -225,7 +233,11 @@ def _reduction(
         needed = 8 * source.itemsize + step_bits
         if needed < (32 if mode == "sum" else 64):
             operand = value = np.dtype(np.int32 if needed < 32 else np.int64)
-    if mode in SQUARING_MODES and value.kind in "fc":
+    is_narrow = source.kind in "biu" and source.itemsize <= 4
+    if mode in SPREAD_MODES and is_narrow and dtype is None and step_bits < ANY_STEP_BITS:
+        operand = value = np.dtype(np.int32 if 16 * source.itemsize + step_bits < 32 else np.int64)
+        reducer = _integer_moments(value, 2 if source.itemsize == 4 else 1, result)
+    elif mode in SQUARING_MODES and value.kind in "fc":
         is_scaled = all(may_leave_range(each, count_dtype) for each in (source, operand))
         reducer = _squaring_reducer(mode in SPREAD_MODES, value, is_scaled, caps)
     else:
@@ -296,6 +308,13 @@ def _squaring_reducer(is_centred: bool, value: DType, is_scaled: bool, caps: Dev
         counts=is_centred,
         excess_size=real.itemsize,
     )
+
+
+def _integer_moments(value: DType, halves: int, real: DType) -> Reducer:
+    member = dtypes.bits(value.itemsize)
+    settings = {"SUM_T": member.ctype, "HALVES": halves, "RESULT_T": value_ctype(real)}
+    code = defines(_number_settings(value) | settings) + include("reducers/integer_moments.cl")
+    return Reducer(code, (1 + halves) * member.size, member, dtypes.needs_fp64(real))
 
 
 def _reducer(mode: str, value: DType, is_long: bool) -> Reducer:

@@ -116,7 +116,7 @@ class Ufunc(Expr):
         if (form := function.forms.get(dtype.kind)) is None:
             raise TypeError(f"no kernel computes {name} of {dtype}")
         divides_integers = dtype.kind in "iu" and ("/" in form or "%" in form)
-        self._form, self.cost = form, function.cost
+        self._form, self.cost, self.divides = form, function.cost, "/" in form
         self.is_plain = not (divides_integers or _CALL.search(form))
         real = dtypes.value_ctype(dtypes.real_part(dtype))
         unsigned = "ulong" if dtype.itemsize == 8 else "uint"

@@ -245,6 +245,8 @@ def _by_mode(
 ) -> _Combining:
     if accumulator.dtype is None:
         raise ValueError(f"reduce_type is {accumulator.seen_as}; for {mode}, it must be one number")
+    if mode in reducers.SPREAD_MODES:  # its count is a float, and the exact variance needs more
+        step_bits = reducers.ANY_STEP_BITS
     reduction = reducers.reduction_for(mode, accumulator.dtype, None, step_bits, caps)
     ordinal = Position("ordinal") if mode in reducers.POSITION_MODES else None
     lifted = reduction.lifted(reduction.prepared(mapped), ordinal)

@@ -17,7 +17,7 @@ from syclprims._variants.map import cpu as map_cpu
 from syclprims._variants.map import gpu as map_gpu
 from syclprims._variants.reduce import cpu as reduce_cpu
 from syclprims._variants.reduce import gpu as reduce_gpu
-from syclprims._variants.reduce import matvec_pair_cpu, short_rows_cpu
+from syclprims._variants.reduce import matvec_pair_cpu, short_rows_cpu, short_rows_gpu
 from syclprims._variants.rowwise import cpu as rowwise_cpu
 from syclprims._variants.rowwise import general as rowwise_general
 from syclprims._variants.rowwise import gpu as rowwise_gpu
@@ -45,6 +45,7 @@ VARIANTS: tuple[Variant[Any], ...] = (
     *map_gpu.VARIANTS,
     *short_rows_cpu.VARIANTS,
     *reduce_cpu.VARIANTS,
+    *short_rows_gpu.VARIANTS,
     *reduce_gpu.VARIANTS,
     *matvec_pair_cpu.VARIANTS,
     *bag_gpu.VARIANTS,

@@ -53,6 +53,29 @@ def vector_access(
     ]
 
 
+def takes_words(problem: Problem, operand: int, axis: Axis) -> bool:
+    """Whether an input is narrow, and can be read along `axis` in words that are shifted."""
+    subject = problem.operands[operand]
+    return subject.role is Role.INPUT and subject.element.size < 4 and axis.strides[operand] == 1
+
+
+def unaligned_access(problem: Problem, width: int, axis: Axis) -> list[str]:
+    """The ACCESS of include/nest.cl for vectors that start anywhere, and stay within their run."""
+    return [
+        "WORDS" if width >= 4 and takes_words(problem, k, axis) else access
+        for k, access in enumerate(scalar_access(axis))
+    ]
+
+
+def run_access(
+    problem: Problem, width: int, nest: Sequence[Axis], others: Sequence[Axis] = ()
+) -> list[str]:
+    """`vector_access` for a kernel in which no vector leaves its run."""
+    aligned = vector_access(problem, width, nest, others)
+    pairs = zip(aligned, unaligned_access(problem, width, nest[0]), strict=True)
+    return [first if first == "VECTOR" else second for first, second in pairs]
+
+
 def bounds(problem: MapProblem, operand: int) -> dict[str, int]:
     """The `lowest` and `highest` offsets of an operand that lookups add to, if there are any."""
     steps = [(axis.extent, axis.strides[operand]) for axis in problem.nest]

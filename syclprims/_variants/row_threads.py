@@ -25,6 +25,18 @@ def vector_width(problem: AxisProblem, most: int) -> int:
     return width
 
 
+def peels_alike(problem: AxisProblem, operand: int) -> bool:
+    """Whether each of its rows starts as far from an aligned vector as the source's does."""
+    source, other = problem.operands[SOURCE], problem.operands[operand]
+    width = access.VECTOR_BYTES // source.element.size
+    return (
+        other.element.size == source.element.size
+        and other.alignment >= access.VECTOR_BYTES
+        and problem.along[0].strides[operand] == 1
+        and not any((x.strides[SOURCE] - x.strides[operand]) % width for x in problem.rows)
+    )
+
+
 class RowThreads(NamedTuple):
     """`threads` work-items, `pitch` apart, share a row. Each holds `held` vectors of `width`."""
 
@@ -87,7 +99,8 @@ class RowThreads(NamedTuple):
     def access(self) -> list[str]:
         rows, along = self.problem.rows, self.problem.along
         if self.peels:
-            return ["VECTOR", "VECTOR", *access.scalar_access(along[0])[TARGET + 1 :]]
+            kinds = enumerate(access.scalar_access(along[0]))
+            return ["VECTOR" if peels_alike(self.problem, k) else kind for k, kind in kinds]
         nests = (rows, along) if self.is_across_rows else (along, rows)
         return access.vector_access(self.problem, self.width, *nests)
 

@@ -31,6 +31,8 @@ from syclprims._variants.variant import BEST, UNSUITED, Arena, Knobs, Steps, Var
 _FAR_BYTES = 64
 # Less than this stays in a cache, where the order matters little.
 _LEAST_BYTES = 2 << 20
+# A line that is written in part has left the cache before a run this long comes back to it.
+_UNCACHED_BYTES = 32 << 20
 _LEAST_ROW, _LONG_ROW = 8, 64
 # With more steps for each output, scattered stores are a small part of a reduction.
 _MOST_STEPS = 32
@@ -170,7 +172,9 @@ def _steps_for(problem: Problem) -> Callable[[Any, Arena], Steps] | None:
         return _along_axis if is_far and finest.extent >= _LEAST_ROW and not others else None
     if isinstance(problem, ReduceProblem):
         (output, *others), inner = problem.having(Role.OUTPUT), problem.kept[0]
-        is_far = abs(inner.strides[output]) * problem.operands[output].element.size >= _FAR_BYTES
+        step = abs(inner.strides[output]) * problem.operands[output].element.size
+        leaves_gaps = abs(inner.strides[output]) > 1 and step * inner.extent >= _UNCACHED_BYTES
+        is_far = step >= _FAR_BYTES or leaves_gaps
         is_transposed = any(axis.strides[output] == 1 for axis in problem.kept)
         return _reduction if is_far and is_transposed and not others else None
     if not isinstance(problem, GatherProblem):

@@ -22,7 +22,7 @@ from syclprims._variants import VARIANTS
 GENERAL = next(variant for variant in VARIANTS if variant.name == "map_general")
 CPU = DeviceCaps(False, 8192, 256 << 10, 64, (4, 8, 16, 32, 64), True, True, atomic64=True)
 SMALL_GPU = DeviceCaps(True, 256, 64 << 10, 24, (8, 16, 32), fp16=True, atomic64=True)
-LARGE_GPU = DeviceCaps(True, 1024, 128 << 10, 1024, (16, 32), True, True, atomic64=True)
+LARGE_GPU = DeviceCaps(True, 1024, 128 << 10, 1024, (16, 32), True, True, 32, 256, atomic64=True)
 
 
 def plans_for(caps):
@@ -45,8 +45,9 @@ def test_no_kernel_and_none_of_the_rarer_paths_is_left_out(caps):
     assert served == {x for x in wanted if x[1] not in ("grouping", "compaction", "matvec_pair")}
     split = {name for name, why in plans if len(why.launches) > 1}
     reductions = {variant.name for variant in able if "reduce" in variant.families}
-    assert split >= reductions - {"reduce_short_rows_cpu"}
-    for path in ("COARSENED 1", "STRADDLES 1", "PEELED ", "RAGGED 1"):
+    assert split >= reductions - {"reduce_short_rows_cpu", "reduce_short_rows_gpu"}
+    paths = "COARSENED 1,STRADDLES 1,STRADDLES 2,BUNDLE 2,ACCESS WORDS,PEELED ,RAGGED 1,DENSE 1"
+    for path in paths.split(","):
         assert any(f"#define {path}" in why.source for _, why in plans), path
 
 

@@ -61,6 +61,8 @@ def copies():
         "straddling bytes": tile(data("u1", 33, 5)[::-1], (2, 3)),
         "a strided out": tile(data("i2", 9, 37), (1, 2), data("i2", 9, 150)[:, 1:-1:2]),
         "a splat": broadcast(data("f2", 301, 1), (301, 7)),
+        "bundles of a long run": broadcast(data("f4", 9, 1), (9, 3701)),
+        "bundles of short runs": broadcast(data("f4", 901, 1), (901, 37)),
         "ragged tiles": permute(data("f4", 3, 67, 35, offset=3), (0, 2, 1)),
         "byte tiles": permute(data("u1", 130, 71)),
         "odd rows": tile(data("u1", 9, 37, offset=3)[::-1], (2, 3)),
@@ -99,7 +101,7 @@ def gathers():
 def reductions():
     return {
         "peeled rows": reduce(data("f4", 7, 333, offset=1), "sum", 1),
-        "short rows": reduce(data("i2", 301, 3), "max", 1, data("i2", 602)[::-2]),
+        "short rows": reduce(data("i2", 301, 3, offset=1), "max", 1, data("i2", 602)[::-2]),
         "split whole": reduce(data("f4", 40_003), "sum"),
         "split columns": reduce(data("f4", 2051, 12), "sum", 0),
         "wide columns": reduce(data("f2", 19, 1031), "mean", 0),
@@ -113,6 +115,13 @@ def reductions():
         "rows out of range": reduce(out_of_range(11, 37), "l2", 1),
         "columns out of range": reduce(out_of_range(44, 19).T.copy(), "std", 0),
         "splits out of range": reduce(out_of_range(5, 8001), "l2"),
+        "odd columns of bytes": reduce(data("u1", 263, 141, offset=1), "max", 0),
+        "odd columns, split": reduce(data("i4", 1201, 39), "max", 0),
+        "odd runs of bytes": reduce(data("i1", 19, 3, 45, offset=3), "sum", (0, 2)),
+        "many short rows": reduce(data("f4", 2053, 5), "sum", 1),
+        "short rows in words": reduce(data("u1", 4, 1101, 7, offset=1)[::2], "argmax", 2),
+        "short rows out of range": reduce(out_of_range(2051, 3), "std", 1),
+        "an integer variance": reduce(data("i4", 37, 301) - 4, "var", 1),
         "nothing": reduce(data("f4", 5, 0), "prod", 1),
     }
 
@@ -199,6 +208,8 @@ def along_axes():
         "tall columns": layer_norm(out_of_range(8, 1100).T.copy(), 0),
         "columns out of range": rms_norm(out_of_range(44, 11).T.copy(), 0),
         "a split scan": cumsum(data("f4", 7003, offset=1)),
+        "a scan that ends within a vector": cumsum(data("f4", 7003)),
+        "dense rows": softmax(data("f4", 201, 27)),
         "short scans": cumsum(data("u1", 67, 5), 1),
         "scans of columns": cumsum(data("f4", 19, 37).T, 1),
         "top of a split row": top_k(data("i4", 4200), 3),
@@ -252,10 +263,12 @@ def orders():
 def fused():
     x, row, transposed = data("f4", 35, 67), data("f4", 67, offset=1), data("f4", 67, 35).T
     p, q = data("f4", 9, 1, 37), data("f4", 1, 11, 37, offset=2)
-    long = data("f4", 2, 9001)
+    long, wide = data("f4", 2, 9001), data("f4", 9, 3704)
+    left, right = wide[:, 1:-2], wide[:, 3:]
     return {
         "broadcast": Case(calls.saxpy(x, row), 2 * x + row),
         "flat": Case(calls.saxpy(x, x), 3 * x),
+        "shifted rows": Case(calls.saxpy(left, right), 2 * left + right),
         "two outputs": Case(
             calls.numbered_halves(transposed),
             np.maximum(transposed, 0.5) + np.arange(x.size).reshape(x.shape),

@@ -62,6 +62,18 @@ def test_variance_survives_a_large_mean_and_an_outlier(axis):
         np.testing.assert_allclose(result, rows.var(1, "f8"), 1e-6, 1e-20, err_msg=kernel)
 
 
+@along_either_axis
+@pytest.mark.parametrize("length", [3, 2**15 - 1, 2**15, 300_001])
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4"])
+def test_the_variance_of_integers_loses_no_digit(dtype, length, axis):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    rows = np.array([[low], [high], [high], [low]], dtype).repeat(length, 1)
+    rows[2, 0], rows[3, ::2] = high - 1, high
+    exact = [(length * (row * row).sum() - row.sum() ** 2) / length**2 for row in rows.astype("O")]
+    for kernel, result in on_every_kernel(rows, "var", axis):
+        np.testing.assert_allclose(result, exact, 4 * np.finfo(result.dtype).eps, err_msg=kernel)
+
+
 def with_outliers(bulk, outlier):
     """A row for each of several places of the outlier."""
     length = bulk.shape[1]

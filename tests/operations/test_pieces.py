@@ -34,7 +34,7 @@ def small_gpu(compiled):
     with replanned(
         mock.patch.object(queue, "caps", caps),
         mock.patch.object(work_limits, "_RESIDENT_ITEM_COST", 1 << 10),
-        mock.patch.object(scan_splits, "_MOST_SPLITS", 4),
+        mock.patch.object(scan_splits, "MOST_SPLITS", 4),
         mock.patch.object(compaction, "_MOST_GPU_PART_STEPS", 1 << 12),
         mock.patch.object(passes, "LEAST_PART_ENTRIES", 64),
     ):
@@ -76,6 +76,11 @@ def gather(random):
 def whole_sum(random):
     x = floats(random, 200_003)
     return calls.reduce(np.broadcast_to(x, (3, x.size)), "sum"), 3 * x.sum(dtype="f8")
+
+
+def short_rows(random):
+    x = floats(random, 20_003, 3)
+    return calls.reduce(x, "sum", 1), x.sum(1, dtype="f8")
 
 
 def row_argmax(random):
@@ -171,7 +176,7 @@ def distances(random):
 KEY = (whole_sum, ragged_bags, scan)
 CASES = [
     *KEY,
-    *(transpose, tile, gather, row_argmax, column_var, bags, scatter_sum, scatter_last),
+    *(transpose, tile, gather, short_rows, row_argmax, column_var, bags, scatter_sum, scatter_last),
     *(softmax, long_softmax, column_scan, top_k, numbered, distances),
     *(short_sorts, long_argsort, quantiles, mask_counts),
 ]

@@ -4,6 +4,7 @@ import functools
 import gc
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
+from unittest import mock
 
 import dpctl
 import dpnp
@@ -13,6 +14,7 @@ from dpctl.utils import SequentialOrderManager
 from support.views import QUEUE, assert_same, put
 
 import syclprims as sp
+from syclprims._runtime.sycl import launches
 from syclprims._runtime.sycl.backend import queue_for
 from syclprims._runtime.sycl.blocks import Block
 from syclprims._runtime.sycl.launches import MAX_IN_FLIGHT
@@ -93,6 +95,22 @@ def test_events_of_is_what_the_order_manager_holds(gate):
     pending = QUEUE._submit_keep_args_alive((), [task])
     events.add_to_submitted_events(pending)
     assert len(events.get_submitted_events()) == len(order.submitted_events) >= 3
+
+
+def test_a_wait_on_a_cpu_takes_our_launches_in_order(monkeypatch):
+    """The waiting thread works only on the launch that it waits for."""
+    x = put(VALUES)
+    monkeypatch.setattr(launches, "_release_finished", lambda in_flight: None)
+    monkeypatch.setattr(Block, "lend", Block.lend.__wrapped__)
+    QUEUE.wait()
+    total = sp.sum(sp.tile(x, 2))
+    queued = list(queue_for(QUEUE).in_flight)
+    with mock.patch.object(launches, "_wait_for", wraps=launches._wait_for) as wait_for:
+        QUEUE.wait()
+    waited = [call.args[0] for call in wait_for.call_args_list]
+    assert len(queued) > 1
+    assert waited == (queued if QUEUE.sycl_device.is_cpu else queued[::-1])
+    assert total == 2 * VALUES.sum()
 
 
 def test_we_read_what_dpnp_wrote(stall):

@@ -79,7 +79,7 @@ class DpctlBackend(Backend):
 
     def memory_kind(self, arrays: Any) -> str:
         """dpnp's rule: device wins over shared, and shared over host."""
-        kinds = [KINDS[type(array.usm_data)] for array in arrays if array is not None]
+        kinds = [array.usm_type for array in arrays if array is not None]
         return min(kinds, key=MEMORY_KINDS.index, default="device")
 
 
@@ -157,6 +157,10 @@ class DpctlQueue(queues.QueueState, Queue):
         waits.wait_unannounced(self.sycl_queue)
         contents: NDArray[Any] = allocation.copy_to_host()
         return contents
+
+    def wait_as_users_do(self) -> None:
+        """For timing. It is quicker than `wait`, which also asks after each of dpnp's events."""
+        self.sycl_queue.wait()
 
     def asarray(self, values: NDArray[Any]) -> dpnp.ndarray:
         """An array on this queue, as a user would make it."""

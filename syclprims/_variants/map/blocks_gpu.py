@@ -71,6 +71,9 @@ def _has_awkward_rows(problem: MapProblem) -> bool:
     repeats = not all(axis.strides[SOURCE] for axis in problem.nest)
     if not repeats or problem.transposed_axis or coarsened_bytes(problem):
         return False
+    is_small = blocks.span(problem, problem.nest) * size <= _CAPACITIES[0]
+    if is_small and not problem.nest[-1].strides[SOURCE]:  # it is staged once
+        return True
     if is_splat:
         return size == 1 and row_bytes < VECTOR_BYTES and VECTOR_BYTES % row_bytes != 0
     is_short = row_bytes < (_SHORT_NARROW_ROW_BYTES if size < _WORD_BYTES else _SHORT_ROW_BYTES)

@@ -16,8 +16,14 @@ _LEAST_COARSENED_RUN_BYTES = 512
 # A vector that straddles runs has a position for each component. More would spill registers.
 _MOST_STRADDLING_WIDTH = 8
 _MOST_HEAVY_WIDTH = 4
-# With shorter runs, most sub-groups meet an edge, and would run both forms of the functor.
-_LEAST_INTERIOR_VECTORS = 128
+_GAP = 32
+"""As in the kernel."""
+# With fewer bundles' spans in a run, most sub-groups would meet its end, and take both paths.
+_LEAST_SPANS = 4
+_BUNDLE_BYTES, _MOST_BUNDLE = 32, 4
+_STENCIL_ELEMENTS = 8
+# A smaller problem would not fill the device with bundles, and isn't worth a program of its own.
+_LEAST_WAVES = 4
 _L1_BYTES, _CACHE_BYTES = 32 << 10, 16 << 20
 # With a shorter side, most of a tile is empty, and local memory costs more than it saves.
 _LEAST_TILE_SIDE = 16
@@ -97,13 +103,39 @@ def coarsened_bytes(problem: MapProblem) -> int:
     return width * problem.operands[0].element.size if _coarse_axis(problem, width) else 0
 
 
+def _is_large(problem: MapProblem, caps: DeviceCaps, width: int) -> bool:
+    return loops.count(problem.nest) >= _LEAST_WAVES * width * caps.resident_items
+
+
+def _bundling(problem: MapProblem, caps: DeviceCaps, width: int) -> tuple[int, int]:
+    """The vector width, which may be less than the outputs allow, and the vectors in a bundle.
+
+    Where inputs are loaded singly, as a stencil's are, wide vectors would spread each load of a
+    sub-group over many lines. Narrow ones make up the same bytes in a longer bundle.
+    """
+    nest, functors, size = problem.nest, problem.functors, problem.operands[0].element.size
+    is_light = problem.family in widening.MOVES or functors.is_light
+    if not (is_light and _is_large(problem, caps, width)):
+        return width, 1
+    kinds = access.run_access(problem, width, nest)
+    singles = [kinds[k] for k in problem.having(Role.INPUT)].count("UNIT")
+    if width > 1 and (singles > 1 or functors.has_interior):
+        width, share = 2 if size == 4 else 1, 2 if caps.has_few_registers else 1
+        return width, max(1, _STENCIL_ELEMENTS // share // width // ceil_div(size, 4))
+    if functors.is_heavy:
+        return width, 1
+    return width, max(1, min(_MOST_BUNDLE, _BUNDLE_BYTES // max(width * size, 1)))
+
+
 def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
     problem = _widened(problem)
     nest, width = problem.nest, _vector_width(problem, problem.nest)
     index = _coarse_axis(problem, width) if knobs["steps"] > 1 else None
     coarse: Nest = ()
-    if index is not None:
-        nest, coarse = nest[:index] + nest[index + 1 :], (nest[index],)
+    if index is None:
+        width, bundle = _bundling(problem, caps, width)
+    else:
+        nest, coarse, bundle = nest[:index] + nest[index + 1 :], (nest[index],), 1
 
     count = loops.count(nest)
     items = vectors = ceil_div(count, width)
@@ -125,8 +157,16 @@ def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
 
     axes = loops.padded(nest, RANKS, len(problem.operands))
     group = group_size(caps, knobs["group"])
-    has_long_runs = nest[0].extent >= _LEAST_INTERIOR_VECTORS * width
-    skips_guards = problem.functors.has_interior and has_long_runs and not coarse
+    if bundle > 1:
+        items = ceil_div(vectors, bundle * _GAP) * _GAP
+    straddles, is_large = _straddles(nest, width), _is_large(problem, caps, width)
+    has_long_runs = (
+        not coarse
+        and (bundle > 1 or (straddles and is_large) or problem.functors.has_interior)
+        and nest[0].extent >= _LEAST_SPANS * _GAP * bundle * width
+    )
+    accesses = access.run_access if has_long_runs or not straddles else access.vector_access
+    passes_one_end = is_large and not has_long_runs and nest[0].extent >= width
     return [
         launch(
             problem,
@@ -136,11 +176,13 @@ def _plan_vectors(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
             groups=ceil_div(items, group),
             group=group,
             defines={
-                "STRADDLES": _straddles(nest, width),
+                "STRADDLES": straddles * (1 if passes_one_end else 2),
                 "COARSENED": bool(coarse),
-                "SKIPS_GUARDS": "" if skips_guards else None,
+                "BUNDLE": bundle,
+                "LONG_RUNS": has_long_runs,
+                "DIVIDES_DOUBLES": problem.functors.divides_doubles,
             },
-            access=access.vector_access(problem, width, nest, coarse),
+            access=accesses(problem, width, nest, coarse),
             width=width,
             loaders=loaders,
             sub_group=narrow_sub_group(caps, group) if problem.functors.is_heavy else None,

@@ -22,6 +22,8 @@ _LEAST_REPLICA_BYTES = 8 << 10
 _VECTORS_IN_LINE = 8
 # Fewer than a group has, so that some of the replicas share a compute unit's own cache.
 _VECTORS_IN_PIECE = 64
+# A work-item that moves one vector spends much of its life starting, with no load in flight.
+_TURNS, _LEAST_WAVES = 4, 4
 
 
 def _unsupported(problem: MapProblem, caps: DeviceCaps) -> str | None:
@@ -75,6 +77,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -
         turns = {"period": period, "replicas": Divisor(replicas), "pieces": Divisor(pieces)}
     axes = loops.padded(problem.nest, RANKS, len(problem.operands))
     group = group_size(caps, knobs["group"])
+    turns_each = _TURNS if items >= _LEAST_WAVES * _TURNS * caps.resident_items else 1
     return [
         launch(
             problem,
@@ -82,7 +85,7 @@ def _plan(problem: MapProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -
             "map/move_rows_gpu",
             fields={"axes": axes, "count": count, "items": items, **turns}
             | access.bounds(problem, SOURCE),
-            groups=ceil_div(items, group),
+            groups=ceil_div(items, group * turns_each),
             group=group,
             defines={
                 "SPLAT": not axes[0].strides[SOURCE],

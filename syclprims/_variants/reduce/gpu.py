@@ -32,7 +32,10 @@ _LOOKUP_THREADS = 8
 _SECTOR_THREADS = access.SECTOR_BYTES // access.VECTOR_BYTES
 _LOADS_IN_FLIGHT = 4
 _BYTES_IN_FLIGHT = 64
-_VECTORS_IN_LINE = 8
+_LINE_BYTES, _VECTORS_IN_LINE = 128, 8
+# Of a vector that is loaded in words. With more, each load would spread over too many lines.
+_WORDS_BYTES = 8
+_LEAST_READ_FOR_A_STORE = 8
 # The second stage gives each of this many outputs a group. If not, they would all share one.
 _FEW_OUTPUTS = 256
 # More splits would make the second stage slow.
@@ -99,9 +102,12 @@ def _row_vectors(problem: ReduceProblem) -> tuple[int, bool]:
     if not problem.byte_reducer:  # each component becomes an accumulator, in its own registers
         width = min(width, floor_power_of_two(4 * MOST_ACCUMULATOR_BYTES // problem.reducer.size))
     peels = width > 1 and not access.is_vectorizable(problem, lead, width, (run,), others)
-    if run.extent < (8 * width if peels else width):  # the edges would be most of each run
-        return 1, False
-    return width, peels
+    if run.extent >= (8 * width if peels else width):
+        return width, peels
+    # The edges would be most of each run.
+    width = min(width, _WORDS_BYTES // max(problem.operands[lead].element.size, 1))
+    takes_words = access.takes_words(problem, lead, run) and run.extent >= 2 * width >= 8
+    return width if takes_words else 1, False
 
 
 def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
@@ -113,9 +119,12 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     vectors, edges = runs * run_vectors, runs * run_edges
 
     group, unroll = group_size(caps, knobs["group"]), _unroll(problem, width)
+    if caps.has_few_registers and width * problem.operands[lead].element.size == _WORDS_BYTES:
+        unroll = min(unroll, _LOADS_IN_FLIGHT * 4 // width)  # unpacking bytes from longs takes many
     wanted = _items_wanted(caps, knobs["waves"])
     threads = min(group, floor_power_of_two(vectors // unroll))  # per row
-    fewest = _LOOKUP_THREADS if problem.table_axes else _COALESCED_THREADS
+    line_threads = _LINE_BYTES // max(width * problem.operands[lead].element.size, 1)
+    fewest = min(line_threads, _LOOKUP_THREADS if problem.table_axes else _COALESCED_THREADS)
     if problem.reducer.counts:  # a merge between threads costs as much as several vectors
         fewest = _SECTOR_THREADS if vectors >= _VECTORS_IN_LINE else 1
     parts = least_parts(problem, caps, problem.steps)
@@ -138,7 +147,7 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
         defines |= {"PEELED": name, "AT_PEELED": f"AT_{name}"}
     else:
         others = (*first.reduced[1:], *first.kept)
-        classes = access.vector_access(first, width, first.reduced[:1], others)
+        classes = access.run_access(first, width, first.reduced[:1], others)
     rows = outputs * splits.number
     groups = ceil_div(rows * threads, group)
     return splits.starting_with(
@@ -183,6 +192,13 @@ def _unaligned_width(problem: ReduceProblem, caps: DeviceCaps) -> int:
     if problem.outputs * problem.steps < _LEAST_STEPS * caps.resident_items:
         return 1
     size, columns = problem.operands[problem.lead].element.size, problem.kept[0].extent
+    # Each work-item stores its own outputs, so a wide vector of them scatters the stores.
+    stored = max([problem.operands[k].element.size for k in problem.having(Role.OUTPUT)])
+    stores_little = stored == size or problem.steps * size >= _LEAST_READ_FOR_A_STORE * stored
+    if stores_little and access.takes_words(problem, problem.lead, problem.kept[0]):
+        room = MOST_ACCUMULATOR_BYTES // problem.reducer.size
+        if (width := floor_power_of_two(min(_WORDS_BYTES // size, room, columns // 4))) >= 4:
+            return width
     in_flight = size * min(problem.steps, 2 * _LOADS_IN_FLIGHT)
     room = min(_BYTES_IN_FLIGHT // in_flight, MOST_ACCUMULATOR_BYTES // problem.reducer.size)
     width = floor_power_of_two(min(4, columns, room))
@@ -226,9 +242,11 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratc
     )
     first, groups = splits.first, strips * splits.number
     run, *outer = first.kept  # some axes may have merged, which leaves fewer vectors
-    accesses = access.scalar_access(run)
-    if width == aligned_width:
-        accesses = access.vector_access(first, width, first.kept, first.reduced)
+    accesses = access.run_access(first, width, (run,), (*outer, *first.reduced, splits.axis))
+    if run.extent % width:  # a vector that steps back is not aligned
+        unaligned = access.unaligned_access(first, width, run)
+        for k in first.having(Role.INPUT):
+            accesses[k] = unaligned[k]
     kept = (Axis(ceil_div(run.extent, width) * width, run.strides), *outer)
     may_spill = width * problem.reducer.size > MOST_ACCUMULATOR_BYTES // 2
     return splits.starting_with(
@@ -249,7 +267,7 @@ def _plan_columns(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratc
             groups=groups,
             group=group,
             sub_group=_sub_group(problem, caps) if may_spill and group >= SUB_GROUP else None,
-            defines={"UNROLL": unroll},
+            defines={"UNROLL": unroll, "STEPS_BACK": run.extent % width != 0},
             access=accesses,
             width=width,
         )
@@ -283,7 +301,7 @@ VARIANTS: tuple[Variant[ReduceProblem], ...] = (
         device="gpu",
         unsupported=needs_steps,
         rank=lambda *_: SUITED,
-        knobs={"group": (256, 128), "waves": (16, 4), "down": (4, 1, 8)},
+        knobs={"group": (256, 128), "waves": (8, 16, 4), "down": (4, 1, 8)},
         plan=_plan_columns,
     ),
 )

@@ -43,6 +43,11 @@ class Splits(NamedTuple):
             "split_steps": self.split_steps,
         }
 
+    @property
+    def axis(self) -> Axis:
+        """The loop from split to split, as it moves the outputs."""
+        return Axis(self.number, self.split_stride)
+
     def starting_with(self, launch: Launch) -> Steps:
         return [launch, self.second] if self.second else [launch]
 

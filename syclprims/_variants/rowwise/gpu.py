@@ -2,35 +2,65 @@
 
 from syclprims._ir.axis_problems import SOURCE, TARGET, RowwiseProblem
 from syclprims._ir.loops import ceil_div, ceil_power_of_two, floor_power_of_two
+from syclprims._ir.problems import Role
 from syclprims._ir.specs import DeviceCaps
 from syclprims._variants import access
 from syclprims._variants.launching import SUB_GROUP, group_size, launch, narrow_sub_group
-from syclprims._variants.row_threads import RowThreads, vector_width
+from syclprims._variants.row_threads import RowThreads, peels_alike, vector_width
 from syclprims._variants.variant import SUITED, UNSUITED, Arena, Knobs, Steps, Variant
 from syclprims._variants.work_limits import least_parts
 
-_KNOBS = {"group": (128, 256, 64), "bytes": (64, 32)}
+_KNOBS = {"group": (128, 256, 64), "bytes": (48, 64, 32)}
 # With more in registers, a large group would spill.
 _MOST_HELD_BYTES, _MOST_HELD = 128, 16
-_HELD = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
+_HELD = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32)
 _MOST_VECTOR_ROWS, _MOST_GROUP = 4, 1024
 # A longer row may have left the cache by the time that it is read again.
 _MOST_OVERFLOW = 4
 _LEAST_PEELED_VECTORS = 24
 # Of a row that overflows.
 _LEAST_THREADS = 32
+# With more, the threads of a row read whole sectors anyway.
+_MOST_DENSE_THREADS = 4
 
 
 def _peeled_width(problem: RowwiseProblem) -> int:
     """Of vectors into which rows can be cut, each at its own place. It is 1 if there are none."""
     (along, *others), size = problem.along, problem.operands[SOURCE].element.size
-    width, (source, target, *_) = access.VECTOR_BYTES // size, problem.operands
-    steps = [axis.strides[SOURCE] - axis.strides[TARGET] for axis in problem.rows]
-    in_step = source.element.size == target.element.size and not any(n % width for n in steps)
-    is_aligned = min(source.alignment, target.alignment) >= access.VECTOR_BYTES
-    is_run = problem.inner_rows == 1 and not others and along.strides[:2] == (1, 1)
+    width, is_run = access.VECTOR_BYTES // size, problem.inner_rows == 1 and not others
     is_long = along.extent >= _LEAST_PEELED_VECTORS * width
-    return width if in_step and is_aligned and is_run and is_long else 1
+    in_step = peels_alike(problem, SOURCE) and peels_alike(problem, TARGET)
+    return width if in_step and is_run and is_long else 1
+
+
+def _dense_layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThreads | None:
+    """That for rowwise/dense_rows.cl, if it suits."""
+    (along, *others), (rows, *outer), length = problem.along, problem.rows, problem.length
+    source, target, *_ = problem.operands
+    is_dense = along.strides[:2] == (1, 1) and rows.strides[:2] == (length, length)
+    is_aligned = min(source.alignment, target.alignment) >= access.VECTOR_BYTES
+    if others or outer or not (is_dense and is_aligned) or source.element != target.element:
+        return None
+    size, group = source.element.size, group_size(caps, knobs["group"])
+    width = vector_width(problem, access.VECTOR_BYTES)
+    is_narrow = size <= 4 and width < 4
+    if not is_narrow or len(problem.having(Role.OUTPUT)) > 1 or problem.functors.is_heavy:
+        return None
+    most_held = max(1, _most_values(problem, caps) // (2 if caps.has_few_registers else 1) // width)
+    most_held = max([n for n in _HELD if n <= most_held])
+    threads = ceil_power_of_two(ceil_div(length // width, most_held))
+    if threads > _MOST_DENSE_THREADS or group < threads * access.VECTOR_BYTES:
+        return None
+    held = next(n for n in _HELD if n * threads * width >= length)
+    if group * held * width * size > caps.local_bytes // 2:
+        return None
+    return RowThreads(problem, width, held, threads, 1, group)
+
+
+def _most_values(problem: RowwiseProblem, caps: DeviceCaps) -> int:
+    """The elements that a work-item can hold."""
+    passes = problem.passes
+    return _most_held_bytes(problem, caps) // (passes.real.itemsize * passes.held_values)
 
 
 def _most_held_bytes(problem: RowwiseProblem, caps: DeviceCaps) -> int:
@@ -47,9 +77,7 @@ def _most_held_bytes(problem: RowwiseProblem, caps: DeviceCaps) -> int:
 def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThreads:
     """Work-items hold `bytes` of the source if a usual group then holds a row, and else more."""
     size, across = problem.operands[SOURCE].element.size, problem.inner_rows > 1
-    most_values = _most_held_bytes(problem, caps) // (
-        problem.passes.real.itemsize * problem.passes.held_values
-    )
+    most_values = _most_values(problem, caps)
     # Across rows, each component of a vector has statistics of its own.
     most_rows = _MOST_VECTOR_ROWS // 2 if caps.has_few_registers else _MOST_VECTOR_ROWS
     width = vector_width(problem, most_rows if across else floor_power_of_two(most_values // 2))
@@ -91,7 +119,8 @@ def _rank(problem: RowwiseProblem, caps: DeviceCaps) -> int:
 
 
 def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Arena) -> Steps:
-    layout = _layout(problem, caps, knobs)
+    dense = _dense_layout(problem, caps, knobs)
+    layout = dense or _layout(problem, caps, knobs)
     overflows = problem.length - layout.held_steps >= layout.width // layout.vector_rows
     adjacent = layout.pitch if layout.is_across_rows else layout.threads
     scatters = layout.would_scatter(adjacent) and problem.length > layout.width
@@ -104,7 +133,8 @@ def _plan(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs, scratch: Aren
         "REREAD": max(2, layout.held // 2),
         "TERM_BY_TERM": caps.has_few_registers or not has_room,
         "PEELS": layout.peels,
-        "STAGED": scatters and not overflows and layout.can_stage(caps),
+        "DENSE": bool(dense),
+        "STAGED": scatters and not (overflows or dense) and layout.can_stage(caps),
     }
     return [
         launch(

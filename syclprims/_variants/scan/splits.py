@@ -15,7 +15,7 @@ from syclprims._variants.launching import group_size, launch
 from syclprims._variants.variant import Arena, Steps
 
 # One work-item adds up a row's splits, one after another, so more are not worth having.
-_MOST_SPLITS = 512
+MOST_SPLITS = 512
 
 
 class RowSplits(NamedTuple):
@@ -25,7 +25,7 @@ class RowSplits(NamedTuple):
     @classmethod
     def of(cls, problem: ScanProblem, wanted: int, multiple: int, needed: int = 1) -> "RowSplits":
         """At most `wanted` splits, or `needed` if that is more, each of a `multiple` of steps."""
-        wanted = max(needed, min(wanted, _MOST_SPLITS))
+        wanted = max(needed, min(wanted, MOST_SPLITS))
         steps = loops.ceil_div(problem.length, wanted * multiple) * multiple
         return cls(steps, loops.ceil_div(problem.length, steps))
 
@@ -62,7 +62,7 @@ def launches(
         fields={"row_count": rows, "splits": splits.number},
         groups=rows,
         group=group,
-        defines=phase(False, True) | {"HELD_SPLITS": _MOST_SPLITS},
+        defines=phase(False, True) | {"HELD_SPLITS": MOST_SPLITS},
         steps=rows * splits.number * group,
     )
     return [launch_of(problem, phase(True, False)), adding, launch_of(problem, phase(False, True))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from syclprims._ir import dtypes, loops
 from syclprims._ir.bag_problem import TABLE
-from syclprims._ir.dtypes import UINT64, Element
+from syclprims._ir.dtypes import Element
 from syclprims._ir.expressions import ACCUMULATOR, Load, Outputs, Stored, Variable
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors, Reducer
 from syclprims._ir.loops import Axis, ceil_div
@@ -30,7 +30,7 @@ _SCRATCH_BYTES, _SCRATCH_BYTES_FOR_AN_UPDATE = 16 << 20, 32
 _MOST_SLICE_SIZE = 8
 # The limbs that a float32 update adds to.
 _TERMS = 2
-_ADDRESSES_IN_LINE = 8
+_LINE_BYTES = 64
 
 
 def _method(problem: ScatterProblem) -> str | None:
@@ -60,6 +60,12 @@ def _value_limbs(problem: ScatterProblem) -> int:
     return ceil_div(exponents + working.nmant + 1, _span(problem)) + 1
 
 
+def _limb_bytes(problem: ScatterProblem) -> int:
+    method = _method(problem)
+    is_wide = method == "INTEGER_SUM" and problem.combination.result.itemsize > 4
+    return 8 if is_wide or method == "FLOAT_SUM" else 4
+
+
 def _addresses(problem: ScatterProblem) -> int:
     limbs = _value_limbs(problem) + problem.combination.needs_size
     return limbs * problem.row_count * problem.line_count
@@ -74,7 +80,7 @@ def _unsupported(problem: ScatterProblem, caps: DeviceCaps) -> str | None:
     if not 0 < updates < _MOST_ADDRESSES:
         return f"needs from 1 to {_MOST_ADDRESSES - 1} updates"
     most_bytes = max(_SCRATCH_BYTES, _SCRATCH_BYTES_FOR_AN_UPDATE * updates)
-    fits = 0 < _addresses(problem) <= min(most_bytes // 8, _MOST_ADDRESSES)
+    fits = 0 < _addresses(problem) <= min(most_bytes // _limb_bytes(problem), _MOST_ADDRESSES)
     return None if fits else "needs more updates for each element of the target"
 
 
@@ -122,10 +128,8 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Aren
     if not problem.covers:
         copies, problem = problem.after_copy()
         steps += copies
-    method = _method(problem)
-    buffers = [
-        Operand("limbs", Role.BUFFER, scratch.add(8 * _addresses(problem)), dtypes.stored(UINT64))
-    ]
+    method, limb = _method(problem), dtypes.bits(_limb_bytes(problem))
+    buffers = [Operand("limbs", Role.BUFFER, scratch.add(limb.size * _addresses(problem)), limb)]
     if method == "FLOAT_SUM":
         buffers.append(Operand("exponents", Role.BUFFER, scratch.add(8), Element("uint2", 8)))
         steps.append(_finding_exponents(problem, buffers[-1]))
@@ -170,7 +174,7 @@ def _plan(problem: ScatterProblem, caps: DeviceCaps, knobs: Knobs, scratch: Aren
     count, group = loops.count(updates), group_size(caps, 256)
     atomics = count * (min(_value_limbs(problem), _TERMS) + problem.combination.needs_size)
     items = caps.resident_items * least_launches(stage, caps, atomics)
-    limb_lines = ceil_div(_addresses(problem), _ADDRESSES_IN_LINE)
+    limb_lines = ceil_div(_addresses(problem), _LINE_BYTES // limb.size)
     return [
         *steps,
         launch_of("scatter_clear", slots, group, limb_lines),

@@ -9,6 +9,7 @@ enum access {
     STRIDED,   // nothing is known
     BROADCAST, // the stride is 0
     UNIT,      // the stride is 1
+    WORDS,     // the stride is 1, the elements are narrow, and each vector lies within one run
     VECTOR,    // the stride is 1, and every vector of VECTOR_WIDTH elements is aligned to its size
 };
 

@@ -45,6 +45,7 @@ typedef struct {
     index_t row, length;
     int thread;
     int column, batch; // its row is number `batch * pitch + column` in the group
+    local source_t *in_block; // its row, if that is in local memory
     bool is_active;    // false if it has no row
 } worker_t;
 

@@ -2,7 +2,7 @@
 //
 // Functors work on single elements, so a vector is held as an array of structs: `in[k].source` is
 // component k of the operand `source`, and `at[k]` is its position. An operand whose access is not
-// VECTOR is moved one component at a time.
+// VECTOR or WORDS is moved one component at a time.
 
 #include "include/nest.cl"
 
@@ -14,14 +14,41 @@ INLINE void vector_positions(position_t first, position_t stride, position_t *at
     EACH_COMPONENT(k) at[k] = advance(first, stride, k);
 }
 
+// Loads `count` words of 32 bits from any address, by aligned loads and shifts. The first and the
+// last load may take in up to three bytes that aren't wanted. No allocation ends within a word.
+INLINE void load_words(global const uchar *start, int count, uint *words)
+{
+    const uint skew = (uint)(size_t)start % 4;
+    global const uint *aligned = (global const uint *)(start - skew);
+    uint next = aligned[0];
+    UNROLLED for (int k = 0; k < count; k++) {
+        const uint word = next;
+        next = k + 1 < count || skew ? aligned[k + 1] : 0;
+        words[k] = upsample(next, word) >> skew * 8;
+    }
+}
+
+// Whether any input is loaded so. Such loads overlap only if no branch comes between them.
+INLINE bool loads_words(void)
+{
+    bool found = false;
+    UNROLLED for (int k = 0; k < OPERANDS; k++) found |= access_of(k) == WORDS;
+    return found;
+}
+
 // Loads the operand `name`, `shift` elements past `at`, into the field `name` of each of `in`.
-#define LOAD_VECTOR(in, name, shift)                                                             \
-    if (VECTOR_WIDTH > 1 && access_of(AT_##name) == VECTOR) {                                    \
-        union { name##_vector_t whole; name##_t component[VECTOR_WIDTH]; } vector;               \
+#define LOAD_VECTOR(in, name, shift)                                                              \
+    if (VECTOR_WIDTH > 1 && access_of(AT_##name) == VECTOR) {                                     \
+        union { name##_vector_t whole; name##_t component[VECTOR_WIDTH]; } vector;                \
         vector.whole = *(global const name##_vector_t *)(c.name + (at[0].of[AT_##name] + shift)); \
-        EACH_COMPONENT(k_) in[k_].name = vector.component[k_];                                   \
-    } else {                                                                                     \
-        EACH_COMPONENT(k_) in[k_].name = c.name[at[k_].of[AT_##name] + shift];                   \
+        EACH_COMPONENT(k_) in[k_].name = vector.component[k_];                                    \
+    } else if (access_of(AT_##name) == WORDS) {                                                   \
+        union { uint four[VECTOR_WIDTH / 2 + 1]; name##_t component[VECTOR_WIDTH]; } vector;      \
+        load_words((global const uchar *)(c.name + (at[0].of[AT_##name] + shift)),                \
+                   sizeof(vector.component) / 4, vector.four);                                    \
+        EACH_COMPONENT(k_) in[k_].name = vector.component[k_];                                    \
+    } else {                                                                                      \
+        EACH_COMPONENT(k_) in[k_].name = c.name[at[k_].of[AT_##name] + shift];                    \
     }
 
 // Components of one or two bytes are shifted into 32-bit registers. If they were assigned through

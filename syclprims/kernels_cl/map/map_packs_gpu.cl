@@ -5,13 +5,19 @@
 // aligned stores: with float rows of 7, work-item 1 writes the last 3 elements of row 0 and the
 // first of row 1.
 //
+// One small vector doesn't keep enough bytes in flight, so a work-item may take several, GAP apart.
+// If runs are long, most such bundles lie within one, and in a stencil's interior. They then need
+// one position, and no test for an edge.
+//
 // With thread coarsening, one axis is taken out of the nest, and each work-item takes several steps
 // along it. An input that doesn't move along that axis stays in registers. That is how a tile reads
 // its source once, and a gather of columns reads its indices once.
 //
-// STRADDLES          whether a vector can span more than one run of axis 0
+// STRADDLES          how many ends of runs of axis 0 a vector can pass: 0, 1, or 2 for more
 // COARSENED          whether there is thread coarsening
-// SKIPS_GUARDS       if defined, vectors in the interior take the `map_interior` of interior.cl
+// BUNDLE             vectors for each work-item, if not COARSENED
+// LONG_RUNS          whether bundles within one run have a path of their own
+// DIVIDES_DOUBLES    whether the functor does
 // p.axes, p.count    the nest, and the elements in it
 // p.items            work-items in all
 // p.coarse_axis      if COARSENED: the axis that was taken out,
@@ -32,7 +38,13 @@ INLINE void locate_vector(const params_t *p, index_t first, position_t *at)
 {
     const position_t start = locate_inner(origin(), p->axes, RANK(p->axes), first);
     vector_positions(start, inner_stride(p->axes[0]), at);
-#if STRADDLES
+#if STRADDLES == 1
+    const index_t end = run_end(p, first);
+    const position_t next = locate_inner(origin(), p->axes, RANK(p->axes), end);
+    const position_t before = advance(next, inner_stride(p->axes[0]), first - end);
+    UNROLLED for (int k = 1; k < VECTOR_WIDTH; k++)
+        if (k >= end - first) at[k] = advance(before, inner_stride(p->axes[0]), k);
+#elif STRADDLES
     if (first + VECTOR_WIDTH > run_end(p, first))
         EACH_COMPONENT(k) at[k] = locate_inner(origin(), p->axes, RANK(p->axes), first + k);
 #endif
@@ -70,45 +82,69 @@ KERNEL map_packs_gpu(ARGUMENTS)
 
 #else
 
-// Maps the vector at `first` if it lies within one run and in the interior, and says if it did.
-INLINE bool mapped_interior(context_t c, const params_t *p, index_t first)
-{
-#ifdef SKIPS_GUARDS
-    position_t at[VECTOR_WIDTH];
-    const position_t start = locate_inner(origin(), p->axes, RANK(p->axes), first);
-    vector_positions(start, inner_stride(p->axes[0]), at);
-    if (first + VECTOR_WIDTH > run_end(p, first)) return false;
-    if (!is_interior(c, at[0]) || !is_interior(c, at[VECTOR_WIDTH - 1])) return false;
+#define GAP (BUNDLE > 1 ? 32 : 1) // in vectors. It is a multiple of any sub-group
+#define EACH_VECTOR(n) UNROLLED for (int n = 0; n < BUNDLE; n++)
+#define BUNDLE_SPAN (((BUNDLE - 1) * GAP + 1) * VECTOR_WIDTH)
 
-    inputs_t in[VECTOR_WIDTH];
-    outputs_t out[VECTOR_WIDTH];
-    load_vector(c, at, in);
-    EACH_COMPONENT(k) out[k] = map_interior(c, in[k], at[k]);
-    store_vector(c, at, out);
-    return true;
-#else
-    return false;
+// A division of doubles has a branch. NVIDIA's compiler would start later loads only after it.
+#define AFTER_LOADS if (DIVIDES_DOUBLES) mem_fence(CLK_LOCAL_MEM_FENCE)
+
+#if !LONG_RUNS || !defined(EACH_GUARDED_AXIS)
+#define is_interior(c, at) true
+#define map_interior map
 #endif
+
+// Maps the bundle at `first` if it can take the quick path, and says if it did. All its loads come
+// before its stores.
+INLINE bool mapped_bundle(context_t c, const params_t *p, index_t first)
+{
+    position_t at[BUNDLE][VECTOR_WIDTH];
+#if LONG_RUNS
+    const position_t start = locate_inner(origin(), p->axes, RANK(p->axes), first);
+    const position_t stride = inner_stride(p->axes[0]);
+    EACH_VECTOR(n) vector_positions(advance(start, stride, n * GAP * VECTOR_WIDTH), stride, at[n]);
+    if (first + BUNDLE_SPAN > min(run_end(p, first), p->count)) return false;
+    if (!is_interior(c, start) || !is_interior(c, at[BUNDLE - 1][VECTOR_WIDTH - 1])) return false;
+#else
+    if (BUNDLE == 1 || first + BUNDLE_SPAN > p->count) return false;
+    EACH_VECTOR(n) locate_vector(p, first + n * GAP * VECTOR_WIDTH, at[n]);
+#endif
+    inputs_t in[BUNDLE][VECTOR_WIDTH];
+    outputs_t out[BUNDLE][VECTOR_WIDTH];
+    EACH_VECTOR(n) load_vector(c, at[n], in[n]);
+    AFTER_LOADS;
+    EACH_VECTOR(n) EACH_COMPONENT(k) out[n][k] = map_interior(c, in[n][k], at[n][k]);
+    EACH_VECTOR(n) store_vector(c, at[n], out[n]);
+    return true;
+}
+
+INLINE void map_one_vector(context_t c, const params_t *p, index_t first)
+{
+    position_t at[VECTOR_WIDTH];
+    inputs_t in[VECTOR_WIDTH];
+    locate_vector(p, first, at);
+    if (LONG_RUNS && STRADDLES) // WORDS holds only within a run
+        EACH_COMPONENT(k) in[k] = load(c, at[k]);
+    else
+        load_vector(c, at, in);
+    AFTER_LOADS;
+    map_vector(c, at, in);
 }
 
 KERNEL map_packs_gpu(ARGUMENTS)
 {
     const context_t c = CONTEXT;
+    const index_t whole = p.count & -VECTOR_WIDTH;
     FOR_EACH_ITEM(item, p.items) {
-        const index_t first = item * VECTOR_WIDTH;
-        if (mapped_interior(c, &p, first)) continue;
-        if (VECTOR_WIDTH == 1 || first + VECTOR_WIDTH <= p.count) {
-            position_t at[VECTOR_WIDTH];
-            inputs_t in[VECTOR_WIDTH];
-            locate_vector(&p, first, at);
-            load_vector(c, at, in);
-            map_vector(c, at, in);
-        } else { // the output ends within this vector
-            ROLLED for (index_t element = first; element < p.count; element++) {
-                const position_t at = locate_inner(origin(), p.axes, RANK(p.axes), element);
-                store(c, at, map(c, load(c, at), at));
-            }
-        }
+        index_t first = ((item & -GAP) * BUNDLE + (item & (GAP - 1))) * VECTOR_WIDTH;
+        if (mapped_bundle(c, &p, first)) continue;
+        ROLLED for (int n = 0; n < BUNDLE && first < whole; n++, first += GAP * VECTOR_WIDTH)
+            map_one_vector(c, &p, first);
+    }
+    // The few elements after the last whole vector.
+    FOR_EACH_ITEM(rest, p.count % VECTOR_WIDTH) {
+        const position_t at = locate_inner(origin(), p.axes, RANK(p.axes), whole + rest);
+        store(c, at, map(c, load(c, at), at));
     }
 }
 

@@ -10,10 +10,11 @@ INLINE void add_rows(context_t c, const params_t *p, position_t top, index_t fir
     position_t at[UNROLL][VECTOR_WIDTH];
     inputs_t in[UNROLL][VECTOR_WIDTH];
     UNROLLED for (int row = 0; row < UNROLL; row++) {
-        const index_t step = first + row * gap;
+        const bool is_past = tail && first + row * gap >= end;
+        const index_t step = is_past && loads_words() ? first : first + row * gap;
         const position_t start = locate(top, p->reduced, RANK(p->reduced), step);
         vector_positions(start, inner_stride(p->kept[0]), at[row]);
-        if (!tail || step < end) load_vector(c, at[row], in[row]);
+        if (!is_past || loads_words()) load_vector(c, at[row], in[row]);
     }
     EACH_COMPONENT(k) {
         const context_t own = at_own_scale(c, scales, k);

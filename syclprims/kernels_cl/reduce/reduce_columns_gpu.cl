@@ -6,8 +6,9 @@
 // group of 256 is 6 across, and reads whole rows one after another as one contiguous block.
 // With a grid that is one work-item tall, this also serves reduced rows that are very short.
 //
-// p.kept           its axis 0 is rounded up to whole vectors. The last of a run steps back, to
-// p.last_column    start here, and so computes a few outputs a second time
+// p.kept           its axis 0 is rounded up to whole vectors
+// STEPS_BACK       whether that changed it. The last vector of a run then starts at
+// p.last_column    this column, and stores only the outputs that the one before it doesn't
 // p.vectors        vectors of outputs
 // p.across, p.down  the grid's width and height
 // p.strips         grids side by side
@@ -47,7 +48,10 @@ KERNEL reduce_columns_gpu(ARGUMENTS)
             outputs_t out[VECTOR_WIDTH];
             vector_positions(advance(top, p.split_stride, split), inner_stride(p.kept[0]), at);
             EACH_COMPONENT(k) out[k] = finish(at_own_scale(c, scales, k), accs[k], at[k]);
-            store_vector(c, at, out);
+            if (!STEPS_BACK || in_run <= p.last_column)
+                store_vector(c, at, out);
+            else
+                EACH_COMPONENT(k) if (k >= in_run - p.last_column) store(c, at[k], out[k]);
         }
     }
 }

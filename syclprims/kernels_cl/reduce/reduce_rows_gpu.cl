@@ -85,11 +85,12 @@ INLINE acc_t reduce_vectors(context_t c, const params_t *p, position_t start, in
     const position_t stride = inner_stride(p->reduced[0]);
     loaded_t vectors[UNROLL];
     UNROLLED for (int k = 0; k < UNROLL; k++) {
-        index_t vector = first + k * gap;
+        const bool is_past = tail && first + k * gap >= end;
+        index_t vector = is_past && loads_words() ? first : first + k * gap;
         const position_t run = find_run(p, start, p->run_vectors, &vector);
         const index_t column = head_of(c, run) + vector * VECTOR_WIDTH;
         vector_positions(advance(run, stride, column), stride, vectors[k].at);
-        if (!tail || first + k * gap < end) fetch(c, &vectors[k]);
+        if (!is_past || loads_words()) fetch(c, &vectors[k]);
     }
     if (tail && COUNTS) {
         acc_t acc = reduce_vector(c, &vectors[0]);

@@ -11,10 +11,10 @@
 // TERM_BY_TERM  whether a pass's terms take turns in local memory. That takes more barriers, and
 //               fewer registers for addresses
 // p.groups      groups in all
-// passes.cl and include/row_threads.cl describe the functors and the other parameters.
+// passes.cl, dense_rows.cl and include/row_threads.cl describe the functors and other parameters.
 
 #include "rowwise/passes.cl"
-#include "include/row_threads.cl"
+#include "rowwise/dense_rows.cl"
 
 #define MOST_AT_ONCE (HELD > REREAD ? HELD : REREAD)
 
@@ -33,14 +33,22 @@ INLINE bool has_vector(const params_t *p, worker_t worker, index_t n)
     return worker.is_active && step_at(p, worker, n) < worker.length;
 }
 
+// Loads this thread's vector number `n`, and gives its positions.
+INLINE void fetch_vector(context_t c, const params_t *p, worker_t worker, index_t n,
+                         position_t *at, inputs_t *in)
+{
+    find_vector(p, worker.at, step_at(p, worker, n), at);
+    load_or_zero(c, at, has_vector(p, worker, n), in);
+    take_from_block(worker.in_block + step_at(p, worker, n), has_vector(p, worker, n), in);
+}
+
 // Loads `count` vectors, a constant, from number `first` on.
 INLINE void fetch(context_t c, const params_t *p, worker_t worker, index_t first, int count,
                   inputs_t (*in)[VECTOR_WIDTH])
 {
     UNROLLED for (int n = 0; n < count; n++) {
         position_t at[VECTOR_WIDTH];
-        find_vector(p, worker.at, step_at(p, worker, first + n), at);
-        load_or_zero(c, at, has_vector(p, worker, first + n), in[n]);
+        fetch_vector(c, p, worker, first + n, at, in[n]);
     }
 }
 
@@ -80,14 +88,15 @@ INLINE void map_vectors(context_t c, const params_t *p, worker_t worker, index_t
         position_t at[VECTOR_WIDTH];
         find_vector(p, worker.at, step, at);
         // Weights come from the cache. Loading them all first would take too many registers.
-        if (are_held) load_or_zero(c, at, is_there, in[n]);
+        if (are_held) fetch_vector(c, p, worker, first + n, at, in[n]);
         outputs_t out[VECTOR_WIDTH];
         EACH_COMPONENT(k) {
             const stats_t known = stats[k % ROWS];
             const held_t last = are_held ? held[n][k] : replay(PASSES, c, in[n][k], known);
             out[k] = map(c, in[n][k], last, known);
         }
-        if (is_there) put_vector(c, p, staged, worker, step, p->length, at, out);
+        if (is_there && DENSE) put_in_block(worker.in_block + step, out);
+        if (is_there && !DENSE) put_vector(c, p, staged, worker, step, p->length, at, out);
     }
 }
 
@@ -177,6 +186,7 @@ KERNEL rowwise_held_gpu(ARGUMENTS)
     const context_t c = CONTEXT;
     local real_t shared[(TERM_BY_TERM ? ROWS : TOTALS) * GROUP_SIZE];
     local outputs_t staged[STAGED_RESULTS];
+    local uint4 block[BLOCK_BULKS];
     local int ballot;
     open_ballot(&ballot);
 
@@ -186,6 +196,8 @@ KERNEL rowwise_held_gpu(ARGUMENTS)
         find_vector(&p, worker.at, 0, first);
         stats_t stats[ROWS] = {0};
         if (worker.is_active) EACH_ROW(r) stats[r] = first_stats(c, load(c, first[r]));
+        worker.in_block = (local source_t *)block + worker.batch * (int)p.length;
+        read_block(c, &p, group, (local source_t *)block);
         edge_t edge = {0};
 #if PEELS
         edge = peel(&p, &worker);
@@ -201,5 +213,6 @@ KERNEL rowwise_held_gpu(ARGUMENTS)
             map_vectors(c, &p, worker, n, REREAD, false, held, stats, staged);
         if (edge.is_there) store(c, edge.at, map(c, edge.in, edge.held, stats[0]));
         flush_staged(c, &p, staged, group, 0, p.length);
+        write_block(c, &p, group, (local source_t *)block);
     }
 }

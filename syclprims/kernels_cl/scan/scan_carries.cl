@@ -20,7 +20,8 @@ KERNEL scan_carries(ARGUMENTS)
             const int count = min(p.splits - first, (index_t)HELD_SPLITS);
             EACH_OWN(n, count) carries[n].high = carry_into(c, &p, row, first + n)->high;
             barrier(CLK_LOCAL_MEM_FENCE);
-            for (int n = 0; get_local_id(0) == 0 && n < count; n++) {
+            _Pragma("unroll 8")
+            for (int n = 0; n < (get_local_id(0) ? 0 : count); n++) {
                 const acc_t total = carries[n].high;
                 carries[n] = carry;
                 carry = carry_on(carry, total);

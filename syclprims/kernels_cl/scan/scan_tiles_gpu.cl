@@ -4,6 +4,8 @@
 // successive steps, and then learns the sum of the threads before it through local memory. With a
 // long float row, a tile is 1,024 steps: 8 for each of 128 threads.
 //
+// RAGGED         whether the one row ends within a vector. Its results are then STAGED
+// READS_AHEAD    whether the next tile is loaded while this one is scanned
 // p.groups       groups in all
 // p.row_groups   groups for each split
 // common.cl and include/row_threads.cl describe the functors and the other parameters.
@@ -13,20 +15,40 @@
 
 #define EACH_ROUND(round) UNROLLED for (int round = 0; round < ROUNDS; round++)
 
-// Loads a thread's steps from `first` on, and gives each the sum up to it. `totals` gets the last.
-INLINE void sum_own_steps(context_t c, const params_t *p, worker_t worker, index_t first,
-                          index_t end, acc_t (*sums)[VECTOR_WIDTH], acc_t *totals)
+// Whether component `k` of the vector at `step` comes before `end`.
+INLINE bool is_before(index_t step, int k, index_t end) { return step + k * RAGGED < end; }
+
+// Loads a thread's steps from `first` on. Those past the `end` are zeros.
+INLINE void fetch(context_t c, const params_t *p, worker_t worker, index_t first, index_t end,
+                  inputs_t (*in)[VECTOR_WIDTH])
 {
-    position_t at[HELD][VECTOR_WIDTH];
-    inputs_t in[HELD][VECTOR_WIDTH];
     EACH_HELD(n) {
-        find_vector(p, worker.at, first + n * STEPS, at[n]);
-        load_or_zero(c, at[n], first + n * STEPS < end, in[n]);
+        position_t at[VECTOR_WIDTH];
+        find_vector(p, worker.at, first + n * STEPS, at);
+        load_or_zero(c, at, is_before(first + n * STEPS, VECTOR_WIDTH - 1, end), in[n]);
     }
+    if (RAGGED && first < end && end < first + HELD * STEPS)
+        EACH_HELD(n) {
+            position_t at[VECTOR_WIDTH];
+            find_vector(p, worker.at, first + n * STEPS, at);
+            EACH_COMPONENT(k) if (is_before(first + n * STEPS, k, end)) in[n][k] = load(c, at[k]);
+        }
+}
+
+// Gives each of those steps the sum up to it. `totals` gets the last.
+INLINE void sum_own_steps(context_t c, const params_t *p, worker_t worker, index_t first,
+                          index_t end, inputs_t (*in)[VECTOR_WIDTH], acc_t (*sums)[VECTOR_WIDTH],
+                          acc_t *totals)
+{
     EACH_ROW(r) totals[r] = identity();
-    EACH_HELD(n) EACH_COMPONENT(k) {
-        const acc_t value = first + n * STEPS < end ? map(c, in[n][k], at[n][k]) : identity();
-        sums[n][k] = totals[k % ROWS] = merge(totals[k % ROWS], value);
+    EACH_HELD(n) {
+        position_t at[VECTOR_WIDTH];
+        find_vector(p, worker.at, first + n * STEPS, at);
+        EACH_COMPONENT(k) {
+            const bool is_there = is_before(first + n * STEPS, k, end);
+            const acc_t value = is_there ? map(c, in[n][k], at[k]) : identity();
+            sums[n][k] = totals[k % ROWS] = merge(totals[k % ROWS], value);
+        }
     }
 }
 
@@ -66,11 +88,15 @@ KERNEL scan_tiles_gpu(ARGUMENTS)
         if (worker.is_active) EACH_ROW(r) splits[r] = earlier_splits(c, &p, worker.row + r, split);
 
         const index_t end = min((split + 1) * p.split_steps, p.length);
+        const index_t own = worker.thread * HELD * STEPS, own_end = worker.is_active ? end : 0;
+        inputs_t in[HELD][VECTOR_WIDTH];
+        if (READS_AHEAD) fetch(c, &p, worker, split * p.split_steps + own, own_end, in);
         ROLLED for (index_t tile = split * p.split_steps; tile < end; tile += tile_steps) {
             const int steps = min((index_t)tile_steps, end - tile);
-            const int own = worker.thread * HELD * STEPS;
             acc_t sums[HELD][VECTOR_WIDTH], before[ROUNDS + 1][ROWS], totals[ROWS];
-            sum_own_steps(c, &p, worker, tile + own, worker.is_active ? end : 0, sums, totals);
+            if (!READS_AHEAD) fetch(c, &p, worker, tile + own, own_end, in);
+            sum_own_steps(c, &p, worker, tile + own, own_end, in, sums, totals);
+            if (READS_AHEAD) fetch(c, &p, worker, tile + tile_steps + own, own_end, in);
             scan_threads(&p, worker, shared, before, totals);
 #if !FINDS_TOTALS
             EACH_HELD(n) {
@@ -79,7 +105,7 @@ KERNEL scan_tiles_gpu(ARGUMENTS)
                 position_t at[VECTOR_WIDTH];
                 outputs_t out[VECTOR_WIDTH];
                 find_vector(&p, worker.at, tile + step, at);
-                EACH_COMPONENT(k) {
+                EACH_COMPONENT(k) if (is_before(step, k, steps)) {
                     EACH_ROUND(round) sums[n][k] = merge(before[round][k % ROWS], sums[n][k]);
                     out[k] = result_of(c, at[k], splits[k % ROWS], tiles[k % ROWS], sums[n][k]);
                 }

@@ -1,8 +1,8 @@
 // How scatter_atomics_gpu.cl turns updates into integers. Their sums and maxima don't depend on
 // order, so atomics give the same bits on every run.
 //
-// Each element of the target has a few ulongs, its limbs, which start as 0. They are stored as a
-// struct of arrays. METHOD says what they hold:
+// Each element of the target has a few unsigned integers, its limbs, which start as 0. They have 32
+// bits where that is enough, and are stored as a struct of arrays. METHOD says what they hold:
 //
 // INTEGER_SUM  the sum
 // GREATEST     the greatest of 32-bit keys that order as the updates do. BEATS says which way
@@ -56,7 +56,7 @@ INLINE in_use_t limbs_of(context_t c, const params_t *p)
 #endif
 }
 
-INLINE global ulong *value_at(context_t c, const params_t *p, int limb, index_t slot)
+INLINE global limbs_t *value_at(context_t c, const params_t *p, int limb, index_t slot)
 {
     return c.limbs + (SIZE_LIMBS + limb) * p->slots + slot;
 }

@@ -31,8 +31,10 @@ INLINE bool is_sum(const params_t *p, uint address)
 
 INLINE void to_memory(context_t c, const params_t *p, uint address, ulong bits)
 {
-    if (is_sum(p, address)) atom_add(c.limbs + address, bits);
-    else atomic_max((global uint *)(c.limbs + address), (uint)bits); // the low half
+    global uint *low = (global uint *)(c.limbs + address);
+    if (!is_sum(p, address)) atomic_max(low, (uint)bits);
+    else if (sizeof(limbs_t) == sizeof(uint)) atomic_add(low, (uint)bits);
+    else atom_add((global ulong *)low, bits);
 }
 
 INLINE void accumulate(context_t c, const params_t *p, local cache_t *cache, uint address,
@@ -46,7 +48,7 @@ INLINE void accumulate(context_t c, const params_t *p, local cache_t *cache, uin
     } else if (is_sum(p, address)) {
         const uint low = bits, before = atomic_add(cache->low + line, low);
         const uint high = (bits >> 32) + (before + low < before);
-        if (high) atomic_add(cache->high + line, high);
+        if (high && sizeof(limbs_t) > sizeof(uint)) atomic_add(cache->high + line, high);
     } else {
         atomic_max(cache->low + line, (uint)bits);
     }
