@@ -1,5 +1,6 @@
 """Lowers a kernel that computes one reduction, or several over the same axes."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from syclprims._ir import dtypes, loops
 from syclprims._ir.dtypes import FLOAT16, INT64
 from syclprims._ir.expressions import (
     ACCUMULATOR,
+    Apply,
     Constant,
     Expr,
     Load,
@@ -23,9 +25,18 @@ from syclprims._ir.expressions import (
 )
 from syclprims._ir.functors import ELEMENT_PARAMETERS, FINISH_PARAMETERS, Functor, Functors, Reducer
 from syclprims._ir.problems import ReduceProblem, Role
-from syclprims._ir.reducers import AVERAGING_MODES, Reduction, reduction_for, shielded, step_bits
+from syclprims._ir.ranking import key_dtype, ordered_key
+from syclprims._ir.reducers import (
+    AVERAGING_MODES,
+    POSITION_MODES,
+    Reduction,
+    reduction_for,
+    shielded,
+    step_bits,
+)
 from syclprims._ir.sources import defines, include
 from syclprims._ir.specs import DeviceCaps, DType
+from syclprims._ir.ufuncs import ufunc
 
 # Each takes a register or two for every block that a work-item has in flight.
 MOST_REDUCTIONS = 6
@@ -47,12 +58,25 @@ def reductions_in(
 
 
 def can_share_a_kernel(nodes: Sequence[Unbound], steps: int, caps: DeviceCaps) -> bool:
-    parts = reductions_in(nodes, steps, caps).values()
-    return len(parts) == 1 or (
-        len(parts) <= MOST_REDUCTIONS
-        and len({part.reducer.size for part in parts}) == 1
-        and all(part.mode in _OPERATIONS and part.value.kind != "c" for part in parts)
-    )
+    parts = reductions_in(nodes, steps, caps)
+    if len(parts) == 1:
+        return True
+    if not all(_can_be_a_member(part) for part in parts.values()):
+        return False
+    members = [dtype for part in parts.values() for dtype in _member_dtypes(part)]
+    counters = {node.subject[1] for node in parts} - {None}
+    is_even = len({dtype.itemsize for dtype in members}) == 1
+    return is_even and len(members) <= MOST_REDUCTIONS and len(counters) <= 1
+
+
+def _can_be_a_member(part: Reduction) -> bool:
+    if part.mode in POSITION_MODES:  # its place must fit in a member of its value's size
+        return part.value.itemsize == part.reducer.member.size
+    return part.mode in _OPERATIONS and part.value.kind != "c"
+
+
+def _member_dtypes(part: Reduction) -> list[DType]:
+    return [key_dtype(part.value)] * 2 if part.mode in POSITION_MODES else [part.value]
 
 
 def count_of(node: Across, steps: int, dtype: DType, binder: Binder) -> Any:
@@ -78,7 +102,7 @@ def reduction_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ReduceProbl
         count = count_of(node, steps, parts[node].count_dtype, binder)
         number = None
         if len(parts) > 1:
-            number = interned(_member, list(parts).index(node), parts[node].value)
+            number = interned(_member, list(parts).index(node), _member_dtypes(parts[node])[-1])
         elif parts[node].needs_steps:
             slot = dtypes.scalar_slot(steps, INT64)
             number = interned(Scalar, binder.constant("step_count", slot), INT64)
@@ -121,15 +145,27 @@ def _functors(
     parts, values = [part for part, _ in terms], [part.prepared(term) for part, term in terms]
     if any(type(term) is not Load for _, term in terms):
         values = [shielded(value, caps) for value in values]
+    position = Position(ordinal) if ordinal else None
     if len(parts) == 1:
-        position = Position(ordinal) if ordinal else None
         reducer, lifted = parts[0].reducer, parts[0].lifted(values[0], position)
     else:
-        reducer, lifted = _several(parts), Struct(ACCUMULATOR, values)
+        members = [_members_of(*pair, position, caps) for pair in zip(parts, values, strict=True)]
+        reducer, lifted = _several(parts), Struct(ACCUMULATOR, [*itertools.chain(*members)])
     for name, value in stores:
         lifted = _Storing(name, value, lifted)
     finish = Functor("finish", FINISH_PARAMETERS, outputs)
     return Functors(Functor("map", ELEMENT_PARAMETERS, lifted), finish, reducer, **dict(settings))
+
+
+def _members_of(part: Reduction, value: Expr, place: Expr | None, caps: DeviceCaps) -> list[Expr]:
+    """For one element. The key of argmin is reversed, but for NaN, which wins either way."""
+    if part.mode not in POSITION_MODES or place is None:
+        return [value]
+    unsigned, is_float = key_dtype(part.value), part.value.kind == "f"
+    if part.mode == "argmin":
+        value = ufunc("negative" if is_float else "invert", value)
+    key = ordered_key(Apply(f"as_{dtypes.value_ctype(unsigned)}", unsigned, value), part.value)
+    return [shielded(key, caps), cast(place, unsigned)]
 
 
 class _Storing(Expr):
@@ -151,15 +187,17 @@ def _several(parts: Sequence[Reduction]) -> Reducer:
     """Its accumulator has the members `part0`, `part1` and so on."""
     members = []
     for number, part in enumerate(parts):
-        value, operation = part.value, _OPERATIONS[part.mode]
+        value, name = _member_dtypes(part)[-1], f"part{number}"
+        ctype, operation = dtypes.value_ctype(value), _OPERATIONS.get(part.mode, "PLACE")
+        if operation == "PLACE":
+            members.append(f"DO({ctype}, {name}_key, 0, GREATEST)")
         neutral = {"SUM": "0", "PRODUCT": "1"}.get(operation)
-        neutral = neutral or dtypes.limit(value, highest=operation == "LEAST")
+        neutral = neutral or dtypes.limit(value, highest=operation != "GREATEST")
         operation = "FLOAT_SUM" if operation == "SUM" and value.kind == "f" else operation
-        members.append(f"DO({dtypes.value_ctype(value)}, part{number}, {neutral}, {operation})")
-    first = parts[0].reducer
+        members.append(f"DO({ctype}, {name}, {neutral}, {operation})")
     return Reducer(
         defines({"EACH_PART(DO)": " ".join(members)}) + include("reducers/several.cl"),
-        first.size * len(parts),
-        dtypes.bits(first.size),
+        value.itemsize * len(members),
+        dtypes.bits(value.itemsize),
         any(part.reducer.fp64 for part in parts),
     )

@@ -98,11 +98,11 @@ class Reduction:
 
         `number` takes the place of an `acc` that is a plain number.
         """
-        whole, number = Variable("acc", ACCUMULATOR), number or Variable("acc", self.value)
-        result = number
+        whole = Variable("acc", ACCUMULATOR)
         if self.mode in POSITION_MODES:
-            result = Member(whole, "y", INT64)
-        elif self.adds_squares:
+            return cast(number or Member(whole, "y", INT64), self.result)
+        result = number = number or Variable("acc", self.value)
+        if self.adds_squares:
             result = self._from_squares(count)
         elif self.needs_steps:
             result = Apply("variance", self.result, whole, count, number)

@@ -47,7 +47,12 @@ def program_depth() -> int:
 
 def is_foreign(error: BaseException) -> bool:
     """Whether it came through code of the program's own, such as a signal's handler."""
-    return not all(is_library(frame.f_code) for frame, _ in walk_tb(error.__traceback__))
+    frames = [frame for frame, _ in walk_tb(error.__traceback__)]
+    return not all(is_library(frame.f_code) or _is_pythons_own(frame) for frame in frames)
+
+
+def _is_pythons_own(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in sys.stdlib_module_names
 
 
 def program_line() -> tuple[str, int]:

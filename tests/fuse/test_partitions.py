@@ -3,10 +3,15 @@
 import dpnp
 import numpy as np
 import pytest
+from recorder import recorded
 from support.fusing import explained, floats, noting, same_as_plain
+from support.intel_gpus import INTEL_GPUS
 
 import syclprims as sp
+from syclprims._compiler.partition import partition
 from syclprims._dispatch.plan_cache import CALL_WEIGHT, plans
+from syclprims._ir import loops
+from syclprims._ir.problems import Role
 
 pytestmark = pytest.mark.usefixtures("compiled")
 
@@ -123,6 +128,40 @@ def test_pairwise_distances_never_allocate_the_broadcast_shape(features):
     assert max(sizes) == wanted.nbytes
     np.testing.assert_allclose(distances.asnumpy(), wanted, 1e-5)
     assert lowest == pytest.approx(wanted.min())
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("dtype", ["f4", "f2", "i4", "u8"])
+def test_extremes_and_their_places_share_a_kernel(dtype, axis):
+    x = floats(301, 67)
+    if dtype[0] == "f":
+        x[::7, ::5], x[1], x[:, 1], x[2, ::2] = np.nan, -np.inf, np.inf, -0.0
+    x = x.astype(dtype) if dtype[0] == "f" else (x * 2).astype("i8").astype(dtype)
+
+    def extremes(x):
+        return x.max(axis), x.argmax(axis), x.argmin(axis)
+
+    fused = sp.fuse(extremes, strict=True)
+    for got, wanted in zip(fused(dpnp.asarray(x)), extremes(x), strict=True):
+        np.testing.assert_array_equal(got.asnumpy(), wanted)
+    entries = [entry for entry, *_ in explained(extremes, x).launches]
+    assert len(entries) <= len(explained(lambda x: x.argmax(axis), x).launches) + (dtype == "f2")
+
+
+def _picked_loss(x, labels):
+    shifted = x - x.max(axis=1, keepdims=True)
+    log_p = shifted - dpnp.log(dpnp.exp(shifted).sum(axis=1, keepdims=True))
+    return dpnp.take_along_axis(log_p, labels, 1), dpnp.exp(log_p)
+
+
+def test_on_a_gpu_a_few_picks_from_a_softmax_store_only_its_statistics():
+    x, labels = floats(300, 201), np.arange(300).reshape(-1, 1) % 201
+    same_as_plain(_picked_loss, x, labels)
+    recording = recorded(_picked_loss, [dpnp.asarray(x), dpnp.asarray(labels)])
+    (run,) = recording.runs
+    rows, picks = partition(run.batch, INTEL_GPUS["bmg"]).kernels
+    stored = [loops.footprint(rows.axes, k) for k in rows.having(Role.OUTPUT)]
+    assert (stored, picks.total_steps) == ([x.size, len(x), len(x)], len(x))
 
 
 def test_a_deferred_array_keeps_the_values_of_its_time():

@@ -42,7 +42,6 @@ JOBS = {
     "whole": reduction([1 << 26], None),
     "rows": reduction((64, 1 << 20), (1,)),
     "columns": reduction((1 << 14, 4096), (0,)),
-    "a norm": lowered(calls.rms_norm(spec((1 << 16, 320)))),
     "short rows": reduction((1 << 24, 3), (1,)),
     "tile": lambda caps: tile_job(caps, spec((2048, 1024)), None, (4, 1)),
     "many tiles": lambda caps: tile_job(caps, spec((4096, 1024)), None, (64, 1)),

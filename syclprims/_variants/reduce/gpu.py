@@ -125,7 +125,9 @@ def _plan_rows(problem: ReduceProblem, caps: DeviceCaps, knobs: Knobs, scratch: 
     threads = min(group, floor_power_of_two(vectors // unroll))  # per row
     line_threads = _LINE_BYTES // max(width * problem.operands[lead].element.size, 1)
     fewest = min(line_threads, _LOOKUP_THREADS if problem.table_axes else _COALESCED_THREADS)
-    if problem.reducer.counts:  # a merge between threads costs as much as several vectors
+    if not (run.strides[lead] or problem.table_axes):  # what moves along a row comes from a cache
+        fewest = 1
+    elif problem.reducer.counts:  # a merge between threads costs as much as several vectors
         fewest = _SECTOR_THREADS if vectors >= _VECTORS_IN_LINE else 1
     parts = least_parts(problem, caps, problem.steps)
     while threads > max(fewest, vectors / _LEAST_STEPS, wanted / outputs, parts):

@@ -10,7 +10,7 @@ from syclprims._variants.row_threads import RowThreads, peels_alike, vector_widt
 from syclprims._variants.variant import SUITED, UNSUITED, Arena, Knobs, Steps, Variant
 from syclprims._variants.work_limits import least_parts
 
-_KNOBS = {"group": (128, 256, 64), "bytes": (48, 64, 32)}
+_KNOBS = {"group": (128, 256, 64), "bytes": (64, 32)}
 # With more in registers, a large group would spill.
 _MOST_HELD_BYTES, _MOST_HELD = 128, 16
 _HELD = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32)
@@ -90,7 +90,8 @@ def _layout(problem: RowwiseProblem, caps: DeviceCaps, knobs: Knobs) -> RowThrea
     least_pitch = min(columns, sector_vectors)
 
     most_held = min(_MOST_HELD, max(2, most_values // width))
-    usual = min(max(2, knobs["bytes"] // (width * size)), most_held)
+    usual_bytes = knobs["bytes"] if width > 1 else knobs["bytes"] * 3 // 4  # each has an address
+    usual = min(max(2, usual_bytes // (width * size)), most_held)
     group, wanted = group_size(caps, knobs["group"]), ceil_power_of_two(ceil_div(steps, usual))
     if wanted * least_pitch > 2 * group:
         wanted = ceil_power_of_two(ceil_div(steps, most_held))

@@ -1,16 +1,21 @@
 // Several reductions of real numbers at once, such as the three components of a force. Each is one
-// member of the accumulator, and all members have one size.
+// member of the accumulator, and all members have one size. An argmax is two: the greatest of some
+// keys, and the first place that has it.
 //
 // EACH_PART(DO)  calls DO(type, member, neutral value, operation) for each. An operation is one of
-//                the macros below
+//                the macros below, which give a member of the merge of `a` and `b`
 
 #include "include/base.cl"
 
-#define FLOAT_SUM(a, b) (a + b)
-#define SUM(a, b) (a + b)
-#define PRODUCT(a, b) (a * b)
-#define GREATEST(a, b) (a != a || a > b ? a : b)
-#define LEAST(a, b) (a != a || a < b ? a : b)
+#define FLOAT_SUM(member) (a.member + b.member)
+#define SUM(member) (a.member + b.member)
+#define PRODUCT(member) (a.member * b.member)
+#define GREATEST(member) (a.member != a.member || a.member > b.member ? a.member : b.member)
+#define LEAST(member) (a.member != a.member || a.member < b.member ? a.member : b.member)
+#define PLACE(member)                                              \
+    (a.member##_key == b.member##_key  ? min(a.member, b.member)   \
+     : a.member##_key > b.member##_key ? a.member                  \
+                                       : b.member)
 
 #define DECLARE(type, member, neutral, operation) type member;
 typedef struct {
@@ -20,7 +25,7 @@ typedef struct {
 #define NEUTRAL(type, member, neutral, operation) neutral,
 INLINE acc_t identity(void) { return (acc_t){EACH_PART(NEUTRAL)}; }
 
-#define MERGED(type, member, neutral, operation) operation(a.member, b.member),
+#define MERGED(type, member, neutral, operation) operation(member),
 INLINE acc_t merge(acc_t a, acc_t b) { return (acc_t){EACH_PART(MERGED)}; }
 
 // Only the float sums are compensated.
@@ -35,6 +40,7 @@ typedef struct {
 #define ADD_PRODUCT ADD_SUM
 #define ADD_GREATEST ADD_SUM
 #define ADD_LEAST ADD_SUM
+#define ADD_PLACE ADD_SUM
 #define ADD(type, member, neutral, operation) ADD_##operation(type, member)
 
 INLINE total_t add_block(total_t total, acc_t block)

@@ -116,7 +116,12 @@ INLINE float value_of(uint key)
 #else
 // WORST has the key 0.
 INLINE uint key_of(acc_t value) { return ((uint)value ^ FLIP) - ((uint)(acc_t)WORST ^ FLIP); }
-INLINE acc_t value_of(uint key) { return (key + ((uint)(acc_t)WORST ^ FLIP)) ^ FLIP; }
+
+// The offset is 0. It hides a complement from Intel's CPU compiler, as `shielded` does.
+INLINE acc_t value_of(uint key)
+{
+    return (key + ((uint)(acc_t)WORST ^ FLIP)) ^ (FLIP + (uint)get_global_offset(0));
+}
 #endif
 
 #endif
