@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from syclprims._compiler.binding import Binder
-from syclprims._compiler.bodies import Across, Unbound, is_plain_read
+from syclprims._compiler.bodies import Across, Unbound, has_whole_source, is_plain_read
 from syclprims._ir import dtypes, loops
 from syclprims._ir.dtypes import FLOAT16, INT64
 from syclprims._ir.expressions import (
@@ -61,7 +61,7 @@ def can_share_a_kernel(nodes: Sequence[Unbound], steps: int, caps: DeviceCaps) -
     parts = reductions_in(nodes, steps, caps)
     if len(parts) == 1:
         return True
-    if not all(_can_be_a_member(part) for part in parts.values()):
+    if not all(_can_be_a_member(*pair, caps) for pair in parts.items()):
         return False
     members = [dtype for part in parts.values() for dtype in _member_dtypes(part)]
     counters = {node.subject[1] for node in parts} - {None}
@@ -69,9 +69,11 @@ def can_share_a_kernel(nodes: Sequence[Unbound], steps: int, caps: DeviceCaps) -
     return is_even and len(members) <= MOST_REDUCTIONS and len(counters) <= 1
 
 
-def _can_be_a_member(part: Reduction) -> bool:
-    if part.mode in POSITION_MODES:  # its place must fit in a member of its value's size
-        return part.value.itemsize == part.reducer.member.size
+def _can_be_a_member(node: Across, part: Reduction, caps: DeviceCaps) -> bool:
+    if part.mode in POSITION_MODES:
+        # Its merge is slower than argmax's own. On a CPU, only a saved pass over memory repays it.
+        pays = caps.is_gpu or has_whole_source(node)
+        return pays and part.value.itemsize == part.reducer.member.size
     return part.mode in _OPERATIONS and part.value.kind != "c"
 
 

@@ -218,7 +218,10 @@ def _rank(problem: Problem, caps: DeviceCaps) -> int:
         table = problem.table_axes[0]
         is_dense = picks * _MOST_ROWS_FOR_A_PICK >= table.extent
         # A long row may be transposed as it is gathered, unless the indices run along the grain.
-        pays = not row or (is_dense and (table.stride == 1 or loops.count(row) < _LONG_ROW))
+        # A CPU's tiles also need the grain to be some elements long.
+        grain = max([axis.extent for axis in problem.nest if axis.strides[SOURCE] == 1], default=0)
+        has_tiles = loops.count(row) >= _LONG_ROW and (caps.is_gpu or not 0 < grain < _LEAST_ROW)
+        pays = not row or (is_dense and (table.stride == 1 or not has_tiles))
     return BEST if pays and problem.work_bytes >= _LEAST_BYTES else UNSUITED
 
 

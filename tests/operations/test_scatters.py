@@ -29,6 +29,12 @@ def test_elements_are_summed_where_a_gather_would_read():
     assert_same(result, np.array([[5, 0, 0], [0, 7, 6], [0, 0, 3]], "f4"))
 
 
+def test_the_least_of_unsigned_updates_wins_on_every_kernel():
+    arrays = put([60], "u4"), put([0, 0], "i8"), put([7, 9], "u4")
+    for kernel in sp.explain(sp.scatter, *arrays, reduce="min").candidates:
+        assert_same(sp.scatter(*arrays, reduce="min", kernel=kernel), np.array([7], "u4"))
+
+
 def test_nan_wins_a_max():
     x, updates = put([0, 0], "f4"), put([1, np.nan, 2, 3], "f4")
     for result in each_kernel(sp.scatter, x, [0, 0, 0, 1], updates, reduce="max"):

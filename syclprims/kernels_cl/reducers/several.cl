@@ -12,10 +12,10 @@
 #define PRODUCT(member) (a.member * b.member)
 #define GREATEST(member) (a.member != a.member || a.member > b.member ? a.member : b.member)
 #define LEAST(member) (a.member != a.member || a.member < b.member ? a.member : b.member)
-#define PLACE(member)                                              \
-    (a.member##_key == b.member##_key  ? min(a.member, b.member)   \
-     : a.member##_key > b.member##_key ? a.member                  \
-                                       : b.member)
+// Places are unsigned. That of a lesser key becomes the greatest, with no branch.
+#define PLACE(member)                                    \
+    min(a.member | -(a.member##_key < b.member##_key),   \
+        b.member | -(b.member##_key < a.member##_key))
 
 #define DECLARE(type, member, neutral, operation) type member;
 typedef struct {
