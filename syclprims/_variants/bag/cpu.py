@@ -12,8 +12,8 @@ from syclprims._variants.bag import chunks
 from syclprims._variants.launching import launch
 from syclprims._variants.variant import Arena, Knobs, Steps, Variant
 
-_VECTOR_BYTES_FOR_A_REGISTER = 4
-"""A strip may take half of the SIMD registers: 8 with AVX2, and 16 with AVX-512."""
+_MOST_REGISTERS, _MOST_AVX512_REGISTERS = 8, 16
+"""Half of a CPU's SIMD registers."""
 _BLOCK_ENTRIES = 32
 
 
@@ -35,7 +35,8 @@ def _plan_rows(problem: BagProblem, caps: DeviceCaps, knobs: Knobs, scratch: Are
     lanes = cpu.lane_count(caps, size, caps.vector_bytes)
     lanes = loops.floor_power_of_two(min(lanes, columns))
     per_accumulator = max(1, lanes * size // caps.vector_bytes)
-    most = max(1, caps.vector_bytes // _VECTOR_BYTES_FOR_A_REGISTER // per_accumulator)
+    most = _MOST_AVX512_REGISTERS if caps.vector_bytes >= 64 else _MOST_REGISTERS
+    most = max(1, most // per_accumulator)
     strip, _ = cpu.chunks(columns, loops.ceil_div(columns, most * lanes), lanes)
     strip = min(strip, columns)
     registers = operator.index(loops.ceil_div(strip, lanes))

@@ -28,7 +28,7 @@ INLINE void load_words(global const uchar *start, int count, uint *words)
     }
 }
 
-// Whether any input is loaded so. Such loads overlap only if no branch comes between them.
+// Whether any input has the access WORDS. Its loads overlap only with no branch between.
 INLINE bool loads_words(void)
 {
     bool found = false;
