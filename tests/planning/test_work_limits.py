@@ -209,6 +209,8 @@ def test_no_published_workload_is_cut(caps, monkeypatch):
     def is_cut(workload):
         arrays = workload.viewed([*map(device.upload, workload.inputs())])
         plan = calls.Call(*workload.ours(arrays)).planner(device).select().plan
-        return any(map(is_in_pieces, plan.launches))
+        cut = {launch.program.entry for launch in plan.launches if is_in_pieces(launch)}
+        # Over 100 million atomics may take the slowest GPU too long for one launch.
+        return bool(cut - ({"scatter_atomics_gpu"} if caps is IRIS_XE else set()))
 
     assert [text for text in texts if is_cut(workloads.parse(text))] == []
