@@ -158,9 +158,9 @@ class DpctlQueue(queues.QueueState, Queue):
         contents: NDArray[Any] = allocation.copy_to_host()
         return contents
 
-    def wait_as_users_do(self) -> None:
-        """For timing. It is quicker than `wait`, which also asks after each of dpnp's events."""
-        self.sycl_queue.wait()
+    def wait_in_timing(self) -> None:
+        """On a CPU it is the wait that users make. `wait` takes longer, to notice a lost GPU."""
+        (self.wait if self.caps.is_gpu else self.sycl_queue.wait)()
 
     def asarray(self, values: NDArray[Any]) -> dpnp.ndarray:
         """An array on this queue, as a user would make it."""

@@ -57,7 +57,7 @@ def waiting(queue: DpctlQueue, call: Callable[[], Any], repeats: int = 1) -> Cal
     def finished() -> Any:
         for _ in range(repeats):
             result = call()
-        queue.wait_as_users_do()
+        queue.wait_in_timing()
         return result
 
     return finished
