@@ -105,7 +105,7 @@ def reduction_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ReduceProbl
         number = None
         if len(parts) > 1:
             number = interned(_member, list(parts).index(node), _member_dtypes(parts[node])[-1])
-        elif parts[node].needs_steps:
+        elif parts[node].takes_step_count:
             slot = dtypes.scalar_slot(steps, INT64)
             number = interned(Scalar, binder.constant("step_count", slot), INT64)
         return interned(_result, parts[node], number, count, node.dtype)
@@ -128,8 +128,8 @@ def reduction_problem(nodes: Sequence[Unbound], caps: DeviceCaps) -> ReduceProbl
     )
 
 
-def _member(place: int, dtype: DType) -> Expr:
-    return Member(Variable("acc", ACCUMULATOR), f"part{place}", dtype)
+def _member(number: int, dtype: DType) -> Expr:
+    return Member(Variable("acc", ACCUMULATOR), f"part{number}", dtype)
 
 
 def _result(reduction: Reduction, number: Expr | None, count: Expr, dtype: DType) -> Expr:
@@ -197,9 +197,10 @@ def _several(parts: Sequence[Reduction]) -> Reducer:
         neutral = neutral or dtypes.limit(value, highest=operation != "GREATEST")
         operation = "FLOAT_SUM" if operation == "SUM" and value.kind == "f" else operation
         members.append(f"DO({ctype}, {name}, {neutral}, {operation})")
+    size = parts[0].value.itemsize
     return Reducer(
         defines({"EACH_PART(DO)": " ".join(members)}) + include("reducers/several.cl"),
-        value.itemsize * len(members),
-        dtypes.bits(value.itemsize),
+        size * len(members),
+        dtypes.bits(size),
         any(part.reducer.fp64 for part in parts),
     )

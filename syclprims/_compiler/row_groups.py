@@ -41,9 +41,8 @@ def with_rows_joined(grouping: Grouping, caps: DeviceCaps) -> list[Group | Probl
 def _places_for(last: Group, earlier: list[Group], caps: DeviceCaps) -> list[int]:
     """Its own, and on a GPU the first that it can move up to, past other readers of statistics."""
     end = len(earlier)
-    while caps.is_gpu and end > len(earlier) - _MOST_PASSED and end:
-        if not last.is_independent_of(earlier[end - 1]):
-            break
+    highest = max(0, end - _MOST_PASSED) if caps.is_gpu else end
+    while end > highest and last.is_independent_of(earlier[end - 1]):
         end -= 1
     return sorted({len(earlier), end}, reverse=True)
 

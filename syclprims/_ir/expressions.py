@@ -54,6 +54,7 @@ class Expr:
         is_plain: Whether the node is arithmetic with no call, loop or computed address. A CPU's
             loop vectorizer can take only such nodes.
         cost: In simple vector instructions, if `is_plain` doesn't tell.
+        divides: Whether its C has a division.
     """
 
     header = ""

@@ -72,7 +72,7 @@ class Reduction:
         return self.mode in SQUARING_MODES and self.value.kind in "fc"
 
     @property
-    def needs_steps(self) -> bool:
+    def takes_step_count(self) -> bool:
         """Whether its epilogue's `number` is the exact number of elements."""
         return self.mode in SPREAD_MODES and not self.adds_squares
 
@@ -104,7 +104,7 @@ class Reduction:
         result = number = number or Variable("acc", self.value)
         if self.adds_squares:
             result = self._from_squares(count)
-        elif self.needs_steps:
+        elif self.takes_step_count:
             result = Apply("variance", self.result, whole, count, number)
             result = ufunc("sqrt", result) if self.mode == "std" else result
         elif self.mode == "log_sum_exp":
