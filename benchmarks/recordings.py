@@ -38,7 +38,7 @@ class Recording(NamedTuple):
         """Partitions and builds it for `queue`. The results stay on the device."""
         held: dict[Any, Any] = {k: queue.upload(values).memory for k, values in enumerate(inputs)}
         for whole, given, starts, scalars, kept in self.runs:
-            batch, origins, slots = condensed(whole, queue.caps)
+            batch, origins, slots, _ = condensed(whole, queue.caps)
             executable, (_, count, *_), _ = built_batch(batch, queue)
             memories = [held.get(given[old]) for old, _ in origins]
             memories += [None] * (count - len(origins))

@@ -1,95 +1,46 @@
 """Makes dpnp programs fast: fusion, tuned operations and custom OpenCL kernels.
 
-The names in `__all__` are the whole public interface. Importing them loads neither dpnp nor dpctl.
+The names in `__all__` are the whole public interface. They are loaded at the first use of one, and
+even that loads neither dpnp nor dpctl.
 """
 
-from syclprims._custom.arguments import Input, Layout, Local, Output, Scratch
-from syclprims._custom.kernel import Kernel
-from syclprims._custom.primitive import CustomPrimitive
-from syclprims._dpnp.fuse import fuse
-from syclprims._errors import BuildError, DeviceError, FusionError
-from syclprims._ops.bags import gather_reduce
-from syclprims._ops.contract import contract
-from syclprims._ops.copies import broadcast, permute, tile
-from syclprims._ops.explain import explain
-from syclprims._ops.gathers import gather, gather_elements, gather_nd
-from syclprims._ops.memory import MemoryStats, empty_cache, memory_stats
-from syclprims._ops.normalizations import layer_norm, log_softmax, rms_norm, softmax
-from syclprims._ops.numpy_names import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
-from syclprims._ops.order import argsort, quantile, sort
-from syclprims._ops.random import Generator, default_rng
-from syclprims._ops.scans import cumsum
-from syclprims._ops.scatters import scatter, scatter_elements, scatter_nd
-from syclprims._ops.segment_reduce import segment_reduce
-from syclprims._ops.segments import Segments
-from syclprims._ops.top_k import top_k
-from syclprims._ops.windows import sliding_windows
+import importlib as _importlib
+from typing import TYPE_CHECKING
+
 from syclprims._runtime.sycl import icd as _icd
 from syclprims._runtime.sycl import level_zero as _level_zero
 from syclprims._runtime.sycl import startup as _startup
-from syclprims._snippets.elementwise import ElementwiseKernel
-from syclprims._snippets.reduction import ReductionKernel
-from syclprims._tools.tuner.tune import tune
-from syclprims.selector import Explanation
 
 __version__ = "0.1.0"
-__all__ = [
-    "BuildError",
-    "CustomPrimitive",
-    "DeviceError",
-    "ElementwiseKernel",
-    "Explanation",
-    "FusionError",
-    "Generator",
-    "Input",
-    "Kernel",
-    "Layout",
-    "Local",
-    "MemoryStats",
-    "Output",
-    "ReductionKernel",
-    "Scratch",
-    "Segments",
-    "all",
-    "any",
-    "argmax",
-    "argmin",
-    "argsort",
-    "broadcast",
-    "contract",
-    "cumsum",
-    "default_rng",
-    "empty_cache",
-    "explain",
-    "fuse",
-    "gather",
-    "gather_elements",
-    "gather_nd",
-    "gather_reduce",
-    "layer_norm",
-    "log_softmax",
-    "max",
-    "mean",
-    "memory_stats",
-    "min",
-    "permute",
-    "prod",
-    "quantile",
-    "rms_norm",
-    "scatter",
-    "scatter_elements",
-    "scatter_nd",
-    "segment_reduce",
-    "sliding_windows",
-    "softmax",
-    "sort",
-    "std",
-    "sum",
-    "tile",
-    "top_k",
-    "tune",
-    "var",
-]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """What `%load_ext syclprims` calls. It adds `%%fuse`, which runs a cell under `fuse`."""
+    _importlib.import_module("syclprims._tools.notebooks").add_magics(shell)
+
+
+def _load() -> dict[str, object]:
+    """`syclprims run` needs none of them, and leaves it to the script to load NumPy."""
+    public, names = _importlib.import_module("syclprims._public"), globals()
+    names.update({name: getattr(public, name) for name in ("__all__", *public.__all__)})
+    # A replay can't guard a module that has these.
+    names.pop("__getattr__", None)
+    names.pop("__dir__", None)
+    return names
+
+
+if TYPE_CHECKING:
+    from syclprims._public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        if (name == "__all__" or not name.startswith("_")) and name in (names := _load()):
+            return names[name]
+        raise AttributeError(f"module 'syclprims' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*_load()]
+
 
 _icd.register_cpu_runtime()
 _level_zero.choose_adapter()

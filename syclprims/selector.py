@@ -4,11 +4,11 @@ It needs no device, only a device's capabilities. Its one public name is `Explan
 """
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
+from syclprims._explanation import Explanation, explained_launch
 from syclprims._ir.jobs import Job
 from syclprims._ir.plan import FaultCheck, Launch, Plan, Stage
 from syclprims._ir.problems import Key, Problem
@@ -27,97 +27,6 @@ class Choice(NamedTuple):
 
 Tuned: TypeAlias = Callable[[Problem], Choice | None]
 """Looks up what tuning found best."""
-
-
-class Unfused(NamedTuple):
-    """A call that `fuse` leaves to dpnp."""
-
-    name: str
-    file: str
-    line: int
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.name} at {self.file}:{self.line}: {self.reason}"
-
-
-class WhyNotReplayed(str):
-    """A sentence that starts with its `file` and `line`, and ends with its `reason`."""
-
-    file: str
-    line: int
-    reason: str
-
-    def __new__(cls, file: str, line: int, reason: str) -> "WhyNotReplayed":
-        text = super().__new__(cls, f"{file}:{line}: {reason}")
-        text.file, text.line, text.reason = file, line, reason
-        return text
-
-    def __getnewargs__(self) -> tuple[Any, ...]:
-        return self.file, self.line, self.reason
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """Which kernel a call would run, and why. It prints as a table.
-
-    For a fused function, `launches` and `unfused` cover the whole call. The rest is of the first
-    kernel that it generates.
-
-    Attributes:
-        kernel: The name of the chosen kernel.
-        candidates: The kernels that could serve, best first. Any may be passed as `kernel=`.
-        rejected: For each other kernel of the family, why it can't.
-        source: The OpenCL C of the chosen kernel, or "" if the result is empty.
-        gws: Its global size, in OpenCL's order.
-        lws: Its group size.
-        key: The family, dtype, layout class and axis class that the choice was made on.
-        knobs: The kernel's settings.
-        tuned: Whether the choice comes from a tuning file.
-        launches: The entry point, global size and group size of every launch of the call.
-        unfused: Each call that a fused function leaves to dpnp, with its `name`, `file`, `line`
-            and `reason`.
-        undone: Whether the arrays are as they were. False if a fused function stored an array where
-            the program can reach it: its writes then stay too, so that its state is whole.
-        replayed: Whether like calls of a fused function would skip its Python.
-        why_not_replayed: If not, a sentence that also has the attributes `file`, `line` and
-            `reason`.
-
-    Examples:
-        >>> why = sp.explain(sp.contract, dpnp.ones((64, 1000), dtype="f4"), "sum", 1)
-        >>> why.key, why.kernel == why.candidates[0]
-        (('reduce', 'float32', 'contiguous', 'inner'), True)
-    """
-
-    kernel: str
-    candidates: tuple[str, ...]
-    rejected: Mapping[str, str]
-    source: str = field(repr=False)
-    gws: tuple[int, ...]
-    lws: tuple[int, ...] | None
-    key: tuple[str, ...] = ()
-    knobs: Mapping[str, int] = field(default_factory=dict)
-    tuned: bool = False
-    launches: tuple[tuple[str, tuple[int, ...], tuple[int, ...]], ...] = ()
-    unfused: tuple[Unfused, ...] = ()
-    undone: bool = True
-    replayed: bool = False
-    why_not_replayed: WhyNotReplayed | None = None
-
-    def __str__(self) -> str:
-        notes = [f"{name}={value}" for name, value in self.knobs.items()] + ["tuned"] * self.tuned
-        launches = self.launches or ((self.kernel, self.gws, self.lws),) * bool(self.gws)
-        rows = [("kernel", self.kernel + (f" ({', '.join(notes)})" if notes else ""))]
-        if self.key:
-            rows.append(("key", ", ".join(map("{}={}".format, Key._fields, self.key))))
-        rows += [("launch", f"{entry} gws={gws} lws={lws}") for entry, gws, lws in launches]
-        rows.append(("candidates", ", ".join(self.candidates)))
-        rows += [("rejected", f"{name}: {reason}") for name, reason in self.rejected.items()]
-        rows += [("unfused", str(call)) for call in self.unfused]
-        rows += [("replayed", "like calls skip its Python")] * self.replayed
-        rows.append(("no replay", self.why_not_replayed or ""))
-        rows += [("not undone", "it stored an array, so it has run for real")] * (not self.undone)
-        return "\n".join(f"{label:<11} {text}" for label, text in rows if text)
 
 
 class Candidates(NamedTuple):
@@ -208,6 +117,8 @@ class Selection:
         scratch = Arena()
         steps = [] if problem.is_empty else self._variant.plan(problem, caps, self._knobs, scratch)
         self._main, checks = stages_of(steps, caps, scratch), stages_of(job.checks, caps, scratch)
+        if self._main and isinstance(first := self._main[0], Launch):
+            self._main[0] = first._replace(moved_bytes=problem.moved_bytes)
         if job.checks_inline:
             stages = [*checks, *self._main, FaultCheck()]
         else:
@@ -231,5 +142,5 @@ class Selection:
             key=tuple(self._problem.key),
             knobs=self._knobs,
             tuned=self._tuned,
-            launches=tuple((each.program.entry, each.gws, each.lws) for each in self.plan.launches),
+            launches=tuple([explained_launch(x.program, x.gws, x.lws) for x in self.plan.launches]),
         )

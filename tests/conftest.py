@@ -6,6 +6,7 @@ import pytest
 
 # Before syclprims reads it: tests neither see nor touch the user's cache.
 _cache = tempfile.TemporaryDirectory(prefix="syclprims-tests-")
+os.environ.pop("SYCLPRIMS_FUSE", None)
 if "PYTEST_XDIST_WORKER" not in os.environ:  # workers share the programs that they compile
     os.environ["SYCLPRIMS_CACHE_DIR"] = _cache.name
 os.environ["SYCLPRIMS_TUNING_FILE"] = os.path.join(_cache.name, "tuning.json")

@@ -113,6 +113,7 @@ class Body(NamedTuple):
     Attributes:
         value: The node whose result goes to the statement's target.
         needs: The stored statements whose values it loads.
+        inlined: Those that it recomputes.
         is_epilogue: Whether it runs on the results of its kernel's reduction, bag or scan.
     """
 
@@ -121,6 +122,7 @@ class Body(NamedTuple):
     nodes: tuple[Unbound, ...]
     value: Unbound
     needs: frozenset[int] = frozenset()
+    inlined: frozenset[int] = frozenset()
     is_epilogue: bool = False
 
     @property
@@ -140,13 +142,14 @@ class Body(NamedTuple):
             else:
                 new[node] = graph.add_like(node, new)
         nodes, value = tuple(graph.values()), new[self.value]
-        return Body(self.time, change(self.target), nodes, value, self.needs, is_epilogue=True)
+        return self._replace(target=change(self.target), nodes=nodes, value=value, is_epilogue=True)
 
 
 class ExternBody(NamedTuple):
     time: int
     extern: Extern
     needs: frozenset[int]
+    inlined: frozenset[int] = frozenset()
 
 
 def reads_among(nodes: Iterable[Unbound]) -> list[Access]:

@@ -23,11 +23,13 @@ class Condensed(NamedTuple):
     Attributes:
         origins: For each buffer, the old one and the bytes from its element 0 to the new one's.
         scalars: The old slot of each, or else its value.
+        spans: For each statement, the times of the old ones that it stands for.
     """
 
     batch: Batch
     origins: tuple[tuple[int, int], ...]
     scalars: tuple[int | bytes, ...]
+    spans: list[range]
 
 
 class _Region(NamedTuple):
@@ -74,16 +76,19 @@ def condensed(batch: Batch, caps: DeviceCaps) -> Condensed:
         return moved(View(*view[:4], start, old_buffers[view.buffer].layout.alignment))
 
     statements: list[AnyStatement] = []
+    spans: list[range] = []
     calls: dict[int, bytes] = {}
     private, time = diversion.private_buffers(batch, runs) if runs else set(), 0
     for run in [*runs, range(len(old_statements), 0)]:
-        for statement in old_statements[time : run.start]:
-            statements.append(statement.with_views(moved).with_slots(next_slot))
+        for k in range(time, run.start):
+            statements.append(old_statements[k].with_views(moved).with_slots(next_slot))
+            spans.append(range(k, k + 1))
         if run:
             small: list[Any] = [old_statements[k].with_views(rebased) for k in run]
             extern, code = diversion.as_extern(small, private, (~len(calls), ~len(calls) - 1))
             calls.update(zip(extern.scalars, code, strict=False))
             statements.append(extern.with_views(at_its_start).with_slots(next_slot))
+            spans.append(run)
         time = run.stop
     for buffer in old_buffers:
         if buffer.liveness in (Liveness.LIVE, Liveness.WANTED):
@@ -93,6 +98,7 @@ def condensed(batch: Batch, caps: DeviceCaps) -> Condensed:
         batch._replace(statements=tuple(statements), buffers=tuple(buffers)),
         tuple(origins),
         scalars,
+        spans,
     )
 
 

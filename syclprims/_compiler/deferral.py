@@ -9,7 +9,8 @@ These statements read copies of the program's arrays, as raw memory may be writt
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from syclprims._compiler.batch import Buffer, Liveness
@@ -19,11 +20,13 @@ from syclprims._ir.views import COUNTER, View
 
 MOST_STORED = 8
 """So many named results are cheap to write out. The latest are the likeliest to be read again."""
-_LEAST_DEFERRED_BYTES = 128 << 10
+_LEAST_DEFERRED_BYTES, _HUGE_BYTES = 128 << 10, 512 << 20
 # Every later batch plans them again. The largest are chosen, and then the latest.
 _MOST_CARRIED = 16
 # For each parked result. With more, they are the locals of a loop's last turn.
 _MOST_PARKED_STATEMENTS = 16
+# A broadcast result has copies of all these, or a write to one would force it into memory.
+_REACHABLE = {Liveness.EXTERNAL, Liveness.LIVE, Liveness.WANTED}
 
 
 class Deferred(NamedTuple):
@@ -44,7 +47,7 @@ def carry(statements: list[AnyStatement], buffers: list[Buffer], carried: set[in
     expanding = _expanding(statements, buffers, carried)
     live = [number for number in reversed(expanding) if buffers[number].liveness is Liveness.LIVE]
     chosen = sorted(live, key=lambda k: -buffers[k].layout.size)[:_MOST_CARRIED]
-    return _deferred(_making(set(chosen), expanding), statements, buffers, carried)
+    return _deferred(_making(set(chosen), expanding), statements, buffers, carried, _REACHABLE)
 
 
 def park(statements: list[AnyStatement], buffers: list[Buffer], carried: set[int]) -> Deferred:
@@ -63,7 +66,7 @@ def park(statements: list[AnyStatement], buffers: list[Buffer], carried: set[int
     kept = sum([view.footprint * view.dtype.itemsize for view in inputs])
     if len(chosen) > _MOST_PARKED_STATEMENTS * len(parked) or 2 * kept > saved:
         return Deferred()
-    return _deferred(chosen, statements, buffers, carried)
+    return _deferred(chosen, statements, buffers, carried, {Liveness.EXTERNAL})
 
 
 def _making(needed: set[int], writers: dict[int, Statement]) -> list[Statement]:
@@ -81,25 +84,29 @@ def _deferred(
     statements: list[AnyStatement],
     buffers: list[Buffer],
     carried: set[int],
+    copied: Container[Liveness],
 ) -> Deferred:
     """Marks their targets as dead, and the other buffers that they read as wanted.
 
-    It adds the copies to `statements`. They can come last, as nothing writes their sources later.
+    It adds the copies of those that are `copied` to `statements`. They can come last, as nothing
+    writes their sources later.
     """
     copies: dict[View, View] = {}
+    targets = {each.target.buffer for each in chosen}
 
-    def private(view: View) -> View:
-        if view.buffer == COUNTER or not buffers[view.buffer].is_external:
+    def private(view: View, is_carried: bool) -> View:
+        """What a carried statement reads of old memory is such a copy already."""
+        if view.buffer == COUNTER or view.buffer in targets:
+            return view
+        buffer = buffers[view.buffer]
+        if buffer.liveness not in copied or (is_carried and buffer.is_external):
             return view
         if view not in copies:
             copies[view], copying = snapshot(view, buffers)
             statements.append(copying)
         return copies[view]
 
-    chosen = [
-        each if each.target.buffer in carried else each.with_views(private) for each in chosen
-    ]
-    targets = {each.target.buffer for each in chosen}
+    chosen = [x.with_views(partial(private, is_carried=x.target.buffer in carried)) for x in chosen]
     for number in {view.buffer for each in chosen for view in each.reads} - {COUNTER} | targets:
         if not buffers[number].is_external:
             liveness = Liveness.DEAD if number in targets else Liveness.WANTED
@@ -127,7 +134,7 @@ def _expanding(
     """The buffers that one statement makes from far smaller ones.
 
     `with_snapshots` has dealt with later writes to those. What is built on a carried statement
-    isn't among them: in a loop, that would grow at each turn.
+    isn't among them, since in a loop that would grow at each turn; unless it is huge.
     """
     made_from: dict[int, int] = {COUNTER: 0}
     found = {}
@@ -135,8 +142,9 @@ def _expanding(
         for statement in _sole_writers(statements, buffers).values():
             target, reads = statement.target, statement.reads
             size = max([made_from.get(view.buffer, view.footprint) for view in reads], default=0)
+            may_grow = target.nbytes >= _HUGE_BYTES and len(carried) < _MOST_CARRIED
             if EXPANSION * size <= target.footprint and (
-                target.buffer in carried or carried.isdisjoint(view.buffer for view in reads)
+                may_grow or target.buffer in carried or carried.isdisjoint(x.buffer for x in reads)
             ):
                 made_from[target.buffer], found[target.buffer] = size, statement
     return found

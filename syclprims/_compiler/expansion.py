@@ -78,7 +78,8 @@ class Expansion:
         self.needs: set[int] = set()
         value = self._compute(statement, None, (0,) * self._target.ndim)
         nodes = tuple(self._graph.values())
-        self.body = Body(time, self._target, nodes, value, frozenset(self.needs))
+        needs, inlined = frozenset(self.needs), frozenset(self.inlined)
+        self.body = Body(time, self._target, nodes, value, needs, inlined)
 
     def too_late(self, flow: Dataflow, running: set[int]) -> set[int]:
         """The inlined statements that read what one of `running` would have overwritten."""

@@ -19,7 +19,7 @@ from syclprims._compiler.bodies import (
 from syclprims._compiler.reducing import MOST_REDUCTIONS, can_share_a_kernel
 from syclprims._ir.overlaps import overlap
 from syclprims._ir.specs import DeviceCaps
-from syclprims._ir.statements import Extern, Kind, reduced_axes
+from syclprims._ir.statements import Kind, reduced_axes
 from syclprims._ir.views import View
 
 # A body is tried against only this many of the latest kernels.
@@ -35,8 +35,10 @@ class Group:
         reductions: The axes that it reduces or pools. A valid group has one set of them at most.
     """
 
-    def __init__(self, bodies: Iterable[Body], extern: Extern | None = None) -> None:
-        self.bodies, self.extern = list(bodies), extern
+    def __init__(self, members: Iterable[Body | ExternBody]) -> None:
+        self._members = list(members)
+        self.bodies = [each for each in self._members if isinstance(each, Body)]
+        self.extern = extern = None if self.bodies else self._members[0].extern  # type: ignore[union-attr]
         self.loops = () if extern else self.bodies[0].target.shape
         reads = [(x.view, is_plain_read(x)) for body in self.bodies for x in body.reads]
         self.reads: dict[int, list[tuple[View, bool]]] = defaultdict(list)
@@ -65,6 +67,11 @@ class Group:
         return next(self.conflicts(other), None) is None
 
     @property
+    def times(self) -> set[int]:
+        """Those of all the statements that it computes."""
+        return {time for each in self._members for time in (each.time, *each.inlined)}
+
+    @property
     def views(self) -> set[View]:
         return {view for body in self.bodies for view in _views_of(body)}
 
@@ -88,7 +95,7 @@ class Grouping:
         self.groups: list[Group] = []
         for body in bodies:
             if isinstance(body, ExternBody):
-                self.groups.append(Group([], body.extern))
+                self.groups.append(Group([body]))
             else:
                 self._place(body)
 

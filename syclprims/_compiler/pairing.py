@@ -65,10 +65,6 @@ def _pair(first: _Matvec, second: _Matvec) -> Extern | None:
     return Extern(MatvecPairProblem.of(*views), views, (3, 4))
 
 
-def _group_of(body: Body | ExternBody) -> Group:
-    return Group([body]) if isinstance(body, Body) else Group([], body.extern)
-
-
 def with_products_paired(
     bodies: list[Body | ExternBody], caps: DeviceCaps
 ) -> list[Body | ExternBody]:
@@ -83,12 +79,13 @@ def with_products_paired(
             continue
         waiting = [each for each in waiting if len(paired) - each[0] <= _MOST_BODIES_BETWEEN + 2]
         for place, earlier in waiting:
-            between = map(_group_of, paired[place + 1 : -1])
+            between = (Group([each]) for each in paired[place + 1 : -1])
             if (extern := _pair(earlier, own)) and all(
-                map(_group_of(body).is_independent_of, between)
+                map(Group([body]).is_independent_of, between)
             ):
-                needs = paired[place].needs | paired.pop().needs
-                paired[place] = ExternBody(paired[place].time, extern, needs)
+                first, second = paired[place], paired.pop()
+                inlined = first.inlined | second.inlined | {second.time}
+                paired[place] = ExternBody(first.time, extern, first.needs | second.needs, inlined)
                 waiting.remove((place, earlier))
                 break
         else:

@@ -1,7 +1,8 @@
 """Restates a batch so that more of it can fuse. Each rewrite keeps what the batch computes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 from syclprims._compiler.batch import Buffer, temporary
 from syclprims._compiler.bodies import SURE_TO_FIT
@@ -10,6 +11,9 @@ from syclprims._ir.elementwise import FOLDS, can_fold
 from syclprims._ir.overlaps import Placement, overlap, place
 from syclprims._ir.statements import COPY, AnyStatement, Extern, Kind, Op, Statement, reduced_axes
 from syclprims._ir.views import View
+
+Replacements: TypeAlias = Iterable[Sequence[AnyStatement]]
+"""What takes the place of each statement in turn."""
 
 EXPANSION = 4
 """A result this many times the size of what it is made from is cheaper to remake than to keep."""
@@ -23,9 +27,11 @@ _MOST_PIECES, _MOST_GUARDED_AXES = 5, 5
 _GUARDED_EXTENT_LIMIT = 2**31
 
 
-def without_unit_axes(statements: Iterable[AnyStatement]) -> Iterator[AnyStatement]:
-    for each in statements:
-        yield _squeezed(each) if isinstance(each, Statement) and 1 in each.target.shape else each
+def without_unit_axes(statements: Iterable[AnyStatement]) -> list[AnyStatement]:
+    return [
+        _squeezed(each) if isinstance(each, Statement) and 1 in each.target.shape else each
+        for each in statements
+    ]
 
 
 def _squeezed(statement: Statement) -> Statement:
@@ -34,7 +40,7 @@ def _squeezed(statement: Statement) -> Statement:
     return statement.with_views(lambda view: view.with_axes([*kept, *range(len(loops), view.ndim)]))
 
 
-def with_snapshots(statements: list[AnyStatement], buffers: list[Buffer]) -> Iterator[AnyStatement]:
+def with_snapshots(statements: list[AnyStatement], buffers: list[Buffer]) -> Replacements:
     """Reads a copy of whatever could be overwritten too soon. A copy that isn't needed fuses away.
 
     That is a source which the statement's own target overlaps, as in `x += x[::-1]`. It is also a
@@ -46,10 +52,10 @@ def with_snapshots(statements: list[AnyStatement], buffers: list[Buffer]) -> Ite
             writes[view.buffer].append((time, view))
     for time, statement in enumerate(statements):
         if isinstance(statement, Extern):
-            yield statement
+            yield [statement]
             continue
         op, target, sources = statement
-        safe = list(sources)
+        safe, copies = list(sources), []
         for k, source in enumerate(sources):
             if not isinstance(source, View):
                 continue
@@ -58,8 +64,8 @@ def with_snapshots(statements: list[AnyStatement], buffers: list[Buffer]) -> Ite
             hazards = [target] * (source != target or op.kind >= Kind.REDUCE) + later * expands
             if any(overlap(source, view) for view in hazards):
                 safe[k], copying = snapshot(source, buffers)
-                yield copying
-        yield Statement(op, target, tuple(safe))
+                copies.append(copying)
+        yield [*copies, Statement(op, target, tuple(safe))]
 
 
 def snapshot(source: View, buffers: list[Buffer]) -> tuple[View, Statement]:
@@ -68,7 +74,7 @@ def snapshot(source: View, buffers: list[Buffer]) -> tuple[View, Statement]:
     return copy, _squeezed(Statement(COPY, copy.without_repeats(), (source.without_repeats(),)))
 
 
-def with_short_axes_unrolled(statements: Iterable[AnyStatement]) -> Iterator[AnyStatement]:
+def with_short_axes_unrolled(statements: Iterable[AnyStatement]) -> Replacements:
     """Takes an axis of a few coordinates out of a reduction's loops.
 
     If it is reduced, its terms become the sources of a map. If it is kept, each coordinate gets a
@@ -76,7 +82,7 @@ def with_short_axes_unrolled(statements: Iterable[AnyStatement]) -> Iterator[Any
     """
     for statement in statements:
         if isinstance(statement, Extern) or not can_fold(statement.op):
-            yield statement
+            yield [statement]
             continue
         op, target, (source,) = statement.op, statement.target, statement.reads
         reduced = reduced_axes(target)
@@ -87,13 +93,15 @@ def with_short_axes_unrolled(statements: Iterable[AnyStatement]) -> Iterator[Any
             terms = terms or (source,)
             working = computed_in(target.dtype)
             fold = Op(Kind.MAP, f"fold {FOLDS[op.name]}", (working,) * steps)
-            yield Statement(fold, target.without_repeats(), terms)
+            yield [Statement(fold, target.without_repeats(), terms)]
         elif _has_components(target, steps):
             last = target.ndim - 1
-            for k in range(target.shape[last]):
-                yield Statement(op, target.along(last, k, 1), (source.along(last, k, 1),))
+            yield [
+                Statement(op, target.along(last, k, 1), (source.along(last, k, 1),))
+                for k in range(target.shape[last])
+            ]
         else:
-            yield statement
+            yield [statement]
 
 
 def _has_components(target: View, steps: int) -> bool:
@@ -101,7 +109,7 @@ def _has_components(target: View, steps: int) -> bool:
     return is_kept and target.shape[-1] <= MOST_COMPONENTS and steps >= _LEAST_OTHER_STEPS
 
 
-def with_pieces_joined(statements: list[AnyStatement], buffers: list[Buffer]) -> list[AnyStatement]:
+def with_pieces_joined(statements: list[AnyStatement], buffers: list[Buffer]) -> Replacements:
     """Makes one statement of the first writes to a new array, such as its border and its interior.
 
     The array can then be computed where it is read, or be written in one pass.
@@ -131,7 +139,7 @@ def with_pieces_joined(statements: list[AnyStatement], buffers: list[Buffer]) ->
             pieces.append(piece.with_axes(axes))
         op = Op(Kind.PIECES, detail=tuple([corner for corner, _ in boxes]))
         rewritten[max(run)].append(Statement(op, frame, tuple(pieces)))
-    return [statement for some in rewritten for statement in some]
+    return rewritten
 
 
 def _as_piece(target: View, frame: View) -> tuple[tuple[int, ...], list[int | None]] | None:

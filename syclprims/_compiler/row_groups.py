@@ -21,8 +21,8 @@ _MOST_PASSES = 4
 _MOST_PASSED = 8
 
 
-def with_rows_joined(grouping: Grouping, caps: DeviceCaps) -> list[Group | Problem]:
-    """Its groups, with a problem in the place of each set of them that makes one."""
+def with_rows_joined(grouping: Grouping, caps: DeviceCaps) -> list[tuple[Group, Problem | None]]:
+    """Its groups. Each set of them that makes one kernel is joined, and comes with its problem."""
     done: list[Group] = []
     problems: dict[Group, Problem] = {}
     for group in grouping.groups:
@@ -35,7 +35,7 @@ def with_rows_joined(grouping: Grouping, caps: DeviceCaps) -> list[Group | Probl
                     break
         else:
             done.append(group)
-    return [problems.get(group, group) for group in done]
+    return [(group, problems.get(group)) for group in done]
 
 
 def _places_for(last: Group, earlier: list[Group], caps: DeviceCaps) -> list[int]:

@@ -15,13 +15,13 @@ from syclprims._custom.signature import Parameter, choose_entry, read_signatures
 from syclprims._custom.work_sizes import as_sizes, check_sizes, required_group, tiny_group
 from syclprims._dispatch.executable import Kernels
 from syclprims._errors import BuildError, warn
+from syclprims._explanation import Explanation, explained_launch
 from syclprims._ir.plan import MAX_ARGUMENT_BYTES, MAX_WORK_ITEMS, Program
 from syclprims._ir.specs import Shape
 from syclprims._runtime.backend import Queue
 from syclprims._runtime.compiler.cache import spirv_of
 from syclprims._runtime.compiler.includes import without_comments
 from syclprims._runtime.compiler.spirv import has_global_atomics
-from syclprims.selector import Explanation
 
 Ranges: TypeAlias = tuple[list[int], list[int] | None]
 """`gws` and `lws`, checked."""
@@ -117,6 +117,7 @@ class CompiledKernel:
             source=self.program.source,
             gws=tuple(total),
             lws=tuple(group) if group else None,
+            launches=(explained_launch(self.program, total, group or ()),),
         )
 
     def _warn_of_tiny_groups(self, gws: Shape) -> None:

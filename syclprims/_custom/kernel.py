@@ -15,12 +15,12 @@ from syclprims._custom.staging import PointedMemory, plan_launch
 from syclprims._dispatch.executable import Executable, any_is_large, build
 from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._dispatch.tracers import execute, recordable
+from syclprims._explanation import Explanation
 from syclprims._ir.plan import Program
 from syclprims._runtime.arrays import address_of, as_array, backend_of, queue_among, view_of
 from syclprims._runtime.atomics import require_atomic_memory
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, DeviceArray, Queue
 from syclprims._runtime.overlap import require_writable, shares_memory, view_key
-from syclprims.selector import Explanation
 
 
 class Kernel:

@@ -13,7 +13,7 @@ from syclprims._custom.planning import CustomPlan, Declaration, OutputLayouts, W
 from syclprims._custom.primitive_calls import PrimitiveCalls
 from syclprims._custom.sources import Sources, load, require_text
 from syclprims._dispatch.tracers import recordable
-from syclprims.selector import Explanation
+from syclprims._explanation import Explanation
 
 
 class CustomPrimitive:

@@ -17,6 +17,7 @@ from syclprims._dispatch.executable import Executable, any_is_large, build
 from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._dispatch.tracers import execute
 from syclprims._errors import DeviceError
+from syclprims._explanation import Explanation
 from syclprims._ir import dtypes
 from syclprims._ir.plan import FIRST_SCRATCH
 from syclprims._ir.views import View
@@ -24,7 +25,6 @@ from syclprims._runtime.arrays import address_of, as_array, backend_of, is_array
 from syclprims._runtime.atomics import require_atomic_memory
 from syclprims._runtime.backend import DeviceArray, Queue
 from syclprims._runtime.overlap import may_overlap, require_apart, require_writable
-from syclprims.selector import Explanation
 
 
 class PrimitiveCalls:

@@ -25,12 +25,14 @@ class LinkedBatch(NamedTuple):
 
     Attributes:
         carried, parked: What it leaves for the next batch, and for one of its own.
+        origins: For each stage, the times of the statements that went into its kernel.
     """
 
     built: BuiltPlan
     buffer_count: int
     carried: Deferred
     parked: Deferred
+    origins: tuple[frozenset[int], ...]
 
 
 class BuiltBatch(NamedTuple):
@@ -50,7 +52,7 @@ def built_batch(batch: Batch, queue: Queue) -> BuiltBatch:
 
 
 def linked_batch(batch: Batch, queue: Queue) -> tuple[LinkedBatch, Selection | None]:
-    kernels, buffers, *deferred = partition(batch, queue.caps)
+    kernels, origins, buffers, carried, parked = partition(batch, queue.caps)
     large = {
         k for k, x in enumerate(buffers) if x.is_large or x.layout.nbytes >= LARGE_BUFFER_BYTES
     }
@@ -69,7 +71,8 @@ def linked_batch(batch: Batch, queue: Queue) -> tuple[LinkedBatch, Selection | N
 
     parts = [_placed(each, queue) if isinstance(each, Extern) else built(each) for each in kernels]
     first = next(iter(selections.values()), None)
-    return LinkedBatch(linked_plans(parts, buffers), len(buffers), *deferred), first
+    by_stage = tuple([own for part, own in zip(parts, origins, strict=True) for _ in part.kernels])
+    return LinkedBatch(linked_plans(parts, buffers), len(buffers), carried, parked, by_stage), first
 
 
 def _interpreting(extern: Extern, queue: Queue) -> BuiltPlan:

@@ -21,6 +21,7 @@ from syclprims._ir.statements import COPY, Statement
 from syclprims._ir.views import View
 from syclprims._runtime.arrays import BACKENDS, as_array, backend_of, view_of
 from syclprims._runtime.backend import Array, Arrays, DeviceArray, FaultError, NewArray, Queue
+from syclprims._runtime.monitors import Activity, probed
 from syclprims._runtime.overlap import may_overlap, require_writable, view_key
 from syclprims.selector import Choice, Selection
 
@@ -85,6 +86,7 @@ def _published(
     return public
 
 
+@probed(Activity.EAGER_CALL)
 def run(call: Call) -> list[Any]:
     """Returns each output: the user's own object, or a new array."""
     job_of, inputs, outs, options, kernel, scalars, raise_fault, _ = call
@@ -165,6 +167,7 @@ class Planner:
         """It serves calls whose arrays the backend describes alike."""
         return self._executable_of(build(self.queue, plan_for, any_is_large(self.arrays), {}))
 
+    @probed(Activity.PLANNING)
     def recall(self) -> Executable:
         """What `build` gives, but from a template if like calls have had other sizes."""
         call, queue, is_large = self.call, self.queue, any_is_large(self.arrays)

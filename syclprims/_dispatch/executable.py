@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from itertools import groupby
+from functools import partial
+from itertools import groupby, zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
 from syclprims._dispatch.interpreting import Table
@@ -21,11 +22,19 @@ from syclprims._ir.plan import (
 from syclprims._ir.specs import DeviceCaps, c_strides
 from syclprims._runtime.arrays import BACKENDS
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Arrays, BuiltKernel, Link, Queue
+from syclprims._runtime.monitors import (
+    Activity,
+    Shares,
+    StageFacts,
+    current_monitor,
+    monitors,
+    probed,
+)
 
 Kernels: TypeAlias = dict[tuple[Program, bool], BuiltKernel]
 """By program, and by whether it is built for large buffers."""
 _Offsets: TypeAlias = Sequence[int] | None
-_Submit: TypeAlias = Callable[..., None]
+Submit: TypeAlias = Callable[..., None]
 """Queues a stage. It takes the queue, each slot's memory and offset, the call's scalars, and a
 ticket. A Launch may get a Link too."""
 
@@ -40,6 +49,7 @@ class BuiltPlan(NamedTuple):
     kernels: Sequence[Any]
 
 
+@probed(Activity.PLANNING)
 def build(
     queue: Queue, plan_for: Callable[[DeviceCaps], Plan], has_large_input: bool, known: Kernels
 ) -> BuiltPlan:
@@ -129,7 +139,7 @@ class Executable:
             if arrays[slot] is not None and (offset := backend.offset_of(arrays[slot])):
                 offsets = offsets or [0] * len(memories)
                 offsets[slot] = offset
-        for submit in self.submits:
+        for submit in self._monitored(scalars) if monitors else self.submits:
             submit(queue, memories, offsets, scalars, ALWAYS)
         for slot, _, shape, typecode, strides in self._outputs:
             if arrays[slot] is None:
@@ -142,6 +152,7 @@ class Executable:
         offsets: Sequence[int],
         scalars: Sequence[Any],
         progress: "Progress",
+        shares: Sequence[Shares | None] = (),
     ) -> None:
         """Queues each stage once, however often it is interrupted and called again.
 
@@ -151,16 +162,32 @@ class Executable:
             offsets: The bytes from the start of each of the first memories to its element 0.
             scalars: The value in each slot.
             progress: What `start` gave.
+            shares: Those of each stage, if they are known.
         """
         starts = [*offsets, *[0] * (len(memories) - len(offsets))] if any(offsets) else None
         unsent, links = progress
+        submits = self._monitored(scalars, shares) if monitors else self.submits
         for number in sorted(unsent):
             try:
                 ticket = map(unsent.pop, (number,), (False,))
-                self.submits[number](queue, memories, starts, scalars, ticket, *links[number])
+                submits[number](queue, memories, starts, scalars, ticket, *links[number])
             except DeviceError:
                 unsent[number] = True
                 raise
+
+    def facts(self, scalars: Sequence[Any], shares: Sequence[Shares | None]) -> list[StageFacts]:
+        """Those of each stage."""
+        stages = zip_longest(self.plan.stages, self.built.kernels, shares)
+        return [_facts_of(stage, kernel, scalars, own) for stage, kernel, own in stages]
+
+    def _monitored(
+        self, scalars: Sequence[Any], shares: Sequence[Shares | None] = ()
+    ) -> list[Submit]:
+        stages = zip(self.plan.stages, self.submits, self.facts(scalars, shares), strict=True)
+        return [
+            submit if type(stage) is FaultCheck else partial(submit_monitored, submit, [facts])
+            for stage, submit, facts in stages
+        ]
 
     def start(self) -> "Progress":
         links: list[tuple[Link, ...]] = []
@@ -180,12 +207,30 @@ class Progress(NamedTuple):
     links: list[tuple[Link, ...]]
 
 
+def submit_monitored(submit: Submit, stages: list[StageFacts], queue: Queue, *rest: Any) -> None:
+    if monitor := current_monitor():
+        monitor.launching(queue, stages, partial(submit, queue, *rest))
+    else:
+        submit(queue, *rest)
+
+
+def _facts_of(stage: Stage, kernel: Any, scalars: Any, shares: Shares | None) -> StageFacts:
+    if isinstance(stage, Launch):
+        return StageFacts(stage.program, stage.gws, stage.lws, stage.moved_bytes, shares)
+    if isinstance(stage, UserLaunch):
+        _, gws, lws = scalars[stage.scalars[0]]
+        return StageFacts(stage.program, gws, lws or (), 0, shares)
+    if isinstance(stage, TableLaunch):
+        return kernel.facts(shares)  # type: ignore[no-any-return]
+    return StageFacts(None, shares=shares)
+
+
 def _unless_c_order(shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...] | None:
     """An array is quicker to make without strides."""
     return None if strides == c_strides(shape) else strides
 
 
-def _submit_of(queue: Queue, stage: Stage, kernel: Any) -> _Submit:
+def _submit_of(queue: Queue, stage: Stage, kernel: Any) -> Submit:
     if isinstance(stage, FaultCheck):
         return lambda queue, memories, *_: queue.check_fault(memories[FAULT_SLOT])
     if isinstance(stage, UserLaunch):
@@ -208,7 +253,7 @@ def _submit_of(queue: Queue, stage: Stage, kernel: Any) -> _Submit:
     return submit
 
 
-def _user_submit(stage: UserLaunch, kernel: Any) -> _Submit:
+def _user_submit(stage: UserLaunch, kernel: Any) -> Submit:
     pointers = list(zip(stage.positions, stage.slots, stage.shifts, strict=True))
 
     def submit(
@@ -226,7 +271,7 @@ def _user_submit(stage: UserLaunch, kernel: Any) -> _Submit:
     return submit
 
 
-def _library_submit(stage: LibraryCall) -> _Submit:
+def _library_submit(stage: LibraryCall) -> Submit:
     def submit(
         queue: Queue, memories: list[Any], offsets: _Offsets, scalars: Any, ticket: Any
     ) -> None:
@@ -241,7 +286,7 @@ def _library_submit(stage: LibraryCall) -> _Submit:
     return submit
 
 
-def _table_submit(stage: TableLaunch, interpreter: Any) -> _Submit:
+def _table_submit(stage: TableLaunch, interpreter: Any) -> Submit:
     def submit(
         queue: Queue, memories: list[Any], offsets: _Offsets, scalars: Any, ticket: Any
     ) -> None:

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from syclprims._dispatch.plan_cache import plans, remembered
+from syclprims._explanation import Explanation
 from syclprims._ir.bytecode import Instruction
 from syclprims._ir.plan import Program
 from syclprims._runtime.backend import Queue
+from syclprims._runtime.monitors import Activity, Shares, StageFacts, probed
 from syclprims._variants.interpreter import STAGE_BYTES, interpreter_for, with_families
-from syclprims.selector import Explanation
 
 _HEADER = struct.Struct("5Q8x")
 _CACHE_LINE = 64
@@ -31,6 +32,9 @@ class BuiltInterpreter(NamedTuple):
         name, size = self.program.entry, (self.group,)
         return Explanation(name, (), {}, self.program.source, size, size)
 
+    def facts(self, shares: Shares | None) -> StageFacts:
+        return StageFacts(self.program, (self.group,), (self.group,), 0, shares)
+
 
 def built_interpreter(queue: Queue, needed: Set[Instruction]) -> BuiltInterpreter:
     """An instruction gives the same bits in every kernel that has it."""
@@ -49,6 +53,7 @@ def built_interpreter(queue: Queue, needed: Set[Instruction]) -> BuiltInterprete
     return found
 
 
+@probed(Activity.PLANNING)
 def interpreter_with(queue: Queue, instructions: frozenset[Instruction]) -> BuiltInterpreter:
     caps = queue.caps
     while True:

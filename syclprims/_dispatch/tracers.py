@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 from syclprims._dispatch.executable import Executable
 from syclprims._runtime.arrays import backend_of
 from syclprims._runtime.backend import Backend, Queue
+from syclprims._runtime.monitors import Activity, probed
 
 if TYPE_CHECKING:
     from syclprims._dispatch.calls import Call
@@ -50,6 +51,7 @@ class Tracer(Backend):
     ) -> None: ...
 
 
+@probed(Activity.EAGER_CALL)
 def execute(
     queue: Queue,
     executable: Executable,

@@ -1,10 +1,14 @@
-"""Runs a fused function, or explains it. Importing this sets the guard and the hooks."""
+"""Runs a fused function. Importing this sets the guard and the hooks."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from threading import get_ident
-from typing import Any
+from typing import Any, TypeVar
+
+from syclprims._runtime.sycl import versions  # noqa: F401 (before a name that may have moved)
+
+# isort: split
+import dpnp
 
 from syclprims._dispatch.tracers import recorders
 from syclprims._dpnp import guard, hooks, operators
@@ -18,7 +22,6 @@ from syclprims._dpnp.decompositions import (  # noqa: F401 (each adds its decomp
     sorts,
     vector_products,
 )
-from syclprims._dpnp.dry_run import DryRun
 from syclprims._dpnp.handlers import (  # noqa: F401 (each adds its handlers)
     arithmetic,
     copying,
@@ -33,17 +36,21 @@ from syclprims._dpnp.handlers import (  # noqa: F401 (each adds its handlers)
 from syclprims._dpnp.replay.history import History
 from syclprims._dpnp.replay.memo import NOT_REPLAYED, KeyedCall
 from syclprims._dpnp.replay.reach import Refused
-from syclprims._runtime.sycl.launches import launch_logs
+from syclprims._runtime.monitors import Activity, probed
+from syclprims._tracing.hazards import launch_results
 from syclprims._tracing.operations import record_or_run
+from syclprims._tracing.placeholders import current_data, is_raw
 from syclprims._tracing.recorder import Recorder, Strictness
-from syclprims._tracing.state import NO_TAPE, observers, thread
-from syclprims.selector import Explanation, Unfused, WhyNotReplayed
+from syclprims._tracing.state import NO_TAPE, thread
+
+T = TypeVar("T")
 
 guard.install()
 hooks.install()
 operators.install()
 
 
+@probed(Activity.FUSED_CALL)
 def run_fused(
     function: Callable[..., Any], args: Any, kwargs: Any, strict: Strictness, history: History
 ) -> Any:
@@ -52,6 +59,10 @@ def run_fused(
         return function(*args, **kwargs)
     if outer is None:
         return _replayed_or_recorded(function, args, kwargs, strict, history, None)
+    if outer.is_top_level and not outer.nested_from and _can_stand_alone(outer, args, kwargs):
+        return outside_of(
+            outer, _replayed_or_recorded, function, args, kwargs, strict, history, None
+        )
     was_strict, was_nested = outer.strict, outer.nested_from
     try:
         outer.nested_from = was_nested or outer.before_nested_call()
@@ -61,6 +72,13 @@ def run_fused(
         return _replayed_or_recorded(function, args, kwargs, outer.strict, history, outer)
     finally:
         outer.strict, outer.nested_from = was_strict, was_nested
+
+
+def _can_stand_alone(script: Recorder, args: Any, kwargs: Any) -> bool:
+    """It is then replayed whole, as in a plain script. But an argument may still be put off."""
+    launch_results(script, "it calls a fused function")
+    arrays = [each for each in (*args, *kwargs.values()) if type(each) is dpnp.ndarray]
+    return all(is_raw(current_data(each)) for each in arrays)
 
 
 def _replayed_or_recorded(
@@ -110,33 +128,19 @@ def run_recorded(recorder: Recorder, function: Callable[..., Any], args: Any, kw
     return result
 
 
-def explain_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Explanation:
-    if thread.recorder:
-        raise RuntimeError("a fused function can't be explained from within another")
-    unfused: list[Unfused] = []
-    ident, dry_run, has_returned = get_ident(), DryRun([function, args, kwargs]), False
-    launches = launch_logs[ident] = []
+def start_recording(recorder: Recorder) -> None:
+    thread.recorder, recorders[get_ident()] = recorder, record_or_run
+
+
+def stop_recording() -> None:
+    thread.recorder, thread.in_call, thread.tape = None, None, NO_TAPE
+    recorders.pop(get_ident(), None)
+
+
+def outside_of(recorder: Recorder, function: Callable[..., T], *args: Any) -> T:
+    """Calls it as code that isn't fused would."""
     try:
-        observers[ident] = dry_run
-        why_not = _watched(Recorder((), unfused, dry_run), function, args, kwargs)
-        has_returned = True
+        stop_recording()
+        return function(*args)
     finally:
-        observers.pop(ident, None)
-        del launch_logs[ident]
-        undone = dry_run.undo(has_returned)
-    first = dry_run.first or Explanation("", (), {}, "", (), ())
-    whole = replace(first, launches=tuple(launches), unfused=tuple(unfused), undone=undone)
-    return replace(whole, replayed=not why_not, why_not_replayed=why_not)
-
-
-def _watched(recorder: Recorder, function: Any, args: Any, kwargs: Any) -> WhyNotReplayed | None:
-    """Records it, and says what would keep like calls from being replayed. It holds no result."""
-    try:
-        lookup = KeyedCall(History(), function, args, kwargs, (), None)
-    except Refused as refusal:
-        why_not = refusal.why
-    else:
-        lookup.entry = None
-        return lookup.recorded(recorder, partial(run_recorded, recorder))[1]
-    run_recorded(recorder, function, args, kwargs)
-    return why_not
+        start_recording(recorder)

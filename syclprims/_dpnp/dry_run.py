@@ -14,6 +14,7 @@ import dpnp
 import numpy as np
 from numpy.typing import NDArray
 
+from syclprims._explanation import Explanation
 from syclprims._runtime.backend import Memory, Queue
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.launches import drain_all
@@ -22,7 +23,6 @@ from syclprims._tracing.hazards import launch_all
 from syclprims._tracing.placeholders import current_data, is_raw
 from syclprims._tracing.runs import Run
 from syclprims._tracing.state import unhooked
-from syclprims.selector import Explanation
 
 _CODE = (ModuleType, FunctionType, type)
 _LIBRARIES = {"dpctl", "dpnp", "numpy", "syclprims", *sys.stdlib_module_names}
@@ -37,7 +37,7 @@ class DryRun:
     """
 
     def __init__(self, roots: list[Any]) -> None:
-        launch_all()  # what an interrupted call left is no part of this one
+        launch_all("it explains a call")  # what was recorded before is no part of this one
         self.first: Explanation | None = None
         self._roots = roots
         self._new: set[range] = set()

@@ -85,16 +85,18 @@ HANDS_OUT_DATA = [
 """These pass too. They meet the guard, which takes the use for a write."""
 
 MAKES_VIEWS = ["rollaxis", "unstack", *_names("ndarray.", "imag real view")]
+HOST_READS = ["ndarray.asnumpy", *_operators("bool complex float index int repr str")]
 _LOOKS = [
     *MAKES_VIEWS,
+    *HOST_READS,
     *_names(
         "",
         """are_same_logical_tensors byte_bounds diagonal from_dlpack result_type random.seed""",
     ),
-    *_names("ndarray.", "asnumpy to_device"),
+    "ndarray.to_device",
     *_names("RandomState.", "__init__ __repr__ __str__ __getstate__"),
     *_names("RandomState.", "get_state get_sycl_device get_sycl_queue"),
-    *_operators("array_namespace bool complex dlpack_device float index int repr str"),
+    *_operators("array_namespace dlpack_device"),
 ]
 
 WRITTEN = {

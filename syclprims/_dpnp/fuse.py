@@ -2,14 +2,13 @@
 
 import copy
 import functools
-import importlib
 import operator
+import os
 from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from syclprims._dpnp.replay.history import History
-from syclprims.selector import Explanation
 
 if TYPE_CHECKING:
     from syclprims._tracing.recorder import Strictness
@@ -32,7 +31,8 @@ def fuse(function: Any = None, /, *, strict: bool = False, allow: Iterable[str] 
     Its dpnp calls are recorded instead of run, and launched when a value is needed or when it
     returns. It gives the same values to within rounding, and the same dtypes, shapes, writes, views
     and errors. What can't fuse, dpnp runs. A call that is sure to record the same as earlier ones
-    skips the Python, and replays their launches.
+    skips the Python, and replays their launches. With `SYCLPRIMS_FUSE=0` in the environment, the
+    plain function is called.
 
     Args:
         function: Any code that uses dpnp, with whatever it calls.
@@ -64,12 +64,14 @@ def fuse(function: Any = None, /, *, strict: bool = False, allow: Iterable[str] 
         return FusedObject(function, strictness)
 
     fused = functools.update_wrapper(_fused(function, strictness, History()), function)
-    vars(fused).update(_explain_call=_explain_call, _describe=None)
+    vars(fused).update(_describe=None, _explain=None)  # `explain` runs it, whatever it wraps
     return fused
 
 
 def _fused(function: Any, strict: "Strictness", history: History) -> Any:
     def fused(*args: Any, **kwargs: Any) -> Any:
+        if is_switched_off():
+            return function(*args, **kwargs)
         return _calls().run_fused(function, args, kwargs, strict, history)
 
     return fused
@@ -86,9 +88,8 @@ def unwrapped(value: Any) -> tuple[Any, "Strictness"]:
     return function, strict
 
 
-def _explain_call(function: Callable[..., Any], args: Any, kwargs: Any) -> Explanation:
-    explanation: Explanation = _calls().explain_fused(function, args, kwargs)
-    return explanation
+def is_switched_off() -> bool:
+    return os.environ.get("SYCLPRIMS_FUSE") == "0"
 
 
 class FusedObject:
@@ -98,7 +99,7 @@ class FusedObject:
     __wrapped__: Any
     _strictness: "Strictness"
     _replay_history: History
-    _describe, _explain_call = None, staticmethod(_explain_call)
+    _describe = _explain = None
 
     def __init__(
         self, original: Callable[..., Any], strict: "Strictness", history: History | None = None
@@ -108,6 +109,8 @@ class FusedObject:
         object.__setattr__(self, "_strictness", strict)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if is_switched_off():
+            return self.__wrapped__(*args, **kwargs)
         return _calls().run_fused(
             self.__wrapped__, args, kwargs, self._strictness, self._replay_history
         )
@@ -148,7 +151,7 @@ class FusedObject:
 
 
 _OWN_ATTRIBUTES = {"__call__", "__class__", "__deepcopy__", "__reduce_ex__", "__wrapped__"}
-_OWN_ATTRIBUTES |= {"_describe", "_explain_call", "_replay_history", "_strictness"}
+_OWN_ATTRIBUTES |= {"_describe", "_explain", "_replay_history", "_strictness"}
 
 
 def _forward(*functions: Callable[..., Any]) -> None:
@@ -168,7 +171,6 @@ _forward(operator.getitem, operator.setitem, operator.delitem)
 @functools.cache
 def _calls() -> Any:
     """Importing it loads dpnp, and sets the hooks."""
-    importlib.import_module("syclprims._runtime.sycl.versions")
     from syclprims._dpnp import calls
 
     return calls

@@ -16,11 +16,12 @@ import dpnp.scipy.special
 import numpy as np
 
 from syclprims._dpnp import shortcuts
-from syclprims._dpnp.effects import EFFECTS, MAKES_VIEWS, Effect, outputs_of
+from syclprims._dpnp.effects import EFFECTS, HOST_READS, MAKES_VIEWS, Effect, outputs_of
 from syclprims._dpnp.replay.varying import Varying, with_varying
 from syclprims._ir.specs import MAX_RANK
-from syclprims._runtime.code_swap import swap_code
+from syclprims._runtime.code_swap import copy_of, swap_code
 from syclprims._runtime.lines import DPNP_FOLDER, is_foreign
+from syclprims._runtime.monitors import Activity, probed
 from syclprims._runtime.sycl import startup
 from syclprims._runtime.sycl.private import TWO_OUTPUT_CLASSES, UFUNC_CLASSES
 from syclprims._tracing.hazards import unrecorded, viewing
@@ -102,13 +103,14 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
     is_ufunc = name == "ufunc.__call__"
     path = f"{name.rpartition('.')[0]}.{original.__name__}".replace("RandomState", "random")
     recall = getattr(handler, "shortcut", None)
+    by_dpnp = _read_by_dpnp if name in HOST_READS else _called_by_dpnp
 
     def hook(*args: Any, **kwargs: Any) -> Any:
         if thread.in_call is not None:
             return original(*args, **kwargs)
         recorder = thread.recorder
         if recorder is None:
-            return unrecorded(original, args, kwargs, outputs)
+            return by_dpnp(original, args, kwargs, outputs)
         if startup.is_forked:
             startup.require_own_device()
         if recorder.watches and Varying in map(type, args):
@@ -137,19 +139,28 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
             recorder.report(called, reason)
         call = original, args, kwargs, outputs
         if name in MAKES_VIEWS:
-            result = viewing(unrecorded, *call)
+            result = viewing(by_dpnp, *call)
         elif not recorder.watches:
-            result = unrecorded(*call)
+            result = by_dpnp(*call)
         elif name in ("array", "asarray") and args and _is_numbers(args[0]):
-            result = recorder.uploaded(viewing(unrecorded, *call))
+            result = recorder.uploaded(viewing(by_dpnp, *call))
         else:
             recorder.doubt(f"it calls `{called.rpartition('.')[2]}`, which isn't recorded")
-            result = unrecorded(*call)
+            result = by_dpnp(*call)
         if reason and may_be_wrong:  # dpnp had no error of its own to raise
             recorder.report(called, reason)
         return result
 
     return hook
+
+
+def _name_of(function: Any, args: Any, *_: Any) -> str:
+    name: str = function.__name__
+    return getattr(args[0], "name_", name) if name == "__call__" and args else name
+
+
+_called_by_dpnp = probed(Activity.DPNP_CALL, _name_of)(copy_of(unrecorded))
+_read_by_dpnp = probed(Activity.HOST_READ)(copy_of(unrecorded))
 
 
 def _is_numbers(value: Any, depth: int = MAX_RANK) -> bool:

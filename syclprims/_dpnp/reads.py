@@ -6,6 +6,7 @@ dpnp would queue a copy too, and wait three times. A CPU's memory is the host's,
 from collections.abc import Callable
 from typing import Any
 
+from syclprims._runtime.monitors import Activity, probed
 from syclprims._runtime.sycl.places import place_of
 from syclprims._tracing.hazards import settle, viewing
 from syclprims._tracing.state import thread, unhooked
@@ -22,10 +23,15 @@ def conversion(name: str, hooked: Callable[..., Any]) -> Callable[..., Any]:
     def method(x: Any, /, *position: Any) -> Any:
         if thread.recorder is None or position or x.shape != () or x.dtype.kind not in kinds:
             return hooked(x, *position)
-        element = unhooked(_element_of, x, name == "index")
-        return hooked(x) if element is None else getattr(element, special)()
+        return _converted(x, special, hooked)
 
     return method
+
+
+@probed(Activity.HOST_READ)
+def _converted(array: Any, special: str, hooked: Callable[..., Any]) -> Any:
+    element = unhooked(_element_of, array, special == "__index__")
+    return hooked(array) if element is None else getattr(element, special)()
 
 
 def _element_of(array: Any, is_index: bool) -> Any:

@@ -128,6 +128,9 @@ class TopKProblem(AxisProblem):
     def axes(self) -> Nest:
         return self.rows + self.along
 
+    def elements_used(self, operand: int) -> int:
+        return self.row_count * (self.length if operand == SOURCE else self.k)
+
     @property
     def is_empty(self) -> bool:
         return not (self.row_count and self.k)

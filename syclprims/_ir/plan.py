@@ -47,6 +47,7 @@ class Launch(NamedTuple):
         fields: The end of the struct, which is the same in every call.
         scalars: Which of the call's scalars it takes.
         pieces: How many launches of this size it takes. The selector makes a stage of each.
+        moved_bytes: Those of its whole problem, if it is that one's first launch.
     """
 
     program: Program
@@ -57,6 +58,7 @@ class Launch(NamedTuple):
     lws: Shape
     scalars: tuple[int, ...]
     pieces: int = 1
+    moved_bytes: int = 0
 
     def parameters(self, offsets: Sequence[int] | None, scalars: Sequence[bytes]) -> bytes:
         """The struct, given each slot's offset in bytes, if any has one, and the call's scalars."""

@@ -17,7 +17,7 @@ from syclprims._ir.functors import Functors, Reducer
 from syclprims._ir.loops import Axis, Nest
 from syclprims._ir.plan import FAULT_SLOT
 from syclprims._ir.specs import MAX_ALIGNMENT, DType
-from syclprims._ir.symbols import gcd
+from syclprims._ir.symbols import atomic, gcd
 from syclprims._ir.views import View
 
 
@@ -90,6 +90,9 @@ class Key(NamedTuple):
     axis: str
 
 
+least, greatest = atomic(min), atomic(max)
+
+
 def layout_class(stride: int) -> str:
     return "splat" if stride == 0 else "contiguous" if stride == 1 else "strided"
 
@@ -155,6 +158,23 @@ class Problem:
     def work_bytes(self) -> int:
         """The steps times the widest element: a measure of the work."""
         return self.total_steps * max([operand.element.size for operand in self.operands])
+
+    @property
+    def moved_bytes(self) -> int:
+        """The least that it reads and writes. A stencil's views of one array count once."""
+        sizes: dict[tuple[int, bool], int] = {}
+        for k, (_, role, slot, element, _, _) in enumerate(self.operands):
+            if role is not Role.COUNTER:
+                key, nbytes = (slot, role is Role.OUTPUT), self.elements_used(k) * element.size
+                sizes[key] = greatest(sizes[key], nbytes) if key in sizes else nbytes
+        return sum(sizes.values())
+
+    def elements_used(self, operand: int) -> int:
+        """Of a table, it is no more than there are steps."""
+        count = loops.footprint(self.axes, operand)
+        if self.operands[operand].role is not Role.TABLE:
+            return count
+        return least(self.total_steps, count * math.prod([x.extent for x in self.table_axes]))
 
     @property
     def walk(self) -> Nest:

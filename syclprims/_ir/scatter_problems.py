@@ -21,6 +21,7 @@ from syclprims._ir.problems import (
     Role,
     TableAxis,
     layout_class,
+    least,
 )
 from syclprims._ir.specs import DType
 
@@ -140,6 +141,11 @@ class ScatterProblem(CombiningProblem):
     @cached_property
     def total_steps(self) -> int:
         return self.line_count * self.entry_count
+
+    def elements_used(self, operand: int) -> int:
+        """In place, it touches no more rows than it has entries."""
+        count = loops.footprint(self.axes, operand)
+        return least(count, self.total_steps) if self.is_in_place else count
 
     @property
     def walk(self) -> Nest:

@@ -1,6 +1,6 @@
 """`memory_stats` and `empty_cache`: a view of the memory pool, and a way to empty it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from syclprims._runtime.backend import SyclQueue
 
@@ -12,6 +12,7 @@ class MemoryStats:
     Attributes:
         used_bytes: In results that are still alive, and in the buffers of unfinished kernels.
         cached_bytes: Idle, and kept for the next result of about the same size.
+        peak_bytes: The most that `used_bytes` has been in this process.
 
     Examples:
         >>> sp.empty_cache()
@@ -23,6 +24,7 @@ class MemoryStats:
 
     used_bytes: int
     cached_bytes: int
+    peak_bytes: int = field(default=0, compare=False)
 
 
 def memory_stats(queue: SyclQueue | None = None) -> MemoryStats:

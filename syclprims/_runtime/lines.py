@@ -1,13 +1,19 @@
 """Finds the program's own line among the frames of the libraries that it called."""
 
+import functools
 import os
 import sys
+import threading
+from collections.abc import Callable
 from importlib.util import find_spec
 from traceback import walk_tb
 from types import CodeType, FrameType
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
+from syclprims._explanation import Line
 from syclprims._ir.symbols import TRACED_FILE
+
+T = TypeVar("T")
 
 
 def _folder_of(package: str) -> str:
@@ -17,23 +23,34 @@ def _folder_of(package: str) -> str:
 
 
 DPNP_FOLDER = _folder_of("dpnp")
-_LIBRARIES = (DPNP_FOLDER, _folder_of("numpy"), _folder_of("syclprims"))
+OUR_FOLDER = _folder_of("syclprims")
+_LIBRARIES = (DPNP_FOLDER, _folder_of("numpy"), OUR_FOLDER)
 
 Position: TypeAlias = list[tuple[CodeType, int]]
 """The code and the instruction of each of the program's frames, outermost first."""
 
 
+class _Behalf(threading.local):
+    line: Line | None = None
+
+
+_behalf, _new_tuple = _Behalf(), tuple.__new__
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_library_file(file: str) -> bool:
+    return file.startswith(_LIBRARIES) or file.endswith((".pyx", TRACED_FILE))
+
+
 def is_library(code: CodeType) -> bool:
-    return code.co_filename.startswith(_LIBRARIES) or code.co_filename.endswith(
-        (".pyx", TRACED_FILE)
-    )
+    return _is_library_file(code.co_filename)
 
 
 def program_frame() -> FrameType:
     """The innermost that is no library's."""
     frame = sys._getframe(1)
-    while frame.f_back and is_library(frame.f_code):
-        frame = frame.f_back
+    while _is_library_file(frame.f_code.co_filename) and (caller := frame.f_back):
+        frame = caller
     return frame
 
 
@@ -55,9 +72,21 @@ def _is_pythons_own(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).partition(".")[0] in sys.stdlib_module_names
 
 
-def program_line() -> tuple[str, int]:
+def program_line() -> Line:
+    if _behalf.line:
+        return _behalf.line
     frame = program_frame()
-    return frame.f_code.co_filename, frame.f_lineno
+    return _new_tuple(Line, (frame.f_code.co_filename, frame.f_lineno))
+
+
+def on_behalf_of(line: Line, function: Callable[..., T], *args: Any) -> T:
+    """Does work that an earlier line has put off."""
+    outer = _behalf.line
+    try:
+        _behalf.line = line
+        return function(*args)
+    finally:
+        _behalf.line = outer
 
 
 def program_position() -> Position:

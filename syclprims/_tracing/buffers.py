@@ -14,7 +14,7 @@ from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.places import Place, array_holding, byte_range, place_of
 from syclprims._tracing.layouts import ArrayLayout, layout_of
 from syclprims._tracing.placeholders import Pending
-from syclprims._tracing.refusals import Unfusable, Unsettled
+from syclprims._tracing.refusals import Needs, Unfusable, Unsettled
 from syclprims._tracing.spares import DROPPED, Spares, first_with
 from syclprims._tracing.state import Observer, open_tapes
 from syclprims._tracing.steps import Step
@@ -177,7 +177,7 @@ class Buffers:
             self._young_bytes += len(addresses)
             if self._young_bytes > _MOST_YOUNG_BYTES and not self.is_only_deferred:
                 self.queue.drain()  # which frees what the batch before it read
-                raise Unsettled("the batch holds too much memory", self.token(), may_defer=True)
+                raise Unsettled("the batch holds too much memory", self.token(), Needs.NONE)
 
     def adopt(self, place: Place, memory: Memory, start: int, dtype: DType) -> int:
         """The first view that is used sets element 0, so `f(x[i])` has one tape for all `i`."""

@@ -1,6 +1,7 @@
 """Follows the launches of a whole fused call, to make a replay of them."""
 
 import weakref
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from threading import get_ident
 from typing import Any
@@ -48,7 +49,7 @@ class Capture(Watch):
         self.digest = self.nbytes = 0
         self._reached, self._keeps, self._thread = reached, keeps, get_ident()
         self._queue: Any = None
-        self._captured = Captured([], [], set(), {}, {}, {})
+        self._captured = Captured([], [], set(), {}, {}, {}, Counter())
         self._slots: dict[int, tuple[int, Any]] = {
             address_of(memory): (slot, lambda: True) for slot, memory in enumerate(reached.memories)
         }
@@ -164,7 +165,10 @@ class Capture(Watch):
             0 if slot is None else start - self._start_of(slot)
             for slot, start in zip(slots, starts, strict=True)
         ]
-        self._add(Part(built, tuple(slots), tuple(shifts), [*map(self.scalar, scalars)], steps))
+        scalars = [*map(self.scalar, scalars)]
+        self._add(Part(built, tuple(slots), tuple(shifts), scalars, steps, run.shares))
+        if tape.lined_rows:
+            self._captured.calls.update(tape.lined_rows.calls)
 
     def _add(self, part: Part) -> None:
         """Equal tables, which a loop has many of, are kept once."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from syclprims._explanation import Line
 from syclprims._ir.bytecode import SCALARS
 from syclprims._ir.dtypes import SCALAR_BYTES
 from syclprims._ir.statements import Extern
@@ -99,6 +100,7 @@ class Excerpt(Watch):
         self._calls: list[tuple[Step, list[tuple[int, int]]]] = []
         self._scalars: dict[int, Any] = {}
         self._footings: dict[int, Any] = {}
+        self._lines: list[Line | None] = []
         self.digest = self.nbytes = 0
 
     def first_row(self, tape: Tape) -> int:
@@ -113,6 +115,9 @@ class Excerpt(Watch):
             raise Unreplayable("it records nothing")
         if len(tape.rows) - self.first_row(tape) < _LEAST_ROWS:
             raise Unreplayable("it is quicker to record")
+        if tape.lined_rows:
+            own = range(self.first_row(tape), len(tape.rows))
+            self._lines = [*map(tape.lined_rows.lines.get, own)]
         places: dict[int, int] = {}
         floats = tape.floats_by_slot()
         for row in tape.rows[self.first_row(tape) :]:
@@ -155,6 +160,7 @@ class Excerpt(Watch):
         fragment = Fragment(self._calls, [*self._scalars.values()], self._makers, returned)
         if any(type(each) is Extern for step, _ in self._calls for each in step.statements):
             fragment.footings = self._footings
+        fragment.lines = self._lines
         return fragment
 
 
@@ -169,9 +175,11 @@ class Fragment:
 
     Attributes:
         footings: If it has externs, what they need of each array that was reached.
+        lines: That of each row, if its tape had them.
     """
 
     footings: dict[int, Any] | None = None
+    lines: Sequence[Line | None] = ()
 
     def __init__(
         self,
@@ -245,7 +253,7 @@ class Fragment:
         else:
             words = (self._words + np.array(added)[self._added]).tobytes()
             tape.fragments[self] = added, (rows := [*map(words.__getitem__, self._rows)])
-        tape.draft.append(PackedRows(rows, self._weight))
+        tape.draft.append(PackedRows(rows, self._weight, self.lines))
         return found
 
 

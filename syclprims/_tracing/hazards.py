@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from threading import get_ident
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import dpnp
 import numpy as np
@@ -13,11 +13,19 @@ from syclprims._runtime.sycl.places import byte_range
 from syclprims._tracing.buffers import conflicting, note_young
 from syclprims._tracing.placeholders import Pending, Placeholder, current_data, is_raw
 from syclprims._tracing.recovery import launch
+from syclprims._tracing.refusals import Needs
 from syclprims._tracing.state import observers, open_tapes, thread, unhooked, watching
+
+if TYPE_CHECKING:
+    from syclprims._tracing.recorder import Recorder
 
 T = TypeVar("T")
 Outputs: TypeAlias = Callable[[Any, Any], Iterable[object]]
 """Picks, from a call's `args` and `kwargs`, those that it may write to."""
+
+_NEEDED = "a call that isn't recorded needs its arrays"
+_MAY_USE_ANY = "a call that isn't recorded may use any array"
+_WAITS = "it waits for the device"
 
 _SCALARS = {bool, int, float, complex, type(None)}
 _ON_THE_HOST = (str, bytes, range, type, np.dtype, np.ndarray, np.generic)
@@ -29,13 +37,13 @@ def settle(array: Any, may_write: bool) -> tuple[Any, list[Any]]:
     launched = []
     while isinstance(data := current_data(array), Placeholder):
         if type(data) is Pending and (tape := data.tape):
-            launch(tape, data, may_defer=not may_write)
+            launch(tape, _NEEDED, Needs.NONE, data)
             launched.append(tape.queue)
         if data.outcome is None:
             data.resolve()
             launched.append(data.place.queue)
     while open_tapes and (tape := conflicting(byte_range(BACKEND.memory_of(data)), may_write)):
-        launch(tape, may_defer=not may_write)
+        launch(tape, _NEEDED, Needs.ALL if may_write and tape.is_only_deferred else Needs.NONE)
         launched.append(tape.queue)
     if observers and (observer := observers.get(get_ident())):
         observer.before_use(data, may_write)
@@ -62,11 +70,19 @@ def note_creation(data: Any) -> None:
         observer.after_creation(data)
 
 
-def launch_all() -> None:
+def launch_all(why: str) -> None:
     """Leaves only what is deferred, which no raw memory can reach."""
     for tape in [*open_tapes]:
         if tape.failure or not tape.is_only_deferred:
-            launch(tape, may_defer=True)
+            launch(tape, why, Needs.NONE)
+
+
+def launch_results(recorder: "Recorder", why: str | None) -> None:
+    """All that a program would take to be done after a wait. Its intermediates may stay put off."""
+    if recorder.postponed:
+        recorder.resolve_all()
+    if (tape := recorder.tape) and not tape.failure and (tape.unread or not tape.is_only_deferred):
+        launch(tape, why, Needs.UNREAD)
 
 
 def unrecorded(function: Callable[..., T], args: Any, kwargs: Any, outputs: Outputs | None) -> T:
@@ -91,7 +107,7 @@ def viewing(function: Callable[..., T], *args: Any) -> T:
 
 def _settled_call(function: Callable[..., T], args: Any, kwargs: Any, outputs: Outputs | None) -> T:
     if outputs is None:
-        launch_all()
+        launch_all(_MAY_USE_ANY)
     elif open_tapes or observers:
         written = {*_settle_each(outputs(args, kwargs), may_write=True)}
         thread.in_call = {*_settle_each((*args, *kwargs.values()), may_write=False)} - written
@@ -115,7 +131,7 @@ def _settle_each(values: Iterable[Any], may_write: bool) -> Iterator[int]:
         elif type(value) in _SCALARS or isinstance(value, _ON_THE_HOST):
             continue
         elif any(hasattr(value, name) for name in _WAYS_TO_MEMORY):
-            launch_all()
+            launch_all(_MAY_USE_ANY)
 
 
 def _before_ordering(is_wait: bool) -> None:
@@ -123,14 +139,18 @@ def _before_ordering(is_wait: bool) -> None:
 
     That leaves other threads' tapes alone, or their batches would end at random and never repeat.
     """
-    if watching and thread.in_call is None and (recorder := thread.recorder):
-        recorder.doubt("it waits for the device")
-    if open_tapes and thread.in_call is None:
-        launch_all()
+    why = _WAITS if is_wait else "it queues work of its own"
+    if thread.in_call is None:
+        if recorder := thread.recorder:
+            recorder.doubt(_WAITS)
+            if is_wait:
+                launch_results(recorder, why)
+        if open_tapes:
+            launch_all(why)
     elif open_tapes and is_wait:
         for tape in [*open_tapes]:
             if tape.owner.thread == get_ident() and not (tape.failure or tape.is_only_deferred):
-                launch(tape, may_defer=True)
+                launch(tape, why, Needs.NONE)
 
 
 def _before_raw_use(data: Any) -> None:

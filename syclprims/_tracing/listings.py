@@ -1,6 +1,6 @@
 """Reads a tape's rows back as a batch of statements, in which each new array has its own buffer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from syclprims._compiler.batch import Batch, Buffer, Liveness
@@ -22,12 +22,14 @@ class Listing(NamedTuple):
     Attributes:
         origins: For each buffer, its storage and the bytes from that one's element 0 to its own.
         latest: For the number of a new storage, the buffer that it last had.
+        rows: For each statement, the rows that it comes from.
         scalars: The tape's slot of each scalar, or else its value. None if they are the tape's.
     """
 
     batch: Batch
     origins: tuple[tuple[int, int], ...]
     latest: dict[int, int]
+    rows: list[range]
     scalars: tuple[int | bytes, ...] | None = None
 
     def with_liveness(self, by_buffer: Mapping[int, Liveness]) -> "Listing":
@@ -36,12 +38,21 @@ class Listing(NamedTuple):
             buffers[number] = Buffer(buffers[number].layout, liveness)
         return self._replace(batch=self.batch._replace(buffers=tuple(buffers)))
 
+    def rows_of(self, times: Iterable[int]) -> list[int]:
+        return sorted({row for time in times for row in self.rows[time]})
+
+    def rows_by_target(self) -> dict[int, int]:
+        """The last to write each buffer."""
+        pairs = zip(self.batch.statements, self.rows, strict=True)
+        return {view.buffer: rows[-1] for statement, rows in pairs for view in statement.writes}
+
     def condensed(self, caps: DeviceCaps) -> "Listing":
-        batch, olds, scalars = condensed(self.batch, caps)
+        batch, olds, scalars, spans = condensed(self.batch, caps)
         origins = tuple([(self.origins[old][0], shift) for old, shift in olds])
         numbers = {old: new for new, (old, _) in enumerate(olds)}
         latest = {k: numbers[old] for k, old in self.latest.items() if old in numbers}
-        return Listing(batch, origins, latest, scalars)
+        rows = [range(self.rows[span[0]].start, self.rows[span[-1]].stop) for span in spans]
+        return Listing(batch, origins, latest, rows, scalars)
 
 
 def signature(storage: Storage) -> tuple[Any, int, bool] | None:
@@ -63,6 +74,7 @@ def listed(
     origins: list[tuple[int, int]] = []
     latest: dict[int, int] = {}
     statements: list[AnyStatement] = []
+    rows: list[range] = []
     # For each address of the row at hand: its buffer, its offset in bytes, and its alignment.
     places: list[tuple[int, int, int]] = []
 
@@ -87,7 +99,7 @@ def listed(
             dtype, alignment, is_large = found
             layout = View(0, dtype, (), (), 0, alignment)
             current[number] = add(number, layout, Liveness.EXTERNAL, is_large)
-    for step, addresses in calls:
+    for row, (step, addresses) in enumerate(calls):
         if step.made:
             number = addresses[0]
             current[number] = latest[number] = add(number, step.made, Liveness.DEAD)
@@ -96,6 +108,6 @@ def listed(
         for whole in step.temporaries:
             places.append((add(addresses[0], whole, Liveness.DEAD), 0, whole.alignment))
         statements += [each.with_views(placed).with_slots(slot_at) for each in step.statements]
-    return Listing(
-        Batch(tuple(statements), tuple(buffers), carried, may_park), tuple(origins), latest
-    )
+        rows += [range(row, row + 1)] * len(step.statements)
+    batch = Batch(tuple(statements), tuple(buffers), carried, may_park)
+    return Listing(batch, tuple(origins), latest, rows)

@@ -27,7 +27,7 @@ from syclprims._runtime.sycl.places import Place, array_holding, byte_range
 from syclprims._tracing.hazards import unrecorded
 from syclprims._tracing.layouts import layout_of
 from syclprims._tracing.placeholders import Placeholder, current_data, is_raw
-from syclprims._tracing.refusals import Declined, Unfusable, Unsettled
+from syclprims._tracing.refusals import Declined, Needs, Unfusable, Unsettled
 from syclprims._tracing.state import thread
 from syclprims._tracing.tape import Tape
 from syclprims._variants.variant import Arena
@@ -210,9 +210,9 @@ def _check(checks: Executable, queue: Queue, arrays: list[Any]) -> None:
     for slot in checks.slots:
         tape, indices[slot] = arrays[slot].tape, arrays[slot].data
         if not is_raw(indices[slot]):
-            raise Unsettled("it waits for its indices", tape, indices[slot], may_defer=True)
+            raise Unsettled("it waits for its indices", tape, Needs.NONE, indices[slot])
         if arrays[slot].view.buffer in tape.written:
-            raise Unsettled("it waits for its indices", tape, may_defer=True)
+            raise Unsettled("it waits for its indices", tape, Needs.NONE)
     try:
         checks.run(queue, indices, ())
     except FaultError:

@@ -16,6 +16,7 @@ from syclprims._dispatch.plan_cache import plans, remembered
 from syclprims._dispatch.templates import Family, pattern_of
 from syclprims._ir.bytecode import SCALARS
 from syclprims._runtime.backend import Queue
+from syclprims._runtime.monitors import Activity, probed
 from syclprims._tracing.listings import Listing, calls_of, listed, signature
 from syclprims._tracing.tape import Sealed, StepCall
 
@@ -23,6 +24,7 @@ from syclprims._tracing.tape import Sealed, StepCall
 _BYTES_OF_A_STATEMENT = 1024
 
 
+@probed(Activity.PLANNING)
 def planned(
     queue: Queue, sealed: Sealed, held: Mapping[int, Liveness], carried: int, may_park: bool
 ) -> tuple[Listing, BuiltBatch]:

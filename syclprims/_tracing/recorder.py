@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from syclprims._compiler.deferral import MOST_STORED
 from syclprims._errors import FusionError
+from syclprims._explanation import Unfused
 from syclprims._runtime.lines import (
     Position,
     comes_round,
@@ -15,12 +16,14 @@ from syclprims._runtime.lines import (
     program_line,
     program_position,
 )
+from syclprims._runtime.monitors import Activity, current_monitor, monitors, probed
 from syclprims._runtime.sycl.places import array_holding
 from syclprims._tracing.placeholders import Postponed, current_data
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.refusals import (
     BAD_ARGUMENTS,
     Declined,
+    Needs,
     NoWork,
     Unfusable,
     Unresolved,
@@ -30,13 +33,13 @@ from syclprims._tracing.runs import Run
 from syclprims._tracing.state import Observer, open_tapes, unhooked
 from syclprims._tracing.tape import ROOM, Tape
 from syclprims._tracing.watches import Watch
-from syclprims.selector import Unfused
 
 # How far past its room a tape goes, at most, to reach a place where it is cheap to cut.
 _MOST_OVERRUN = 3 * ROOM
 # A cut may write out the large arrays that the program holds. A tape grows by its room again while
 # it has less than one room for this many of them, up to a limit.
 _HELD_PER_ROOM, _MOST_EXTENSIONS = 4, 16
+_FULL = "the batch is full"
 
 Strictness: TypeAlias = tuple[frozenset[str], ...]
 STRICT: Strictness = (frozenset(),)
@@ -57,11 +60,14 @@ class Recorder:
         watches: They follow calls that may be replayed, outermost first.
         nested_from: The tape and the room at the start of the outermost fused call within this one.
         is_viewing: Whether the unrecorded call that is running only makes a view.
+        keeps_lines: Whether its tapes have the source line of each row, with no monitor to ask.
+        is_top_level: Whether it follows a script or a notebook's cell, and not a function.
     """
 
     tape: Tape | None = None
     on_commit: Callable[[], None] | None = None
     may_park, is_viewing = True, False
+    keeps_lines = is_top_level = False
     watches: tuple[Watch, ...] = ()
     nested_from: tuple[object, int] | None = None
     _parked: tuple[weakref.ref[Tape], ...] = ()
@@ -78,6 +84,7 @@ class Recorder:
         self.postponed: list[weakref.ref[Any]] = []
         self.thread = get_ident()
 
+    @probed(Activity.HANDLER)
     def record(self, handler: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """`handler(tape, *args, **kwargs)`, of which all counts or nothing does; or Declined."""
         while type(result := unhooked(self._record, handler, args, kwargs)) is Unresolved:
@@ -106,7 +113,7 @@ class Recorder:
             except (Unfusable, NoWork) as refusal:
                 tape.roll_back()
                 if isinstance(refusal, Unsettled) and refusal.tape.has_work:
-                    launch(refusal.tape, refusal.wanted, refusal.may_defer)
+                    launch(refusal.tape, str(refusal), refusal.needs, refusal.wanted)
                     continue
                 if tape.is_sealed:
                     continue
@@ -123,7 +130,7 @@ class Recorder:
             if tape.room < 0 and tape.has_work and tape.has_draft and self.is_due(tape):
                 del result
                 tape.roll_back()
-                launch(tape, may_defer=True)
+                launch(tape, _FULL, Needs.NONE)
                 continue
             if tape.commit():
                 if self.on_commit:
@@ -136,8 +143,8 @@ class Recorder:
             if tape.failure:
                 self.tape = None
             else:
-                launch(tape, may_defer=True)
-        if tape is None or (tape.storages and not tape.has_work):
+                launch(tape, "its launch was interrupted", Needs.NONE)
+        if tape is None or ((tape.storages or monitors) and not tape.has_work):
             tape = self.tape = Tape(self)
         return tape
 
@@ -176,7 +183,7 @@ class Recorder:
         """Cuts the tape if it is due. The result is for `nested_from`."""
         tape = self.tape
         if tape and tape.has_work and tape.room < 0 and self.is_due(tape):
-            launch(tape, may_defer=True)
+            launch(tape, _FULL, Needs.NONE)
         tape = self.tape
         return (tape.token, tape.room) if tape and tape.has_work else (None, 0)
 
@@ -221,6 +228,8 @@ class Recorder:
             self._put_aside(run.parked)
         if self.postponed:
             self.unresolved()
+        if monitors and tape.lined_rows and (monitor := current_monitor()):
+            monitor.count(tape.lined_rows.calls)
         if self.observer:
             self.observer.after_batch(run)
         for watch in self.watches:
@@ -241,11 +250,11 @@ class Recorder:
             self.resolve_all()
         finally:
             while (tape := self.tape) and tape.has_work and not tape.failure:
-                launch(tape)
+                launch(tape, None, Needs.ALL)
         self.tape = None
         for token in self._parked:
             if (tape := token()) in open_tapes and not tape.failure:
-                launch(tape)
+                launch(tape, None, Needs.ALL)
         if self._unseen_error:
             raise self._unseen_error
 
@@ -259,7 +268,7 @@ class Recorder:
             tape.roll_back()
             tape.close_when_unseen()
             if not (is_interrupted or tape.failure):
-                launch(tape, may_defer=True)
+                launch(tape, None, Needs.NONE)
 
     def forbids(self, name: str) -> bool:
         """Whether a call of this name, as it follows `dpnp.`, raises if it is left to dpnp."""

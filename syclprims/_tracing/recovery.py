@@ -11,28 +11,31 @@ from syclprims._compiler.deferral import renumbered
 from syclprims._dispatch.batches import built_batch
 from syclprims._ir.statements import AnyStatement
 from syclprims._ir.views import COUNTER
+from syclprims._runtime.monitors import Activity, probed
 from syclprims._runtime.sycl.startup import require_own_device
 from syclprims._tracing.listings import Listing, calls_of, listed
 from syclprims._tracing.placeholders import Lost, Pending, Placeholder
+from syclprims._tracing.refusals import Needs
 from syclprims._tracing.runs import CompiledRun, run, run_whole
 from syclprims._tracing.state import unhooked
 from syclprims._tracing.tape import Tape
 
 
-def launch(tape: Tape, wanted: Pending | None = None, may_defer: bool = False) -> None:
-    """Afterwards `wanted` has an outcome. With none, the tape is closed."""
+def launch(tape: Tape, why: str | None, needs: Needs, wanted: Pending | None = None) -> None:
+    """Afterwards `wanted` has an outcome. `why` is None at the end of a fused call."""
     if not tape.has_work:
         return
     require_own_device()
-    unhooked(_attempt, tape, wanted, may_defer)
+    unhooked(_attempt, tape, why, needs, wanted)
 
 
-def _attempt(tape: Tape, wanted: Pending | None, may_defer: bool) -> None:
+@probed(Activity.CUT, lambda tape, why, *_: why)
+def _attempt(tape: Tape, why: str | None, needs: Needs, wanted: Pending | None) -> None:
     if tape.failure:
         _retry(tape, wanted)
         return
     try:
-        run_whole(tape, wanted, may_defer)
+        run_whole(tape, wanted, needs)
     except MemoryError as error:
         # A piece at a time needs less, and may all fit.
         _note(tape, error)
@@ -205,7 +208,8 @@ def _run_part(
     visible = held - (lost or set())
     made = _buffers_of(part) & (visible | _buffers_of(rest))
     wanted = {k: Liveness.WANTED for k in made if not buffers[k].is_external}
-    listing = listing._replace(batch=Batch(tuple(part), buffers)).with_liveness(wanted)
+    rows = [listing.rows[time] for time in sorted(now)]
+    listing = listing._replace(batch=Batch(tuple(part), buffers), rows=rows).with_liveness(wanted)
     left = renumbered(rest, list(listing.batch.buffers), sorted(visible - made))
     built = built_batch(listing.batch, tape.queue)
     return run(tape, CompiledRun(tape, sealed, listing, built, left, lost or ()))

@@ -3,6 +3,7 @@
 It may also raise whatever bad arguments cause, and dpnp then raises its own error.
 """
 
+import enum
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -14,14 +15,23 @@ class Unfusable(Exception):
     """The call is left to dpnp. The message says why."""
 
 
+class Needs(enum.Enum):
+    """Which of the large results that the program holds a launch must write out."""
+
+    ALL = enum.auto()
+    UNREAD = enum.auto()
+    """Those that nothing has read. They are what a wait is for, and it may be being timed."""
+    NONE = enum.auto()
+
+
 class Unsettled(Unfusable):
     """The call may fuse once `tape` has been launched. The other arguments are the launch's."""
 
     def __init__(
-        self, reason: str, tape: "Tape", wanted: "Pending | None" = None, may_defer: bool = False
+        self, reason: str, tape: "Tape", needs: Needs = Needs.ALL, wanted: "Pending | None" = None
     ) -> None:
         super().__init__(reason)
-        self.tape, self.wanted, self.may_defer = tape, wanted, may_defer
+        self.tape, self.needs, self.wanted = tape, needs, wanted
 
 
 class Unresolved(Unfusable):

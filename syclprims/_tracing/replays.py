@@ -1,7 +1,9 @@
 """The launches of a whole fused call, linked into one plan that can be queued again."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import accumulate, groupby, pairwise
 from typing import Any, NamedTuple
 
@@ -10,12 +12,14 @@ from numpy.typing import NDArray
 
 from syclprims._compiler.batch import Buffer, Liveness
 from syclprims._dispatch.batches import linked_plans
-from syclprims._dispatch.executable import ALWAYS, BuiltPlan, Executable
+from syclprims._dispatch.executable import ALWAYS, BuiltPlan, Executable, Submit, submit_monitored
 from syclprims._dispatch.interpreting import interpreter_with
 from syclprims._errors import BuildError
+from syclprims._explanation import Line
 from syclprims._ir.plan import Launch, Plan, TableLaunch
 from syclprims._ir.views import View
 from syclprims._runtime.backend import FaultError, Memory
+from syclprims._runtime.monitors import Activity, Shares, current_monitor, monitors, probed
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.launches import Burst
 from syclprims._runtime.sycl.places import byte_range
@@ -35,6 +39,7 @@ class Part(NamedTuple):
     Attributes:
         slots, shifts: For each of its own slots, the replay's and the bytes from that to its own.
         steps: If it is one table, those of its rows.
+        shares: Those of each stage.
     """
 
     built: BuiltPlan
@@ -42,6 +47,7 @@ class Part(NamedTuple):
     shifts: tuple[int, ...]
     scalars: list[Any]
     steps: tuple[Step, ...]
+    shares: Sequence[Shares]
 
 
 class Captured(NamedTuple):
@@ -52,6 +58,7 @@ class Captured(NamedTuple):
         indices: For each slot, the bytes of it that were read as indices, by their shifts.
         checks: Those that its operations made of their indices, by their plans and arrays.
         uploads: The first bytes of each slot that it copied from the host.
+        calls: How many each source line made.
     """
 
     parts: list[Part]
@@ -60,13 +67,14 @@ class Captured(NamedTuple):
     indices: dict[int, dict[int, int]]
     checks: dict[tuple[Plan, tuple[ArrayInSlot | None, ...]], Executable]
     uploads: dict[int, NDArray[Any]]
+    calls: Counter[Line]
 
 
 class _Linked(NamedTuple):
-    """`batches` has what queues each stage, and `computed` the place of each such scalar."""
+    """`batches` has what queues each, with its stages; `computed` the place of each such scalar."""
 
     executable: Executable
-    batches: list[list[Any]]
+    batches: dict[Submit, slice]
     scalars: list[Any]
     computed: list[tuple[int, Computed]]
 
@@ -82,8 +90,11 @@ class Replay:
         returned: The slots that its results are in.
     """
 
+    @probed(Activity.PLANNING)
     def __init__(self, queue: Any, captured: Captured, given: int, returned: set[int]) -> None:
-        parts, made, self._written, indices, self._checks, self._uploads = captured
+        parts, made, self._written, indices, self._checks, self._uploads, self._calls = captured
+        unknown: Any = [None]
+        self._shares = [own for x in parts for own in x.shares or unknown * len(x.built.kernels)]
         self._indices = [
             (slot, np.array([*found]), bytes(found.values())) for slot, found in indices.items()
         ]
@@ -133,15 +144,15 @@ class Replay:
             note_young([memories[view.buffer] for view in executable.plan.outputs])
         starts = reached.starts
         offsets = starts + [0] * (len(memories) - len(starts)) if any(starts) else None
-        for batch in batches:
-            if len(batch) == 1:
-                batch[0](queue, memories, offsets, scalars, ALWAYS)
-                continue
-            burst = Burst(queue)
-            for submit in batch:
-                submit(burst, memories, offsets, scalars, ALWAYS)
-            burst.flush()
+        for submit in self._monitored(self._linked) if monitors else batches:
+            submit(queue, memories, offsets, scalars, ALWAYS)
         return memories
+
+    def _monitored(self, linked: _Linked) -> list[Submit]:
+        if monitor := current_monitor():
+            monitor.count(self._calls)
+        facts = linked.executable.facts(linked.scalars, self._shares)
+        return [partial(submit_monitored, x, facts[span]) for x, span in linked.batches.items()]
 
     def _is_blocked(self, memories: Sequence[Memory]) -> bool:
         """Whether a tape must be launched first, such as another thread's."""
@@ -161,6 +172,7 @@ class Replay:
                 return False
         return True
 
+    @probed(Activity.PLANNING)
     def _tighten(self, queue: Any) -> None:
         """It changes no result, so it is tried only once."""
         parts = self._loose
@@ -195,14 +207,25 @@ def _linked(queue: Any, parts: Sequence[Part], buffers: Sequence[Buffer]) -> _Li
     scalars: list[Any] = []
     executable = Executable(queue, linked_plans([_placed(x, scalars) for x in parts], buffers))
     ends = accumulate([len(part.built.kernels) for part in parts], initial=0)
-    batches = [executable.submits[start:stop] for start, stop in pairwise(ends) if start < stop]
+    spans = [slice(start, stop) for start, stop in pairwise(ends) if start < stop]
+    batches = {_as_one(executable.submits[span]): span for span in spans}
     computed = [(k, value) for k, value in enumerate(scalars) if type(value) is Computed]
     return _Linked(executable, batches, scalars, computed)
 
 
+def _as_one(submits: list[Submit]) -> Submit:
+    def submit_in_burst(queue: Any, *rest: Any) -> None:
+        burst = Burst(queue)
+        for submit in submits:
+            submit(burst, *rest)
+        burst.flush()
+
+    return submits[0] if len(submits) == 1 else submit_in_burst
+
+
 def _placed(part: Part, all_scalars: list[Any]) -> BuiltPlan:
     """With the replay's slots and scalars. A kernel's constant scalars join its struct."""
-    (plan, kernels), slots, shifts, scalars, _ = part
+    (plan, kernels), slots, shifts, scalars, *_ = part
     stages: list[Any] = [*plan.stages]
     for number, stage in enumerate(stages):
         places = list(zip(stage.slots, stage.shifts, strict=True))

@@ -6,28 +6,31 @@ done, be it another thread, a signal's handler or the program after a Ctrl-C, fi
 """
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from syclprims._compiler.batch import Liveness
 from syclprims._compiler.deferral import Deferred
 from syclprims._dispatch.batches import BuiltBatch, built_batch
-from syclprims._dispatch.executable import BuiltPlan
+from syclprims._dispatch.executable import BuiltPlan, Submit, submit_monitored
 from syclprims._dispatch.interpreting import BuiltInterpreter, Table, built_interpreter
 from syclprims._errors import DeviceError
+from syclprims._explanation import Explanation
 from syclprims._ir.bytecode import Instruction, joined_steps
 from syclprims._ir.dtypes import SCALAR_BYTES
 from syclprims._ir.plan import FIRST_SCRATCH, Plan, TableLaunch
 from syclprims._runtime.backend import Memory
+from syclprims._runtime.monitors import Shares, monitors
 from syclprims._runtime.sycl.places import data_over
 from syclprims._tracing.buffers import note_young
 from syclprims._tracing.listings import Listing
 from syclprims._tracing.placeholders import Lost, Pending, Placeholder
 from syclprims._tracing.planning import planned
+from syclprims._tracing.refusals import Needs
 from syclprims._tracing.state import open_tapes
 from syclprims._tracing.steps import Step
 from syclprims._tracing.tape import Sealed, Tape
-from syclprims.selector import Explanation
 
 _is_small, _statements_of = attrgetter("is_small"), attrgetter("statements")
 
@@ -55,6 +58,7 @@ class Run:
         successor: The tape of what is left, if anything is.
         parked: That of the results that it put aside.
         lost: The buffers that are given up.
+        shares: Those of each stage, if its tape keeps lines.
     """
 
     homes: dict[Pending, Memory | Placeholder]
@@ -62,6 +66,7 @@ class Run:
     successor: Tape | None = None
     parked: Tape | None = None
     lost: Collection[int] = ()
+    shares: Sequence[Shares] = ()
     is_captured = False
 
     @property
@@ -134,6 +139,8 @@ class InterpretedRun(Run):
             for memory, start in zip(memories, self._starts, strict=True)
         ]
         self._unsent[0] = True
+        if tape.lined_rows:
+            self.shares = [tape.lined_rows.shares(range(len(rows)), steps)]
 
     @property
     def launches(self) -> Launches:
@@ -155,8 +162,12 @@ class InterpretedRun(Run):
     def submit(self, queue: Any) -> None:
         if self._unsent and self._interpreter:
             ticket = map(self._unsent.pop, (0,), (False,))
+            submit: Submit = self._table.submit
+            if monitors:
+                facts = self._interpreter.facts(next(iter(self.shares), None))
+                submit = partial(submit_monitored, submit, [facts])
             try:
-                self._table.submit(queue, self._interpreter, self._bases, ticket)
+                submit(queue, self._interpreter, self._bases, ticket)
             except DeviceError:
                 self._unsent[0] = True
                 raise
@@ -198,6 +209,11 @@ class CompiledRun(Run):
         self.kept = self._memories[: built.linked.buffer_count]
         self.made = [self.kept[view.buffer] for view in built.executable.plan.outputs]
         self._progress = built.executable.start()
+        if tape.lined_rows:
+            self.shares = [
+                tape.lined_rows.shares(listing.rows_of(times), sealed.steps)
+                for times in built.linked.origins
+            ]
 
         # One whose row was cut short by a signal has no buffer.
         held = {x: listing.latest[x.buffer] for x in sealed.held if x.buffer in listing.latest}
@@ -208,11 +224,17 @@ class CompiledRun(Run):
             for pending, k in held.items()
         }
         if (rest := rest or built.linked.carried).buffers:
-            self.successor = self._carrying(tape, rest, held)
+            self.successor = successor = self._carrying(tape, listing, rest, held)
+            unread = {*map(listing.latest.get, tape.unread_results(sealed))}
+            successor.unread = frozenset(
+                [x.buffer for old, x in rest.buffers if old in unread and self.kept[old] is None]
+            )
         if built.linked.parked.buffers:
-            self.parked = self._carrying(tape, built.linked.parked, held)
+            self.parked = self._carrying(tape, listing, built.linked.parked, held)
 
-    def _carrying(self, tape: Tape, rest: Deferred, held: dict[Pending, int]) -> Tape:
+    def _carrying(
+        self, tape: Tape, listing: Listing, rest: Deferred, held: dict[Pending, int]
+    ) -> Tape:
         successor, count = Tape(tape.owner), len(self.given)
         for old, layout in rest.buffers:
             place = self._storages[old if old < count else 0].place
@@ -233,6 +255,11 @@ class CompiledRun(Run):
                 view = view._replace(offset=pending.offset // view.dtype.itemsize)
                 self.homes[pending] = successor.pending(view)
         successor.inherit()
+        if tape.lined_rows and successor.lined_rows:
+            rows, olds = listing.rows_by_target(), [old for old, _ in rest.buffers]
+            made = [olds[x.writes[0].buffer] if x.writes else -1 for x in rest.statements]
+            lines = [tape.lined_rows.lines.get(rows.get(buffer, -1)) for buffer in made]
+            successor.lined_rows.assign(len(successor.rows) - len(lines), lines)
         return successor
 
     @property
@@ -246,8 +273,9 @@ class CompiledRun(Run):
         return Launches(self._built.executable.built, self.kept, starts, self.scalars)
 
     def submit(self, queue: Any) -> None:
-        executable = self._built.executable
-        executable.resume(queue, self._memories, self.starts, self.scalars, self._progress)
+        self._built.executable.resume(
+            queue, self._memories, self.starts, self.scalars, self._progress, self.shares
+        )
 
 
 def run(tape: Tape, prepared: Run) -> Tape | None:
@@ -256,8 +284,7 @@ def run(tape: Tape, prepared: Run) -> Tape | None:
     return tape.runs[0].finish(tape)
 
 
-def run_whole(tape: Tape, wanted: Pending | None = None, may_defer: bool = False) -> None:
-    """If it `may_defer`, large results that may never be read stay recorded, unless `wanted`."""
+def run_whole(tape: Tape, wanted: Pending | None = None, needs: Needs = Needs.ALL) -> None:
     if tape.runs:
         tape.runs[0].finish(tape)
         return
@@ -265,9 +292,12 @@ def run_whole(tape: Tape, wanted: Pending | None = None, may_defer: bool = False
     if all(map(_is_small, sealed.steps)):
         run(tape, InterpretedRun(tape, sealed))
         return
-    needed = None if wanted is None else wanted.buffer
+    may_defer = needs is not Needs.ALL
+    needed = tape.unread_results(sealed) if needs is Needs.UNREAD else set()
+    if wanted:
+        needed.add(wanted.buffer)
     held = {
-        x.buffer: Liveness.LIVE if may_defer and x.buffer != needed else Liveness.WANTED
+        x.buffer: Liveness.LIVE if may_defer and x.buffer not in needed else Liveness.WANTED
         for x in sealed.held
     }
     plan = planned(queue, sealed, held, tape.carried, may_defer and tape.owner.may_park)

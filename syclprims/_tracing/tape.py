@@ -12,18 +12,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dpnp
 
+from syclprims._explanation import Line
 from syclprims._ir import dtypes
 from syclprims._ir.bytecode import SCALARS, step_number
 from syclprims._ir.dtypes import SCALAR_BYTES
 from syclprims._ir.specs import DType, Shape
 from syclprims._ir.statements import AnyStatement, Op, ScalarArgument, Source
 from syclprims._ir.views import View
+from syclprims._runtime.monitors import monitors
 from syclprims._runtime.sycl.places import Place, array_holding
 from syclprims._runtime.sycl.private import data_of, set_data
 from syclprims._tracing import steps
 from syclprims._tracing.buffers import Buffers, Storage, appended
 from syclprims._tracing.placeholders import Pending, Placeholder, Postponed, current_data
-from syclprims._tracing.refusals import Unfusable, Unresolved, Unsettled
+from syclprims._tracing.refusals import Needs, Unfusable, Unresolved, Unsettled
+from syclprims._tracing.source_lines import RowsWithLines
 from syclprims._tracing.spares import DROPPED, first_with
 from syclprims._tracing.state import open_tapes
 from syclprims._tracing.steps import OUT_OF_RANGE, Step
@@ -46,6 +49,7 @@ class StepCall(NamedTuple):
 class PackedRows(NamedTuple):
     rows: list[bytes]
     weight: int
+    lines: Sequence[Line | None]
 
 
 class Sealed(NamedTuple):
@@ -62,9 +66,11 @@ class Tape(Buffers):
 
     Attributes:
         steps: Those of its rows, by number.
+        lined_rows: Its rows, if it keeps their source lines.
         room: Below 0, its owner is asked before each further row.
         extensions: How often its owner has given it more room.
         carried: How many statements the tape before it left. They come first.
+        unread: Those of their buffers that nothing has read yet, and that a wait is to fill.
         runs: Its launch is the first. There are others if one was begun within another.
         fragments: What each fused call that was replayed onto it added last.
         failure: What its launch last raised, as the error of an array that is lost by it.
@@ -73,12 +79,14 @@ class Tape(Buffers):
     failure: Exception | None = None
     has_work = is_due = False
     extensions = carried = _draft_weight = 0
+    unread: frozenset[int] = frozenset()
     _inherited, _committed_buffers = (0, 0), 0
 
     def __init__(self, owner: "Recorder") -> None:
         super().__init__(owner.observer)
         self.owner, self.room, self.is_sealed = owner, -1, False
-        self.rows: list[bytes] = []
+        self.lined_rows = RowsWithLines() if monitors or owner.keeps_lines else None
+        self.rows: list[bytes] = [] if self.lined_rows is None else self.lined_rows
         self.steps: list[Step] = []
         self.scalars: list[Any] = []
         self.draft: list[AnyStatement | StepCall | PackedRows] = []
@@ -162,7 +170,9 @@ class Tape(Buffers):
             elif type(data) is not Pending:
                 raise Unfusable("its operand could not be made")
             elif data.token is not self.token:
-                raise Unsettled("its array is of another batch", data.tape or self, data, True)
+                raise Unsettled(
+                    "its array is of another batch", data.tape or self, Needs.NONE, data
+                )
         self._in_use.append(data)
         return data
 
@@ -259,17 +269,20 @@ class Tape(Buffers):
     def inherit(self) -> None:
         """Commits the draft, as left by the tape before it. It isn't open yet."""
         self.carried = sum([type(each) is not StepCall for each in self.draft])
-        self.rows += self._drafted_rows()
+        self.rows.extend(self._drafted_rows())
         self._committed_buffers = len(self.storages)
         self._inherited = len(self.rows), self._committed_buffers
         self.room, self.has_work = ROOM, True
         self.roll_back()
 
     def _drafted_rows(self) -> list[bytes]:
-        rows, target = [], self.queue.target
+        rows, target = list[bytes](), self.queue.target
         self.room -= self._draft_weight
         for each in self.draft:
             if isinstance(each, PackedRows):
+                if self.lined_rows is not None:
+                    self.lined_rows.assign(len(self.rows) + len(rows), each.lines)
+                    self.lined_rows.calls.update(filter(None, each.lines))
                 rows += each.rows
                 self.room -= each.weight
                 continue
@@ -295,6 +308,16 @@ class Tape(Buffers):
         rows, held = self._taken_rows(), self.held()
         # These two are read last, so that they have all that the rows and the Pendings name.
         return Sealed(rows, self.steps.copy(), self.storages.copy(), held)
+
+    def unread_results(self, sealed: Sealed) -> set[int]:
+        """The new buffers that nothing has read, but for those too large to keep idle."""
+        unread = set(self.unread)
+        for row in sealed.rows[self._inherited[0] :]:
+            step, addresses = steps.read_row(sealed.steps, row)
+            unread -= {x for k, x in enumerate(addresses[::2]) if k not in step.written}
+            if step.made and step.nbytes <= self.queue.target.pool_bytes:
+                unread.add(addresses[0])
+        return unread
 
     def close(self) -> None:
         open_tapes.pop(self, None)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from syclprims._dispatch.executable import Executable
+from syclprims._explanation import WhyNotReplayed
 from syclprims._runtime.lines import program_line
 from syclprims._tracing.state import thread
 from syclprims._tracing.steps import OUT_OF_RANGE
-from syclprims.selector import WhyNotReplayed
 
 if TYPE_CHECKING:
     from syclprims._tracing.runs import Run

@@ -36,7 +36,7 @@ def small_demo(monkeypatch):
 
 @pytest.mark.parametrize(
     ("option", "printed"),
-    [("--version", f"syclprims {sp.__version__}\n"), ("--help", "{demo,devices,bench,tune}")],
+    [("--version", f"syclprims {sp.__version__}\n"), ("--help", "{run,demo,devices,bench,tune}")],
 )
 def test_version_and_help_load_no_driver(option, printed):
     done = command(option, python=["-X", "importtime"])

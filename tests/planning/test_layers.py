@@ -14,8 +14,9 @@ MODULES = {
 }
 # From the bottom up. A module may import its own layer and those before it.
 LAYERS = [
-    *("_errors", "_cache", "_ir", "_variants", "selector", "_runtime", "_compiler", "_dispatch"),
-    *("_tracing", "_ops", "_snippets", "_custom", "_dpnp", "__init__", "_tools", "__main__"),
+    *("_errors", "_cache", "_ir", "_explanation", "_variants", "selector", "_runtime", "_compiler"),
+    *("_dispatch", "_tracing", "_ops", "_snippets", "_custom", "_dpnp", "__init__", "_tools"),
+    *("_public", "__main__"),
 ]
 DPCTL_ATTRIBUTES = {
     "usm_data",
@@ -59,7 +60,7 @@ def test_every_module_is_in_a_layer():
 def test_imports_point_down():
     found = {path: upward_imports(path, tree) for path, tree in MODULES.items()}
     assert {path: names for path, names in found.items() if names} == {
-        "__init__.py": ["_tools.tuner.tune.tune"]  # it exports sp.tune
+        "__init__.py": ["_public.*"]  # for type checkers
     }
 
 

@@ -94,7 +94,7 @@ def test_a_bag_that_may_be_long_is_split(job_of, stages, megabytes, kernel):
     plan = Selection(job_of(caps), caps, kernel).plan
     # A long stage is launched in pieces, which differ only in their fields.
     launches = [each for each in plan.launches if each.program.entry == "bag_packs"]
-    pieces = Counter(each._replace(fields=b"") for each in launches)
+    pieces = Counter(each._replace(fields=b"", moved_bytes=0) for each in launches)
     assert len(pieces) == stages
     first, count = next(iter(pieces.items()))
     assert first.gws[0] * count >= min(caps.resident_items, 10**4)

@@ -111,9 +111,9 @@ def test_explain_raises_what_the_call_would():
         sp.explain(sp.sum, X, 2)
 
 
-def test_explain_takes_only_our_operations():
-    with pytest.raises(TypeError, match=r"operation is <function sum.*such as sp\.gather"):
-        sp.explain(np.sum, X)
+def test_explain_takes_only_a_callable():
+    with pytest.raises(TypeError, match=r"operation is 'sum'.*such as sp\.gather"):
+        sp.explain("sum", X)
 
 
 # Each with the knobs that the first release gave it. Users pass these names, and store them.

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -19,9 +20,9 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 @pytest.fixture
 def no_wheel(monkeypatch, tmp_path):
     def missing(name):
-        raise icd.metadata.PackageNotFoundError(name)
+        raise metadata.PackageNotFoundError(name)
 
-    monkeypatch.setattr(icd.metadata, "files", missing)
+    monkeypatch.setattr(metadata, "files", missing)
     monkeypatch.setattr(os, "environ", {})
     for name in ("prefix", "base_prefix"):
         monkeypatch.setattr(sys, name, str(tmp_path / name))

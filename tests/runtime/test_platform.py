@@ -52,7 +52,7 @@ def test_all_threads_share_a_queues_order_manager():
         other = pool.submit(SequentialOrderManager.__getitem__, QUEUE).result()
     assert other is SequentialOrderManager[QUEUE]
     assert type(other) is private.ORDER_MANAGER_CLASS
-    assert private.has_queued_work()
+    assert private.order_managers()
 
 
 @pytest.mark.parametrize("limit", [48, 4])

@@ -149,3 +149,20 @@ def test_a_dropped_queue_is_forgotten():
     state = weakref.ref(queue_for(x.sycl_queue))
     del x
     assert eventually(lambda: state() is None)
+
+
+def test_the_peak_is_the_most_that_was_in_use_at_once_and_outlasts_an_idle_queue():
+    queue = dpctl.SyclQueue()
+    x = dpnp.ones(1 << 18, dtype="f4", sycl_queue=queue)
+
+    def peak_after(*megabytes):
+        held = [sp.tile(x, each) for each in megabytes]
+        queue.wait()
+        del held
+        return sp.memory_stats(queue).peak_bytes / 2**20
+
+    assert [peak_after(), peak_after(4), peak_after(2), peak_after(1)] == [0, 4, 4, 4]
+    assert [peak_after(2, 1), peak_after(4, 1), peak_after(1, 2, 4)] == [4, 5, 7]  # all reused
+    sp.empty_cache()
+    assert eventually(lambda: queue not in queues.active)
+    assert peak_after(1) == 7

@@ -14,6 +14,7 @@ from syclprims._dpnp.handlers import operands
 from syclprims._dpnp.pure_handlers import PureHandler
 from syclprims._ir.statements import COPY
 from syclprims._ops.selections import compacted
+from syclprims._runtime.lines import on_behalf_of, program_line
 from syclprims._runtime.sycl.places import place_of
 from syclprims._runtime.sycl.private import data_of
 from syclprims._tracing.hazards import no_outputs, unrecorded
@@ -44,10 +45,10 @@ class MaskedValues(NamedTuple):
 class Masked(Postponed):
     """Stands for a selection. Another thread may make it at any time, so read `selection` once."""
 
-    __slots__ = ("outcome", "selection")
+    __slots__ = ("line", "outcome", "selection")
 
     def __init__(self, selection: MaskedValues) -> None:
-        self.outcome = None
+        self.outcome, self.line = None, program_line()
         self.selection: MaskedValues | None = selection
 
     dtype = property(lambda self: self._described.dtype)
@@ -67,7 +68,7 @@ class Masked(Postponed):
     def resolve(self) -> None:
         if selection := self.selection:
             values, mask = selection
-            data = current_data(compacted_now(mask.array, values))
+            data = current_data(on_behalf_of(self.line, compacted_now, mask.array, values))
             self.outcome, self.selection = data if self.outcome is None else self.outcome, None
 
 

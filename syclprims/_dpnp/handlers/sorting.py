@@ -13,6 +13,7 @@ from syclprims._ir.overlaps import bounds
 from syclprims._ir.views import View, counter
 from syclprims._ops.order import argsort, sort
 from syclprims._ops.top_k import top_k
+from syclprims._runtime.lines import on_behalf_of, program_line
 from syclprims._runtime.sycl.places import array_holding, place_of
 from syclprims._tracing.placeholders import Postponed, current_data
 from syclprims._tracing.tape import Tape
@@ -43,7 +44,7 @@ class Sorting:
     def __init__(self, rows: Any, of_order: bool, descending: bool) -> None:
         self._rows, self._of_order, self._descending = rows.copy("K"), of_order, descending
         self.result = dpnp.empty_like(rows, dtype=INT64 if of_order else None, order="C")
-        self.missing = range(rows.shape[-1])
+        self.missing, self.line = range(rows.shape[-1]), program_line()
 
     def fill(self, ranks: range) -> None:
         """What has been filled before stays as it is, since the program may have written to it."""
@@ -89,7 +90,7 @@ class Unsorted(Postponed):
     def resolve(self) -> None:
         if self.ranks.size:
             lowest, highest = bounds(self.ranks)
-            self.sorting.fill(range(lowest, highest + 1))
+            on_behalf_of(self.sorting.line, self.sorting.fill, range(lowest, highest + 1))
         self.outcome = current_data(self.array)
 
 

@@ -17,13 +17,14 @@ from syclprims._dpnp.replay.reach import Reach, Refused, reach_of
 from syclprims._dpnp.replay.results import Results
 from syclprims._dpnp.replay.settings import require_quiet_errors, settings
 from syclprims._dpnp.replay.varying import FLOATS, Following, Formulas
+from syclprims._explanation import WhyNotReplayed
+from syclprims._runtime.monitors import monitors
 from syclprims._tracing.allocations import Allocations
 from syclprims._tracing.captures import Capture
 from syclprims._tracing.fragments import Excerpt, Spots
 from syclprims._tracing.recorder import Recorder, Strictness
 from syclprims._tracing.refusals import Declined, Unreplayable
 from syclprims._tracing.state import watching
-from syclprims.selector import WhyNotReplayed
 
 BYTES_OF_A_WEIGHT = 4096
 """In the cache of plans, which so holds at most 256 MB of replays."""
@@ -92,6 +93,8 @@ class KeyedCall:
         if numbers is None:
             return NOT_REPLAYED
         if self._outer:
+            if monitors and not replay.lines:  # a recording gives it those
+                return NOT_REPLAYED
             found = self._outer.record(replay.record, (self.reach.arrays, numbers), {})
             return (
                 NOT_REPLAYED if type(found) is Declined else results.made(self.reach.values, found)
@@ -105,7 +108,8 @@ class KeyedCall:
     ) -> tuple[Any, WhyNotReplayed | None]:
         """`run(function, args, kwargs)` records it. It is kept if nothing speaks against that."""
         function, args, kwargs = self._call
-        keeps = self.entry is not None
+        if (keeps := self.entry is not None) and not self._outer:
+            recorder.keeps_lines = True  # for any profile of its replays
         watch: Any = (
             Excerpt(recorder, self._arrays) if self._outer else Capture(self._arrays, keeps)
         )

@@ -34,11 +34,11 @@ from syclprims._dpnp.replay import listed
 from syclprims._dpnp.replay.listed import ATTRIBUTE_USED_BY, LISTED
 from syclprims._dpnp.replay.names import Names
 from syclprims._dpnp.replay.scans import CONSTRUCTS, IDENTITY, STORE, TEXT, Scan, scan_of
+from syclprims._explanation import WhyNotReplayed
 from syclprims._ir.dtypes import NUMPY_SCALARS
 from syclprims._runtime.lines import is_foreign, program_line
 from syclprims._runtime.sycl.places import DEVICE_CLASSES, queue_under
 from syclprims._tracing.refusals import Unreplayable
-from syclprims.selector import WhyNotReplayed
 
 MOST_VALUES = 1 << 14
 EXACT = {bool, bytes, int, str, type(None)}

@@ -10,7 +10,7 @@ from types import CodeType
 from typing import Any, TypeAlias
 
 from syclprims._cache import BoundedCache
-from syclprims.selector import WhyNotReplayed
+from syclprims._explanation import WhyNotReplayed
 
 KNOWN_PYTHONS = {("cpython", 3, minor) for minor in range(11, 15)}
 

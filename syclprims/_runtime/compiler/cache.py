@@ -9,6 +9,7 @@ from syclprims._ir.plan import Program
 from syclprims._ir.specs import DeviceCaps
 from syclprims._runtime.compiler import disk_cache, frontend, options, process
 from syclprims._runtime.compiler.includes import headers_of
+from syclprims._runtime.monitors import Activity, probed
 
 _results: BoundedCache[str, bytes] = BoundedCache(256)
 
@@ -48,6 +49,7 @@ def _translation(
     return disk_cache.entry_name(*key), translate
 
 
+@probed(Activity.BUILDING)
 def remembered(name: str, make: Callable[[], bytes]) -> bytes:
     if (result := _results.get(name)) is not None:
         return result

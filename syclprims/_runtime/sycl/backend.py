@@ -23,6 +23,7 @@ from syclprims._ir.specs import MAX_ALIGNMENT
 from syclprims._runtime.backend import LARGE_BUFFER_BYTES, Backend, BuiltKernel, FaultError, Queue
 from syclprims._runtime.compiler.opencl import extensions_of
 from syclprims._runtime.device_facts import DeviceFacts
+from syclprims._runtime.monitors import Activity, probed
 from syclprims._runtime.sycl import memory, queues, waits
 from syclprims._runtime.sycl.blocks import KINDS
 from syclprims._runtime.sycl.devices import facts_of, find_queue
@@ -135,6 +136,7 @@ class DpctlQueue(queues.QueueState, Queue):
         elif data:  # dpctl wants it writable
             allocation.copy_from_host(bytearray(data) if memoryview(data).readonly else data)
 
+    @probed(Activity.HOST_READ)
     def download(self, array: usm_ndarray) -> NDArray[Any]:
         values: NDArray[Any] = dpnp.asnumpy(array)
         return values
@@ -188,6 +190,7 @@ class DpctlQueue(queues.QueueState, Queue):
             memoryview(flag)[:] = bytes(4)
             return flag
 
+    @probed(Activity.HOST_READ)
     def check_fault(self, flag: MemoryUSMHost) -> None:
         self.drain()
         if memoryview(flag)[0]:
@@ -205,8 +208,8 @@ def open_queue(selector: str | None = None) -> DpctlQueue:
     return queue_for(find_queue(selector))
 
 
-def pool_usage(sycl_queue: object) -> tuple[int, int]:
-    """The bytes in use and the bytes cached, for a user's queue or the default one."""
+def pool_usage(sycl_queue: object) -> tuple[int, int, int]:
+    """The bytes in use, the bytes cached and the peak, for a user's queue or the default one."""
     if not isinstance(sycl_queue, dpctl.SyclQueue | None):
         raise TypeError(
             f"queue is {type(sycl_queue).__name__}; it must be a dpctl.SyclQueue, "
@@ -214,4 +217,6 @@ def pool_usage(sycl_queue: object) -> tuple[int, int]:
         )
     queue = open_queue() if sycl_queue is None else queue_for(sycl_queue)
     queue.release_finished()
-    return queue.pool.used_bytes, queue.pool.cached_bytes
+    pool = queue.pool
+    pool.peak_bytes = max(pool.peak_bytes, used := pool.used_bytes)
+    return used, pool.cached_bytes, pool.peak_bytes

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
 
 # A user who sets one of these has chosen the drivers already.
@@ -22,6 +21,9 @@ def runtime_library(name: str) -> Path | None:
 
 
 def _places_for(name: str) -> Iterator[Path]:
+    yield Path(sys.prefix, "lib", name)  # the usual one, which spares an import of 25 ms
+    from importlib import metadata
+
     with suppress(metadata.PackageNotFoundError):
         files = metadata.files("intel-opencl-rt") or []
         yield from (Path(str(file.locate())) for file in files if file.name == name)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import compress, filterfalse, repeat, starmap, tee
 from operator import itemgetter
+from time import perf_counter_ns
 from typing import Any, TypeAlias
 
 import dpctl
@@ -16,7 +17,7 @@ from dpctl.utils import SequentialOrderManager
 
 from syclprims._errors import DeviceError
 from syclprims._runtime.backend import Link
-from syclprims._runtime.sycl.private import error_of_waiting, events_of
+from syclprims._runtime.sycl.private import error_of_waiting, events_of, order_managers
 from syclprims._runtime.sycl.waits import submit_unannounced
 
 InFlight: TypeAlias = dict[dpctl.SyclEvent, object]
@@ -29,9 +30,6 @@ _COMPLETE = dpctl.event_status_type.complete
 
 all_in_flight: dict["weakref.ref[Submitter]", InFlight] = {}
 """That of every submitter, even after the submitter is gone."""
-
-launch_logs: dict[int, list[tuple[str, tuple[int, ...], tuple[int, ...]]]] = {}
-"""For each thread that `explain` is watching: the name and the sizes of its launches."""
 
 # The CPU's driver can deadlock when several threads wait in it, each for a queue of its own.
 _CPU_WAIT_LOCK = threading.RLock()
@@ -60,8 +58,6 @@ class Submitter:
         must not change `arguments` afterwards.
         """
         in_flight, queue = self.in_flight, self.sycl_queue
-        if launch_logs and (log := launch_logs.get(threading.get_ident())) is not None:
-            log.append((kernel.get_function_name(), tuple(gws), tuple(lws or ())))
         chain, is_last = link or ([], True)
         if not chain:
             self.make_room()
@@ -114,6 +110,21 @@ class Submitter:
     def drain(self, sparing: int = 0) -> None:
         """Waits for our own launches, but for the newest `sparing`, and drops their arguments."""
         _retire(self.in_flight, self._wait_lock, sparing)
+
+    def time_newest(self, count: int) -> list[tuple[int, int | None]]:
+        """Waits for the newest launches in turn, and gives the nanoseconds that each wait took.
+
+        Each comes with what the device says that the launch took, if the queue has profiling on.
+        """
+        events, times = list(self.in_flight)[-count:], []
+        is_profiled, start = self.sycl_queue.has_enable_profiling, perf_counter_ns()
+        for event in events:
+            _wait_for(event, self._wait_lock)
+            waited, start = (now := perf_counter_ns()) - start, now
+            own = event.profiling_info_end - event.profiling_info_start if is_profiled else None
+            times.append((waited, own))
+        self.drain()
+        return [(0, None)] * (count - len(events)) + times
 
     def wait(self) -> None:
         """For dpnp's work too. Events come first, as `SyclQueue.wait` aborts on a lost device."""
@@ -231,6 +242,13 @@ def release_all_finished() -> None:
         _release_finished(in_flight)
         if submitter() is None and not in_flight:
             del all_in_flight[submitter]
+
+
+def wait_for_every_queue() -> None:
+    """For all that dpnp or we have queued. It launches nothing that `fuse` has only recorded."""
+    for queue, order in order_managers():
+        for event in events_of(order).get_submitted_events():
+            _wait_for(event, _CPU_WAIT_LOCK if queue.sycl_device.is_cpu else None)
 
 
 def drain_all() -> None:

@@ -1,6 +1,6 @@
 """The memory pool of one queue: blocks in size classes, each either lent or idle.
 
-It takes no lock and keeps no counter. A block joins or leaves the idle ones in a single dict
+It takes no lock, and relies on no counter. A block joins or leaves the idle ones in a single dict
 operation, so threads, finalizers and Ctrl-C may come between any two lines. The worst they can do
 is to free a block that could have been reused.
 """
@@ -49,6 +49,12 @@ class _Bin:
         A kernel of dpnp's, or an alias of the memory, may still own one."""
         self.take_back = self.idle.__setitem__
         """Bound to a block by `MethodType`, which is quicker to make than a `partial`."""
+        self.allowance = 0
+        """While no bin has lent more blocks than this, the pool's peak stands."""
+
+    @property
+    def lent(self) -> int:
+        return len(self.members) - len(self.idle)
 
 
 class Pool:
@@ -56,6 +62,7 @@ class Pool:
         self._bins: dict[tuple[int, str], _Bin] = {}
         self._unpooled = _LiveBlocks()
         self._idle_sweeps: dict[int, tuple[Loan, int]] = {}
+        self.peak_bytes = 0
 
     def reuse(self, key: tuple[int, str]) -> Memory | None:
         """Lends an idle block of a size class and USM type, if there is one."""
@@ -65,6 +72,8 @@ class Pool:
                 block, loan = home.idle.popitem()
                 if block.owners.value == 1:
                     block.is_reused = True
+                    if len(home.members) - len(home.idle) > home.allowance:
+                        self._note_peak()
                     return block.lend(MethodType(home.take_back, block))
                 home.idle[block] = loan
                 home.idle.move_to_end(block, last=False)
@@ -77,12 +86,23 @@ class Pool:
         key = block.nbytes, usm_type
         home = self._bins.get(key) or self._bins.setdefault(key, _Bin(block.nbytes))
         home.members.add(block)  # first, so that every block which comes back is counted
+        self._note_peak()
         return block.lend(MethodType(home.take_back, block))
 
     def lend_once(self, block: Block) -> Memory:
         """Lends a new block, which is freed afterwards."""
         self._unpooled.add(block)
+        self._note_peak()
         return block.lend(None)
+
+    def _note_peak(self) -> None:
+        """It lowers no allowance unless it must, so that a loop's later turns don't come here."""
+        homes = list(self._bins.values())
+        unpooled = sum([block.nbytes for block in self._unpooled.blocks()])
+        self.peak_bytes = max(self.peak_bytes, unpooled + sum([x.nbytes * x.lent for x in homes]))
+        allowed = unpooled + sum([x.nbytes * max(x.lent, x.allowance) for x in homes])
+        for home in homes:
+            home.allowance = max(home.lent, home.allowance * (allowed <= self.peak_bytes))
 
     @property
     def pooled_bytes(self) -> int:

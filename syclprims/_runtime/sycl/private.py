@@ -73,9 +73,9 @@ ORDER_MANAGER_CLASS: type = _order_manager._SequentialOrderManager
 MEMORY_CLASS: type = _memory._Memory
 
 
-def has_queued_work() -> bool:
-    """Whether dpnp, or we, have ever used a queue in this process or in one that it forked from."""
-    return bool(SequentialOrderManager._map.get())
+def order_managers() -> list[tuple[dpctl.SyclQueue, Any]]:
+    """Of each queue that dpnp or we have used, in this process or in one that it forked from."""
+    return [*SequentialOrderManager._map.get().items()]
 
 
 def before_each_warning(listener: Callable[[], None]) -> None:

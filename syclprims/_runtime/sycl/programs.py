@@ -20,6 +20,7 @@ from syclprims._runtime.backend import BuiltKernel
 from syclprims._runtime.compiler import cache, disk_cache, frontend, options, process
 from syclprims._runtime.compiler.includes import has_includes
 from syclprims._runtime.compiler.spirv import link_faults
+from syclprims._runtime.monitors import Activity, probed
 from syclprims._runtime.sycl import cpu_binaries
 from syclprims._runtime.sycl.devices import Target, facts_of, is_intel_gpu
 from syclprims._runtime.sycl.level_zero import allow_indirect_access
@@ -96,6 +97,7 @@ def _driver_options(target: Target, program: Program, large_buffers: bool) -> st
     return " ".join(words).strip()
 
 
+@probed(Activity.BUILDING, lambda queue, target, program, flags: program)
 def _build(queue: dpctl.SyclQueue, target: Target, program: Program, flags: str) -> Any:
     code: str | bytes
     if _builds_from_source(target, program):

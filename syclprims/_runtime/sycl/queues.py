@@ -32,6 +32,7 @@ class QueueState(launches.Submitter):
         self.target = target_of(queue.sycl_context, queue.sycl_device)
         self.caps = self.target.caps
         self.pool = Pool()
+        self.pool.peak_bytes = _peaks.get(hash(queue), 0)
 
     def is_idle(self) -> bool:
         return not self.in_flight and self.pool.is_empty()
@@ -39,6 +40,8 @@ class QueueState(launches.Submitter):
 
 active: dict[SyclQueue, Any] = {}
 """The state of each queue in use."""
+_peaks: dict[int, int] = {}
+"""By hash, those of the queues that were forgotten."""
 
 
 def activate(queue: SyclQueue, make: Callable[[SyclQueue], QueueState]) -> Any:
@@ -102,6 +105,8 @@ def _forget(queue: SyclQueue) -> None:
     """Unless a call is still using its state, or has used it since it was found idle."""
     with _registering:
         make, pool = type(active[queue]), active[queue].pool
+        if pool.peak_bytes:
+            _peaks[hash(queue)] = pool.peak_bytes
         in_use = weakref.ref(active.pop(queue))
         if (state := in_use()) is None and not pool.is_empty():
             state = make(queue)

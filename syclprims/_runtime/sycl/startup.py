@@ -7,13 +7,11 @@ waits until the program takes it.
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
 from syclprims._errors import DeviceError
 from syclprims._runtime.code_swap import swap_code
+from syclprims._runtime.imports import after_import
 
 _PRIVATE = "syclprims._runtime.sycl.private"
 
@@ -29,43 +27,15 @@ def require_own_device() -> None:
         )
 
 
-class _AfterImport:
-    """A finder that calls `then` once the module `name` has been run."""
-
-    def __init__(self, name: str, then: Callable[[], None]) -> None:
-        self._name, self._then = name, then
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        others = [finder for finder in sys.meta_path if not isinstance(finder, _AfterImport)]
-        found = (each.find_spec(name, path, target) for each in others if name == self._name)
-        spec: Any = next(filter(None, found), None)
-        if spec is None:
-            return None
-        run = spec.loader.exec_module
-
-        def exec_module(module: ModuleType) -> None:
-            run(module)
-            if module.__name__ == self._name:
-                self._then()
-
-        spec.loader.exec_module = exec_module
-        return spec  # type: ignore[no-any-return]
-
-
 def prepare_dpnp() -> None:
     """Now if it is loaded, and otherwise as soon as it is."""
     os.register_at_fork(after_in_child=_note_fork)
-    if sys.modules.get("dpnp"):
-        _prepare()
-    else:
-        sys.meta_path.insert(0, _AfterImport("dpnp", _prepare))
+    after_import("dpnp", _prepare)
 
 
 def _note_fork() -> None:
     global is_forked
-    is_forked = _PRIVATE in sys.modules and sys.modules[_PRIVATE].has_queued_work()
+    is_forked = _PRIVATE in sys.modules and bool(sys.modules[_PRIVATE].order_managers())
 
 
 def _prepare() -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from dpctl import SyclQueue
 from dpnp.tensor import usm_ndarray
 
+from syclprims._runtime.monitors import Activity, probed
 from syclprims._runtime.sycl.private import MEMORY_CLASS, ORDER_MANAGER_CLASS, set_on_builtin_class
 
 _ORDERING_MEMBERS = {
@@ -41,13 +42,22 @@ def _announcing(original: Any) -> Any:
 
     @functools.wraps(original)
     def member(*args: Any, **kwargs: Any) -> Any:
+        if is_wait:
+            return _wait(original, *args, **kwargs)
         for listener in before_ordering:
-            listener(is_wait)
-        for waiting in before_wait if original is wait_unannounced else ():
-            waiting(args[0])
+            listener(False)
         return original(*args, **kwargs)
 
     return member
+
+
+@probed(Activity.WAIT)
+def _wait(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    for listener in before_ordering:
+        listener(True)
+    for waiting in before_wait if original is wait_unannounced else ():
+        waiting(args[0])
+    return original(*args, **kwargs)
 
 
 def _exporting(original: Any) -> Any:

@@ -1,0 +1,1 @@
+"""`sp.profile`: where the time goes, by source line."""
