@@ -8,6 +8,7 @@ import enum
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import accumulate, pairwise
 from threading import get_ident
 from types import CodeType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -16,6 +17,7 @@ from syclprims._explanation import Line
 from syclprims._ir.plan import Program
 from syclprims._runtime.code_swap import redirected
 
+K = TypeVar("K")
 F = TypeVar("F", bound=Callable[..., Any])
 Shares: TypeAlias = Mapping[Line, int]
 """The lines that went into a kernel, in order, each with a measure of its part of the work."""
@@ -72,6 +74,13 @@ _probes: dict[Any, tuple[CodeType, CodeType]] = {}
 
 def current_monitor() -> Monitor | None:
     return monitors.get(get_ident())
+
+
+def divided(amount: int, weights: Mapping[K, int]) -> dict[K, int]:
+    """Whole parts in proportion, which add up to it unless no weight is above 0."""
+    total, ends = sum(weights.values()) or 1, accumulate(weights.values(), initial=0)
+    bounds = pairwise([amount * end // total for end in ends])
+    return {key: high - low for key, (low, high) in zip(weights, bounds, strict=True)}
 
 
 def probed(activity: Activity, subject: Callable[..., Any] | None = None) -> Callable[[F], F]:

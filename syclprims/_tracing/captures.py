@@ -167,8 +167,8 @@ class Capture(Watch):
         ]
         scalars = [*map(self.scalar, scalars)]
         self._add(Part(built, tuple(slots), tuple(shifts), scalars, steps, run.shares))
-        if tape.lined_rows:
-            self._captured.calls.update(tape.lined_rows.calls)
+        if tape.lines:
+            self._captured.calls.update(tape.lines.calls)
 
     def _add(self, part: Part) -> None:
         """Equal tables, which a loop has many of, are kept once."""

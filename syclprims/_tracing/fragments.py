@@ -100,7 +100,7 @@ class Excerpt(Watch):
         self._calls: list[tuple[Step, list[tuple[int, int]]]] = []
         self._scalars: dict[int, Any] = {}
         self._footings: dict[int, Any] = {}
-        self._lines: list[Line | None] = []
+        self._lines: list[Line] = []
         self.digest = self.nbytes = 0
 
     def first_row(self, tape: Tape) -> int:
@@ -115,9 +115,10 @@ class Excerpt(Watch):
             raise Unreplayable("it records nothing")
         if len(tape.rows) - self.first_row(tape) < _LEAST_ROWS:
             raise Unreplayable("it is quicker to record")
-        if tape.lined_rows:
+        if tape.lines:
             own = range(self.first_row(tape), len(tape.rows))
-            self._lines = [*map(tape.lined_rows.lines.get, own)]
+            lines = [*filter(None, map(tape.lines.by_row.get, own))]
+            self._lines = lines if len(lines) == len(own) else []
         places: dict[int, int] = {}
         floats = tape.floats_by_slot()
         for row in tape.rows[self.first_row(tape) :]:
@@ -179,7 +180,7 @@ class Fragment:
     """
 
     footings: dict[int, Any] | None = None
-    lines: Sequence[Line | None] = ()
+    lines: Sequence[Line] = ()
 
     def __init__(
         self,

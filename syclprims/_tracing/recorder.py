@@ -228,8 +228,8 @@ class Recorder:
             self._put_aside(run.parked)
         if self.postponed:
             self.unresolved()
-        if monitors and tape.lined_rows and (monitor := current_monitor()):
-            monitor.count(tape.lined_rows.calls)
+        if monitors and tape.lines and (monitor := current_monitor()):
+            monitor.count(tape.lines.calls)
         if self.observer:
             self.observer.after_batch(run)
         for watch in self.watches:

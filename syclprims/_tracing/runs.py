@@ -139,8 +139,8 @@ class InterpretedRun(Run):
             for memory, start in zip(memories, self._starts, strict=True)
         ]
         self._unsent[0] = True
-        if tape.lined_rows:
-            self.shares = [tape.lined_rows.shares(range(len(rows)), steps)]
+        if tape.lines:
+            self.shares = [tape.lines.shares(range(len(rows)), rows, steps)]
 
     @property
     def launches(self) -> Launches:
@@ -209,9 +209,9 @@ class CompiledRun(Run):
         self.kept = self._memories[: built.linked.buffer_count]
         self.made = [self.kept[view.buffer] for view in built.executable.plan.outputs]
         self._progress = built.executable.start()
-        if tape.lined_rows:
+        if tape.lines:
             self.shares = [
-                tape.lined_rows.shares(listing.rows_of(times), sealed.steps)
+                tape.lines.shares(listing.rows_of(times), sealed.rows, sealed.steps)
                 for times in built.linked.origins
             ]
 
@@ -255,11 +255,11 @@ class CompiledRun(Run):
                 view = view._replace(offset=pending.offset // view.dtype.itemsize)
                 self.homes[pending] = successor.pending(view)
         successor.inherit()
-        if tape.lined_rows and successor.lined_rows:
+        if tape.lines and successor.lines:
             rows, olds = listing.rows_by_target(), [old for old, _ in rest.buffers]
             made = [olds[x.writes[0].buffer] if x.writes else -1 for x in rest.statements]
-            lines = [tape.lined_rows.lines.get(rows.get(buffer, -1)) for buffer in made]
-            successor.lined_rows.assign(len(successor.rows) - len(lines), lines)
+            lines = [tape.lines.by_row.get(rows.get(buffer, -1)) for buffer in made]
+            successor.lines.assign(len(successor.rows) - len(lines), lines)
         return successor
 
     @property

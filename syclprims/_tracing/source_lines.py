@@ -3,63 +3,69 @@
 Only a tape that is monitored, or kept for a replay, pays for that.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
-from typing import Self
 
 from syclprims._explanation import Line
 from syclprims._ir import elementwise
 from syclprims._ir.statements import Kind, Statement
 from syclprims._runtime.lines import program_line
-from syclprims._runtime.monitors import Shares, current_monitor, monitors
+from syclprims._runtime.monitors import Shares, current_monitor, divided, monitors
 from syclprims._tracing.steps import Step, read_row
 
 # In the units of `elementwise.cost`: what an element costs besides its function, and a statement.
 _COST_OF_AN_ELEMENT, _COST_OF_A_STATEMENT = 2, 256
+# Finding a line takes as long as recording a small step. With no monitor, only so many are sampled.
+_SAMPLED_ROWS = 64
 _step_number = itemgetter(slice(8))
 
 
-class RowsWithLines(list[bytes]):
-    """Stands in for a tape's list of rows.
+class SourceLines:
+    """Those of one tape. A row that has none is taken to be like the samples of its step.
 
     Attributes:
-        lines: By row. A signal's handler may cause a gap.
         calls: How many each line has made.
     """
 
     def __init__(self) -> None:
-        self.lines: dict[int, Line | None] = {}
+        self.by_row: dict[int, Line | None] = {}
         self.calls = Counter[Line]()
+        self._samples: dict[bytes, Counter[Line]] = defaultdict(Counter)
 
-    def append(self, row: bytes) -> None:
-        self.lines[len(self)] = self._line_of_call()
-        list.append(self, row)
-
-    def __iadd__(self, rows: Sequence[bytes]) -> Self:  # type: ignore[override, misc]
-        """Those of one call. Any that were given a line beforehand keep it."""
-        if rows and len(self) not in self.lines:
-            self.assign(len(self), [self._line_of_call()] * len(rows))
-        self.extend(rows)
-        return self
-
-    def assign(self, first_row: int, lines: Iterable[Line | None]) -> None:
-        self.lines.update(enumerate(lines, first_row))
-
-    def _line_of_call(self) -> Line:
+    def note_call(self, rows: range) -> Line:
+        """They are about to be added."""
         self.calls[line := program_line()] += 1
+        for row in rows:
+            self.by_row[row] = line
         if monitors and (monitor := current_monitor()):
             monitor.after_row(line)
         return line
 
-    def shares(self, numbers: Sequence[int], steps: Sequence[Step]) -> Shares:
-        """Of the work of some rows."""
-        rows = map(_step_number, map(self.__getitem__, numbers))
-        counts = Counter(zip(map(self.lines.get, numbers), rows, strict=True))
+    def note_shortcut(self, row: int, step: Step, number: bytes) -> bool:
+        """Whether the step's later rows may go unnoted."""
+        line = self.note_call(range(row, row + 1))
+        if monitors or not step.is_small:
+            return False
+        self._samples[number][line] += 1
+        return row >= _SAMPLED_ROWS
+
+    def assign(self, first_row: int, lines: Iterable[Line | None]) -> None:
+        self.by_row.update(enumerate(lines, first_row))
+
+    def shares(
+        self, numbers: Sequence[int], rows: Sequence[bytes], steps: Sequence[Step]
+    ) -> Shares:
+        """Of the work of some rows. Those that went unnoted now join `calls`."""
+        own_steps = map(_step_number, map(rows.__getitem__, numbers))
+        counts = Counter(zip(map(self.by_row.get, numbers), own_steps, strict=True))
         shares = Counter[Line]()
-        for (line, row), count in counts.items():
-            if line and (work := _work_of(read_row(steps, row)[0])):
-                shares[line] += count * work
+        for (line, number), count in counts.items():
+            parts = {line: count} if line else divided(count, self._samples[number])
+            if not line:
+                self.calls.update(parts)
+            if work := _work_of(read_row(steps, number)[0]):
+                shares.update({each: part * work for each, part in parts.items()})
         return shares
 
 

@@ -26,7 +26,7 @@ from syclprims._tracing import steps
 from syclprims._tracing.buffers import Buffers, Storage, appended
 from syclprims._tracing.placeholders import Pending, Placeholder, Postponed, current_data
 from syclprims._tracing.refusals import Needs, Unfusable, Unresolved, Unsettled
-from syclprims._tracing.source_lines import RowsWithLines
+from syclprims._tracing.source_lines import SourceLines
 from syclprims._tracing.spares import DROPPED, first_with
 from syclprims._tracing.state import open_tapes
 from syclprims._tracing.steps import OUT_OF_RANGE, Step
@@ -49,7 +49,7 @@ class StepCall(NamedTuple):
 class PackedRows(NamedTuple):
     rows: list[bytes]
     weight: int
-    lines: Sequence[Line | None]
+    lines: Sequence[Line]
 
 
 class Sealed(NamedTuple):
@@ -66,7 +66,7 @@ class Tape(Buffers):
 
     Attributes:
         steps: Those of its rows, by number.
-        lined_rows: Its rows, if it keeps their source lines.
+        lines: The source lines of its rows, if it keeps them.
         room: Below 0, its owner is asked before each further row.
         extensions: How often its owner has given it more room.
         carried: How many statements the tape before it left. They come first.
@@ -85,14 +85,16 @@ class Tape(Buffers):
     def __init__(self, owner: "Recorder") -> None:
         super().__init__(owner.observer)
         self.owner, self.room, self.is_sealed = owner, -1, False
-        self.lined_rows = RowsWithLines() if monitors or owner.keeps_lines else None
-        self.rows: list[bytes] = [] if self.lined_rows is None else self.lined_rows
+        self.lines = SourceLines() if monitors or owner.keeps_lines else None
+        self.rows: list[bytes] = []
         self.steps: list[Step] = []
         self.scalars: list[Any] = []
         self.draft: list[AnyStatement | StepCall | PackedRows] = []
         self.runs: list[Run] = []
         self.fragments: dict[Any, tuple[list[int], list[bytes]]] = {}
         self._step_numbers: dict[Step, bytes] = {}
+        self._unnoted: dict[Step, bytes] = {}
+        """The same, of the steps whose further rows need no line."""
         # By `id`, so it also holds the float.
         self._floats: dict[tuple[int, DType], tuple[ScalarArgument, float]] = {}
         # While a handler may have views of these, their buffers must not go to other arrays.
@@ -111,7 +113,7 @@ class Tape(Buffers):
         if self.room < 0 and self.owner.is_due(self):
             return False
         self.room -= step.weight
-        self.rows.append(row := (self._step_numbers.get(step) or self._number(step)) + addresses)
+        self.rows.append(row := (self._unnoted.get(step) or self._noted(step)) + addresses)
         return not self.is_sealed or self._has_taken(row)
 
     def produce(self, step: Step, first: int, at: int, second: int, second_at: int) -> Any:
@@ -124,7 +126,7 @@ class Tape(Buffers):
         self.room -= step.weight
         result = first_with(self.recent.get(step.size_class, ()), DROPPED) or self.another(step)
         result.layout, result.offset = step.result, step.offset
-        number = self._step_numbers.get(step) or self._number(step)
+        number = self._unnoted.get(step) or self._noted(step)
         self.rows.append(row := number + step.pack(result.buffer, 0, first, at, second, second_at))
         if self.is_sealed and not self._has_taken(row):
             return None
@@ -132,11 +134,20 @@ class Tape(Buffers):
         array._syclprims_data = result
         return array
 
+    def _noted(self, step: Step) -> bytes:
+        number = self._number(step)
+        if not self.lines or self.lines.note_shortcut(len(self.rows), step, number):
+            self._unnoted[step] = number
+        return number
+
     def _number(self, step: Step) -> bytes:
-        return self._step_numbers.setdefault(step, step_number(appended(self.steps, step)))
+        numbers = self._step_numbers
+        return numbers.get(step) or numbers.setdefault(
+            step, step_number(appended(self.steps, step))
+        )
 
     def step_number(self, step: Step) -> int:
-        return int.from_bytes(self._step_numbers.get(step) or self._number(step), sys.byteorder)
+        return int.from_bytes(self._number(step), sys.byteorder)
 
     def scalar_offset(self, step: Step, value: Any) -> int | None:
         """That of the value of a step's only scalar. None if it is out of range."""
@@ -262,14 +273,24 @@ class Tape(Buffers):
         if not self.is_sealed:
             open_tapes[self] = None
         self.has_work, self._committed_buffers = True, buffers
+        if self.lines and rows:
+            self._note_draft(self.lines, range(len(self.rows), len(self.rows) + len(rows)))
         self.rows += rows
         self.roll_back()
         return not self.is_sealed or bool(rows and self._has_taken(rows[-1]))
 
+    def _note_draft(self, lines: SourceLines, rows: range) -> None:
+        """Rows that are replayed may know their own lines."""
+        if type(packed := self.draft[0]) is PackedRows and packed.lines:
+            lines.assign(rows.start, packed.lines)
+            lines.calls.update(packed.lines)
+        else:
+            lines.note_call(rows)
+
     def inherit(self) -> None:
         """Commits the draft, as left by the tape before it. It isn't open yet."""
         self.carried = sum([type(each) is not StepCall for each in self.draft])
-        self.rows.extend(self._drafted_rows())
+        self.rows += self._drafted_rows()
         self._committed_buffers = len(self.storages)
         self._inherited = len(self.rows), self._committed_buffers
         self.room, self.has_work = ROOM, True
@@ -280,15 +301,11 @@ class Tape(Buffers):
         self.room -= self._draft_weight
         for each in self.draft:
             if isinstance(each, PackedRows):
-                if self.lined_rows is not None:
-                    self.lined_rows.assign(len(self.rows) + len(rows), each.lines)
-                    self.lined_rows.calls.update(filter(None, each.lines))
                 rows += each.rows
                 self.room -= each.weight
                 continue
             step, addresses = each if isinstance(each, StepCall) else steps.step_of(target, each)
-            number = self._step_numbers.get(step) or self._number(step)
-            rows.append(number + step.pack(*addresses))
+            rows.append(self._number(step) + step.pack(*addresses))
             self.room -= step.weight
         return rows
 

@@ -64,6 +64,21 @@ def test_a_replay_from_before_the_profile_has_its_lines(x):
 
 
 @pytest.mark.replays
+def test_a_long_loop_from_before_the_profile_is_shared_out_by_samples(x):
+    @sp.fuse
+    def loop(u):
+        for _ in range(500):
+            u += 1  # once
+            for _ in range(3):
+                u += 2  # thrice
+
+    assert replays_among(3, lambda: loop(x[:99]))[-1]
+    lines = profiled(loop, x[:99])
+    assert lines["once"].calls + lines["thrice"].calls == 2000
+    assert lines["thrice"].kernels / lines["once"].kernels == pytest.approx(3, rel=0.2)
+
+
+@pytest.mark.replays
 def test_a_call_that_is_replayed_within_another_has_its_lines(x):
     @sp.fuse
     def inner(u):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from time import perf_counter_ns
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import syclprims._dpnp.calls  # noqa: F401 (it sets the hooks)
 from syclprims._explanation import Line
@@ -16,6 +16,7 @@ from syclprims._runtime.monitors import (
     Shares,
     StageFacts,
     current_monitor,
+    divided,
     monitored_by,
 )
 from syclprims._runtime.sycl.launches import wait_for_every_queue
@@ -25,8 +26,6 @@ from syclprims._tracing.hazards import launch_results
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.refusals import Needs
 from syclprims._tracing.state import thread
-
-K = TypeVar("K")
 
 _KINDS = {
     Activity.EAGER_CALL: "recording",
@@ -72,7 +71,7 @@ class Timeline(Monitor):
         if task := self._task:
             self._charge(task, start, end)
         elif self.sampler.samples and (samples := self.sampler.take()):
-            for (sampled, kind), length in _divided(end - start, samples):
+            for (sampled, kind), length in divided(end - start, samples).items():
                 self._charge(_Task(sampled, kind, kind), start, start := start + length)
         else:
             kind = "recording" if self._fused_calls or thread.recorder else "python"
@@ -140,7 +139,7 @@ class Timeline(Monitor):
         }
         busy = min(sum(lengths.values()), end - start)
         self._charge(task, start, start := end - busy)
-        for k, length in _divided(busy, lengths):
+        for k, length in divided(busy, lengths).items():
             self._charge_stage(stages[k], stages[k].shares or {program_line(): 1}, start, length)
             start += length
         self._mark = end
@@ -153,7 +152,7 @@ class Timeline(Monitor):
             line, amounts["building"] = built
             by_line[line]["building"] -= amounts["building"]
         for what, amount in amounts.items():
-            for line, part in _divided(amount, shares):
+            for line, part in divided(amount, shares).items():
                 by_line[line][what] += part
         self.ledger.add_span(Span(name, kind, (*shares,), start, start + length))
 
@@ -170,11 +169,6 @@ def _kind_of(activity: Activity, outer: _Task | None) -> str:
     if kind == "waiting" and around == "dpnp":
         return "dpnp"
     return "waiting" if activity is Activity.CUT and around == "waiting" else kind
-
-
-def _divided(amount: int, weights: Mapping[K, int]) -> list[tuple[K, int]]:
-    total = sum(weights.values()) or 1
-    return [(key, amount * weight // total) for key, weight in weights.items()]
 
 
 @contextmanager
@@ -200,6 +194,6 @@ def timing(ledger: Ledger) -> Iterator[None]:
 def _finish_work(why: str) -> None:
     if recorder := thread.recorder:
         launch_results(recorder, why)
-        if (tape := recorder.tape) and tape.lined_rows is None:
+        if (tape := recorder.tape) and tape.lines is None:
             launch(tape, why, Needs.NONE)
     wait_for_every_queue()
