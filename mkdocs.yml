@@ -34,6 +34,7 @@ nav:
   - Reference:
       - fuse.md
       - replay.md
+      - profiling.md
       - operations.md
       - snippets.md
       - snippet-language.md

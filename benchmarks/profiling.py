@@ -5,6 +5,7 @@ import random
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import dpnp
@@ -62,11 +63,10 @@ def timed(call: Callable[[], Any], x: Any, repeats: int = 1) -> float:
 def planted(x: Any) -> str:
     rows = []
     for function in (unfused_call, wait_in_a_loop, build, large_kernel):
-        fused = sp.fuse(function)
-        timed(lambda: fused(x), x, 3)  # noqa: B023
+        timed(call := partial(sp.fuse(function), x), x, 3)
         start = time.perf_counter()
         with sp.profile() as report:
-            fused(x)
+            timed(call, x, 5)
         wall, first = time.perf_counter() - start, report.lines[0]
         is_found = linecache.getline(first.file, first.line).rstrip().endswith("# planted")
         shares = [f"{each / wall:.1%}" for each in (first.seconds, report.seconds)]

@@ -39,7 +39,7 @@ _MOST_OVERRUN = 3 * ROOM
 # A cut may write out the large arrays that the program holds. A tape grows by its room again while
 # it has less than one room for this many of them, up to a limit.
 _HELD_PER_ROOM, _MOST_EXTENSIONS = 4, 16
-_FULL = "the batch is full"
+BATCH_IS_FULL = "the batch is full"
 
 Strictness: TypeAlias = tuple[frozenset[str], ...]
 STRICT: Strictness = (frozenset(),)
@@ -130,7 +130,7 @@ class Recorder:
             if tape.room < 0 and tape.has_work and tape.has_draft and self.is_due(tape):
                 del result
                 tape.roll_back()
-                launch(tape, _FULL, Needs.NONE)
+                launch(tape, BATCH_IS_FULL, Needs.NONE)
                 continue
             if tape.commit():
                 if self.on_commit:
@@ -183,7 +183,7 @@ class Recorder:
         """Cuts the tape if it is due. The result is for `nested_from`."""
         tape = self.tape
         if tape and tape.has_work and tape.room < 0 and self.is_due(tape):
-            launch(tape, _FULL, Needs.NONE)
+            launch(tape, BATCH_IS_FULL, Needs.NONE)
         tape = self.tape
         return (tape.token, tape.room) if tape and tape.has_work else (None, 0)
 

@@ -26,10 +26,10 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     monkeypatch.setenv("SYCLPRIMS_TUNING_FILE", str(tmp_path / "tuning.json"))
 
-    def run(*command, status=0):
+    def run(*command, status=0, stream="stdout"):
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
         assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout
+        return getattr(done, stream)
 
     run.folder = folder
     return run

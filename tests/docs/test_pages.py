@@ -16,6 +16,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 TUTORIALS = ROOT / "docs/tutorials"
 MPI = TUTORIALS / "mpi.md"
+SPEED_UP = TUTORIALS / "speed-up.md"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 _FENCE = re.compile(r"^(<!-- not run -->\s+)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -113,11 +114,32 @@ def test_the_tutorials_commands(run):
         block
         for page in sorted(TUTORIALS.glob("*.md"))
         for block in blocks_of(page, "sh")
-        if block.source.startswith("syclprims ")
+        if block.source.startswith("syclprims ") and page != SPEED_UP
     ]
     assert commands
     for command in commands:
         assert_prints([command], run(*shlex.split(command.source)))
+
+
+@pytest.mark.slow
+@pytest.mark.once
+def test_the_slow_script_is_profiled_and_mended(run):
+    [script] = re.findall(r"<!-- not run -->\s+```python\n(.*?)```", SPEED_UP.read_text(), re.S)
+    [change] = blocks_of(SPEED_UP, "diff")
+    old, new = [line[1:] for line in change.source.splitlines()]
+    slow_line = script.splitlines().index(old) + 1
+    commands = blocks_of(SPEED_UP, "sh")
+    for command in commands:
+        is_mended = command.line > change.line
+        (run.folder / "heat.py").write_text(script.replace(old, new) if is_mended else script)
+        if "--profile" in command.source:
+            table = run(*shlex.split(command.source), stream="stderr")
+            assert table.splitlines()[1].startswith(f"heat.py:{slow_line} ")
+            assert command.output.splitlines()[1].startswith(f"heat.py:{slow_line} ")
+        else:
+            steps, _ = run(*shlex.split(command.source)).splitlines()
+            assert steps == command.output.splitlines()[0]
+    assert [command.line > change.line for command in commands] == [False, False, True]
 
 
 @pytest.mark.once

@@ -49,7 +49,7 @@ def test_a_kernel_is_shared_among_its_lines(x):
     assert lines["heavy"].kernels > 3 * lines["light"].kernels > 0
     assert [lines[mark].calls for mark in ("light", "heavy", "last", "caller")] == [1, 2, 1, 1]
     assert sum(each.bytes_moved for each in lines.values()) == pytest.approx(2 * x.nbytes, abs=3)
-    assert lines["caller"].kernels == 0
+    assert lines["caller"].kernels == lines["caller"].planning == 0
 
 
 @pytest.mark.replays

@@ -182,7 +182,7 @@ def _sums_of(lines: list[LineTimes]) -> list[str]:
     ]
     total, *parts = [f"{each * 1e3:.2f}" if each >= 5e-6 else "" for each in seconds]
     kernels, traffic = seconds[1 + KINDS_OF_TIME.index("kernels")], ["", ""]
-    if nbytes and kernels:
+    if nbytes >= 5e4 and kernels:
         traffic = [f"{nbytes / 1e6:.1f}", f"{nbytes / kernels / 1e9:.1f}"]
     return [str(calls or ""), total or "0.00", *parts[:4], *traffic, *parts[4:]]
 

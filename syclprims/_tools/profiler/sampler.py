@@ -1,7 +1,8 @@
 """Finds the lines on which a thread spends its time between two calls of dpnp or syclprims."""
 
+import os
+import site
 import sys
-import sysconfig
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,7 +14,9 @@ from syclprims._explanation import Line
 from syclprims._runtime.lines import DPNP_FOLDER, OUR_FOLDER, is_library, program_line
 
 _PERIOD_SECONDS = 0.002
-_INSTALLED = ("<frozen ", *{sysconfig.get_path(x) for x in ("stdlib", "purelib", "platlib")})
+_PACKAGES = [*site.getsitepackages(), site.getusersitepackages(), os.path.dirname(os.__file__)]
+# On Windows the environment's own folder is among them, and a project may be in that.
+_INSTALLED = ("<frozen ", *[each + os.sep for each in _PACKAGES if each != sys.prefix])
 
 
 class Sampler:

@@ -23,6 +23,7 @@ from syclprims._runtime.sycl.launches import wait_for_every_queue
 from syclprims._tools.profiler.profile import Ledger, Span
 from syclprims._tools.profiler.sampler import Sampler, own_line
 from syclprims._tracing.hazards import launch_results
+from syclprims._tracing.recorder import BATCH_IS_FULL
 from syclprims._tracing.recovery import launch
 from syclprims._tracing.refusals import Needs
 from syclprims._tracing.state import thread
@@ -58,6 +59,7 @@ class Timeline(Monitor):
         self.ledger, self.sampler = ledger, Sampler(self._idle_since)
         self._task: _Task | None = None
         self._mark, self._fused_calls = perf_counter_ns(), 0
+        self._last_calls: Mapping[Line, int] = {}
         self._builds: dict[Program, tuple[Line, int]] = {}
         """The line that was charged for each, until a launch tells the lines that it is for."""
 
@@ -89,6 +91,8 @@ class Timeline(Monitor):
         self.advance(line := outer.line if outer else program_line())
         if activity is Activity.FUSED_CALL:
             return self._fused(line, call)
+        if activity is Activity.CUT and subject in (None, BATCH_IS_FULL):
+            call = partial(self._sharing_planning, line, call)
         if is_counted and activity in _COUNTED and not outer:
             self.ledger.by_line[line]["calls"] += 1
         started, kind = self._mark, _kind_of(activity, outer)
@@ -114,11 +118,21 @@ class Timeline(Monitor):
             self.advance(line)
             self._fused_calls -= 1
 
+    def _sharing_planning(self, line: Line, call: Callable[[], None]) -> None:
+        """No line is to blame for such a cut, so the batch's own lines pay for its plan."""
+        by_line, self._last_calls = self.ledger.by_line, {line: 1}
+        before = by_line[line]["planning"]
+        call()
+        planning, by_line[line]["planning"] = by_line[line]["planning"] - before, before
+        for each, part in divided(planning, self._last_calls).items():
+            by_line[each]["planning"] += part
+
     def after_row(self, line: Line) -> None:
         if not self._task:
             self.advance(line)
 
     def count(self, calls: Mapping[Line, int]) -> None:
+        self._last_calls = calls or self._last_calls
         for line, count in calls.items():
             self.ledger.by_line[line]["calls"] += count
 
