@@ -9,7 +9,7 @@ from typing import TypeAlias
 from syclprims._custom.packing import describe
 from syclprims._ir.plan import Program
 from syclprims._runtime.compiler.includes import headers_of, without_comments
-from syclprims._runtime.compiler.options import include_folders, with_include_folders
+from syclprims._runtime.compiler.options import for_clang, include_folders, with_include_folders
 
 OneSource: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = OneSource | Sequence[OneSource]
@@ -56,7 +56,7 @@ def load(sources: Sources, entry: object, options: str) -> Program:
     for index, item in enumerate(items):
         if isinstance(item, os.PathLike):
             path = Path(item).absolute()
-            name, text, folder = str(path), read_file(path), str(path.parent)
+            name, text, folder = for_clang(str(path)), read_file(path), str(path.parent)
         elif isinstance(item, str):
             name = f"<source {index}>" if len(items) > 1 else "<source>"
             text, folder = require_text(item, "the source").removeprefix("\ufeff"), os.curdir
@@ -90,6 +90,6 @@ def _pin_includes(text: str, folders: Sequence[str]) -> str:
 
     def pin(match: re.Match[str]) -> str:
         headers = (os.path.join(os.path.realpath(folder), match[2]) for folder in folders)
-        return f'{match[1]}"{next(filter(os.path.isfile, headers), match[2])}"'
+        return f'{match[1]}"{for_clang(next(filter(os.path.isfile, headers), match[2]))}"'
 
     return _QUOTED_INCLUDE.sub(pin, text)

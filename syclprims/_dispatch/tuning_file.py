@@ -3,7 +3,6 @@
 Every later release must open a file of format 1 whole: tests/tuning/format-1.json holds us to it.
 """
 
-import fcntl
 import functools
 import hashlib
 import json
@@ -15,6 +14,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import platformdirs
+
+from syclprims._runtime.systems import system
 
 FORMAT = 1
 
@@ -67,7 +68,7 @@ def read(path: Path) -> Contents:
     if not path.is_file():
         raise OSError(f"{path} is not a regular file")
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(system.once_free(path.read_bytes))
     except (ValueError, RecursionError) as error:
         return _nothing(f"it is not JSON: {error}")
     version = document.get("format") if isinstance(document, dict) else None
@@ -110,12 +111,13 @@ def add(path: Path, entry: TunedChoice) -> Path | None:
     Writers take turns, and a reader sees the old file or the new. If the file was damaged, returns
     where a copy of it was put.
     """
+    from filelock import FileLock  # it is slow to import, and few processes write
+
     path = Path(os.path.realpath(path))  # so that a symbolic link stays one
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise OSError(f"{path} is not a writable file")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with open(f"{path}.lock", "a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(f"{path}.lock"):
         document, entries, damage = read(path)
         copy = _copy_aside(path) if damage else None
         pairs = zip(document["entries"], entries, strict=True)
@@ -134,11 +136,11 @@ def _copy_aside(path: Path) -> Path:
 def _replace(path: Path, text: str) -> None:
     draft = Path(f"{path}.draft")
     try:
-        with draft.open("w", encoding="utf-8") as file:
+        with draft.open("w", encoding="utf-8", newline="\n") as file:
             print(text, file=file, flush=True)
             os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, draft)
-        draft.replace(path)
+        system.once_free(lambda: draft.replace(path))
     finally:
         draft.unlink(missing_ok=True)

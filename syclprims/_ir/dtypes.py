@@ -121,7 +121,8 @@ def scalar_format(dtype: DType, nbytes: int = 0) -> struct.Struct:
     It raises `struct.error` or `OverflowError` for a number that is out of range.
     """
     part = real_part(dtype)
-    code = {"l": "q", "L": "Q"}.get(part.char, part.char)  # `struct` takes a long to be four bytes
+    # A long has four bytes for `struct` and on Windows, but eight for NumPy on Linux.
+    code = {"i8": "q", "u8": "Q"}.get(part.str[1:], part.char)
     padding = max(nbytes - dtype.itemsize, 0)
     return struct.Struct(f"<{dtype.itemsize // part.itemsize}{code}{padding}x")
 

@@ -51,6 +51,8 @@ class DeviceCaps:
     atomic64: bool = False
     interpreted_steps: int = 0
     """A statement with no more steps than this is left to the interpreter kernel."""
+    reset_seconds: int = 14
+    """After how long on one launch the system may reset a GPU."""
 
     @property
     def resident_items(self) -> int:

@@ -3,11 +3,12 @@
 There is no lock, as a signal's handler may wait for another thread wherever it lands.
 """
 
-import os
 import threading
 from collections.abc import Callable, Collection
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from syclprims._runtime.systems import system
 
 if TYPE_CHECKING:
     from syclprims._tracing.recorder import Recorder
@@ -58,7 +59,7 @@ observers: dict[int, Observer] = {}
 watching: set["Recorder"] = set()
 """Those that have a watch, and so must be told of each use of memory that isn't recorded."""
 
-os.register_at_fork(after_in_child=open_tapes.clear)
+system.in_forked_child(open_tapes.clear)
 
 
 def unhooked(function: Callable[..., T], *args: Any) -> T:

@@ -1,4 +1,4 @@
-"""Keeps each launch on a GPU to about a second, as a driver resets one that runs for much longer.
+"""Keeps each launch on a GPU far shorter than the time after which the system resets the device.
 
 Groups never wait for each other, so a long launch runs as pieces, each with a range of its groups.
 That changes no bit of a result. But a piece lasts as long as its longest work-item. So a kernel
@@ -20,6 +20,8 @@ MOST_PIECES = 1 << 15
 # What a launch may cost for each work-item that the device holds. A full execution unit of Intel's
 # slowest GPUs, at 750 MHz, gives each of its work-items this many instructions in 0.6 seconds.
 _RESIDENT_ITEM_COST = 1 << 25
+# With a reset sooner than this, as on Windows, it may cost only a part of that.
+_AMPLE_SECONDS = 8
 # A piece has work-items to fill the device this many times, so that little of it runs half empty.
 _WAVES = 4
 # With fewer, a work-item's share would be no larger than the partial result that it leaves.
@@ -30,20 +32,24 @@ _IMPOSSIBLE_SIZE = 1 << 42
 
 def least_parts(problem: Problem, caps: DeviceCaps, steps: int) -> int:
     """Among how many work-items `steps` steps of the problem must be shared."""
-    if not caps.is_gpu or steps <= _steps_within_limit(greatest_step_cost(problem)):
+    if not caps.is_gpu or steps <= _steps_within_limit(greatest_step_cost(problem), caps):
         return 1
-    return ceil_div(steps, _steps_within_limit(step_cost(problem)))
+    return ceil_div(steps, _steps_within_limit(step_cost(problem), caps))
 
 
-def _steps_within_limit(cost: int) -> int:
-    return max(_RESIDENT_ITEM_COST // (_WAVES * cost), _LEAST_STEPS)
+def _steps_within_limit(cost: int, caps: DeviceCaps) -> int:
+    return max(_item_budget(caps) // (_WAVES * cost), _LEAST_STEPS)
+
+
+def _item_budget(caps: DeviceCaps) -> int:
+    return _RESIDENT_ITEM_COST * min(caps.reset_seconds, _AMPLE_SECONDS) // _AMPLE_SECONDS
 
 
 def least_launches(problem: Problem, caps: DeviceCaps, steps: int) -> int:
     """Among how many launches `steps` steps of the problem must be shared."""
     if not caps.is_gpu:
         return 1
-    budget = _RESIDENT_ITEM_COST * caps.resident_items
+    budget = _item_budget(caps) * caps.resident_items
     if steps * greatest_step_cost(problem) <= budget:
         return 1
     return ceil_div(steps * step_cost(problem), budget)

@@ -104,7 +104,7 @@ def _histogram(
 ) -> Any:
     _require_data(a, weights)
     if weights is not None and (
-        weights.dtype.char not in "fdlq" or place_of_array(weights) != place_of_array(a)
+        weights.dtype not in ("f4", "f8", "i8") or place_of_array(weights) != place_of_array(a)
     ):
         raise Unfusable(
             "it fuses only with weights of float32, float64 or int64, beside the values"

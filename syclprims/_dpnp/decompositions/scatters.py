@@ -61,7 +61,7 @@ def _put(a: Any, ind: Any, v: Any, /, *, axis: Any = None, mode: str = "wrap") -
     require_arrays(a, ind)
     _require_mode(mode)
     updates = _updates(a, v)
-    if not (a.ndim and updates.size) or ind.ndim != 1 or ind.dtype.char in "LQ":
+    if not (a.ndim and updates.size) or ind.ndim != 1 or ind.dtype == "u8":
         raise Unfusable("it fuses only with a row of indices, and some values")
     if not (axis is None or type(axis) is int):
         raise TypeError("axis must be an int")

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import platformdirs
 
+from syclprims._runtime.systems import system
+
 MAX_BYTES = 128 << 20
 MAX_ENTRIES = 2048
 
@@ -37,7 +39,7 @@ def load(name: str) -> bytes | None:
     path = folder() / name
     try:
         with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_uid != os.geteuid():  # it may be machine code
+            if not system.is_own_file(file.fileno()):  # it may be machine code
                 return None
             content = file.read()
     except OSError:
@@ -71,11 +73,12 @@ def _checksum(name: str, payload: bytes) -> bytes:
 def _trim(directory: Path) -> None:
     entries = []
     for name in filter(_OUR_FILES.match, os.listdir(directory)):
-        with contextlib.suppress(FileNotFoundError):  # another process is trimming too
+        with contextlib.suppress(OSError):  # another process is trimming too
             status = os.stat(directory / name)
             entries.append((status.st_mtime_ns, status.st_size, name))
     total = 0
     for newer, (_, size, name) in enumerate(sorted(entries, reverse=True)):
         total += size
         if total > MAX_BYTES or newer >= MAX_ENTRIES:
-            (directory / name).unlink(missing_ok=True)
+            with contextlib.suppress(OSError):  # it is gone, or on Windows it is being read
+                (directory / name).unlink()

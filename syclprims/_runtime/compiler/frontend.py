@@ -8,10 +8,10 @@ from syclprims._errors import BuildError
 from syclprims._runtime.compiler import clang
 from syclprims._runtime.compiler.options import is_cpp
 from syclprims._runtime.sycl.icd import runtime_library
+from syclprims._runtime.systems import system
 
-_LIBRARY = "libcommon_clang.so"
 # Nothing lies beside or above this name, so `#include` finds files only through `-I`.
-_MAIN_FILE = "/dev/null/source"
+_MAIN_FILE = f"{system.NOWHERE}/source"
 # Drivers reject the default set, some of which turn up in any code. Each of these turns up only
 # if the source calls a built-in of its own.
 _SPIRV_EXTENSIONS = (
@@ -30,14 +30,14 @@ _SPIRV_EXTENSIONS = (
 
 @functools.cache
 def is_installed() -> bool:
-    return runtime_library(_LIBRARY) is not None
+    return runtime_library(system.CLANG) is not None
 
 
 @functools.cache
 def library() -> str:
-    path = runtime_library(_LIBRARY)
+    path = runtime_library(system.CLANG)
     if path is None:
-        raise BuildError(f"{_LIBRARY} is missing: `pip install intel-opencl-rt` brings it")
+        raise BuildError(f"{system.CLANG} is missing: `pip install intel-opencl-rt` brings it")
     return str(path)
 
 

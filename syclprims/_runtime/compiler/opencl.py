@@ -15,6 +15,8 @@ from ctypes import (
 )
 from typing import Any, NamedTuple
 
+from syclprims._runtime.systems import system
+
 _DEVICE_TYPE_ALL = c_uint64(0xFFFFFFFF)
 _DEVICE_NAME, _DEVICE_EXTENSIONS = 0x102B, 0x1030
 _HOST_MEMORY_CAPABILITIES, _ATOMIC_ACCESS = 0x4190, 2  # of cl_intel_unified_shared_memory
@@ -30,7 +32,7 @@ class Handles(NamedTuple):
 
 @functools.cache
 def _library() -> CDLL:
-    cl = CDLL("libOpenCL.so.1")  # the one that dpctl has loaded
+    cl = CDLL(system.OPENCL_LOADER)  # the one that dpctl has loaded
     for creator in (cl.clCreateContext, cl.clCreateProgramWithSource, cl.clCreateProgramWithBinary):
         creator.restype = c_void_p
     return cl

@@ -48,11 +48,18 @@ def for_intel_gpu(options: str, *, level_zero: bool) -> list[str]:
     ]
 
 
+def for_clang(path: str) -> str:
+    """In its options and its `#line`s, a backslash escapes what follows."""
+    return path.replace(os.sep, "/")
+
+
 def include_folders(options: str) -> list[str]:
     return [quoted or bare for quoted, bare in _INCLUDE.findall(options)]
 
 
 def with_include_folders(options: str, more: Iterable[str]) -> str:
     """Appends `-I` for each of `more`. All become absolute, as the compiler runs elsewhere."""
-    folders = dict.fromkeys(map(os.path.abspath, [*include_folders(options), *more]))
+    folders = dict.fromkeys(
+        [for_clang(os.path.abspath(x)) for x in [*include_folders(options), *more]]
+    )
     return " ".join([_INCLUDE.sub("", options), *(f'-I "{path}"' for path in folders)]).strip()

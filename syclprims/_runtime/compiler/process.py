@@ -6,21 +6,22 @@ idle, and replaced when it dies or grows: a driver frees none of what a build ta
 
 import atexit
 import os
-import resource
-import select
-import signal
+import pickle
 import subprocess
 import sys
 import tempfile
 import threading
-from multiprocessing.connection import Connection, Pipe
-from pathlib import Path
+import time
+from contextlib import suppress
 from typing import Any
 
 from syclprims._errors import BuildError
-from syclprims._runtime.compiler import frontend
+from syclprims._runtime.systems import system
 
 TIME_LIMIT_SECONDS = 300
+READY = b"\0ready\n"
+"""What the child's answers come after, as Python may have printed something as it started."""
+
 _IDLE_SECONDS = 30
 _LOG_BYTES = 4000
 _MOST_RESIDENT_BYTES = 768 << 20
@@ -46,51 +47,64 @@ def cpu_binary(device_filter: str, source: str, options: str) -> bytes:
 
 class _Child:
     def __init__(self) -> None:
-        self.connection, theirs = Pipe()
-        self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"import {__name__} as m; m.serve({theirs.fileno()})"],
-                stdin=subprocess.DEVNULL,
-                stdout=self._output,
-                stderr=self._output,
-                pass_fds=[theirs.fileno()],
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-                start_new_session=True,  # Ctrl-C is for the parent
-            )
+        self.resident_bytes = 0
+        self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-m", "syclprims._runtime.compiler.server"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._output,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            **system.WITHOUT_CTRL_C,
+        )
 
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
+    def is_usable(self) -> bool:
+        return self._process.poll() is None and self.resident_bytes < _MOST_RESIDENT_BYTES
 
-    def resident_bytes(self) -> int:
-        pages = Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]
-        return int(pages) * resource.getpagesize()
-
-    def ask(self, request: object) -> tuple[Any, str]:
+    def ask(self, request: tuple[Any, ...]) -> tuple[Any, str]:
         """The answer, and what the child printed meanwhile."""
-        self._output.truncate(0)
+        start = time.monotonic()
         try:
-            self.connection.send(request)
-            return self.connection.recv(), self._printed()
-        except (EOFError, OSError):
+            if not self.resident_bytes:  # it is new
+                any(line.endswith(READY) for line in self._process.stdout)
+            pickle.dump((*request, TIME_LIMIT_SECONDS), self._process.stdin)
+            self._process.stdin.flush()
+            answer, self.resident_bytes = self._reply()
+            return answer, self._take_printed()
+        except (EOFError, OSError, pickle.UnpicklingError):
             status = self._process.wait()
-        if status == -signal.SIGALRM:
+        if time.monotonic() - start >= TIME_LIMIT_SECONDS:
             raise BuildError(f"the compiler was stopped after {TIME_LIMIT_SECONDS} seconds")
-        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        cause = system.crash_of(status) or f"exit status {status}"
         raise BuildError(
             f"the compiler crashed on this source ({cause}); the usual cause is something that "
             "SPIR-V can't express, such as inline assembly or one of clang's __builtin functions",
-            self._printed().partition("PLEASE submit a bug report")[0],  # a stack dump follows
+            self._take_printed().partition("PLEASE submit a bug report")[0],  # a stack dump follows
         )
 
+    def _reply(self) -> Any:
+        while (reply := pickle.load(self._process.stdout)) is None:  # it is still at work
+            pass
+        return reply
+
+    def close_pipes(self) -> None:
+        """A child that is left without them ends."""
+        with suppress(OSError):  # a request may be half sent
+            self._process.stdin.raw.close()
+        self._process.stdout.raw.close()
+
     def stop(self) -> None:
+        self.close_pipes()
         self._process.kill()
         self._process.wait()
-        self.connection.close()
         self._output.close()
 
-    def _printed(self) -> str:
-        return os.pread(self._output.fileno(), _LOG_BYTES, 0).decode(errors="replace")
+    def _take_printed(self) -> str:
+        """The child shares the file's position, and is idle or dead."""
+        self._output.seek(0)
+        printed = self._output.read(_LOG_BYTES)
+        self._output.truncate(self._output.seek(0))
+        return printed.decode(errors="replace")
 
 
 _child: _Child | None = None
@@ -103,11 +117,11 @@ def _request(job: str, *args: object, **kwargs: object) -> tuple[Any, str]:
     with _lock:
         if _idle_timer:
             _idle_timer.cancel()
-        if not (_child and _child.is_alive() and _child.resident_bytes() < _MOST_RESIDENT_BYTES):
+        if not (_child and _child.is_usable()):
             stop()
             _child = _Child()
         try:
-            answer, printed = _child.ask((job, args, kwargs, TIME_LIMIT_SECONDS))
+            answer, printed = _child.ask((job, args, kwargs))
         except BaseException:  # after Ctrl-C too, or the next call would get this one's answer
             stop()
             raise
@@ -138,42 +152,8 @@ def _stop_at_exit() -> None:
 def _disown_child() -> None:
     global _child, _idle_timer, _lock
     if _child:
-        _child.connection.close()
+        _child.close_pipes()
     _child, _idle_timer, _lock = None, None, threading.RLock()
 
 
-os.register_at_fork(after_in_child=_disown_child)
-
-
-def _job(name: str) -> Any:
-    if name == "to_spirv":
-        return frontend.to_spirv
-    from syclprims._runtime.sycl import trial_builds  # only these jobs pay for importing dpctl
-
-    return getattr(trial_builds, name)
-
-
-def _exit_with_parent(connection: Connection) -> None:
-    poller = select.poll()
-    poller.register(connection, select.POLLHUP)
-    poller.poll()
-    os._exit(0)
-
-
-def serve(descriptor: int) -> None:
-    """The child's main loop."""
-    connection = Connection(descriptor)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    threading.Thread(target=_exit_with_parent, args=[connection], daemon=True).start()
-    while True:
-        try:
-            job, args, kwargs, seconds = connection.recv()
-        except EOFError:
-            return
-        signal.alarm(seconds)  # its default action ends the process, and with it a stuck compile
-        try:
-            answer = _job(job)(*args, **kwargs)
-        except BuildError as error:
-            answer = error
-        signal.alarm(0)
-        connection.send(answer)
+system.in_forked_child(_disown_child)

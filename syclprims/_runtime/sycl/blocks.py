@@ -8,8 +8,6 @@ were. The end of the loan says when that is worth asking. It is told by a weak r
 callback is a built-in function: no Python runs, so Ctrl-C can't land in it.
 """
 
-import ctypes
-import mmap
 import weakref
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -19,15 +17,13 @@ from dpctl import SyclQueue
 from dpctl.memory import MemoryUSMDevice, MemoryUSMHost, MemoryUSMShared, USMAllocationError
 
 from syclprims._runtime.sycl.private import address_of, owner_count
+from syclprims._runtime.systems import system
 
 Memory: TypeAlias = MemoryUSMDevice | MemoryUSMShared | MemoryUSMHost
 Loan: TypeAlias = weakref.ref[Any]
 
 ALIGNMENT = 64
 _HUGE_PAGES_FROM_BYTES = 1 << 20
-
-_madvise = ctypes.CDLL(None).madvise
-_madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 
 _CLASSES = {"device": MemoryUSMDevice, "shared": MemoryUSMShared, "host": MemoryUSMHost}
 # dpnp's own subclasses take weak references, and `ndarray.data` accepts no others.
@@ -93,8 +89,6 @@ def new_block(queue: SyclQueue, nbytes: int, usm_type: str) -> Block:
             f"past its limit of {device.max_mem_alloc_size} bytes for one array"
         ) from None
     if nbytes >= _HUGE_PAGES_FROM_BYTES and queue.sycl_device.is_cpu:
-        # Faulting in small pages takes longer than most kernels. This is a hint, and may fail.
-        address = address_of(allocation)
-        skipped = address % mmap.PAGESIZE
-        _madvise(address - skipped, nbytes + skipped, mmap.MADV_HUGEPAGE)
+        # Faulting in small pages takes longer than most kernels.
+        system.ask_for_huge_pages(address_of(allocation), nbytes)
     return Block(allocation)

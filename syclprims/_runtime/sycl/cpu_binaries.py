@@ -2,15 +2,13 @@
 
 import functools
 import os
-from pathlib import Path
 from typing import Any
 
 import dpctl
 
 from syclprims._runtime.compiler import opencl
 from syclprims._runtime.sycl import private
-
-_MODEL_FIELDS = ("vendor_id", "cpu family", "model", "flags")
+from syclprims._runtime.systems import system
 
 
 def are_supported(context: dpctl.SyclContext, device: dpctl.SyclDevice) -> bool:
@@ -21,10 +19,8 @@ def are_supported(context: dpctl.SyclContext, device: dpctl.SyclDevice) -> bool:
 @functools.cache
 def cpu_identity() -> str:
     """What decides the machine code. A device's name doesn't: in a cloud it may be "AMD EPYC"."""
-    first_core = Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines()
-    model = [line for line in first_core if line.partition(":")[0].strip() in _MODEL_FIELDS]
     settings = [f"{name}={os.environ[name]}" for name in os.environ if name.startswith("CL_CONFIG")]
-    return "\n".join([*model, *sorted(settings)])
+    return "\n".join([*system.cpu_model(), *sorted(settings)])
 
 
 def binary_of(queue: dpctl.SyclQueue, source: str, options: str) -> bytes:

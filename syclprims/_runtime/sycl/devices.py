@@ -11,18 +11,19 @@ from syclprims._ir.bytecode import CPU_STEPS, GPU_STEPS
 from syclprims._ir.specs import DeviceCaps
 from syclprims._runtime.device_facts import DeviceFacts
 from syclprims._runtime.sycl.private import threads_per_eu
+from syclprims._runtime.systems import system
 
 Device: TypeAlias = dpctl.SyclDevice
 
 _POOL_SHARE_OF_MEMORY = 8
 
-_NO_DEVICE = """\
+_NO_DEVICE = f"""\
 SYCL finds no device.
 - For the CPU: `pip install intel-opencl-rt`, and import syclprims before the first dpnp array is
   made, as drivers are looked up only once.
-- For an Intel GPU: install Intel's compute runtime (intel-opencl-icd), and join the group that
-  owns /dev/dri/renderD*. `syclprims devices` says which step is missing.
-- ONEAPI_DEVICE_SELECTOR, OCL_ICD_FILENAMES and OCL_ICD_VENDORS can hide devices: unset them."""
+{system.GPU_ADVICE}
+- ONEAPI_DEVICE_SELECTOR, OCL_ICD_FILENAMES and OCL_ICD_VENDORS can hide devices: unset them.
+`syclprims devices` says which step is missing."""
 
 
 def all_devices() -> list[Device]:
@@ -40,6 +41,10 @@ def is_intel_gpu(device: Device) -> bool:
 def intel_gpu_backends() -> set[str]:
     """The names of SYCL's backends that list an Intel GPU."""
     return {device.backend.name for device in dpctl.get_devices() if is_intel_gpu(device)}
+
+
+def has_cpu() -> bool:
+    return bool(dpctl.has_cpu_devices())
 
 
 def find_queue(selector: str | None = None) -> dpctl.SyclQueue:
@@ -65,6 +70,7 @@ def caps_of(device: Device) -> DeviceCaps:
         fp64=device.has_aspect_fp64,
         atomic64=device.has_aspect_atomic64,
         interpreted_steps=CPU_STEPS if device.is_cpu else GPU_STEPS,
+        reset_seconds=system.RESET_SECONDS,
     )
     if device.is_cpu:
         return replace(caps, vector_bytes=max(16, 4 * device.native_vector_width_float))

@@ -2,10 +2,11 @@
 
 import ctypes
 import os
-import re
-from pathlib import Path
 from typing import NamedTuple
 
+from syclprims._runtime.systems import system
+
+SELECTOR = "ONEAPI_DEVICE_SELECTOR"
 ADAPTER_SETTING = "SYCL_UR_USE_LEVEL_ZERO_V2"
 
 
@@ -19,11 +20,10 @@ class Loader(NamedTuple):
 def find_loader() -> Loader | None:
     """Loads the library, which starts no driver."""
     try:
-        library = ctypes.CDLL("libze_loader.so.1")
+        library = ctypes.CDLL(system.LEVEL_ZERO_LOADER)
     except OSError:
         return None
-    named = re.search(rb"libze_loader\.so\.(\d+\.\d+\.\d+)", Path("/proc/self/maps").read_bytes())
-    version = named[1].decode() if named else "of unknown version"
+    version = system.level_zero_version() or "of unknown version"
     return Loader(version, hasattr(library, "zeCommandListIsGraphCaptureEnabledExt"))
 
 
@@ -43,5 +43,5 @@ def allow_indirect_access(kernel: ctypes.c_void_p) -> None:
 
     SYCL asks for this too, but its request doesn't reach the driver for a kernel that dpctl built.
     """
-    if status := ctypes.CDLL("libze_loader.so.1").zeKernelSetIndirectAccess(kernel, 0b111):
+    if status := ctypes.CDLL(system.LEVEL_ZERO_LOADER).zeKernelSetIndirectAccess(kernel, 0b111):
         raise RuntimeError(f"zeKernelSetIndirectAccess failed with {status:#x}")

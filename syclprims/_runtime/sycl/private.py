@@ -4,7 +4,6 @@ import ctypes
 import functools
 import gc
 import inspect
-import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -24,6 +23,8 @@ from dpctl.utils import SequentialOrderManager, _device_queries, _order_manager
 from dpnp.backend.extensions.blas import _blas_impl
 from dpnp.dpnp_algo import dpnp_elementwise_common
 from dpnp.tensor import _copy_utils, _data_types, _device, _scalar_utils, _type_utils
+
+from syclprims._runtime.systems import system
 
 address_of: Callable[[Any], int] = attrgetter("_pointer")
 """The address of a usm_ndarray's first element, or of a USM allocation."""
@@ -161,21 +162,21 @@ need, and any query can crash an old Level Zero loader."""
 def sycl_library() -> ctypes.CDLL | None:
     """The SYCL runtime that dpctl has loaded, if it has the C++ ABI that is used below."""
     try:
-        return ctypes.CDLL("libsycl.so.9", os.RTLD_NOLOAD)
+        return system.loaded_sycl()
     except OSError:
         return None
 
 
-def _sycl_function(symbol: str, result: Any, *parameters: Any) -> Any:
+def _sycl_function(name: str, result: Any, *parameters: Any) -> Any:
     library = sycl_library()
     assert library is not None
-    return ctypes.CFUNCTYPE(result, *parameters)((symbol, library))
+    return ctypes.CFUNCTYPE(result, *parameters)((system.SYCL_SYMBOLS[name], library))
 
 
 def opencl_handles(context: Any, device: Any) -> tuple[c_void_p, c_void_p]:
     """`sycl::context::getNative` and `sycl::device::getNative`. Both retain what they return."""
-    of_context = _sycl_function("_ZNK4sycl3_V17context9getNativeEv", c_void_p, c_void_p)
-    of_device = _sycl_function("_ZNK4sycl3_V16device9getNativeEv", c_void_p, c_void_p)
+    of_context = _sycl_function("context::getNative", c_void_p, c_void_p)
+    of_device = _sycl_function("device::getNative", c_void_p, c_void_p)
     return c_void_p(of_context(context.addressof_ref())), c_void_p(
         of_device(device.addressof_ref())
     )
@@ -184,11 +185,11 @@ def opencl_handles(context: Any, device: Any) -> tuple[c_void_p, c_void_p]:
 def as_sycl_program(opencl_program: c_void_p, context: Any) -> Any:
     """Wraps a built program with `sycl::detail::make_kernel_bundle`, as dpctl does."""
     make_bundle = _sycl_function(
-        "_ZN4sycl3_V16detail18make_kernel_bundleEmRKNS0_7contextEbNS0_12bundle_stateENS0_7backendE",
-        *(None, c_void_p, c_void_p, c_void_p, c_bool, c_int, c_int),
+        "make_kernel_bundle", None, c_void_p, c_void_p, c_void_p, c_bool, c_int, c_int
     )
     # A bundle is one shared_ptr. dpctl will `delete` it, so it comes from `operator new`.
-    bundle = _sycl_function("_Znwm", c_void_p, c_size_t)(2 * ctypes.sizeof(c_void_p))
+    new = ctypes.cast(system.operator_new(), ctypes.CFUNCTYPE(c_void_p, c_size_t))
+    bundle = new(2 * ctypes.sizeof(c_void_p))
     keep_ownership, executable, opencl = False, 2, 1
     make_bundle(bundle, opencl_program, context.addressof_ref(), keep_ownership, executable, opencl)
 
@@ -199,5 +200,5 @@ def as_sycl_program(opencl_program: c_void_p, context: Any) -> Any:
 
 def native_kernel(kernel: Any) -> c_void_p:
     """The driver's handle of one of dpctl's kernels, from `sycl::kernel::getNative`."""
-    get_native = _sycl_function("_ZNK4sycl3_V16kernel9getNativeEv", c_void_p, c_void_p)
+    get_native = _sycl_function("kernel::getNative", c_void_p, c_void_p)
     return c_void_p(get_native(kernel.addressof_ref()))

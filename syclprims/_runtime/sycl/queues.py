@@ -1,7 +1,6 @@
 """What the runtime keeps for each queue in use, and the thread that gives it back when idle."""
 
 import atexit
-import os
 import threading
 import time
 import weakref
@@ -15,6 +14,7 @@ from dpctl import SyclQueue
 from syclprims._runtime.sycl import launches, startup, waits
 from syclprims._runtime.sycl.devices import target_of
 from syclprims._runtime.sycl.pool import Pool
+from syclprims._runtime.systems import system
 
 _POLL_SECONDS = 0.1
 _SWEEP_SECONDS = 0.5
@@ -135,4 +135,4 @@ def _disown_queues() -> None:
     launches.all_in_flight.clear()
 
 
-os.register_at_fork(after_in_child=_disown_queues)
+system.in_forked_child(_disown_queues)

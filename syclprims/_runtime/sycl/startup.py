@@ -4,7 +4,6 @@ Importing syclprims must not load dpnp, and importing dpnp must not open a devic
 waits until the program takes it.
 """
 
-import os
 import sys
 import threading
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from syclprims._errors import DeviceError
 from syclprims._runtime.code_swap import swap_code
 from syclprims._runtime.imports import after_import
+from syclprims._runtime.systems import system
 
 _PRIVATE = "syclprims._runtime.sycl.private"
 
@@ -29,7 +29,7 @@ def require_own_device() -> None:
 
 def prepare_dpnp() -> None:
     """Now if it is loaded, and otherwise as soon as it is."""
-    os.register_at_fork(after_in_child=_note_fork)
+    system.in_forked_child(_note_fork)
     after_import("dpnp", _prepare)
 
 

@@ -1,13 +1,24 @@
 """List the devices and say why one is missing, or test every kernel on one of them."""
 
 import argparse
+import importlib
 import json
 import os
+import subprocess
 import sys
 from dataclasses import asdict
 
-from syclprims import DeviceError
-from syclprims._tools.cli import first_aid
+from syclprims._errors import DeviceError
+from syclprims._runtime.sycl.level_zero import SELECTOR
+from syclprims._runtime.systems import system
+
+_PROBE = """
+from syclprims._runtime.systems import system
+system.crash_quietly()
+from syclprims._runtime.sycl.devices import list_devices
+list_devices(None)
+"""
+_PROBE_SECONDS = 60
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,18 +31,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    system = first_aid.inspect_system()
-    crash = first_aid.crash_of_stack()
+    first_aid = importlib.import_module(f"syclprims._runtime.systems.{system.NAME}_first_aid")
+    found, crash = first_aid.inspect_system(), _crash_of_stack()
     if crash:
-        os.environ[first_aid.SELECTOR] = "opencl:*"
-        if first_aid.crash_of_stack():
+        os.environ[SELECTOR] = "opencl:*"
+        if _crash_of_stack():
             raise DeviceError(
-                f"SYCL crashes while it looks for devices ({crash}), even on OpenCL alone. A "
-                "broken driver in /etc/OpenCL/vendors is the usual cause: remove or reinstall it"
+                f"SYCL crashes while it looks for devices ({crash}), even on OpenCL alone. "
+                + first_aid.BROKEN_OPENCL
             )
-        _report(first_aid.level_zero_crash(system, crash))
+        _report(first_aid.level_zero_crash(found, crash))
     else:
-        for finding in first_aid.findings(system, _gpu_backends()):
+        from syclprims._runtime.sycl.devices import has_cpu, intel_gpu_backends
+
+        for finding in first_aid.findings(found, intel_gpu_backends(), has_cpu()):
             _report(finding)
     status = _check(arguments) if arguments.check else _list(arguments)
     return 1 if crash else status
@@ -41,10 +54,14 @@ def _report(problem: str) -> None:
     print(f"problem: {problem}\n", file=sys.stderr)
 
 
-def _gpu_backends() -> set[str]:
-    from syclprims._runtime.sycl.devices import intel_gpu_backends
-
-    return intel_gpu_backends()
+def _crash_of_stack() -> str | None:
+    """Looks for devices in a child process. If that dies or hangs, says how."""
+    try:
+        command = [sys.executable, "-c", _PROBE]
+        status = subprocess.run(command, capture_output=True, timeout=_PROBE_SECONDS).returncode
+    except subprocess.TimeoutExpired:
+        return f"no answer in {_PROBE_SECONDS} seconds"
+    return system.crash_of(status)
 
 
 def _list(arguments: argparse.Namespace) -> int:

@@ -22,7 +22,7 @@ from syclprims._variants import VARIANTS
 _PACKAGES = ("dpnp", "dpctl", "numpy", "intel-opencl-rt")
 _LONGEST_MESSAGE = 1500
 # Folders hold the user's name. A folder's own name may have spaces in it.
-_FOLDERS = re.compile(r"(?<![\w/)\]])/(?:[^\s/'\"][^\n/'\":]*/)+")
+_FOLDERS = re.compile(r"(?<![\w/)\]])(?:[A-Za-z]:)?[/\\]+(?:[^\s/\\'\"][^\n/\\'\":]*[/\\]+)+")
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,17 @@
-"""Says why an Intel GPU is missing or its stack crashes, and how to cure it."""
+"""Says why an Intel GPU is missing on Linux, or its stack crashes, and how to cure it."""
 
 import ctypes
 import os
-import signal
-import subprocess
-import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from syclprims._runtime.sycl.level_zero import ADAPTER_SETTING, Loader, find_loader
-
-SELECTOR = "ONEAPI_DEVICE_SELECTOR"
+from syclprims._runtime.sycl.level_zero import ADAPTER_SETTING, SELECTOR, Loader, find_loader
 
 _INTEL, _DISPLAY_CLASS = "0x8086", "0x03"
-_PROBE = "from syclprims._runtime.sycl.devices import list_devices; list_devices(None)"
-_PROBE_SECONDS = 60
 _GUIDES = "https://dgpu-docs.intel.com"
+
+BROKEN_OPENCL = "A broken driver in /etc/OpenCL/vendors is the usual cause: remove or reinstall it"
 
 
 @dataclass(frozen=True)
@@ -67,16 +62,6 @@ def _can_load(library: str) -> bool:
     return True
 
 
-def crash_of_stack() -> str | None:
-    """Looks for devices in a child process. If that dies or hangs, says how."""
-    try:
-        command = [sys.executable, "-c", _PROBE]
-        status = subprocess.run(command, capture_output=True, timeout=_PROBE_SECONDS).returncode
-    except subprocess.TimeoutExpired:
-        return f"no answer in {_PROBE_SECONDS} seconds"
-    return signal.strsignal(-status) if status < 0 else None
-
-
 def level_zero_crash(system: System, crash: str) -> str:
     """For a stack that crashes unless it is kept to OpenCL."""
     loader = system.loader
@@ -91,7 +76,7 @@ def level_zero_crash(system: System, crash: str) -> str:
     )
 
 
-def findings(system: System, gpu_backends: Collection[str]) -> Iterator[str]:
+def findings(system: System, gpu_backends: Collection[str], has_cpu: bool = True) -> Iterator[str]:
     """What is wrong, given the backends on which SYCL lists an Intel GPU."""
     for gpu in system.gpus:
         if gpu.node is None:
