@@ -22,7 +22,8 @@ def load_ipython_extension(shell: object) -> None:
 def _load() -> dict[str, object]:
     """`syclprims run` needs none of them, and leaves it to the script to load NumPy."""
     public, names = _importlib.import_module("syclprims._public"), globals()
-    names.update({name: getattr(public, name) for name in ("__all__", *public.__all__)})
+    for name in ("__all__", *public.__all__):
+        names.setdefault(name, getattr(public, name))
     # A replay can't guard a module that has these.
     names.pop("__getattr__", None)
     names.pop("__dir__", None)

@@ -19,7 +19,7 @@ from syclprims._ir.views import COUNTER, View
 _CPU_COST_OF_A_BYTE, _GPU_COST_OF_A_BYTE = 3, 8
 # This much hides behind the loads of any kernel.
 _FREE_COST = 4
-_LOOKUP_COST = 12
+LOOKUP_COST = 12
 _ELEMENTS_FOR_A_SPARSE_PICK = 32
 # Two values at these limits, and the step that joins them, still fit in one kernel.
 _MOST_STEPS, _MOST_LOADS, _MOST_SCALARS = 64, 10, 20
@@ -42,7 +42,7 @@ class _Cone(NamedTuple):
     @property
     def cost(self) -> int:
         gathers = sum([_is_scattered(view) for view in self.loads.values()])
-        return sum(self.steps.values()) + len(self.loads) + _LOOKUP_COST * gathers
+        return sum(self.steps.values()) + len(self.loads) + LOOKUP_COST * gathers
 
     @property
     def loaded_bytes(self) -> int:
@@ -109,7 +109,7 @@ def _steps(statement: Statement, view: View) -> int:
 
 def _cone(flow: Dataflow, time: int, statement: Statement, cones: dict[int, _Cone]) -> _Cone:
     op, target, sources = statement
-    own = {Kind.GATHER: _LOOKUP_COST, Kind.PIECES: 2 * len(sources)}.get(op.kind)
+    own = {Kind.GATHER: LOOKUP_COST, Kind.PIECES: 2 * len(sources)}.get(op.kind)
     own = elementwise.cost(op, target.dtype) if own is None else own
     cone = _Cone(
         {time: own}, {}, {each.slot for each in sources if isinstance(each, ScalarArgument)}
@@ -138,7 +138,7 @@ def _cone(flow: Dataflow, time: int, statement: Statement, cones: dict[int, _Con
 
 def _is_worth_storing(target: View, cone: _Cone, uses: set[_Use], caps: DeviceCaps) -> bool:
     size, cost, readers = target.size, cone.cost, len({use.reader for use in uses})
-    if size == 1 and cost <= _LOOKUP_COST:  # compilers move it out of the loop
+    if size == 1 and cost <= LOOKUP_COST:  # compilers move it out of the loop
         return False
     if any(use.is_lookup for use in uses):  # one lookup becomes one in each of its own arrays
         # It can be stored by a pass that is made anyway, which is better unless few are picked.
@@ -147,7 +147,7 @@ def _is_worth_storing(target: View, cone: _Cone, uses: set[_Use], caps: DeviceCa
         if not (is_sparse or all(use.is_lookup for use in uses)):
             return True
         is_alike = any(view.strides == target.strides for view in cone.loads.values())
-        cost += _LOOKUP_COST * (len(cone.loads) - is_alike)
+        cost += LOOKUP_COST * (len(cone.loads) - is_alike)
     byte = _GPU_COST_OF_A_BYTE if caps.is_gpu else _CPU_COST_OF_A_BYTE
     repeated = (sum([use.steps for use in uses]) - size) * max(cost - _FREE_COST, 0)
     recomputing = repeated + byte * (readers - 1) * cone.loaded_bytes

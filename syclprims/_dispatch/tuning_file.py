@@ -57,7 +57,7 @@ def location() -> Path:
 @functools.lru_cache(maxsize=8)
 def _location(named: str | None, *settings: str | None) -> Path:
     """Every new plan asks for this, so it is cached by the `settings` that it depends on."""
-    default = platformdirs.user_data_path("syclprims") / "tuning.json"
+    default = platformdirs.user_data_path("syclprims", appauthor=False) / "tuning.json"
     return Path(os.path.expanduser(named or default))
 
 

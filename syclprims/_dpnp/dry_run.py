@@ -20,7 +20,7 @@ from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.launches import drain_all
 from syclprims._runtime.sycl.places import byte_range, place_of
 from syclprims._tracing.hazards import launch_all
-from syclprims._tracing.placeholders import current_data, is_raw
+from syclprims._tracing.placeholders import Postponed, current_data, is_raw
 from syclprims._tracing.runs import Run
 from syclprims._tracing.state import unhooked
 
@@ -37,13 +37,17 @@ class DryRun:
     """
 
     def __init__(self, roots: list[Any]) -> None:
-        launch_all("it explains a call")  # what was recorded before is no part of this one
+        self._bound = _reachable(roots)
+        # What was recorded or put off before is no part of this call, and mustn't be undone.
+        for array in self._bound:
+            while isinstance(data := current_data(array), Postponed):
+                data.resolve()
+        launch_all("it explains a call")
         self.first: Explanation | None = None
         self._roots = roots
         self._new: set[range] = set()
         self._old: dict[range, Memory] = {}
         self._saved: dict[range, tuple[Queue, Any, NDArray[Any]]] = {}
-        self._bound = _reachable(roots)
         for data in filter(is_raw, self._bound):  # no guard sees writes to these
             self.before_use(data, may_write=True)
 

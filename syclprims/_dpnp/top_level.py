@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from syclprims._dpnp.calls import start_recording, stop_recording
 from syclprims._dpnp.fuse import is_switched_off
+from syclprims._runtime.sycl import startup
 from syclprims._tracing.hazards import launch_results
 from syclprims._tracing.recorder import Recorder
 from syclprims._tracing.state import thread
@@ -33,4 +34,4 @@ def fusing(*, keeps_results: bool) -> Iterator[None]:
         raise
     finally:
         stop_recording()
-        recorder.abandon(is_interrupted)
+        recorder.abandon(is_interrupted or startup.is_forked)

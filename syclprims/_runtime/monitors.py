@@ -62,6 +62,9 @@ class Monitor:
     def after_row(self, line: Line) -> None:
         """A call has been recorded."""
 
+    def before_raw_work(self) -> None:
+        """Something is about to be queued that no hook sees, such as work on a usm_ndarray."""
+
     def count(self, calls: Mapping[Line, int]) -> None:
         """Those that were recorded for a batch, or that a replay stands for."""
 

@@ -17,7 +17,8 @@ def add_magics(shell: Any) -> None:
         # The first line is the magic's own, so that the others keep their numbers.
         blank = len(cell) - len(cell.lstrip("\n"))
         source = "\n" * (1 + blank) + shell.transform_cell(cell[blank:])
-        file = shell.compile.cache(source, shell.execution_count, raw_code=source)
+        number = len(shell.history_manager.input_hist_raw) - 1
+        file = shell.compile.cache(source, number, raw_code=source)
         tree = shell.transform_ast(shell.compile.ast_parse(source, file))
         is_shown = tree.body and isinstance(tree.body[-1], ast.Expr)
         last = ast.Expression(tree.body.pop().value) if is_shown else "None"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import dpnp
 import numpy as np
 
+from syclprims._runtime.monitors import current_monitor, monitors
 from syclprims._runtime.sycl import waits
 from syclprims._runtime.sycl.backend import BACKEND
 from syclprims._runtime.sycl.places import byte_range
@@ -143,10 +144,11 @@ def _before_ordering(is_wait: bool) -> None:
     if thread.in_call is None:
         if recorder := thread.recorder:
             recorder.doubt(_WAITS)
-            if is_wait:
-                launch_results(recorder, why)
+            launch_results(recorder, why)
         if open_tapes:
             launch_all(why)
+        if monitors and not is_wait and (monitor := current_monitor()):
+            monitor.before_raw_work()
     elif open_tapes and is_wait:
         for tape in [*open_tapes]:
             if tape.owner.thread == get_ident() and not (tape.failure or tape.is_only_deferred):

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
+from syclprims._compiler.costs import LOOKUP_COST
 from syclprims._explanation import Line
 from syclprims._ir import elementwise
 from syclprims._ir.statements import Kind, Statement
@@ -74,6 +75,11 @@ def _work_of(step: Step) -> int:
     work = _COST_OF_A_STATEMENT * len(step.statements)
     for each in step.statements:
         if isinstance(each, Statement):
-            own = elementwise.cost(each.op, each.target.dtype) if each.op.kind is Kind.MAP else 1
-            work += each.target.size * (own + _COST_OF_AN_ELEMENT)
+            work += each.target.size * (_cost_of(each) + _COST_OF_AN_ELEMENT)
     return work
+
+
+def _cost_of(statement: Statement) -> int:
+    if (kind := statement.op.kind) is Kind.MAP:
+        return elementwise.cost(statement.op, statement.target.dtype)
+    return 2 * LOOKUP_COST if kind is Kind.GATHER else 1  # it is likely to miss the cache

@@ -327,11 +327,15 @@ class Tape(Buffers):
         return Sealed(rows, self.steps.copy(), self.storages.copy(), held)
 
     def unread_results(self, sealed: Sealed) -> set[int]:
-        """The new buffers that nothing has read, but for those too large to keep idle."""
+        """The new buffers that nothing has read, but for those too large to keep idle.
+
+        A small step only peeks.
+        """
         unread = set(self.unread)
         for row in sealed.rows[self._inherited[0] :]:
             step, addresses = steps.read_row(sealed.steps, row)
-            unread -= {x for k, x in enumerate(addresses[::2]) if k not in step.written}
+            if not step.is_small:
+                unread -= {x for k, x in enumerate(addresses[::2]) if k not in step.written}
             if step.made and step.nbytes <= self.queue.target.pool_bytes:
                 unread.add(addresses[0])
         return unread

@@ -37,6 +37,7 @@ SCRIPTS = {
     "syntax error": "x = (1,\ny = 2",
     "warning": "import warnings; warnings.warn('old')",
     "chained error": "try:\n    open('absent')\nexcept OSError as e:\n    raise KeyError(1) from e",
+    "group": "try:\n    1 / 0\nexcept Exception as e:\n    raise ExceptionGroup('all', [e])",
     "own hook": "import sys; sys.excepthook = lambda *x: print(x[2].tb_lineno)\n1 / 0",
     "ctrl-c": "import signal\ntry:\n    signal.raise_signal(signal.SIGINT)\nfinally:\n    print(1)",
 }
@@ -59,6 +60,20 @@ def test_the_script_has_the_same_surroundings(run, arguments):
 )
 def test_a_file_as_editors_save_it(run, source, encoding):
     assert run(source, encoding=encoding) == (0, "'\\xe9'\n", "")
+
+
+def test_the_scripts_modules_may_have_the_names_of_pythons(run, tmp_path):
+    for name in ("gettext", "array"):
+        (tmp_path / f"my scripts/{name}.py").write_text("NAME = 'mine'")
+    (tmp_path / "my scripts/bisect").mkdir()
+    source = """
+        import gettext, dpnp, array, sys
+        print(gettext.NAME, getattr(array, "NAME", None), dpnp.arange(3) * 2, flush=True)
+        sys.stdout.close()
+    """
+    status, printed, table = run(source, command=("-m", "syclprims", "run", "--profile"))
+    assert (status, printed) == run(source, command=())[:2]
+    assert (status, printed[:4], table[:4]) == (0, "mine", "line")
 
 
 def test_bad_usage(tmp_path):

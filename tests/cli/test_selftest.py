@@ -113,3 +113,8 @@ def test_any_error_is_reported_without_the_users_folders(check_with):
         raise RuntimeError("no '/home/Ann Lee/venv/lib/libz.so' or /tmp/ann/k.cl:3; see lib/a.cl")
 
     assert "RuntimeError: no '.../libz.so' or .../k.cl:3; see lib/a.cl" in check_with(fail)
+
+
+def test_windows_folders_are_taken_out_too():
+    error = OSError(r"no 'C:\\Users\\Ann Lee\\z.dll', D:\ann\k.cl or C:/Users/ann/k.cl:3")
+    assert report._shareable(error) == "OSError: no '.../z.dll', .../k.cl or .../k.cl:3"

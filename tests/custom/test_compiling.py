@@ -1,5 +1,6 @@
 """Building programs: the caches in memory and on disk, and the compiler's process."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import types
 import dpctl
 import dpnp
 import pytest
+from support.systems import IS_WINDOWS
 
 import syclprims as sp
 from syclprims._ir.plan import Program
@@ -16,6 +18,7 @@ from syclprims._runtime.compiler import disk_cache, frontend
 from syclprims._runtime.compiler import process as compiler_process
 from syclprims._runtime.sycl import programs
 from syclprims._runtime.sycl.backend import open_queue
+from syclprims._runtime.systems import system
 
 SET = "kernel void set(global int *x) { x[0] = VALUE; }"
 
@@ -170,7 +173,11 @@ def test_the_least_recently_used_entries_go(cache, monkeypatch, limit, value):
 def test_another_users_entry_is_not_read(monkeypatch):
     disk_cache.store(disk_cache.entry_name("a"), b"code")
     assert disk_cache.load(disk_cache.entry_name("a")) == b"code"
-    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    if IS_WINDOWS:
+        everyone = ctypes.create_string_buffer(bytes([1, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0]))
+        monkeypatch.setattr(system, "_token_part", lambda kind: [ctypes.addressof(everyone)])
+    else:
+        monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
     assert disk_cache.load(disk_cache.entry_name("a")) is None
 
 
@@ -205,7 +212,7 @@ def test_an_interrupt_does_not_leave_its_answer_for_the_next_compile(monkeypatch
         raise KeyboardInterrupt
 
     value_of()
-    monkeypatch.setattr(compiler_process._child.connection, "recv", interrupt)
+    monkeypatch.setattr(compiler_process._child, "_reply", interrupt)
     with pytest.raises(KeyboardInterrupt):
         value_of(options="-DVALUE=2")
     assert value_of(options="-DVALUE=3") == 3
@@ -218,6 +225,6 @@ def test_the_compilers_process_is_replaced_when_it_has_grown(monkeypatch):
 
     first = serving(1)
     assert serving(2) is first
-    monkeypatch.setattr(compiler_process, "_MOST_RESIDENT_BYTES", first.resident_bytes() // 2)
+    monkeypatch.setattr(compiler_process, "_MOST_RESIDENT_BYTES", first.resident_bytes // 2)
     assert serving(3) is not first
-    assert not first.is_alive()
+    assert first._process.poll() is not None

@@ -8,6 +8,7 @@ import dpnp
 import numpy as np
 import pytest
 from dpnp.exceptions import ExecutionPlacementError
+from support.systems import needs_linux
 
 import syclprims as sp
 from syclprims._custom.sources import MAX_FILE_BYTES
@@ -166,10 +167,15 @@ def test_files_that_are_not_source(tmp_path):
     with pytest.raises(ValueError, match=f"the limit is {MAX_FILE_BYTES}"):
         sp.Kernel(path)
     os.truncate(path, MAX_HEADER_BYTES + 1)
+    with pytest.raises(sp.BuildError, match="headers must be regular files"):
+        sp.Kernel(f'#include "{path}"')(gws=1)
+
+
+@needs_linux("FIFO")
+def test_a_pipe_is_no_header(tmp_path):
     os.mkfifo(tmp_path / "pipe.h")
-    for header in (path, tmp_path / "pipe.h"):
-        with pytest.raises(sp.BuildError, match="headers must be regular files"):
-            sp.Kernel(f'#include "{header}"')(gws=1)
+    with pytest.raises(sp.BuildError, match="headers must be regular files"):
+        sp.Kernel(f'#include "{tmp_path}/pipe.h"')(gws=1)
 
 
 def test_an_image_parameter_is_refused(y):

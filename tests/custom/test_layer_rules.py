@@ -6,6 +6,7 @@ import dpnp
 import numpy as np
 import pytest
 from support.fusing import noting
+from support.systems import needs_linux
 
 import syclprims as sp
 
@@ -134,6 +135,7 @@ def test_a_decimal_comma_is_an_error(layer):
     assert scaled("fmax(1.f, 2.f)")(dpnp.asarray(X))[0, 0] == 2
 
 
+@needs_linux("links without a privilege")
 def test_sources_lie_beside_the_target_of_a_link(layer, tmp_path):
     layer(f"{FLAT} y[k] = 1")
     (tmp_path / "links").mkdir()

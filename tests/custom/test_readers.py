@@ -8,6 +8,8 @@ from fractions import Fraction
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import odd_paths
+from support.processes import run_python
 
 from syclprims._custom import formulas
 from syclprims._custom.signature import read_signatures
@@ -119,3 +121,8 @@ def test_any_damage_to_spirv_gives_a_result_or_a_clear_error(reader, random, cut
         assert outcome.startswith("the SPIR-V module is malformed")
     else:
         assert len(outcome) <= 2
+
+
+def test_files_with_crlf_in_a_folder_with_a_space_and_other_letters(tmp_path):
+    job = odd_paths.write_job(tmp_path)
+    assert run_python(f"import runpy; runpy.run_path({str(job)!a})") == odd_paths.PRINTED

@@ -11,6 +11,7 @@ from support.disturbances import at_every_signal_point, failing, only_call
 from support.effort import EFFORT
 from support.fusing import floats, interpreting
 from support.processes import run_python
+from support.systems import needs_linux
 
 import syclprims as sp
 from syclprims._tracing.state import open_tapes, thread
@@ -233,6 +234,7 @@ print(int(whole))
     [(500, 2e-3, "itertools.repeat(0)"), (min(10 * EFFORT, 50), 0.2, "itertools.count(2)")],
     ids=["warm", "building"],
 )
+@needs_linux("timer that sends a signal")
 def test_real_signals_at_random_times(handler, count, seconds, depths, tmp_path, monkeypatch):
     monkeypatch.setenv("SYCLPRIMS_CACHE_DIR", str(tmp_path))
     code = REAL_SIGNALS.format(handler=handler, count=count, seconds=seconds, depths=depths)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from support.fusing import floats
 from support.processes import run_python
+from support.systems import needs_linux
 from support.views import QUEUE
 
 import syclprims as sp
@@ -44,6 +45,7 @@ def test_dpnp_keeps_our_results_alive_without_python():
 
 
 @pytest.mark.parametrize("first", ["x + 1", "sp.fuse(abs)(x)"])
+@needs_linux("fork")
 def test_a_fused_call_in_a_forked_child(first):
     code = f"""
         import os, signal, warnings, syclprims as sp, dpnp

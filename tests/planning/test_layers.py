@@ -89,3 +89,29 @@ def test_a_planted_use_of_dpctl_is_found(code):
 @pytest.mark.parametrize("code", ["from syclprims._ops import copies", "import syclprims as sp"])
 def test_a_planted_upward_import_is_found(code):
     assert upward_imports("_dispatch/calls.py", ast.parse(code))
+
+
+def test_only_one_folder_knows_the_system():
+    own = {"fcntl", "msvcrt", "resource", "winreg", "platform", "register_at_fork", "geteuid"}
+    for path, tree in MODULES.items():
+        if not path.startswith(("_runtime/systems/", "_tools/selftest/", "_tools/bench/")):
+            assert not own & {*imports(tree), *(getattr(x, "attr", "") for x in ast.walk(tree))}, (
+                path
+            )
+
+
+def test_both_systems_have_the_same_names():
+    def names(module):
+        nodes = MODULES[f"_runtime/systems/{module}.py"].body
+        targets = [y for x in nodes for y in getattr(x, "targets", [getattr(x, "target", x)])]
+        found = {getattr(y, "name", None) for y in targets if isinstance(y, ast.FunctionDef)}
+        found |= {
+            x.id
+            for y in targets
+            if isinstance(y, ast.expr)
+            for x in ast.walk(y)
+            if hasattr(x, "id")
+        }
+        return {name for name in found if not name.startswith("_")}
+
+    assert names("linux") == names("windows") > {"CLANG", "crash_of"}

@@ -3,6 +3,7 @@
 import json
 import math
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -175,6 +176,15 @@ def test_the_turns_of_a_snippets_loops(loops, turns):
 def fused_launches(name, inputs, caps):
     arrays = [dpnp.empty(each.shape, dtype=each.dtype) for each in inputs]
     return list(launches_of(recorded(partial(PROGRAMS[name].function, dpnp), arrays), caps))
+
+
+def test_windows_gets_launches_a_quarter_as_long():
+    call, _ = HUGE["rows"]
+    linux, windows = (
+        len(call.planner(AbsentDevice(caps)).select().plan.launches)
+        for caps in (IRIS_XE, replace(IRIS_XE, reset_seconds=2))
+    )
+    assert windows / linux == pytest.approx(4, rel=0.05)
 
 
 def test_a_fused_n_body_of_a_million_points():

@@ -1,5 +1,6 @@
 """`explain` of any callable, by source line."""
 
+import contextlib
 import copy
 import functools
 import pickle
@@ -147,6 +148,24 @@ def test_within_a_fused_call(x):
     why, result = program(x)
     assert len(why.launches) == 1
     np.testing.assert_array_equal(result.asnumpy(), (x.asnumpy() + 1) * 2)
+
+
+@pytest.mark.parametrize("put_off", [dpnp.sort, dpnp.argsort, lambda u: u[u > 0] * 2])
+@pytest.mark.parametrize("has_raised", [False, True])
+def test_a_result_that_was_put_off_before_is_not_undone(x, put_off, has_raised):
+    kept = []
+
+    @sp.fuse
+    def program(u):
+        kept.append(put_off(u))
+        if has_raised:
+            raise KeyError
+        assert sp.explain(dpnp.sum, kept[0]).undone
+
+    with contextlib.suppress(KeyError):
+        program(x)
+    assert sp.explain(dpnp.sum, kept[0]).undone
+    np.testing.assert_array_equal(kept[0].asnumpy(), put_off(x).asnumpy())
 
 
 def test_fuse_can_be_switched_off(x, monkeypatch):

@@ -105,12 +105,14 @@ def test_eager_calls_and_dpnps_own(x):
         total = sp.sum(x)  # ours
         y = x + x  # dpnp
         twice(y, gws=N)  # own
+        y.get_array() * 2  # raw
         y.sycl_queue.wait()  # wait
         return float(total)  # read
 
     lines = profiled(eager)
     assert (lines["ours"].bytes_moved, lines["ours"].dpnp) == (x.nbytes + 4, 0)
     assert min(lines["ours"].kernels, lines["own"].kernels, lines["own"].building) > 0
+    assert lines["raw"].dpnp > 0
     assert lines["dpnp"].dpnp > lines["dpnp"].kernels == 0
     assert min(lines["wait"].waiting, lines["read"].waiting) > 0
     assert {lines[mark].calls for mark in ("ours", "dpnp", "own", "wait", "read")} == {1}
@@ -130,6 +132,15 @@ def test_bytes_are_those_that_a_call_needs(call, nbytes):
     with sp.profile() as report:
         call(dpnp.asarray(floats(1000, 100)), dpnp.asarray(np.arange(10)))
     assert sum(each.bytes_moved for each in report.lines) == pytest.approx(nbytes, rel=0.4)
+
+
+def test_a_gather_outweighs_arithmetic(x):
+    def program(u, picks):
+        picked = u[picks]  # gather
+        return picked * 2 + 1  # arithmetic
+
+    lines = profiled(sp.fuse(program), x, dpnp.asarray(np.arange(N)))
+    assert lines["gather"].kernels > lines["arithmetic"].kernels
 
 
 def test_an_unfused_call_and_a_wait_in_a_loop(x):

@@ -23,13 +23,21 @@ def is_done(array):
     return is_raw(current_data(array))
 
 
-@pytest.mark.parametrize("wait", [lambda x: x.sycl_queue.wait(), dpnp.synchronize_array_data])
+WAITS = [
+    lambda x: x.sycl_queue.wait(),
+    lambda x: x.sycl_queue.submit_barrier().wait(),
+    dpnp.synchronize_array_data,
+]
+
+
+@pytest.mark.parametrize("wait", WAITS)
 @pytest.mark.parametrize("is_cut_first", [False, True])
 def test_a_wait_is_for_every_result_but_for_no_intermediate(wait, is_cut_first):
     x = dpnp.asarray(floats(700))
     with fusing(keeps_results=False):
         intermediate = x[:, None] - x
         results = [intermediate.sum(axis=0), x[:, None] * x, dpnp.sort(x), x[x > 0]]
+        results.append(results[1][0, 0] * 2)
         if is_cut_first:
             float(x.sum())
             assert not is_done(results[1])

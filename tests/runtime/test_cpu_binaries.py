@@ -3,6 +3,7 @@
 import dpctl
 import dpnp
 import pytest
+from support.systems import IS_WINDOWS
 
 import syclprims as sp
 from syclprims._dispatch.plan_cache import plans
@@ -48,7 +49,7 @@ def test_another_cpus_binary_is_not_loaded(compiles, monkeypatch):
 def test_a_cpu_is_known_by_its_instructions_and_the_drivers_settings(monkeypatch):
     monkeypatch.setenv("CL_CONFIG_CPU_TARGET_ARCH", "corei7")
     identity = cpu_binaries.cpu_identity.__wrapped__()
-    assert " sse2 " in identity
+    assert ("Model" if IS_WINDOWS else " sse2 ") in identity
     assert "=corei7" in identity
     assert "MHz" not in identity
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pyinstrument import Profiler
 from support.processes import run_python
+from support.systems import needs_linux
 from support.views import QUEUE, put
 
 import syclprims as sp
@@ -85,5 +86,6 @@ print(wrong, "wrong,", lost, "lost")
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("rows", "interrupts"), [(300_000, 300), (2_000, 2_000)])
+@needs_linux("timer that sends a signal")
 def test_interrupts_at_random_moments(rows, interrupts):
     assert run_python(INTERRUPTS.format(rows=rows, interrupts=interrupts)) == "0 wrong, 0 lost"

@@ -12,6 +12,7 @@ from packaging.specifiers import SpecifierSet
 from support.processes import run_python
 
 from syclprims._runtime.sycl import icd, versions
+from syclprims._runtime.systems import system
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -33,16 +34,15 @@ def test_without_a_runtime_nothing_is_set(no_wheel):
     assert "OCL_ICD_FILENAMES" not in os.environ
 
 
-@pytest.mark.parametrize(
-    "folder", ["prefix/lib/intel-ocl-cpu", "prefix/lib", "base_prefix/lib/intel-ocl-cpu"]
-)
-def test_condas_runtime_is_found(no_wheel, tmp_path, folder):
-    (place := tmp_path / folder).mkdir(parents=True)
-    for name in ("libcommon_clang.so", "libintelocl.so"):
+@pytest.mark.parametrize("folder", system.RUNTIME_FOLDERS)
+@pytest.mark.parametrize("prefix", ["prefix", "base_prefix"])
+def test_condas_runtime_is_found(no_wheel, tmp_path, prefix, folder):
+    (place := tmp_path / prefix / folder).mkdir(parents=True)
+    for name in (system.CLANG, system.CPU_RUNTIME):
         (place / name).touch()
     icd.register_cpu_runtime()
-    assert icd.runtime_library("libcommon_clang.so") == place / "libcommon_clang.so"
-    assert os.environ["OCL_ICD_FILENAMES"] == str(place / "libintelocl.so")
+    assert icd.runtime_library(system.CLANG) == place / system.CLANG
+    assert os.environ["OCL_ICD_FILENAMES"] == str(place / system.CPU_RUNTIME)
 
 
 def test_the_releases_that_are_checked_are_those_that_pip_picks():

@@ -1,10 +1,9 @@
 """What a call allocates, and when it gives it back."""
 
-import mmap
 import sys
-from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from support.processes import run_python
 from support.views import QUEUE, View, put
@@ -15,7 +14,7 @@ from syclprims._runtime.sycl.backend import DpctlQueue
 
 
 def resident_bytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+    return psutil.Process().memory_info().rss
 
 
 def test_an_idle_program_lets_go_of_its_inputs():
@@ -67,7 +66,7 @@ def test_no_input_is_copied_first(monkeypatch, view):
 @pytest.mark.slow
 def test_a_hundred_thousand_calls_do_not_grow_the_process():
     growth = run_python("""
-        import resource, syclprims as sp, dpnp
+        import psutil, syclprims as sp, dpnp
         x, indices = dpnp.asarray([[1.0] * 8] * 8, dtype="f4"), dpnp.asarray([3, 1])
 
         def resident_after(calls):
@@ -75,8 +74,7 @@ def test_a_hundred_thousand_calls_do_not_grow_the_process():
                 sp.gather(x, indices, mode="clip" if step % 8 else "raise")
                 sp.tile(x, 2), sp.broadcast(x, (2, 8, 8)), sp.sum(x, 1)
             x.sycl_queue.wait()
-            with open("/proc/self/statm") as sizes:
-                return int(sizes.read().split()[1]) * resource.getpagesize()
+            return psutil.Process().memory_info().rss
 
         before = resident_after(4_000)
         print(resident_after(100_000) - before)

@@ -4,11 +4,13 @@ import os
 
 import pytest
 from support.processes import clean_environment, run_python
+from support.systems import needs_linux
 from support.views import QUEUE
 
 import syclprims as sp
 from syclprims._runtime.sycl import level_zero
 from syclprims._runtime.sycl.devices import find_queue
+from syclprims._runtime.systems import system
 
 
 @pytest.mark.parametrize("imports", ["syclprims as sp, dpnp", "dpnp, syclprims as sp"])
@@ -24,9 +26,10 @@ def test_the_opencl_backend_can_be_selected(selector):
 
 
 def test_another_library_may_look_for_opencl_devices_first():
-    code = """
+    code = f"""
         import ctypes, syclprims as sp, dpnp
-        ctypes.CDLL("libOpenCL.so.1").clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
+        loader = ctypes.CDLL("{system.OPENCL_LOADER}")
+        loader.clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
         print(sp.tile(dpnp.asarray([1, 2]), 2))
     """
     assert run_python(code, clean_environment()) == "[1 2 1 2]"
@@ -61,7 +64,7 @@ def test_with_no_device_the_error_says_what_to_do():
             print(error)
     """
     message = run_python(code, clean_environment(ONEAPI_DEVICE_SELECTOR="!*:*"))
-    for advice in ("no device", "intel-opencl-rt", "intel-opencl-icd", "ONEAPI_DEVICE_SELECTOR"):
+    for advice in ("no device", "intel-opencl-rt", system.GPU_ADVICE, "ONEAPI_DEVICE_SELECTOR"):
         assert advice in message
 
 
@@ -104,6 +107,7 @@ def test_exit_with_work_in_flight():
     assert run_python(code) == "[1 1]"
 
 
+@needs_linux("fork")
 def test_a_forked_child_gets_an_error_and_the_parent_goes_on():
     code = """
         import os, signal, warnings, syclprims as sp, dpnp

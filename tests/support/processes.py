@@ -16,6 +16,5 @@ def run_python(code, env=None):
 
 def clean_environment(**settings):
     """That of a user who has set nothing up."""
-    return {
-        name: os.environ[name] for name in os.environ if name.startswith("SYCLPRIMS_")
-    } | settings
+    kept = ("SYCLPRIMS_", "SYSTEMROOT", "USERPROFILE", "TEMP", "WINE")
+    return {name: os.environ[name] for name in os.environ if name.startswith(kept)} | settings

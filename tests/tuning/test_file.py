@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
+from support.systems import IS_WINDOWS, needs_linux
 
 from syclprims._dispatch import tuning_file as file
 from syclprims._dispatch.tuning_file import TunedChoice
@@ -84,6 +85,7 @@ def test_a_failed_write_leaves_the_old_file(path, monkeypatch):
     assert {child.name for child in path.parent.iterdir()} == {"tuning.json", "tuning.json.lock"}
 
 
+@needs_linux("modes, nor links without a privilege")
 def test_a_link_and_permissions_survive(path):
     real = path.with_name("real.json")
     real.write_bytes(FORMAT_1.read_bytes())
@@ -94,6 +96,7 @@ def test_a_link_and_permissions_survive(path):
     assert (file.read(real).entries[-1], real.stat().st_mode & 0o777) == (ENTRY, 0o640)
 
 
+@needs_linux("FIFO")
 def test_a_special_file_is_neither_waited_on_nor_replaced(path):
     os.mkfifo(path)
     with pytest.raises(OSError, match="not a regular file"):
@@ -125,9 +128,10 @@ for number in range(25):
 
 
 def test_location(monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE" if IS_WINDOWS else "HOME", str(tmp_path))
     monkeypatch.setenv("SYCLPRIMS_TUNING_FILE", "~/mine.json")
     assert file.location() == tmp_path / "mine.json"
     monkeypatch.setenv("SYCLPRIMS_TUNING_FILE", "")
     monkeypatch.delenv("XDG_DATA_HOME", raising=False)
-    assert file.location() == tmp_path / ".local/share/syclprims/tuning.json"
+    data = Path(os.environ["LOCALAPPDATA"]) if IS_WINDOWS else tmp_path / ".local/share"
+    assert file.location() == data / "syclprims/tuning.json"

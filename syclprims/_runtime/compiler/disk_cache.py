@@ -24,7 +24,8 @@ _OUR_FILES = re.compile(r"[0-9a-f]{64}\.syclprims")
 
 
 def folder() -> Path:
-    return Path(os.environ.get("SYCLPRIMS_CACHE_DIR") or platformdirs.user_cache_dir("syclprims"))
+    named = os.environ.get("SYCLPRIMS_CACHE_DIR")
+    return Path(named or platformdirs.user_cache_dir("syclprims", appauthor=False))
 
 
 def entry_name(*key: str | bytes | None) -> str:

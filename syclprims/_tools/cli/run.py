@@ -5,7 +5,8 @@ import builtins
 import gc
 import os
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import SourceFileLoader
 from threading import get_ident
 from types import ModuleType, TracebackType
@@ -30,19 +31,20 @@ def run(arguments: argparse.Namespace) -> int:
     """What the script raises goes on to the interpreter, which knows the exit status for it."""
     argv = arguments.script[arguments.script[:1] == ["--"] :]
     try:
-        source = _source_of(argv, arguments)
+        path, source = _script_of(argv, arguments)
     except (OSError, ValueError) as error:
         print(f"syclprims run: error: {error}", file=sys.stderr)
         return _BAD_USAGE
-    path = os.path.join(os.getcwd(), argv[0])
-    sys.argv = argv
+    sys.argv, folder = argv, None
     if not sys.flags.safe_path:
-        sys.path[0] = os.path.dirname(os.path.realpath(path))
+        sys.path[0] = folder = os.path.dirname(os.path.realpath(path))
+        _unload(_standard_names_in(folder))
     script = sys.modules["__main__"] = ModuleType("__main__")
     vars(script).update(__builtins__=builtins, __cached__=None, __file__=path)
     script.__loader__, script.__annotations__ = SourceFileLoader("__main__", path), {}
     try:
-        with _Fusing(arguments.profile, arguments.trace and os.path.abspath(arguments.trace)):
+        trace = arguments.trace and os.path.abspath(arguments.trace)
+        with _Fusing(folder, arguments.profile, trace):
             exec(compile(source, path, "exec", dont_inherit=True), vars(script))
     except BaseException:
         _hide_our_frames()
@@ -50,27 +52,59 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _source_of(argv: list[str], arguments: argparse.Namespace) -> bytes:
+def _script_of(argv: list[str], arguments: argparse.Namespace) -> tuple[str, bytes]:
+    """Its path and its source."""
     if not argv:
         raise ValueError("name a script to run")
     if arguments.device:
         raise ValueError("a script chooses its own device; set ONEAPI_DEVICE_SELECTOR to limit it")
+    name = os.path.join(argv[0], "__main__.py") if os.path.isdir(argv[0]) else argv[0]
     try:
-        with open(argv[0], "rb") as file:
+        with open(name, "rb") as file:
             source = file.read()
     except OSError as error:
-        raise OSError(f"can't open the script {argv[0]!r}: {error.strerror}") from None
+        raise OSError(f"can't open the script {name!r}: {error.strerror}") from None
     if arguments.trace:
         open(arguments.trace, "ab").close()  # so that a long run doesn't end in this error
-    return source
+    return os.path.join(os.getcwd(), name), source
+
+
+def _standard_names_in(folder: str) -> set[str]:
+    """Those of the script's own modules that hide one of Python's, such as a `signal.py`."""
+    names = {name.removesuffix(".py") for name in os.listdir(folder)} & sys.stdlib_module_names
+    files = {x: (f"{folder}/{x}.py", f"{folder}/{x}/__init__.py") for x in names}
+    return {x for x in names - {*sys.builtin_module_names} if any(map(os.path.isfile, files[x]))}
+
+
+def _unload(packages: set[str]) -> dict[str, ModuleType]:
+    names = [name for name in sys.modules if name.partition(".")[0] in packages]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+@contextmanager
+def _for_our_imports(folder: str | None) -> Iterator[None]:
+    """They get Python's own modules, and no collection, which would take a tenth of their time."""
+    hidden = _standard_names_in(folder) if folder else set()
+    path, the_scripts, was_collecting = sys.path, _unload(hidden), gc.isenabled()
+    try:
+        gc.disable()
+        sys.path = [each for each in path if each != folder or not hidden]
+        yield
+    finally:
+        _unload(hidden)
+        sys.path = path
+        sys.modules.update(the_scripts)
+        if was_collecting:
+            gc.enable()
 
 
 class _Fusing(ExitStack):
     """It starts once the script has imported dpnp, as that may set the environment first."""
 
-    def __init__(self, prints_profile: bool, trace: str | None) -> None:
+    def __init__(self, folder: str | None, prints_profile: bool, trace: str | None) -> None:
         super().__init__()
         self._is_profiled, self._trace = prints_profile or bool(trace), trace
+        self._folder = folder
         self._report: Any = None
         self._waiting = [(os.getpid(), get_ident())]
         self._process = os.getpid()
@@ -85,23 +119,20 @@ class _Fusing(ExitStack):
         if (os.getpid(), get_ident()) not in self._waiting:
             return
         self._waiting.clear()
-        was_collecting = gc.isenabled()
-        try:
-            gc.disable()  # it would take a tenth of the time of these imports
+        with _for_our_imports(self._folder):
             from syclprims._dpnp.top_level import fusing
-        finally:
-            if was_collecting:
-                gc.enable()
-        self.enter_context(fusing(keeps_results=False))
-        if self._is_profiled:
-            from syclprims._tools.profiler.profile import profile
 
-            self._report = self.enter_context(profile())
+            self.enter_context(fusing(keeps_results=False))
+            if self._is_profiled:
+                from syclprims._tools.profiler.profile import profile
+
+                self._report = self.enter_context(profile())
 
     def _show_report(self) -> None:
         if os.getpid() != self._process:
             return
-        sys.stdout.flush()
+        with suppress(OSError, ValueError):  # the script may have closed it
+            sys.stdout.flush()
         print(self._report or "There is no profile: dpnp wasn't imported.", file=sys.stderr)
         if self._report and self._trace:
             self._report.save(self._trace)
@@ -115,7 +146,8 @@ def _hide_our_frames() -> None:
         chain: list[BaseException] = [error]
         for each in chain:  # it grows
             each.__traceback__ = _as_in_plain_python(each.__traceback__, each is error)
-            earlier = filter(None, (each.__cause__, each.__context__))
+            members = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
+            earlier = filter(None, (each.__cause__, each.__context__, *members))
             chain += [x for x in earlier if not any(x is known for known in chain)]
         sys.excepthook = show
         show(kind, error, error.__traceback__)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from time import perf_counter_ns
 from typing import NamedTuple
 
 from syclprims._explanation import Line
@@ -40,7 +41,7 @@ class LineTimes:
     Examples:
         >>> with sp.profile() as report:
         ...     total = sp.sum(dpnp.ones(1000, dtype="f4"))
-        >>> report.lines[0].bytes_moved
+        >>> sum(line.bytes_moved for line in report.lines)
         4004
     """
 
@@ -104,7 +105,7 @@ class Profile:
     Examples:
         >>> with sp.profile() as report:
         ...     y = dpnp.sin(dpnp.arange(1000.0))
-        >>> report.lines[0].calls, report.seconds > 0
+        >>> max(line.calls for line in report.lines), report.seconds > 0
         (2, True)
     """
 
@@ -131,11 +132,6 @@ class Profile:
         """Writes a trace in Chrome's format, which Perfetto opens.
 
         It has the first 100,000 spans, and ends with a mark if there were more.
-
-        Examples:
-            >>> with sp.profile() as report:
-            ...     total = sp.sum(dpnp.ones(1000, dtype="f4"))
-            >>> report.save("trace.json")
         """
         trace = {"traceEvents": [*_trace_events(self._ledger)], "displayTimeUnit": "ms"}
         Path(path).write_text(json.dumps(trace))
@@ -220,11 +216,12 @@ def profile() -> Iterator[Profile]:
         >>> x = dpnp.ones((300, 300), dtype="f4")
         >>> with sp.profile() as report:
         ...     y = sp.fuse(lambda: dpnp.exp(x).sum())()
-        >>> report.lines[0].kernels > 0
-        True
+        >>> [line.kernels > 0 for line in report.lines].count(True)
+        1
     """
+    start = perf_counter_ns()
     from syclprims._tools.profiler.timeline import timing  # it imports dpnp
 
     report = Profile()
-    with timing(report._ledger):
+    with timing(report._ledger, start):
         yield report

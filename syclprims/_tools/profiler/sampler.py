@@ -51,7 +51,10 @@ class Sampler:
             since, now = self._idle_since(), perf_counter_ns()
             is_idle = since is not None and now - since > _PERIOD_SECONDS * 1e9 / 2
             if is_idle and (place := _place_of(sys._current_frames().get(self._thread))):
-                self.samples[place] += now - max(last, since or 0)
+                length = now - max(last, since or 0)
+                # A late one comes just as the next call starts, which isn't what took the time.
+                is_late = length > 2e9 * (_PERIOD_SECONDS + sys.getswitchinterval())
+                self.samples[(place[0], "python") if is_late else place] += length
             last = now
 
 

@@ -55,10 +55,11 @@ class Timeline(Monitor):
     next call, and a long one to the lines that the sampler saw.
     """
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, start: int) -> None:
         self.ledger, self.sampler = ledger, Sampler(self._idle_since)
         self._task: _Task | None = None
-        self._mark, self._fused_calls = perf_counter_ns(), 0
+        self._mark, self._fused_calls = start, 0
+        self._raw_work: Line | None = None
         self._last_calls: Mapping[Line, int] = {}
         self._builds: dict[Program, tuple[Line, int]] = {}
         """The line that was charged for each, until a launch tells the lines that it is for."""
@@ -78,6 +79,15 @@ class Timeline(Monitor):
         else:
             kind = "recording" if self._fused_calls or thread.recorder else "python"
             self._charge(_Task(line, kind, kind), start, end)
+        if raw := self._raw_work:
+            self._raw_work = None
+            wait_for_every_queue()
+            self.charge_wait(raw, "dpnp")
+
+    def before_raw_work(self) -> None:
+        if not self._task:
+            self.advance(line := program_line())
+            self._raw_work = line
 
     def _charge(self, task: _Task, start: int, end: int) -> None:
         line, kind, name = task
@@ -170,6 +180,11 @@ class Timeline(Monitor):
                 by_line[line][what] += part
         self.ledger.add_span(Span(name, kind, (*shares,), start, start + length))
 
+    def charge_wait(self, line: Line, kind: str = "waiting") -> None:
+        """For the time since the last mark."""
+        start, self._mark = self._mark, perf_counter_ns()
+        self._charge(_Task(line, kind, kind), start, self._mark)
+
     def take_over(self, inner: "Timeline") -> None:
         """Follows a profile within this one."""
         self.sampler.take()
@@ -186,14 +201,16 @@ def _kind_of(activity: Activity, outer: _Task | None) -> str:
 
 
 @contextmanager
-def timing(ledger: Ledger) -> Iterator[None]:
-    """What was recorded or queued before is done first, and isn't counted."""
+def timing(ledger: Ledger, start: int) -> Iterator[None]:
+    """What was recorded or queued before is done first, as a wait of the `with` line's."""
     line, outer = own_line(), current_monitor()
     with monitored_by(outer or Monitor()):  # so that the next tape keeps its lines
         on_behalf_of(line, _finish_work, "a profile starts")
+    timeline = Timeline(ledger, start)
     if isinstance(outer, Timeline):
         outer.advance(line)
-    timeline = Timeline(ledger)
+        timeline._mark = outer._mark
+    timeline.charge_wait(line)
     try:
         with timeline.sampler.running(), monitored_by(timeline):
             yield
