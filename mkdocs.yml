@@ -53,7 +53,6 @@ nav:
       - internals.md
       - extending.md
       - verification.md
-      - gpu-checks.md
 
 validation:
   omitted_files: warn

@@ -1,4 +1,4 @@
-"""Times NPBench's programs under `fuse`, beside NumPy and the suite's own texts for JAX and Numba.
+"""Times NPBench's programs under `fuse`, beside dpnp, NumPy and its texts for JAX and Numba.
 
     git clone https://github.com/spcl/npbench && git -C npbench checkout f2d7f27
     python benchmarks/npbench.py npbench M adi heat_3d
@@ -29,11 +29,12 @@ from syclprims._tools.bench.report import markdown_table
 _TEXTS = {
     "NumPy": "_numpy",
     "fuse": "_numpy",
+    "dpnp": "_numpy",
     "Recorded": "_numpy",
     "JAX": "_jax",
     "Numba": "_numba_n",
 }
-_PEERS = ["Recorded", "JAX", "Numba"]
+_PEERS = ["Recorded", "dpnp", "JAX", "Numba"]
 _WARM_CALLS, _WARM_SECONDS = 7, 4
 
 
@@ -83,7 +84,7 @@ class Benchmark:
 def time_here(checkout: Path, name: str, preset: str, library: str) -> Timed:
     benchmark = Benchmark(checkout, name, preset)
     load = functools.partial(benchmark.load, _TEXTS[library], benchmark.info["func_name"])
-    if library in ("fuse", "Recorded"):
+    if library in ("fuse", "Recorded", "dpnp"):
         sp, dpnp = map(importlib.import_module, ["syclprims", "dpnp"])
         queue = (dpnp.ones(1) + 1).sycl_queue  # dpnp's own start isn't counted
         function = program = load(True)
@@ -93,7 +94,8 @@ def time_here(checkout: Path, name: str, preset: str, library: str) -> Timed:
                 print(end="")  # which no replay may skip
                 return program(*arguments)
 
-        return benchmark.timed(sp.fuse(function), dpnp.asarray, lambda _: queue.wait())
+        function = function if library == "dpnp" else sp.fuse(function)
+        return benchmark.timed(function, dpnp.asarray, lambda _: queue.wait())
     if library == "JAX":
         jax = importlib.import_module("jax")
         jax.config.update("jax_enable_x64", True)

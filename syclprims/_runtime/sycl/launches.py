@@ -214,8 +214,8 @@ def _wait_for(event: dpctl.SyclEvent, lock: Any) -> None:
     if not _is_complete(event) and (error := error_of_waiting(event)):
         raise DeviceError(
             f"the device was reset or lost, and left a kernel unfinished ({error}). Its arrays "
-            "can't be trusted, so start the program again. A GPU's driver resets it when one "
-            "launch runs for many seconds"
+            "can't be trusted, so start the program again. The system resets a GPU when one "
+            "launch runs for seconds"
         )
 
 
