@@ -73,10 +73,11 @@ def _checksum(name: str, payload: bytes) -> bytes:
 
 def _trim(directory: Path) -> None:
     entries = []
-    for name in filter(_OUR_FILES.match, os.listdir(directory)):
-        with contextlib.suppress(OSError):  # another process is trimming too
-            status = os.stat(directory / name)
-            entries.append((status.st_mtime_ns, status.st_size, name))
+    with os.scandir(directory) as listing:  # on Windows it has each status at no further cost
+        for entry in listing:
+            with contextlib.suppress(OSError):  # another process is trimming too
+                if _OUR_FILES.match(entry.name):
+                    entries.append((entry.stat().st_mtime_ns, entry.stat().st_size, entry.name))
     total = 0
     for newer, (_, size, name) in enumerate(sorted(entries, reverse=True)):
         total += size
