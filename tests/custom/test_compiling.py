@@ -1,5 +1,6 @@
 """Building programs: the caches in memory and on disk, and the compiler's process."""
 
+import contextlib
 import ctypes
 import os
 import subprocess
@@ -122,7 +123,9 @@ def test_the_disk_cache_is_keyed_on_source_options_and_compiler(jobs, monkeypatc
     assert value_of(SET.replace("VALUE", "-VALUE")) == -1
 
 
-@pytest.mark.parametrize("include", ['#include "outer.h"', "#define H <outer.h>\n#include H"])
+@pytest.mark.parametrize(
+    "include", ['#include "outer.h"', "#define H <outer.h>\n#include H", "#inc\\\r\nlude <outer.h>"]
+)
 def test_a_changed_or_newly_hidden_header_is_noticed(include, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     first.mkdir()
@@ -218,13 +221,23 @@ def test_an_interrupt_does_not_leave_its_answer_for_the_next_compile(monkeypatch
     assert value_of(options="-DVALUE=3") == 3
 
 
-def test_the_compilers_process_is_replaced_when_it_has_grown(monkeypatch):
+def test_the_compilers_process_is_replaced_when_it_has_grown():
     def serving(value):
         compiler_process.to_spirv(SET, f"-DVALUE={value}", fp64=False, fp16=False)
         return compiler_process._child
 
     first = serving(1)
     assert serving(2) is first
-    monkeypatch.setattr(compiler_process, "_MOST_RESIDENT_BYTES", first.resident_bytes // 2)
+    first._resident_bytes -= 2 * compiler_process._MOST_GROWTH_BYTES
+    assert serving(4) is first
     assert serving(3) is not first
     assert first._process.poll() is not None
+
+
+def test_the_compilers_process_leaves_the_working_folder_free(tmp_path):
+    compiler_process.stop()
+    (folder := tmp_path / "work").mkdir()
+    with contextlib.chdir(folder):
+        assert value_of() == 1
+    folder.rmdir()
+    assert compiler_process._child.is_usable()

@@ -8,7 +8,7 @@ import dpnp
 import numpy as np
 import pytest
 from dpnp.exceptions import ExecutionPlacementError
-from support.systems import needs_linux
+from support.systems import IS_WINDOWS, needs_linux
 
 import syclprims as sp
 from syclprims._custom.sources import MAX_FILE_BYTES
@@ -124,7 +124,8 @@ BAD_SOURCES = {
 
 @pytest.mark.parametrize(("message", "source"), BAD_SOURCES.items(), ids=list(BAD_SOURCES))
 def test_bad_source(y, message, source):
-    with pytest.raises(sp.BuildError, match=re.escape(message)):
+    shown = re.sub(r":\d+: error", ": error", message) if IS_WINDOWS else message
+    with pytest.raises(sp.BuildError, match=re.escape(shown)):
         sp.Kernel(source)(y, gws=1)
 
 
@@ -150,7 +151,7 @@ def test_the_log_has_the_users_file_and_line(y, tmp_path):
     with pytest.raises(sp.BuildError) as caught:
         kernel(y, gws=1)
     assert "<source 0>:2:" in caught.value.log
-    assert f"{path}:3:34: error: use of undeclared identifier 'oops'" in caught.value.log
+    assert f"{path.as_posix()}:3:34: error: use of undeclared identifier 'oops'" in caught.value.log
 
 
 def test_files_that_are_not_source(tmp_path):

@@ -13,6 +13,7 @@ MAX_HEADER_BYTES = 16 << 20
 _COMMENT_OR_STRING = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?)""", re.DOTALL
 )
+_SPLICE = re.compile(r"\\[ \t]*\n")
 _INCLUDE = re.compile(
     r"""(?:(?:\#|%:)[ \t]*(?:include(?:_next)?|import|embed)\b
            |__has_(?:include(?:_next)?|embed)[ \t]*\()
@@ -22,7 +23,8 @@ _INCLUDE = re.compile(
 
 
 def without_comments(text: str) -> str:
-    return _COMMENT_OR_STRING.sub(lambda match: match[1] or " ", text.replace("\\\n", ""))
+    joined = _SPLICE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+    return _COMMENT_OR_STRING.sub(lambda match: match[1] or " ", joined)
 
 
 @functools.lru_cache(maxsize=512)

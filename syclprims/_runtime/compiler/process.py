@@ -13,7 +13,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from syclprims._errors import BuildError
 from syclprims._runtime.systems import system
@@ -24,7 +24,7 @@ READY = b"\0ready\n"
 
 _IDLE_SECONDS = 30
 _LOG_BYTES = 4000
-_MOST_RESIDENT_BYTES = 768 << 20
+_MOST_GROWTH_BYTES = 512 << 20
 
 
 def to_spirv(source: str, options: str, *, fp64: bool, fp16: bool) -> bytes:
@@ -45,37 +45,51 @@ def cpu_binary(device_filter: str, source: str, options: str) -> bytes:
     return binary
 
 
+class Reply(NamedTuple):
+    """`crash` names one that the child has survived, as it may on Windows."""
+
+    answer: Any
+    crash: str | None
+    resident_bytes: int
+
+
 class _Child:
     def __init__(self) -> None:
-        self.resident_bytes = 0
+        self._resident_bytes = self._growth = 0
+        self._jobs: set[str] = set()
         self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", "syclprims._runtime.compiler.server"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._output,
+            cwd=sys.prefix,  # Windows wouldn't let the program delete its own
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             **system.WITHOUT_CTRL_C,
         )
 
     def is_usable(self) -> bool:
-        return self._process.poll() is None and self.resident_bytes < _MOST_RESIDENT_BYTES
+        return self._process.poll() is None and self._growth < _MOST_GROWTH_BYTES
 
     def ask(self, request: tuple[Any, ...]) -> tuple[Any, str]:
         """The answer, and what the child printed meanwhile."""
         start = time.monotonic()
         try:
-            if not self.resident_bytes:  # it is new
+            if not self._jobs:  # it is new
                 any(line.endswith(READY) for line in self._process.stdout)
             pickle.dump((*request, TIME_LIMIT_SECONDS), self._process.stdin)
             self._process.stdin.flush()
-            answer, self.resident_bytes = self._reply()
-            return answer, self._take_printed()
+            answer, cause, resident_bytes = self._reply()
+            if request[0] in self._jobs:  # the first of each kind loads libraries
+                self._growth += resident_bytes - self._resident_bytes
+            self._resident_bytes = resident_bytes
+            self._jobs.add(request[0])
+            if not cause:
+                return answer, self._take_printed()
         except (EOFError, OSError, pickle.UnpicklingError):
-            status = self._process.wait()
+            cause = system.crash_of(status := self._process.wait()) or f"exit status {status}"
         if time.monotonic() - start >= TIME_LIMIT_SECONDS:
             raise BuildError(f"the compiler was stopped after {TIME_LIMIT_SECONDS} seconds")
-        cause = system.crash_of(status) or f"exit status {status}"
         raise BuildError(
             f"the compiler crashed on this source ({cause}); the usual cause is something that "
             "SPIR-V can't express, such as inline assembly or one of clang's __builtin functions",

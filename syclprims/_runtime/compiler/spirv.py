@@ -122,7 +122,8 @@ def link_faults(binary: bytes) -> list[str]:
             if opcode == Opcode.FUNCTION:
                 caller = operands[1]
             elif opcode == Opcode.LINE:
-                place = f"{files[operands[0]]}:{operands[1]}:{operands[2]}"
+                # On Windows the compiler gives no column.
+                place = f"{files[operands[0]]}:{operands[1]}:{operands[2]}".removesuffix(":0")
             elif opcode == Opcode.FUNCTION_CALL:
                 calls[caller].setdefault(operands[2], place)
         faults = [

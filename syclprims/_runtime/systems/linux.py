@@ -100,6 +100,16 @@ def crash_of(status: int) -> str | None:
     return signal.strsignal(-status) if status < 0 else None
 
 
+def fault_of(error: OSError) -> str | None:
+    """The crash in a library's code that ctypes has turned into this error. Here it turns none."""
+    return None
+
+
+def has_lost_thread(native_id: int | None) -> bool:
+    """Whether a crash has ended just that thread. Here it would have ended the process."""
+    return False
+
+
 def is_own_file(descriptor: int) -> bool:
     return os.fstat(descriptor).st_uid == os.geteuid()
 

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import msvcrt
 import os
+import re
 import sys
 import time
 import winreg
@@ -52,7 +53,7 @@ _CRASHES = {
     0xC00000FD: "stack overflow",
     0xC0000409: "aborted",
 }
-_NO_ERROR_DIALOGS = 0x8003
+_NO_ERROR_DIALOGS, _SYNCHRONIZE = 0x8003, 0x100000
 _CURRENT_TOKEN, _TOKEN_USER, _TOKEN_OWNER = c_void_p(-4), 1, 4
 _FILE_OBJECT = _OWNER_INFORMATION = 1
 _RETRIES, _RETRY_SECONDS = 200, 0.01
@@ -110,6 +111,21 @@ def crash_quietly() -> None:
 
 def crash_of(status: int) -> str | None:
     return _CRASHES.get(status, f"exception {status:#x}") if status >= _FIRST_ERROR_STATUS else None
+
+
+def fault_of(error: OSError) -> str | None:
+    if str(error).startswith("exception: "):
+        return re.sub("^exception: | (reading|writing) .*", "", str(error))
+    return crash_of((error.winerror or 0) % 2**32)
+
+
+def has_lost_thread(native_id: int | None) -> bool:
+    """Wine does that at a stack overflow."""
+    if not (handle := _kernel32.OpenThread(_SYNCHRONIZE, False, native_id)):
+        return True
+    has_ended: bool = _kernel32.WaitForSingleObject(handle, 0) == 0
+    _kernel32.CloseHandle(handle)
+    return has_ended
 
 
 def is_own_file(descriptor: int) -> bool:
