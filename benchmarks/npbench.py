@@ -109,7 +109,7 @@ def time_apart(*job: Any) -> Timed:
 
 
 def measure(checkout: Path, name: str, preset: str, peers: list[str]) -> list[float]:
-    """NumPy's time; each library's speed-up over it; and what our first calls add."""
+    """NumPy's time; each library's speed-up over it, but ours over dpnp; and what our first calls add."""
     with tempfile.TemporaryDirectory() as os.environ["SYCLPRIMS_CACHE_DIR"]:
         numpys, ours, later = (
             time_apart(checkout, name, preset, x) for x in ("NumPy", "fuse", "fuse")
@@ -119,18 +119,14 @@ def measure(checkout: Path, name: str, preset: str, peers: list[str]) -> list[fl
         error, size = (np.linalg.norm(np.nan_to_num(x)) for x in (got - want, want))
         if error > tolerance * size:
             raise SystemExit(f"{name} gave a wrong result")
-    times = [warm := min(ours.warm, later.warm)]
+    gains = [numpys.warm / (warm := min(ours.warm, later.warm))]
     for peer in peers:
         try:
-            times.append(time_apart(checkout, name, preset, peer).warm)
+            theirs = time_apart(checkout, name, preset, peer).warm
         except Exception:  # the suite has no such text, or the library refuses it
-            times.append(math.nan)
-    return [
-        numpys.warm,
-        *[numpys.warm / each for each in times],
-        ours.first - warm,
-        later.first - warm,
-    ]
+            theirs = math.nan
+        gains.append(theirs / warm if peer == "dpnp" else numpys.warm / theirs)
+    return [numpys.warm, *gains, ours.first - warm, later.first - warm]
 
 
 def main() -> None:
@@ -159,7 +155,10 @@ def main() -> None:
         line("**Geometric mean**; median", "", map(statistics.geometric_mean, gains), *added),
         line("**Worst**", "", map(min, gains)),
     ]
-    print(markdown_table(["Program", "NumPy", "`fuse`", *peers, "First call adds", "Later"], lines))
+    titles = ["Over dpnp" if peer == "dpnp" else peer for peer in peers]
+    print(
+        markdown_table(["Program", "NumPy", "`fuse`", *titles, "First call adds", "Later"], lines)
+    )
 
 
 if __name__ == "__main__":
