@@ -109,7 +109,7 @@ def time_apart(*job: Any) -> Timed:
 
 
 def measure(checkout: Path, name: str, preset: str, peers: list[str]) -> list[float]:
-    """NumPy's time; each library's speed-up over it, but ours over dpnp; and what our first calls add."""
+    """NumPy's time; each library's gain over it, but ours over dpnp; and what first calls add."""
     with tempfile.TemporaryDirectory() as os.environ["SYCLPRIMS_CACHE_DIR"]:
         numpys, ours, later = (
             time_apart(checkout, name, preset, x) for x in ("NumPy", "fuse", "fuse")

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import tempfile
 
 import pytest
@@ -67,6 +68,8 @@ def require_program():
     """Skips for a user who lacks a system program, and fails in CI, which installs it."""
 
     def require(name, package):
+        if sys.platform == "win32":
+            pytest.skip(f"{package} is installed only on Linux")
         if shutil.which(name) is None:
             reason = f"needs {name}: apt-get install {package}"
             pytest.fail(reason) if os.environ.get("SYCLPRIMS_NO_SKIP") else pytest.skip(reason)

@@ -142,4 +142,4 @@ def test_tune_fails_if_it_cannot_save(path, monkeypatch, capsys):
     path.touch()
     monkeypatch.setenv("SYCLPRIMS_TUNING_FILE", str(path / "under a file.json"))
     assert main(["tune", WORKLOAD]) == 1
-    assert str(path) in capsys.readouterr().err
+    assert repr(str(path))[1:-1] in capsys.readouterr().err

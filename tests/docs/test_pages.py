@@ -99,8 +99,8 @@ def test_tutorials_can_be_pasted_at_the_prompt(page):
 @pytest.mark.slow
 @pytest.mark.once
 def test_the_mpi_tutorial_on_two_ranks(run, require_module, require_program):
-    require_module("mpi4py", "mpi")
     require_program("mpiexec", "mpich")
+    require_module("mpi4py", "mpi")
     (run.folder / "columns.py").write_text(script_of(blocks_of(MPI)), encoding="utf-8")
     [launch] = [block for block in blocks_of(MPI, "sh") if block.source.startswith("mpiexec -n 2")]
     assert launch.output

@@ -65,6 +65,8 @@ SPECIAL = {
 
 @pytest.mark.parametrize("dtype", REALS)
 def test_special_functions_over_their_range(dtype):
+    if np.finfo(dtype).eps == np.finfo(np.longdouble).eps:
+        pytest.skip("Windows has no long double that is wider, to work out the right values in")
     outputs = ", ".join(f"T y{name}" for name in SPECIAL)
     kernel = sp.ElementwiseKernel("T x", outputs, "".join(f"y{f} = {f}(x);" for f in SPECIAL))
     x, limits = _whole_range(dtype), np.finfo(dtype)

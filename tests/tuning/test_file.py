@@ -82,7 +82,7 @@ def test_a_failed_write_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         file.add(path, ENTRY)
     assert path.read_bytes() == FORMAT_1.read_bytes()
-    assert {child.name for child in path.parent.iterdir()} == {"tuning.json", "tuning.json.lock"}
+    assert {child.name for child in path.parent.iterdir()} - {"tuning.json.lock"} == {"tuning.json"}
 
 
 @needs_linux("modes, nor links without a privilege")

@@ -87,6 +87,11 @@ def ask_for_huge_pages(address: int, nbytes: int) -> None:
     _libc.madvise(start, length, mmap.MADV_HUGEPAGE)
 
 
+def script_path(argument: str) -> str:
+    """What Python makes of a script's path, for its `__file__`."""
+    return os.path.join(os.getcwd(), argument)
+
+
 def in_forked_child(callback: Callable[[], object]) -> None:
     os.register_at_fork(after_in_child=callback)
 

@@ -101,6 +101,10 @@ def ask_for_huge_pages(address: int, nbytes: int) -> None:
     """Only the one who allocates may ask, and needs a privilege for it."""
 
 
+def script_path(argument: str) -> str:
+    return os.path.abspath(argument)
+
+
 def in_forked_child(callback: Callable[[], object]) -> None:
     """There is none."""
 

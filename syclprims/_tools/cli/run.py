@@ -13,6 +13,7 @@ from types import ModuleType, TracebackType
 from typing import Any
 
 from syclprims._runtime.imports import after_import
+from syclprims._runtime.systems import system
 
 _BAD_USAGE = 2
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
@@ -66,7 +67,7 @@ def _script_of(argv: list[str], arguments: argparse.Namespace) -> tuple[str, byt
         raise OSError(f"can't open the script {name!r}: {error.strerror}") from None
     if arguments.trace:
         open(arguments.trace, "ab").close()  # so that a long run doesn't end in this error
-    return os.path.join(os.getcwd(), name), source
+    return system.script_path(name), source
 
 
 def _standard_names_in(folder: str) -> set[str]:
