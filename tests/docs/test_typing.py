@@ -28,6 +28,7 @@ WRONG = {
 
 
 @pytest.mark.once
+@pytest.mark.skipif(sys.platform == "win32", reason="mypy's parser doesn't load under Wine 8")
 def test_mypy_sees_the_real_signatures(run, require_module):
     require_module("mypy", "lint")
     revealed = [*(f"sp.{name}" for name in sp.__all__), "sp.gather(x, [0])"]

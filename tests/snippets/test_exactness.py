@@ -134,7 +134,7 @@ def test_complex_functions_at_the_ends_of_the_range():
     z = np.array([100, 89 + 1j, -200 + 1j, complex(-np.inf, np.inf), 1 + 1j], "c8")
     with np.errstate(all="ignore"):
         wanted = np.exp(z.astype("c16")).astype("c8")  # on Windows, its complex64 overflows early
-    np.testing.assert_allclose(exp(put(z)).asnumpy(), wanted, 1e-6)
+    np.testing.assert_allclose(exp(put(z)).asnumpy().view("f4"), wanted.view("f4"), 1e-6)
     divide = sp.ElementwiseKernel("T a, T b", "T y", "y = cdiv(a, b)")
     b = np.array([np.inf, complex(1, -np.inf), 1e30 + 2e30j, 3 - 4j], "c8")
     np.testing.assert_allclose(divide(put([1 + 1j], "c8"), put(b)).asnumpy(), (1 + 1j) / b, 1e-6)
