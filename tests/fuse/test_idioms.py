@@ -182,9 +182,10 @@ def test_many_selections_hold_few_copies():
 
     same_as_plain(program, x := floats(50_000))
     sp.empty_cache()
+    before = sp.memory_stats().used_bytes  # an earlier test's mock may hold arrays
     sp.fuse(program)(dpnp.asarray(x))
     stats = sp.memory_stats()
-    assert stats.used_bytes + stats.cached_bytes < 80 * x.nbytes
+    assert stats.used_bytes + stats.cached_bytes - before < 80 * x.nbytes
 
 
 def test_of_equal_indices_the_last_wins_and_an_update_counts_once():

@@ -1,5 +1,6 @@
 """Installations that pip didn't choose: conda's runtime, and other releases of dpnp and dpctl."""
 
+import ctypes
 import importlib
 import os
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 from packaging.specifiers import SpecifierSet
 from support.processes import run_python
+from support.systems import needs_windows
 
 from syclprims._runtime.sycl import icd, versions
 from syclprims._runtime.systems import system
@@ -43,6 +45,14 @@ def test_condas_runtime_is_found(no_wheel, tmp_path, prefix, folder):
     icd.register_cpu_runtime()
     assert icd.runtime_library(system.CLANG) == place / system.CLANG
     assert os.environ["OCL_ICD_FILENAMES"] == str(place / system.CPU_RUNTIME)
+
+
+@needs_windows("code pages")
+def test_the_loader_can_open_a_runtime_whose_folder_it_cannot_spell(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.environ["PATH"])
+    (runtime := tmp_path / "李/runtime.dll").parent.mkdir()
+    runtime.write_bytes(icd.runtime_library(system.OPENCL_LOADER).read_bytes())
+    assert ctypes.windll.kernel32.LoadLibraryA(system.prepare_opencl(runtime).encode("ascii"))
 
 
 def test_the_releases_that_are_checked_are_those_that_pip_picks():
