@@ -16,6 +16,7 @@ from syclprims._runtime.imports import after_import
 from syclprims._runtime.systems import system
 
 _BAD_USAGE = 2
+# lines.py has it too, but would load NumPy before the script does.
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 
 
