@@ -43,6 +43,8 @@ class _Bin:
     def __init__(self, nbytes: int) -> None:
         self.nbytes = nbytes
         self.members = _LiveBlocks()
+        self.disowned = _LiveBlocks()
+        """Those that were members, and are freed at the end of their loans."""
         self.idle: OrderedDict[Block, Loan] = OrderedDict()
         """With the loan that each came back from. The last is the likeliest to be in cache.
 
@@ -60,7 +62,7 @@ class _Bin:
 class Pool:
     def __init__(self) -> None:
         self._bins: dict[tuple[int, str], _Bin] = {}
-        self._unpooled = _LiveBlocks()
+        self._oversized = _LiveBlocks()
         self._idle_sweeps: dict[int, tuple[Loan, int]] = {}
         self.peak_bytes = 0
 
@@ -72,7 +74,7 @@ class Pool:
                 block, loan = home.idle.popitem()
                 if block.owners.value == 1:
                     block.is_reused = True
-                    if len(home.members) - len(home.idle) > home.allowance:
+                    if home.lent > home.allowance:
                         self._note_peak()
                     return block.lend(MethodType(home.take_back, block))
                 home.idle[block] = loan
@@ -91,18 +93,23 @@ class Pool:
 
     def lend_once(self, block: Block) -> Memory:
         """Lends a new block, which is freed afterwards."""
-        self._unpooled.add(block)
+        self._oversized.add(block)
         self._note_peak()
         return block.lend(None)
 
     def _note_peak(self) -> None:
         """It lowers no allowance unless it must, so that a loop's later turns don't come here."""
-        homes = list(self._bins.values())
-        unpooled = sum([block.nbytes for block in self._unpooled.blocks()])
+        homes, unpooled = list(self._bins.values()), self._unpooled_bytes
         self.peak_bytes = max(self.peak_bytes, unpooled + sum([x.nbytes * x.lent for x in homes]))
         allowed = unpooled + sum([x.nbytes * max(x.lent, x.allowance) for x in homes])
         for home in homes:
             home.allowance = max(home.lent, home.allowance * (allowed <= self.peak_bytes))
+
+    @property
+    def _unpooled_bytes(self) -> int:
+        """Each new block asks for it, so the disowned, which may be many, are counted by bin."""
+        disowned = [home.nbytes * len(home.disowned) for home in list(self._bins.values())]
+        return sum(disowned) + sum([block.nbytes for block in self._oversized.blocks()])
 
     @property
     def pooled_bytes(self) -> int:
@@ -116,11 +123,10 @@ class Pool:
 
     @property
     def used_bytes(self) -> int:
-        unpooled: int = sum(block.nbytes for block in self._unpooled.blocks())
-        return max(self.pooled_bytes - self.cached_bytes, 0) + unpooled
+        return max(self.pooled_bytes - self.cached_bytes, 0) + self._unpooled_bytes
 
     def is_empty(self) -> bool:
-        return not (self._unpooled or self.pooled_bytes)
+        return not (self._unpooled_bytes or self.pooled_bytes)
 
     def free_idle(self) -> None:
         for home in list(self._bins.values()):
@@ -142,5 +148,5 @@ class Pool:
         for home in list(self._bins.values()):
             for block in home.members.blocks():
                 if block.cancel_return():
-                    self._unpooled.add(block)
+                    home.disowned.add(block)
                     home.members.pop(id(block), None)
