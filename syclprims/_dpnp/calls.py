@@ -118,7 +118,7 @@ def run_recorded(recorder: Recorder, function: Callable[..., Any], args: Any, kw
             result = function(*args, **kwargs)
             if recorder.postponed:
                 recorder.resolve_all()
-        finally:
+        finally:  # not by `stop_recording`, as a signal could land where a call starts
             thread.recorder, thread.in_call, thread.tape = None, None, NO_TAPE
             recorders.pop(ident, None)
         recorder.finish()

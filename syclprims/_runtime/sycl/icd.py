@@ -18,18 +18,15 @@ def runtime_library(name: str) -> Path | None:
 
 
 def _places_for(name: str) -> Iterator[Path]:
-    yield Path(
-        sys.prefix, system.RUNTIME_FOLDERS[0], name
-    )  # the usual one, which spares an import of 25 ms
+    # This is the usual place, which spares an import of 25 ms.
+    yield Path(sys.prefix, system.RUNTIME_FOLDERS[0], name)
     from importlib import metadata
 
     with suppress(metadata.PackageNotFoundError):
         files = metadata.files("intel-opencl-rt") or []
         yield from (Path(str(file.locate())) for file in files if file.name == name)
-    for prefix in (
-        sys.prefix,
-        sys.base_prefix,
-    ):  # pip has no record of conda's, under a venv or not
+    # pip has no record of conda's, and a venv may stand on a conda environment.
+    for prefix in (sys.prefix, sys.base_prefix):
         yield from (Path(prefix, folder, name) for folder in system.RUNTIME_FOLDERS)
 
 
