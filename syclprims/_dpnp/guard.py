@@ -11,8 +11,7 @@ from typing import Any
 import dpnp
 from dpnp.tensor import usm_ndarray
 
-from syclprims._ir.views import View
-from syclprims._runtime.sycl.private import DATA_SLOT, data_of, set_data
+from syclprims._runtime.sycl.private import DATA_SLOT, FLAGS_CLASS, data_of, flag_bits, set_data
 from syclprims._tracing.hazards import note_creation, undeclared_use
 from syclprims._tracing.placeholders import Pending, current_data
 from syclprims._tracing.state import observers, open_tapes, thread, watching
@@ -34,49 +33,38 @@ def _guarded_set(array: dpnp.ndarray, data: Any) -> None:
         note_creation(data)
 
 
-class _Flags:
-    """An array's flags in a fused call. A change launches it, as its steps were checked before.
+class _Flags(FLAGS_CLASS):  # type: ignore[misc]
+    """An array's flags in a fused call. A change launches it, as its steps were checked before."""
 
-    If it has no data yet, so does any other use but a test of its layout.
-    """
+    __slots__ = ("_array",)
+    _array: dpnp.ndarray
 
-    __slots__ = ("_array", "c_contiguous", "f_contiguous", "fnc")
+    def __new__(cls, array: dpnp.ndarray, bits: int) -> Any:
+        flags = super().__new__(cls, None, bits)
+        flags._array = array
+        return flags
 
-    def __init__(self, array: dpnp.ndarray, data: Any) -> None:
-        view = View(0, data.dtype, data.shape, data.strides)
-        in_c, in_f = view.is_c_contiguous, view.is_f_contiguous
-        for name, value in zip(self.__slots__, (array, in_c, in_f, in_f and not in_c), strict=True):
-            object.__setattr__(self, name, value)
+    def _set_writable(self, value: object) -> None:
+        undeclared_use(self._array).flags.writable = value
 
-    def _real(self) -> Any:
-        data = current_data(self._array)
-        return (data if type(data) is usm_ndarray else undeclared_use(self._array)).flags
+    writable = property(FLAGS_CLASS.writable.__get__, _set_writable)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real(), name)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        setattr(undeclared_use(self._array).flags, name, value)
-
-    def __getitem__(self, name: str) -> Any:
-        return self._real()[name]
-
-    def __setitem__(self, name: str, value: object) -> None:
-        undeclared_use(self._array).flags[name] = value
-
+    # dpnp's would take its own flags for unequal, as they are not of this class.
     def __eq__(self, other: object) -> Any:
-        return self._real() == (other._real() if isinstance(other, _Flags) else other)
+        return super().__eq__(other.flags if isinstance(other, FLAGS_CLASS) else other)
 
-    def __repr__(self) -> str:
-        return repr(self._real())
+    def __ne__(self, other: object) -> Any:
+        return not self == other
 
 
 def _flags(array: dpnp.ndarray) -> Any:
     data = current_data(array)
-    is_real = type(data) is usm_ndarray
-    if type(data) is Pending or (is_real and thread.recorder and thread.in_call is None):
-        return _Flags(array, data)
-    return (data if is_real else undeclared_use(array)).flags
+    if type(data) is Pending:
+        view = data.layout.view(0)
+        bits = flag_bits(view.is_c_contiguous, view.is_f_contiguous, data.layout.is_writable)
+        return _Flags(array, bits)
+    flags = (data if type(data) is usm_ndarray else undeclared_use(array)).flags
+    return _Flags(array, flags.flags) if thread.recorder and thread.in_call is None else flags
 
 
 def _length(array: dpnp.ndarray) -> int:

@@ -71,6 +71,36 @@ def test_a_new_shape_and_new_flags():
     same_as_plain(program, floats(6))
 
 
+@pytest.mark.parametrize("is_computed", [False, True])
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x,
+        lambda x: x.T,
+        lambda x: x[1],
+        lambda x: x[1, 2],
+        lambda x: x[:, 1:2],
+        lambda x: x[::-1],
+        lambda x: x[::9],
+        lambda x: x[:0, ::2],
+        lambda x: dpnp.broadcast_to(x, (2, 3, 4)),
+    ],
+)
+def test_flags_read_and_compare_as_dpnps_do(view, is_computed):
+    def program(x):
+        flags = view(x * 2 if is_computed else x).flags
+        equals = [(flags == each, each == flags, flags != each, each != flags) for each in others]
+        return repr(flags), flags.flags, flags.forc, flags["FNC"], flags == x.flags, equals
+
+    x = dpnp.asarray(floats(3, 4))
+    others = [x.flags, x.T.flags, x[0].flags, x[:, ::2].flags, x.flags.flags, None]
+    assert sp.fuse(program)(x) == program(x)
+
+
+def test_reading_flags_ends_no_batch():
+    same_as_plain(lambda x: (y := x * 2) + y.flags["W"], floats(9000), launches=1)
+
+
 def _in_another_thread(queue):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(queue.wait).result()

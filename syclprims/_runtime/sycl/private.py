@@ -22,7 +22,7 @@ from dpctl.program import _program
 from dpctl.utils import SequentialOrderManager, _device_queries, _order_manager
 from dpnp.backend.extensions.blas import _blas_impl
 from dpnp.dpnp_algo import dpnp_elementwise_common
-from dpnp.tensor import _copy_utils, _data_types, _device, _scalar_utils, _type_utils
+from dpnp.tensor import _copy_utils, _data_types, _device, _flags, _scalar_utils, _type_utils
 
 from syclprims._runtime.systems import system
 
@@ -39,6 +39,14 @@ DATA_SLOT: Any = vars(dpnp.ndarray)["_array_obj"]
 """Holds the usm_ndarray. dpnp reaches an array's data in no other way."""
 data_of: Callable[[dpnp.ndarray], Any] = DATA_SLOT.__get__
 set_data: Callable[[dpnp.ndarray, Any], None] = DATA_SLOT.__set__
+
+FLAGS_CLASS: Any = _flags.Flags
+"""That of `x.flags`. It takes the usm_ndarray that a change goes to, and the `flag_bits`."""
+
+
+def flag_bits(is_c_contiguous: bool, is_f_contiguous: bool, is_writable: bool) -> int:
+    return is_c_contiguous | is_f_contiguous << 1 | is_writable << 2
+
 
 UFUNC_CLASSES: tuple[type, ...] = (
     dpnp_elementwise_common.DPNPUnaryFunc,
