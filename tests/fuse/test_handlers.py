@@ -73,7 +73,7 @@ CALLS = """
     dpnp.add(x, 1, dtype="f4"); dpnp.sqrt(abs(x), dtype="f4", order="K"); dpnp.round(x, 1, None)
     dpnp.divmod(x, 3); dpnp.isclose(x, v, 0.5, 0.25, False); dpnp.isclose(1, x, equal_nan=True)
     dpnp.logsumexp(x, axis=1, keepdims=False); dpnp.reduce_hypot(x, axis=(0, 2), dtype=None)
-    dpnp.choose(i, [x, v, y], None, "wrap"); dpnp.tri(3, 4, 1, float)
+    dpnp.choose(i, [x, v, y], None, "wrap"); dpnp.tri(3, 4, 1, float); dpnp.tri(3)
     dpnp.nanmax(gaps, 1, None, False); dpnp.nanmin(gaps); dpnp.nanargmax(gaps, 2, None)
     dpnp.nanargmin(gaps, keepdims=True); dpnp.nanmean(gaps, 1, None, None, False)
     dpnp.nanvar(gaps, 2, None, None, 1, False); dpnp.nanstd(gaps, (0, 1), keepdims=True)

@@ -120,7 +120,10 @@ def _choose(a: Any, choices: Any, out: Any = None, mode: str = "wrap") -> Any:
 
 @decomposes(dpnp.tri)
 def _tri(N: Any, /, M: Any = None, k: Any = 0, dtype: Any = float, **where: Any) -> Any:
-    if not {type(N), type(k), type(N if M is None else M)} <= {int} or np.dtype(dtype).kind == "c":
+    shape = N, N if M is None else M
+    if not {type(k), *map(type, shape)} <= {int} or np.dtype(dtype).kind == "c":
         raise TypeError("it takes ints")
-    ones = dpnp.ones((N, N if M is None else M), dtype=None if dtype is float else dtype, **where)
+    if min(shape) < 0:  # `dpnp.ones` would take two such extents
+        raise ValueError("an extent is negative")
+    ones = dpnp.ones(shape, dtype=None if dtype is float else dtype, **where)
     return dpnp.tril(ones, k=k)
