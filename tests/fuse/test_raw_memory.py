@@ -153,6 +153,11 @@ def test_a_deferred_array_does_not_see_a_later_write_on_the_host(wait):
     np.testing.assert_array_equal(program().asnumpy(), values[:, None] * values)
 
 
+def test_dlpack_takes_any_copy_option_that_dpnp_takes():
+    x = dpnp.asarray(floats(8))
+    assert type(x.__dlpack__(copy=x)) is type(x.__dlpack__())
+
+
 def _copied_by_dpctl(raw):
     raw.sycl_queue.wait()
     return dpnp.asarray(raw.usm_data.copy_to_host().view("f4")[: raw.size])

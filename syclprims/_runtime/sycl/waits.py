@@ -65,7 +65,7 @@ def _exporting(original: Any) -> Any:
 
     @functools.wraps(original)
     def member(array: usm_ndarray, **options: Any) -> Any:
-        if options.get("copy"):
+        if (copy := options.get("copy")) is not None and copy is not False:
             array.sycl_queue.wait()
         return original(array, **options)
 
