@@ -107,6 +107,18 @@ def test_exit_with_work_in_flight():
     assert run_python(code) == "[1 1]"
 
 
+def test_a_program_may_join_all_its_threads():
+    code = """
+        import threading, syclprims as sp, dpnp
+        from syclprims._runtime.compiler import process
+        with sp.profile():
+            sp.tile(dpnp.asarray([1]), 2)
+            process.to_spirv("kernel void k() {}", "", fp64=False, fp16=False)
+            print([each.name for each in threading.enumerate()])
+    """
+    assert run_python(code) == "['MainThread']"
+
+
 @needs_linux("fork")
 def test_a_forked_child_gets_an_error_and_the_parent_goes_on():
     code = """

@@ -5,6 +5,7 @@ idle, and replaced when it dies or grows: a driver frees none of what a build ta
 """
 
 import atexit
+import functools
 import os
 import pickle
 import subprocess
@@ -16,6 +17,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from syclprims._errors import BuildError
+from syclprims._runtime import background
 from syclprims._runtime.systems import system
 
 TIME_LIMIT_SECONDS = 300
@@ -122,15 +124,14 @@ class _Child:
 
 
 _child: _Child | None = None
-_idle_timer: threading.Timer | None = None
+_next_request = threading.Event()
 _lock = threading.RLock()
 
 
 def _request(job: str, *args: object, **kwargs: object) -> tuple[Any, str]:
-    global _child, _idle_timer
+    global _child, _next_request
     with _lock:
-        if _idle_timer:
-            _idle_timer.cancel()
+        _next_request.set()
         if not (_child and _child.is_usable()):
             stop()
             _child = _Child()
@@ -139,13 +140,16 @@ def _request(job: str, *args: object, **kwargs: object) -> tuple[Any, str]:
         except BaseException:  # after Ctrl-C too, or the next call would get this one's answer
             stop()
             raise
-        if threading.main_thread().is_alive():  # no thread may start while the interpreter exits
-            _idle_timer = threading.Timer(_IDLE_SECONDS, stop)
-            _idle_timer.daemon = True
-            _idle_timer.start()
+        _next_request = threading.Event()
+        background.start(functools.partial(_stop_if_idle, _next_request))
     if isinstance(answer, BuildError):
         raise answer
     return answer, printed
+
+
+def _stop_if_idle(next_request: threading.Event) -> None:
+    if not next_request.wait(_IDLE_SECONDS):
+        stop()
 
 
 def stop() -> None:
@@ -164,10 +168,10 @@ def _stop_at_exit() -> None:
 
 
 def _disown_child() -> None:
-    global _child, _idle_timer, _lock
+    global _child, _next_request, _lock
     if _child:
         _child.close_pipes()
-    _child, _idle_timer, _lock = None, None, threading.RLock()
+    _child, _next_request, _lock = None, threading.Event(), threading.RLock()
 
 
 system.in_forked_child(_disown_child)

@@ -16,6 +16,7 @@ import dpctl.program
 from syclprims._cache import BoundedCache
 from syclprims._errors import BuildError
 from syclprims._ir.plan import Program
+from syclprims._runtime import background
 from syclprims._runtime.backend import BuiltKernel
 from syclprims._runtime.compiler import cache, disk_cache, frontend, options, process
 from syclprims._runtime.compiler.includes import has_includes
@@ -161,8 +162,8 @@ def build_ahead(target: Target, programs: Sequence[Program]) -> None:
                     return
                 disk_cache.store(name, binary)
 
-    if len(missing) >= _LEAST_BUILT_AHEAD and threading.main_thread().is_alive():
-        threading.Thread(target=build_last_first, name="syclprims builds", daemon=True).start()
+    if len(missing) >= _LEAST_BUILT_AHEAD:
+        background.start(build_last_first)
 
 
 def _try_in_child(target: Target, program: Program, code: str | bytes, flags: str) -> None:

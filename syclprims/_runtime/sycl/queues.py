@@ -11,6 +11,7 @@ from typing import Any
 
 from dpctl import SyclQueue
 
+from syclprims._runtime import background
 from syclprims._runtime.sycl import launches, startup, waits
 from syclprims._runtime.sycl.devices import target_of
 from syclprims._runtime.sycl.pool import Pool
@@ -45,10 +46,11 @@ _peaks: dict[int, int] = {}
 
 
 def activate(queue: SyclQueue, make: Callable[[SyclQueue], QueueState]) -> Any:
+    global _janitor_ended
     startup.require_own_device()
     startup.initialise_once()
     with _registering:
-        _start_janitor()
+        _janitor_ended = _janitor_ended or background.start(_tidy_until_exit)
         state = active.setdefault(queue, make(queue))
     _wake_janitor.put(True)
     return state
@@ -66,18 +68,9 @@ def _wait_for_ours_first(queue: SyclQueue) -> None:
 waits.before_wait.append(_wait_for_ours_first)
 
 _registering = threading.RLock()
-_janitor: threading.Thread | None = None
+_janitor_ended: threading.Event | None = None
 _wake_janitor: SimpleQueue[bool] = SimpleQueue()
 """True says that there is a new queue, and False that the process is exiting."""
-
-
-def _start_janitor() -> None:
-    global _janitor
-    # No thread may start once the interpreter is exiting.
-    if _janitor is None and threading.main_thread().is_alive():
-        thread = threading.Thread(target=_tidy_until_exit, name="syclprims", daemon=True)
-        thread.start()
-        _janitor = thread
 
 
 def _tidy_until_exit() -> None:
@@ -117,9 +110,9 @@ def _forget(queue: SyclQueue) -> None:
 
 @atexit.register
 def _finish_at_exit() -> None:
-    if _janitor is not None:
+    if _janitor_ended:
         _wake_janitor.put(False)
-        _janitor.join()
+        _janitor_ended.wait()
     launches.drain_all()
 
 
@@ -128,8 +121,8 @@ _inherited: list[object] = []
 
 def _disown_queues() -> None:
     """In a forked child the driver's threads are gone, so any wait or release would hang."""
-    global _janitor
-    _janitor = None
+    global _janitor_ended
+    _janitor_ended = None
     _inherited.extend([*active.values(), *launches.all_in_flight.values()])
     active.clear()
     launches.all_in_flight.clear()

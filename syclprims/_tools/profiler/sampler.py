@@ -11,6 +11,7 @@ from time import perf_counter_ns
 from types import FrameType
 
 from syclprims._explanation import Line
+from syclprims._runtime import background
 from syclprims._runtime.lines import DPNP_FOLDER, OUR_FOLDER, is_library, program_line
 
 _PERIOD_SECONDS = 0.002
@@ -39,7 +40,7 @@ class Sampler:
     def running(self) -> Iterator[None]:
         stop = threading.Event()
         try:
-            threading.Thread(None, self._sample, "syclprims profile", (stop,), daemon=True).start()
+            background.start(lambda: self._sample(stop))
             yield
         finally:
             stop.set()
