@@ -120,6 +120,22 @@ def test_a_broadcast_of_29_gb_takes_no_memory_and_the_profile_names_its_line(run
     assert any("job.py:5" in x["args"]["lines"] for x in events if x.get("cat") == "kernels")
 
 
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "with open('log', 'w') as log: sys.stdout = sys.stderr = log",
+        "sys.stdout = None",
+        "sys.stderr.close()",
+        "sys.stderr = type(sys.stderr)(sys.stderr.detach())",
+    ],
+)
+def test_a_profile_outlasts_the_scripts_streams(run, tmp_path, ending):
+    command = "-m", "syclprims", "run", "--trace", "t.json"
+    status, _, table = run(f"import sys, dpnp\ndpnp.arange(3)\n{ending}", command=command)
+    assert (status, "job.py:2" in table) == (0, True)
+    assert "job.py:2" in (tmp_path / "t.json").read_text()
+
+
 @pytest.mark.slow
 def test_spawned_workers_find_the_script(run):
     source = """

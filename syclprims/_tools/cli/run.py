@@ -16,6 +16,7 @@ from syclprims._runtime.imports import after_import
 from syclprims._runtime.systems import system
 
 _BAD_USAGE = 2
+_STDERR = 2
 # lines.py has it too, but would load NumPy before the script does.
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 
@@ -111,7 +112,7 @@ class _Fusing(ExitStack):
         self._waiting = [(os.getpid(), get_ident())]
         self._process = os.getpid()
         if self._is_profiled:
-            self.callback(self._show_report)
+            self.callback(self._show_report, sys.stderr.encoding)
         self.callback(self._waiting.clear)
         after_import("dpnp", self._start)
         # Our own functions would import dpnp from within modules that fusing needs.
@@ -130,12 +131,15 @@ class _Fusing(ExitStack):
 
                 self._report = self.enter_context(profile())
 
-    def _show_report(self) -> None:
+    def _show_report(self, encoding: str) -> None:
         if os.getpid() != self._process:
             return
-        with suppress(OSError, ValueError):  # the script may have closed it
-            sys.stdout.flush()
-        print(self._report or "There is no profile: dpnp wasn't imported.", file=sys.stderr)
+        # The script may have closed Python's streams, or replaced them.
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(AttributeError, OSError, ValueError):
+                stream.flush()
+        with open(_STDERR, "w", encoding=encoding, errors="replace", closefd=False) as stderr:
+            print(self._report or "There is no profile: dpnp wasn't imported.", file=stderr)
         if self._report and self._trace:
             self._report.save(self._trace)
 
