@@ -195,6 +195,17 @@ def test_no_handler_takes_a_call_that_dpnps_signature_refuses():
                     assert each.name in named, (name, each)
 
 
+@pytest.mark.parametrize(
+    "option", [{"order": "C"}, {"like": None}, {"copy": True}, {"ndmin": 0}, {"dtype": None}]
+)
+def test_no_handler_passes_on_a_keyword_that_dpnp_refuses(option):
+    x = dpnp.ones(3, dtype="f4")
+    for function, first in [(dpnp.tri, 3), (dpnp.copy, x), (dpnp.asarray, x)]:
+        if not option.keys() <= inspect.signature(function).parameters.keys():
+            with pytest.raises(TypeError, match="unexpected keyword"):
+                sp.fuse(lambda f, a: f(a, **option))(function, first)
+
+
 @pytest.mark.parametrize("source", CALLS + PRODUCTS * IS_OPENCL)
 def test_every_dtype(source):
     for dtype in DTYPES:

@@ -125,5 +125,5 @@ def _tri(N: Any, /, M: Any = None, k: Any = 0, dtype: Any = float, **where: Any)
         raise TypeError("it takes ints")
     if min(shape) < 0:  # `dpnp.ones` would take two such extents
         raise ValueError("an extent is negative")
-    ones = dpnp.ones(shape, dtype=None if dtype is float else dtype, **where)
+    ones = dpnp.ones(shape, dtype=None if dtype is float else dtype, order="C", like=None, **where)
     return dpnp.tril(ones, k=k)
