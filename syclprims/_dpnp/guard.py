@@ -11,7 +11,16 @@ from typing import Any
 import dpnp
 from dpnp.tensor import usm_ndarray
 
-from syclprims._runtime.sycl.private import DATA_SLOT, FLAGS_CLASS, data_of, flag_bits, set_data
+from syclprims._runtime.sycl.private import (
+    DATA_SLOT,
+    FLAGS_CLASS,
+    data_of,
+    data_of_flags,
+    flag_bits,
+    set_data,
+    set_on_builtin_class,
+    set_writable,
+)
 from syclprims._tracing.hazards import note_creation, undeclared_use
 from syclprims._tracing.placeholders import Pending, current_data
 from syclprims._tracing.state import observers, open_tapes, thread, watching
@@ -34,7 +43,7 @@ def _guarded_set(array: dpnp.ndarray, data: Any) -> None:
 
 
 class _Flags(FLAGS_CLASS):  # type: ignore[misc]
-    """An array's flags in a fused call. A change launches it, as its steps were checked before."""
+    """Those of an array that has no data yet."""
 
     __slots__ = ("_array",)
     _array: dpnp.ndarray
@@ -44,11 +53,6 @@ class _Flags(FLAGS_CLASS):  # type: ignore[misc]
         flags._array = array
         return flags
 
-    def _set_writable(self, value: object) -> None:
-        undeclared_use(self._array).flags.writable = value
-
-    writable = property(FLAGS_CLASS.writable.__get__, _set_writable)
-
     # dpnp's would take its own flags for unequal, as they are not of this class.
     def __eq__(self, other: object) -> Any:
         return super().__eq__(other.flags if isinstance(other, FLAGS_CLASS) else other)
@@ -57,14 +61,22 @@ class _Flags(FLAGS_CLASS):  # type: ignore[misc]
         return not self == other
 
 
+def _guarded_set_writable(flags: Any, value: object) -> None:
+    """It launches the array's steps, as they and the next are checked against the old flag."""
+    if type(flags) is _Flags:
+        flags = undeclared_use(flags._array).flags
+    elif thread.recorder and thread.in_call is None:
+        undeclared_use(data_of_flags(flags))
+    set_writable(flags, value)
+
+
 def _flags(array: dpnp.ndarray) -> Any:
     data = current_data(array)
     if type(data) is Pending:
         view = data.layout.view(0)
         bits = flag_bits(view.is_c_contiguous, view.is_f_contiguous, data.layout.is_writable)
         return _Flags(array, bits)
-    flags = (data if type(data) is usm_ndarray else undeclared_use(array)).flags
-    return _Flags(array, flags.flags) if thread.recorder and thread.in_call is None else flags
+    return (data if type(data) is usm_ndarray else undeclared_use(array)).flags
 
 
 def _length(array: dpnp.ndarray) -> int:
@@ -100,4 +112,7 @@ def install() -> None:
         original = vars(dpnp.ndarray)[name]
         setattr(dpnp.ndarray, name, property(getter, original.fset, doc=original.__doc__))
     dpnp.ndarray.__len__ = _length
+    flag = FLAGS_CLASS.writable
+    guarded_flag = property(flag.__get__, _guarded_set_writable, doc=flag.__doc__)
+    set_on_builtin_class(FLAGS_CLASS, "writable", guarded_flag)
     setattr(dpnp.ndarray, DATA_SLOT.__name__, property(_guarded_get, _guarded_set))

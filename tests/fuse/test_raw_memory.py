@@ -3,6 +3,7 @@
 import io
 import pdb
 from concurrent.futures import ThreadPoolExecutor
+from operator import setitem
 
 import dpctl
 import dpnp
@@ -69,6 +70,22 @@ def test_a_new_shape_and_new_flags():
         return y + x.T
 
     same_as_plain(program, floats(6))
+
+
+@pytest.mark.parametrize(
+    "protect", [lambda x: setattr(x, "writable", False), lambda x: setitem(x, "W", False)]
+)
+def test_flags_from_before_the_call_stop_a_later_write(protect):
+    @sp.fuse
+    def program(x, flags):
+        x += 1
+        protect(flags)
+        x += 1
+
+    x = dpnp.zeros(6, dtype="f4")
+    with pytest.raises(ValueError, match="read-only"):
+        program(x, x.flags)
+    np.testing.assert_array_equal(x.asnumpy(), np.ones(6))
 
 
 @pytest.mark.parametrize("is_computed", [False, True])

@@ -10,7 +10,7 @@ from syclprims._ir.specs import DType, Shape
 from syclprims._runtime.backend import Memory
 from syclprims._runtime.sycl.backend import BACKEND, MEMORY_KINDS, DpctlQueue, queue_for
 from syclprims._runtime.sycl.blocks import KINDS
-from syclprims._runtime.sycl.private import address_of, adopt_namespace, set_data
+from syclprims._runtime.sycl.private import address_of, adopt_namespace, set_data, set_writable
 
 
 class Place(NamedTuple):
@@ -98,7 +98,7 @@ def data_over(
     start = 0 if 0 in shape else offset
     data = adopt_namespace(usm_ndarray(shape, dtype.char, strides, memory, start))
     if not is_writable:
-        data.flags.writable = False
+        set_writable(data.flags, False)
     return data
 
 

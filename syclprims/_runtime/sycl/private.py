@@ -42,6 +42,13 @@ set_data: Callable[[dpnp.ndarray, Any], None] = DATA_SLOT.__set__
 
 FLAGS_CLASS: Any = _flags.Flags
 """That of `x.flags`. It takes the usm_ndarray that a change goes to, and the `flag_bits`."""
+set_writable: Callable[[Any, object], None] = FLAGS_CLASS.writable.__set__
+"""Of a usm_ndarray's flags, past the guard."""
+
+
+def data_of_flags(flags: Any) -> Any:
+    """Cython keeps it from Python, but not from the collector."""
+    return next(x for x in gc.get_referents(flags) if isinstance(x, dpnp.tensor.usm_ndarray))
 
 
 def flag_bits(is_c_contiguous: bool, is_f_contiguous: bool, is_writable: bool) -> int:
