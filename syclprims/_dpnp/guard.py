@@ -23,7 +23,7 @@ from syclprims._runtime.sycl.private import (
 )
 from syclprims._tracing.hazards import note_creation, undeclared_use
 from syclprims._tracing.placeholders import Pending, current_data
-from syclprims._tracing.state import observers, open_tapes, thread, watching
+from syclprims._tracing.state import observers, open_tapes, watching
 
 _LAYOUT = "dtype ndim shape size"
 _METADATA = "device itemsize nbytes sycl_context sycl_device sycl_queue usm_type"
@@ -65,7 +65,7 @@ def _guarded_set_writable(flags: Any, value: object) -> None:
     """It launches the array's steps, as they and the next are checked against the old flag."""
     if type(flags) is _Flags:
         flags = undeclared_use(flags._array).flags
-    elif thread.recorder and thread.in_call is None:
+    elif open_tapes or observers or watching:
         undeclared_use(data_of_flags(flags))
     set_writable(flags, value)
 

@@ -72,8 +72,18 @@ def test_a_new_shape_and_new_flags():
     same_as_plain(program, floats(6))
 
 
+def _protect_in_another_thread(flags):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(setattr, flags, "writable", False).result()
+
+
 @pytest.mark.parametrize(
-    "protect", [lambda x: setattr(x, "writable", False), lambda x: setitem(x, "W", False)]
+    "protect",
+    [
+        lambda flags: setattr(flags, "writable", False),
+        lambda flags: setitem(flags, "W", False),
+        _protect_in_another_thread,
+    ],
 )
 def test_flags_from_before_the_call_stop_a_later_write(protect):
     @sp.fuse
