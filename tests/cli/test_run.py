@@ -126,6 +126,7 @@ def test_a_broadcast_of_29_gb_takes_no_memory_and_the_profile_names_its_line(run
         "with open('log', 'w') as log: sys.stdout = sys.stderr = log",
         "sys.stdout = None",
         "sys.stderr.close()",
+        "import os; os.close(2); log = open('log', 'w')",
         "sys.stderr = type(sys.stderr)(sys.stderr.detach())",
     ],
 )

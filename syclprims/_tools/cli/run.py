@@ -3,6 +3,7 @@
 import argparse
 import builtins
 import gc
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -10,13 +11,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import SourceFileLoader
 from threading import get_ident
 from types import ModuleType, TracebackType
-from typing import Any
+from typing import Any, TextIO
 
 from syclprims._runtime.imports import after_import
 from syclprims._runtime.systems import system
 
 _BAD_USAGE = 2
-_STDERR = 2
 # lines.py has it too, but would load NumPy before the script does.
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 
@@ -112,7 +112,7 @@ class _Fusing(ExitStack):
         self._waiting = [(os.getpid(), get_ident())]
         self._process = os.getpid()
         if self._is_profiled:
-            self.callback(self._show_report, sys.stderr.encoding)
+            self.callback(self._show_report, _own_stderr())
         self.callback(self._waiting.clear)
         after_import("dpnp", self._start)
         # Our own functions would import dpnp from within modules that fusing needs.
@@ -131,17 +131,23 @@ class _Fusing(ExitStack):
 
                 self._report = self.enter_context(profile())
 
-    def _show_report(self, encoding: str) -> None:
+    def _show_report(self, stderr: TextIO) -> None:
         if os.getpid() != self._process:
             return
-        # The script may have closed Python's streams, or replaced them.
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(AttributeError, OSError, ValueError):
-                stream.flush()
-        with open(_STDERR, "w", encoding=encoding, errors="replace", closefd=False) as stderr:
+        for name in ("stdout", "stderr"):
+            with suppress(Exception):  # it is whatever the script made it
+                getattr(sys, name).flush()
+        with suppress(OSError), stderr:
             print(self._report or "There is no profile: dpnp wasn't imported.", file=stderr)
         if self._report and self._trace:
             self._report.save(self._trace)
+
+
+def _own_stderr() -> TextIO:
+    """The script may close or replace Python's."""
+    if not (theirs := sys.stderr):
+        return io.StringIO()
+    return open(os.dup(theirs.fileno()), "w", encoding=theirs.encoding, errors=theirs.errors)
 
 
 def _hide_our_frames() -> None:
