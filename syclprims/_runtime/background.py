@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 
 
-def start(work: Callable[[], object]) -> threading.Event:
-    """The event is set once the work has ended. While the interpreter exits, nothing starts.
+def start(work: Callable[[], object], *, even_at_exit: bool = False) -> threading.Event:
+    """The event is set when the work has ended, or was skipped as the interpreter is exiting.
 
     It is a daemon that `threading.enumerate()` leaves out, as some programs join all of those.
     """
@@ -18,7 +18,7 @@ def start(work: Callable[[], object]) -> threading.Event:
             ended.set()
 
     ended = threading.Event()
-    if threading.main_thread().is_alive():
+    if even_at_exit or threading.main_thread().is_alive():
         _thread.start_new_thread(run, ())
     else:
         ended.set()

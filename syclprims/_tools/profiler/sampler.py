@@ -40,7 +40,7 @@ class Sampler:
     def running(self) -> Iterator[None]:
         stop = threading.Event()
         try:
-            background.start(lambda: self._sample(stop))
+            background.start(lambda: self._sample(stop), even_at_exit=True)
             yield
         finally:
             stop.set()
