@@ -6,8 +6,9 @@ nothing.
 """
 
 import functools
+import inspect
 from collections.abc import Callable, Iterator
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import dpnp
@@ -104,6 +105,7 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
     path = f"{name.rpartition('.')[0]}.{original.__name__}".replace("RandomState", "random")
     recall = getattr(handler, "shortcut", None)
     by_dpnp = _read_by_dpnp if name in HOST_READS else _called_by_dpnp
+    keywords = _keywords_of(original.__code__)
 
     def hook(*args: Any, **kwargs: Any) -> Any:
         if thread.in_call is not None:
@@ -122,6 +124,9 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
             result = shortcuts.call(memo, args[is_ufunc:])
         if result is not None:
             return result
+        if kwargs and keywords is not None and not keywords.issuperset(kwargs):
+            # dpnp refuses it. A handler might pass it on to one that takes more keywords.
+            return by_dpnp(original, args, kwargs, outputs)
         result = recorder.record(handler, args, kwargs) if handler else unhandled
         if type(result) is not Declined:
             return result
@@ -152,6 +157,13 @@ def _hook(name: str, key: Any, original: Any) -> Callable[..., Any]:
         return result
 
     return hook
+
+
+def _keywords_of(code: CodeType) -> set[str] | None:
+    """None if it takes any."""
+    if code.co_flags & inspect.CO_VARKEYWORDS:
+        return None
+    return {*code.co_varnames[code.co_posonlyargcount : code.co_argcount + code.co_kwonlyargcount]}
 
 
 def _name_of(function: Any, args: Any, *_: Any) -> str:

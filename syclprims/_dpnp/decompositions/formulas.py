@@ -123,7 +123,7 @@ def _tri(N: Any, /, M: Any = None, k: Any = 0, dtype: Any = float, **where: Any)
     shape = N, N if M is None else M
     if not {type(k), *map(type, shape)} <= {int} or np.dtype(dtype).kind == "c":
         raise TypeError("it takes ints")
-    if min(shape) < 0 or {"order", "like"} & {*where}:
-        raise ValueError("only `dpnp.ones` would take these arguments")
+    if min(shape) < 0:  # `dpnp.ones` would take two such extents
+        raise ValueError("an extent is negative")
     ones = dpnp.ones(shape, dtype=None if dtype is float else dtype, **where)
     return dpnp.tril(ones, k=k)

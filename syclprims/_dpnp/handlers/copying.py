@@ -42,15 +42,14 @@ def _astype(
 
 @records(dpnp.copy, is_pure=True)
 def copy(tape: Tape, a: Any, order: str = "K", subok: Any = False, **where: Any) -> Any:
-    """It names the rest of `array`'s keywords, so that `where` can't bring them."""
-    return _array(tape, a, None, copy=True, order=order, subok=subok, ndmin=0, like=None, **where)
+    return _array(tape, a, order=order, subok=subok, **where)
 
 
 @records(dpnp.asarray)
 def _asarray(
     tape: Tape, a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None, **rest: Any
 ) -> Any:
-    return _array(tape, a, dtype, copy=copy, order=order, subok=False, ndmin=0, **rest)
+    return _array(tape, a, dtype, order=order, copy=copy, **rest)
 
 
 @records(dpnp.array)
