@@ -19,6 +19,13 @@ from syclprims._tools.selftest.cases import CASES
 from syclprims._tools.selftest.checks import checks_on
 
 
+def _once_each(ways):
+    """Times mean nothing here, and a loop of dpnp's own calls can crash the OpenCL driver."""
+    for way in ways.values():
+        way()
+    return dict.fromkeys(ways, math.nan)
+
+
 def main(one_in=1, turn=0):
     queue, entries, submit = open_queue(), [], DpctlQueue.submit
 
@@ -46,6 +53,7 @@ def main(one_in=1, turn=0):
 
     before = len(entries)
     embedding._require_match = lambda got, want: math.nan
+    embedding.best_times = _once_each
     steps = embedding.check_and_time(queue)[1]
     report = {
         "device": asdict(queue.facts),
