@@ -50,11 +50,11 @@ def test_an_interrupt_at_every_point_of_a_warm_call(error):
 
     step(state())
     seen = set()
-    for point, disturbance in enumerate(at_every_signal_point(handler)):
+    for disturbance in at_every_signal_point(handler):
         s = state()
-        with contextlib.suppress(error), disturbance as counter:
+        with contextlib.suppress(error), disturbance as reached:
             step(s)
-            assert next(counter) <= point, "the error was swallowed"
+            assert not reached, "the error was swallowed"
         assert (thread.recorder, thread.in_call) == (None, None)
         seen.add(steps_taken(s))
     assert seen == {0, 1, 2, 3}

@@ -1,5 +1,6 @@
 """Interrupts, debuggers and failures, at a chosen point of a call."""
 
+import collections
 import contextlib
 import dis
 import inspect
@@ -15,12 +16,8 @@ _PACKAGE = os.path.dirname(sp.__file__)
 
 
 @contextlib.contextmanager
-def at_signal_point(number, action):
-    """Calls `action` at one of the points in our code where Python could run a signal's handler.
-
-    It gives a counter, whose next value is then how many points were passed.
-    """
-    counter = itertools.count()
+def _visiting_signal_points(visit):
+    """Calls `visit(frame)` at each point in our code where Python could run a signal's handler."""
 
     def profile(frame, event, _):
         code = frame.f_code
@@ -29,31 +26,52 @@ def at_signal_point(number, action):
             return
         # Cython reports its own calls as our frame's, but handles no signal there.
         is_entry = event == "call" and code.co_code[frame.f_lasti] == dis.opmap["RESUME"]
-        if (is_entry or event == "c_return") and next(counter) == number:
-            action()
+        if is_entry or event == "c_return":
+            visit(frame)
 
     sys.setprofile(profile)
     try:
-        yield counter
+        yield
     finally:
         sys.setprofile(None)
 
 
+@contextlib.contextmanager
+def at_signal_point(number, action):
+    """It gives a counter, whose next value is then how many points were passed."""
+    counter = itertools.count()
+    with _visiting_signal_points(lambda _: next(counter) == number and action()):
+        yield counter
+
+
 def at_every_signal_point(action):
-    """`at_signal_point` for each point in turn, until 50 runs in a row end before theirs.
+    """Contexts that each call `action` at the first untried point, until 50 in a row find none.
 
-    A run that finds earlier launches done has more points, so one short run ends nothing.
+    A point is a pass over an instruction. Its number in the run wouldn't do: a run that needs a new
+    block has hundreds more than the next, so a sweep by number would skip as many.
+    Each context gives a list, which has the point once it is reached.
     """
-    last_reached, point = -1, 0
+    tried, runs_in_vain = set(), 0
 
-    def act():
-        nonlocal last_reached
-        last_reached = point
-        action()
+    @contextlib.contextmanager
+    def at_an_untried_point():
+        passes, reached = collections.Counter(), []
 
-    while point <= last_reached + 50:
-        yield at_signal_point(point, act)
-        point += 1
+        def visit(frame):
+            nonlocal runs_in_vain
+            passes[instruction := (id(frame.f_code), frame.f_lasti)] += 1
+            if not reached and (point := (instruction, passes[instruction])) not in tried:
+                tried.add(point)
+                reached.append(point)
+                runs_in_vain = 0
+                action()
+
+        with _visiting_signal_points(visit):
+            yield reached
+
+    while runs_in_vain < 50:
+        runs_in_vain += 1
+        yield at_an_untried_point()
 
 
 def interrupt():
