@@ -126,7 +126,6 @@ def test_a_broadcast_of_29_gb_takes_no_memory_and_the_profile_names_its_line(run
         "with open('log', 'w') as log: sys.stdout = sys.stderr = log",
         "sys.stdout = None",
         "sys.stderr.close()",
-        "import os; os.close(2); log = open('log', 'w')",
         "sys.stderr = type(sys.stderr)(sys.stderr.detach())",
     ],
 )
@@ -135,6 +134,27 @@ def test_a_profile_outlasts_the_scripts_streams(run, tmp_path, ending):
     status, _, table = run(f"import sys, dpnp\ndpnp.arange(3)\n{ending}", command=command)
     assert (status, "job.py:2" in table) == (0, True)
     assert "job.py:2" in (tmp_path / "t.json").read_text()
+
+
+@pytest.mark.parametrize(("first_closed", "has_table"), [(2, False), (3, True)])
+def test_a_profile_stays_out_of_a_file_that_reuses_a_descriptor(
+    run, tmp_path, first_closed, has_table
+):
+    source = f"""
+        import os
+        os.closerange({first_closed}, 64)
+        data = open("data", "w")
+        data.write("result")
+    """
+    status, _, table = run(source, command=("-m", "syclprims", "run", "--profile"))
+    assert (status, "no profile" in table) == (0, has_table)
+    assert (tmp_path / "data").read_text() == "result"
+
+
+def test_a_profile_follows_standard_error_where_the_script_sends_it(run, tmp_path):
+    source = "import os\nwith open('log', 'w') as log: os.dup2(log.fileno(), 2)"
+    assert run(source, command=("-m", "syclprims", "run", "--profile")) == (0, "", "")
+    assert "no profile" in (tmp_path / "log").read_text()
 
 
 @pytest.mark.slow

@@ -3,7 +3,6 @@
 import argparse
 import builtins
 import gc
-import io
 import os
 import sys
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from syclprims._runtime.imports import after_import
 from syclprims._runtime.systems import system
 
 _BAD_USAGE = 2
+_STDERR = 2
 # lines.py has it too, but would load NumPy before the script does.
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 
@@ -112,7 +112,7 @@ class _Fusing(ExitStack):
         self._waiting = [(os.getpid(), get_ident())]
         self._process = os.getpid()
         if self._is_profiled:
-            self.callback(self._show_report, _own_stderr())
+            self.callback(self._show_report, sys.stderr)
         self.callback(self._waiting.clear)
         after_import("dpnp", self._start)
         # Our own functions would import dpnp from within modules that fusing needs.
@@ -131,23 +131,26 @@ class _Fusing(ExitStack):
 
                 self._report = self.enter_context(profile())
 
-    def _show_report(self, stderr: TextIO) -> None:
+    def _show_report(self, stderr: TextIO | None) -> None:
         if os.getpid() != self._process:
             return
         for name in ("stdout", "stderr"):
             with suppress(Exception):  # it is whatever the script made it
                 getattr(sys, name).flush()
-        with suppress(OSError), stderr:
-            print(self._report or "There is no profile: dpnp wasn't imported.", file=stderr)
+        if stderr:
+            _print_to_stderr(self._report or "There is no profile: dpnp wasn't imported.", stderr)
         if self._report and self._trace:
             self._report.save(self._trace)
 
 
-def _own_stderr() -> TextIO:
-    """The script may close or replace Python's."""
-    if not (theirs := sys.stderr):
-        return io.StringIO()
-    return open(os.dup(theirs.fileno()), "w", encoding=theirs.encoding, errors=theirs.errors)
+def _print_to_stderr(report: object, like: TextIO) -> None:
+    """Through a stream of our own, as the script may have closed or replaced Python's."""
+    with suppress(OSError):
+        # A file that the script opened under the freed number would not be inheritable.
+        if os.isatty(_STDERR) or os.get_inheritable(_STDERR):
+            encoding, errors = like.encoding, like.errors
+            with open(_STDERR, "w", encoding=encoding, errors=errors, closefd=False) as stderr:
+                print(report, file=stderr)
 
 
 def _hide_our_frames() -> None:
