@@ -20,6 +20,7 @@ def signature_shown(api, name):
     return html.unescape(re.sub(r"<.*?>", "", block[1]))
 
 
+@pytest.mark.slow
 @pytest.mark.once
 def test_the_manual_builds_and_shows_every_public_name(run, require_module):
     require_module("mkdocs", "docs")

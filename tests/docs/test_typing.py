@@ -27,6 +27,7 @@ WRONG = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.once
 @pytest.mark.skipif(sys.platform == "win32", reason="mypy's parser doesn't load under Wine 8")
 def test_mypy_sees_the_real_signatures(run, require_module):

@@ -142,6 +142,7 @@ def test_a_failure_in_another_threads_hands_is_raised_by_the_call_too(s):
     assert_holds(s.v, START + 1)
 
 
+@pytest.mark.slow
 def test_another_thread_waits_at_any_point_of_a_call_that_runs_out_of_memory(s):
     @sp.fuse
     def step():

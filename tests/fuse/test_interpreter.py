@@ -103,6 +103,7 @@ def test_functions_in_any_order_need_one_kernel():
     assert not programs
 
 
+@pytest.mark.slow
 @pytest.mark.always
 @pytest.mark.parametrize("shape", [(1,), (513,), (7, 47), (3, 48), (30, 2), (2, 3, 4, 5), (2, 700)])
 def test_operands_of_every_width_and_stride(shape):
@@ -256,6 +257,7 @@ def test_flags_that_were_taken_before_a_known_step():
     same_as_plain(program, floats(6))
 
 
+@pytest.mark.slow
 def test_memory_is_flat_however_many_calls_and_sizes(monkeypatch):
     @sp.fuse
     def program(x, first, counts):

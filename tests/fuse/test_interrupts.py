@@ -41,6 +41,7 @@ def steps_taken(s):
     return sum(taken)
 
 
+@pytest.mark.slow
 @pytest.mark.always
 @pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
@@ -62,6 +63,7 @@ def test_an_interrupt_at_every_point_of_a_warm_call(error):
     assert not any(tape.has_work for tape in open_tapes)
 
 
+@pytest.mark.slow
 @pytest.mark.always
 @pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("is_by_a_thread", [False, True])
@@ -80,6 +82,7 @@ def test_a_handler_that_saves_the_state_at_every_point(is_by_a_thread):
     assert seen == {0, 1, 2, 3}
 
 
+@pytest.mark.slow
 @pytest.mark.always
 def test_a_handler_that_reads_a_selection_at_every_point():
     @sp.fuse

@@ -63,6 +63,7 @@ def test_every_operation_is_among_those_cases():
     assert operations - names == alike | {"ElementwiseKernel", "ReductionKernel"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [768, 300_000])
 @pytest.mark.parametrize(
     "function",
@@ -180,6 +181,7 @@ def test_a_small_matrix_product_fuses(name):
     same_as_plain(MATRICES[name], floats(12, 20), floats(12, 20, seed=1), launches=1)
 
 
+@pytest.mark.slow
 @pytest.mark.once
 @pytest.mark.usefixtures("compiled")
 @pytest.mark.parametrize("name", MATRICES)

@@ -130,6 +130,7 @@ def test_pairwise_distances_never_allocate_the_broadcast_shape(features):
     assert lowest == pytest.approx(wanted.min())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("axis", [0, 1])
 @pytest.mark.parametrize("dtype", ["f4", "f2", "i4", "u8"])
 def test_extremes_and_their_places_share_a_kernel(dtype, axis):

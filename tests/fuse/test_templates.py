@@ -77,6 +77,7 @@ def outcomes(function, steps):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "steps"),
     [(attention, 0), (attention, 1500), (shifted, 0), (shifted, 99), (padded, 500)],

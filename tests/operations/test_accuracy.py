@@ -62,6 +62,7 @@ def test_variance_survives_a_large_mean_and_an_outlier(axis):
         np.testing.assert_allclose(result, rows.var(1, "f8"), 1e-6, 1e-20, err_msg=kernel)
 
 
+@pytest.mark.slow
 @along_either_axis
 @pytest.mark.parametrize("length", [3, 2**15 - 1, 2**15, 300_001])
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4"])

@@ -26,6 +26,7 @@ def test_zeros_tie_and_nans_come_last(descending, order):
     assert sp.sort(x, descending=descending).asnumpy().tobytes() == TIES[order].tobytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sort", "argsort"])
 @pytest.mark.parametrize(
     ("x", "levels"),

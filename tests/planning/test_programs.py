@@ -96,6 +96,7 @@ def mentions_double(source):
     return re.search(r"\bdouble|#define FP64|(?<![\w.])(\d+\.\d*|\.\d+|\d+e-?\d+)(?![\w.])", code)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", NARROW_DTYPES)
 def test_no_double_without_float64_data(dtype):
     caps = replace(CPU, fp64=False)  # on which every kernel is a candidate

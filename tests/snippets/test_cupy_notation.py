@@ -108,6 +108,7 @@ def test_c_stays_c_and_both_give_the_same_bits():
     assert in_c(x).tolist() == in_cpp(x).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f4", "f2", "u1", "?"])
 def test_every_map_kernel_builds_as_cpp(dtype):
     kernel = sp.ElementwiseKernel("T x, T k", "T y", "T v { x }; y = v * k")
@@ -276,6 +277,7 @@ def test_j_counts_with_the_reduced_axes_first(axis):
     np.testing.assert_array_equal(result.asnumpy(), (TABLE * laid_out).sum(axis))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "axis"), [((70, 21), 0), ((21, 70), 1), ((300_000,), 0)])
 @pytest.mark.parametrize(
     "reducer", [pytest.param(("a + b", "0"), marks=pytest.mark.always), ("mean", None)]
@@ -295,6 +297,7 @@ def test_post_map_expr_updates_its_output(shape, axis, reducer):
         assert (y[..., 0] == 10).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "axis"), [((70, 21), 0), ((21, 70), 1), ((400, 3), 1)])
 def test_a_reduction_of_a_class(shape, axis):
     preamble = """
