@@ -1,11 +1,13 @@
 """`syclprims run script.py`, beside `python script.py`."""
 
 import json
+import os
 import subprocess
 import sys
 import textwrap
 
 import pytest
+from support.systems import needs_linux
 
 pytestmark = pytest.mark.once
 
@@ -127,6 +129,7 @@ def test_a_broadcast_of_29_gb_takes_no_memory_and_the_profile_names_its_line(run
         "sys.stdout = None",
         "sys.stderr.close()",
         "sys.stderr = type(sys.stderr)(sys.stderr.detach())",
+        "import builtins; builtins.print = None",
     ],
 )
 def test_a_profile_outlasts_the_scripts_streams(run, tmp_path, ending):
@@ -144,6 +147,7 @@ def test_a_profile_stays_out_of_a_file_that_reuses_a_descriptor(
         import os
         os.closerange({first_closed}, 64)
         data = open("data", "w")
+        os.set_inheritable(data.fileno(), True)  # as C's fopen leaves it
         data.write("result")
     """
     status, _, table = run(source, command=("-m", "syclprims", "run", "--profile"))
@@ -151,10 +155,21 @@ def test_a_profile_stays_out_of_a_file_that_reuses_a_descriptor(
     assert (tmp_path / "data").read_text() == "result"
 
 
-def test_a_profile_follows_standard_error_where_the_script_sends_it(run, tmp_path):
-    source = "import os\nwith open('log', 'w') as log: os.dup2(log.fileno(), 2)"
-    assert run(source, command=("-m", "syclprims", "run", "--profile")) == (0, "", "")
-    assert "no profile" in (tmp_path / "log").read_text()
+@needs_linux("SIGPIPE")
+def test_a_profile_that_nothing_reads_loses_no_data(tmp_path):
+    source = """
+        import signal
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        data = open("data", "w")
+        data.write("result")
+    """
+    (tmp_path / "job.py").write_text(textwrap.dedent(source))
+    reader, writer = os.pipe()
+    os.close(reader)
+    line = [sys.executable, "-m", "syclprims", "run", "--profile", "job.py"]
+    with open(writer, "wb") as stderr:
+        subprocess.run(line, cwd=tmp_path, stderr=stderr, timeout=120, check=True)
+    assert (tmp_path / "data").read_text() == "result"
 
 
 @pytest.mark.slow

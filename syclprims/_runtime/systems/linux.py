@@ -7,7 +7,8 @@ import re
 import resource
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -90,6 +91,16 @@ def ask_for_huge_pages(address: int, nbytes: int) -> None:
 def script_path(argument: str) -> str:
     """What Python makes of a script's path, for its `__file__`."""
     return os.path.join(os.getcwd(), argument)
+
+
+@contextmanager
+def surviving_broken_pipes() -> Iterator[None]:
+    """A write that nothing reads raises `OSError`, even if the program asked for SIGPIPE."""
+    handler = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGPIPE, handler or signal.SIG_DFL)
 
 
 def in_forked_child(callback: Callable[[], object]) -> None:

@@ -9,7 +9,7 @@ import sys
 import time
 import winreg
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from ctypes import byref, c_ulong, c_void_p
 from pathlib import Path
 from typing import Any, TypeVar
@@ -103,6 +103,10 @@ def ask_for_huge_pages(address: int, nbytes: int) -> None:
 
 def script_path(argument: str) -> str:
     return os.path.abspath(argument)
+
+
+def surviving_broken_pipes() -> AbstractContextManager[None]:
+    return nullcontext()
 
 
 def in_forked_child(callback: Callable[[], object]) -> None:

@@ -101,6 +101,23 @@ def _for_our_imports(folder: str | None) -> Iterator[None]:
             gc.enable()
 
 
+class _StandardError:
+    """The one that the command began with. The script may close or replace Python's stream."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._encoding, self._errors = stream.encoding, stream.errors
+        self._file = os.fstat(_STDERR)
+
+    def write(self, text: str) -> None:
+        """It is dropped if the descriptor is now another file's, which may hold data."""
+        with suppress(OSError), system.surviving_broken_pipes():
+            if os.path.samestat(os.fstat(_STDERR), self._file):
+                with open(
+                    _STDERR, "w", encoding=self._encoding, errors=self._errors, closefd=False
+                ) as stream:
+                    stream.write(text)
+
+
 class _Fusing(ExitStack):
     """It starts once the script has imported dpnp, as that may set the environment first."""
 
@@ -112,7 +129,7 @@ class _Fusing(ExitStack):
         self._waiting = [(os.getpid(), get_ident())]
         self._process = os.getpid()
         if self._is_profiled:
-            self.callback(self._show_report, sys.stderr)
+            self.callback(self._show_report, _StandardError(sys.stderr) if sys.stderr else None)
         self.callback(self._waiting.clear)
         after_import("dpnp", self._start)
         # Our own functions would import dpnp from within modules that fusing needs.
@@ -131,26 +148,17 @@ class _Fusing(ExitStack):
 
                 self._report = self.enter_context(profile())
 
-    def _show_report(self, stderr: TextIO | None) -> None:
+    def _show_report(self, stderr: _StandardError | None) -> None:
         if os.getpid() != self._process:
             return
         for name in ("stdout", "stderr"):
             with suppress(Exception):  # it is whatever the script made it
                 getattr(sys, name).flush()
         if stderr:
-            _print_to_stderr(self._report or "There is no profile: dpnp wasn't imported.", stderr)
+            report = self._report or "There is no profile: dpnp wasn't imported."
+            stderr.write(f"{report}\n")
         if self._report and self._trace:
             self._report.save(self._trace)
-
-
-def _print_to_stderr(report: object, like: TextIO) -> None:
-    """Through a stream of our own, as the script may have closed or replaced Python's."""
-    with suppress(OSError):
-        # A file that the script opened under the freed number would not be inheritable.
-        if os.isatty(_STDERR) or os.get_inheritable(_STDERR):
-            encoding, errors = like.encoding, like.errors
-            with open(_STDERR, "w", encoding=encoding, errors=errors, closefd=False) as stderr:
-                print(report, file=stderr)
 
 
 def _hide_our_frames() -> None:
