@@ -1,9 +1,11 @@
 import importlib.util
 import os
 import subprocess
+import sys
 import sysconfig
 
 import pytest
+from support.systems import IS_WINDOWS
 
 
 @pytest.fixture
@@ -27,6 +29,8 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setenv("SYCLPRIMS_TUNING_FILE", str(tmp_path / "tuning.json"))
 
     def run(*command, status=0, stream="stdout"):
+        if IS_WINDOWS and command[0] == "syclprims":  # tests/wine/run doesn't install the command
+            command = (sys.executable, "-m", *command)
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
         assert done.returncode == status, done.stdout + done.stderr
         return getattr(done, stream)

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 from support import oracles
+from support.systems import needs_long_double
 from support.views import FP64, put
 
 import syclprims as sp
@@ -76,8 +77,8 @@ def test_huge_and_tiny_pairs():
         (["std"], "f4", LONG, 1),
         (["l2", "std"], "c8", SHORT, 1),
         (["std"], "f2", SHORT, 1),
-        pytest.param(["l2", "std"], "f8", SHORT, 0, marks=needs_fp64),
-        pytest.param(["std"], "c16", LONG, 1, marks=needs_fp64),
+        pytest.param(["l2", "std"], "f8", SHORT, 0, marks=[needs_fp64, needs_long_double]),
+        pytest.param(["std"], "c16", LONG, 1, marks=[needs_fp64, needs_long_double]),
     ],
     ids=str,
 )
@@ -103,7 +104,7 @@ def test_a_reduction_is_right_wherever_it_fits(modes, dtype, length, axis):
         pytest.param("rms_norm", "f4", SHORT, 0, marks=always),
         ("layer_norm", "f4", LONG, 0),
         ("rms_norm", "f4", LONG, 1),
-        pytest.param("layer_norm", "f8", SHORT, 1, marks=needs_fp64),
+        pytest.param("layer_norm", "f8", SHORT, 1, marks=[needs_fp64, needs_long_double]),
     ],
 )
 def test_a_norm_is_right_for_any_size_and_eps(name, dtype, length, axis):

@@ -13,6 +13,7 @@ from support import oracles
 from support.axis_cases import Cumsum, Quantile, Rowwise, Sort, TopK
 from support.cases import Array, Bags, Contract, Move
 from support.scatter_cases import Scatter, SegmentReduce
+from support.systems import IS_WINDOWS
 from support.views import CONTIGUOUS, DTYPES, View
 
 from syclprims._ir.reducers import MODES, ORDERED_MODES
@@ -198,7 +199,9 @@ def bags(draw):
 @st.composite
 def rowwise(draw):
     name = draw(st.sampled_from(("softmax", "layer_norm", "log_softmax", "rms_norm")))
-    x = draw(arrays(draw(shapes(_AXIS_RANKS)), ("f4", "f2", "f4", *REAL_DTYPES)))
+    # Judging a float64 result takes a wider long double than Windows has.
+    dtypes = ("f4", "f2", "f4", *(() if IS_WINDOWS else REAL_DTYPES))
+    x = draw(arrays(draw(shapes(_AXIS_RANKS)), dtypes))
     ndim = len(x.shape)
     axis, factors = draw(axes_of(ndim)), []
     if "norm" in name:
